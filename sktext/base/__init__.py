@@ -1,0 +1,1 @@
+"""What every layer shares: inputs, labels, parameters, splits, devices and saved state."""

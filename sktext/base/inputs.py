@@ -1,0 +1,141 @@
+"""The one validator of texts, titles and tokens."""
+
+import reprlib
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sktext.base.embedded import EmbeddedDocuments
+
+
+def object_array(items: list[Any]) -> np.ndarray:
+    """Make a 1-D array, even of lists that all have the same length."""
+    return np.fromiter(items, object, len(items))
+
+
+def check_documents(X: Any) -> list[Any]:
+    """Return the rows of X: all strings, or all lists of strings.
+
+    A title is joined to its text.
+    """
+    if has_titles(X):
+        titles, texts = check_titled_texts(X)
+        return [f"{a}\n{b}" if a else b for a, b in zip(titles, texts, strict=True)]
+    rows = _as_rows(X)
+    if rows and _is_token_list(rows[0]):
+        return _check_token_lists(rows)
+    return _check_strings(rows)
+
+
+def check_texts(X: Any) -> list[str]:
+    """Like `check_documents`, where tokens make no sense."""
+    rows = check_documents(X)
+    if rows and not isinstance(rows[0], str):
+        raise ValueError(
+            "Expected raw texts, but X holds lists of tokens. Put this step before the "
+            "tokenizer, or leave it out."
+        )
+    return rows
+
+
+def has_titles(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and {"title", "text"} <= set(X.columns)
+
+
+def check_titled_texts(X: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Return the titles and the texts. A row may lack either."""
+    titles, texts = (X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text"))
+    return _check_strings(titles.tolist()), _check_strings(texts.tolist())
+
+
+def check_not_empty(n_rows: int) -> None:
+    if n_rows == 0:
+        raise ValueError("X has no rows. Give at least one document to fit on.")
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must hold one number for each of the {n_rows} rows; "
+            f"got shape {weights.shape}."
+        )
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise ValueError("sample_weight must be finite, not negative, and not all zero.")
+    return weights
+
+
+def _as_rows(X: Any) -> list[Any]:
+    if isinstance(X, str | bytes):
+        raise ValueError("Expected a list of texts, but got a single string. Pass [text].")
+    if isinstance(X, EmbeddedDocuments):
+        raise ValueError(
+            "Expected texts or tokens, but got EmbeddedDocuments. Put this step before "
+            "Word2VecEmbedder."
+        )
+    if isinstance(X, pd.DataFrame):
+        X = _text_column(X)
+    if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.size):
+        raise _matrix_error()
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] == 1:
+        X = X[:, 0]
+    if isinstance(X, np.ndarray | pd.Series):
+        return X.tolist()
+    if not isinstance(X, Iterable) or isinstance(X, Mapping | Set):
+        raise ValueError(
+            f"Expected a list, array, Series or DataFrame of texts; got {type(X).__name__}."
+        )
+    return list(X)
+
+
+def _text_column(frame: pd.DataFrame) -> pd.Series:
+    if "text" in frame.columns:
+        return frame["text"]
+    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        raise _matrix_error()
+    if frame.shape[1] == 1:
+        return frame.iloc[:, 0]
+    raise ValueError(
+        "A DataFrame needs one column, or a column named 'text' (and optionally 'title'); "
+        f"this one has {reprlib.repr(list(frame.columns))}. Select or rename the text column."
+    )
+
+
+def _matrix_error() -> ValueError:
+    return ValueError(
+        "Expected texts or tokens, but got a matrix of numbers, in which word order is lost. "
+        "A network also reads EmbeddedDocuments, but scalers, OneVsOne and Bagging pass on only "
+        "their pooled vectors, and TfidfWeighter makes a matrix unless Word2VecEmbedder comes "
+        "before it. Remove that step, or end with a classifier of matrices, such as SVC."
+    )
+
+
+def _is_token_list(row: object) -> bool:
+    return isinstance(row, list | tuple | np.ndarray)
+
+
+def _check_strings(rows: list[Any]) -> list[str]:
+    for position, row in enumerate(rows):
+        if not isinstance(row, str):
+            remedy = (
+                "Decode it first."
+                if isinstance(row, bytes)
+                else "Drop missing texts or replace them with '', and convert others with str."
+            )
+            raise ValueError(f"Row {position} of X is {reprlib.repr(row)}, not a text. {remedy}")
+    return rows
+
+
+def _check_token_lists(rows: list[Any]) -> list[list[str]]:
+    for position, row in enumerate(rows):
+        if not (_is_token_list(row) and all(issubclass(t, str) for t in set(map(type, row)))):
+            raise ValueError(
+                f"Row {position} of X is {reprlib.repr(row)}, not a list of strings. "
+                "Give every row as a text, or every row as a list of tokens."
+            )
+    return [row if isinstance(row, list) else list(row) for row in rows]

@@ -1,0 +1,191 @@
+"""Users' labels, to the codes that models train on and back."""
+
+import reprlib
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sktext.base.inputs import object_array
+
+LabelForm = Literal["single", "lists", "matrix"]
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelCodec:
+    """Codes are class indices for one label a row, and a boolean matrix for several."""
+
+    classes: np.ndarray
+    form: LabelForm
+
+    @classmethod
+    def learn(cls, y: Any, classes: Any = None) -> Self:
+        """Find the form of `y`, and its classes unless they are given."""
+        form, values = _read_labels(y)
+        if form == "matrix":
+            if classes is None:
+                named = isinstance(y, pd.DataFrame)
+                classes = y.columns.tolist() if named else range(values.shape[1])
+            return cls(np.asarray(classes), form)
+        if classes is None:
+            classes = values if form == "single" else list(chain.from_iterable(values))
+        classes = _sorted_classes(classes)
+        if len(classes) < 2:
+            raise ValueError(
+                f"y holds {len(classes)} class{'' if len(classes) == 1 else 'es'}, "
+                f"{classes.tolist()}, but a classifier needs at least two. Add rows of another."
+            )
+        return cls(classes, form)
+
+    @property
+    def multilabel(self) -> bool:
+        return self.form != "single"
+
+    def encode(self, y: Any, n_rows: int, *, allow_unknown: bool = False) -> np.ndarray:
+        """Return the codes. With `allow_unknown`, an unknown label is -1, or left out of a row."""
+        form, values = _read_labels(y, prefer_lists=self.form == "lists")
+        if len(values) != n_rows:
+            raise ValueError(f"X has {n_rows} rows but y has {len(values)}. They must match.")
+        if (form != "single") != self.multilabel:
+            expected = "several labels" if self.multilabel else "one label"
+            raise ValueError(f"This model takes {expected} a row. Give y in the form used to fit.")
+        if form == "matrix":
+            return self._order_columns(y, values)
+        labels = values if form == "single" else object_array(list(chain.from_iterable(values)))
+        codes = pd.Index(self.classes).get_indexer(labels)
+        if not allow_unknown and (codes < 0).any():
+            raise ValueError(
+                f"The label {labels[codes < 0].tolist()[0]!r} is not among the classes of the "
+                f"training data, {reprlib.repr(self.classes.tolist())}. Drop or relabel its rows."
+            )
+        if form == "single":
+            return codes
+        rows = np.repeat(np.arange(n_rows), [len(row) for row in values])
+        matrix = np.zeros((n_rows, len(self.classes)), bool)
+        matrix[rows[codes >= 0], codes[codes >= 0]] = True
+        return matrix
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """Return labels in the form that they were learnt from."""
+        if self.form == "single":
+            return self.classes[codes]
+        if self.form == "matrix":
+            return codes.astype(int)
+        return object_array([self.classes[row].tolist() for row in codes])
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """The codes that these probabilities predict."""
+        return probabilities > 0.5 if self.multilabel else probabilities.argmax(axis=1)
+
+    def matches(self, codes: np.ndarray, y: Any) -> np.ndarray:
+        """Whether each row's codes are exactly its labels in `y`, which may hold new ones."""
+        right = codes == self.encode(y, len(codes), allow_unknown=True)
+        if not self.multilabel:
+            return right
+        form, values = _read_labels(y, prefer_lists=self.form == "lists")
+        known = set(self.classes.tolist())
+        return right.all(axis=1) & (form == "matrix" or [known.issuperset(row) for row in values])
+
+    def weigh_classes(self, class_weight: Any, codes: np.ndarray) -> np.ndarray:
+        """A weight for each class. With several labels a row, it weighs the class's presence."""
+        if class_weight is None:
+            return np.ones(len(self.classes))
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            if self.multilabel:
+                present = codes.sum(axis=0)
+                return np.maximum(len(codes) - present, 1) / np.maximum(present, 1)
+            counts = np.bincount(codes, minlength=len(self.classes))
+            return len(codes) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        if not isinstance(class_weight, Mapping):
+            raise ValueError(
+                "class_weight must be None, 'balanced' or a dict from label to weight; "
+                f"got {class_weight!r}."
+            )
+        classes = self.classes.tolist()
+        strangers = [label for label in class_weight if label not in classes]
+        # A fold may lack a rare class, which is no mistake while all the others are named.
+        if strangers and not all(label in class_weight for label in classes):
+            raise ValueError(
+                f"class_weight names {strangers}, but the classes are {reprlib.repr(classes)}."
+            )
+        weights = np.array([class_weight.get(label, 1) for label in classes], dtype=float)
+        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+            raise ValueError("class_weight must be finite, not negative, and not all zero.")
+        return weights
+
+    def _order_columns(self, y: Any, matrix: np.ndarray) -> np.ndarray:
+        if matrix.shape[1] != len(self.classes):
+            raise ValueError(
+                f"y has {matrix.shape[1]} columns, but the model has {len(self.classes)} classes."
+            )
+        if isinstance(y, pd.DataFrame) and set(y.columns) == set(self.classes.tolist()):
+            return matrix[:, y.columns.get_indexer(self.classes)]
+        return matrix
+
+
+def _read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarray]:
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError("y must hold a label for each row, but it is a single string.")
+    if sparse.issparse(y):
+        y = y.toarray()
+    if hasattr(y, "__array__"):
+        values = np.asarray(y)
+    else:
+        values = object_array(list(y))
+        if not prefer_lists and _is_nested_matrix(values):
+            values = np.array(values.tolist())
+    if values.ndim == 2 and values.shape[1] == 1:
+        warnings.warn("y is a single column; it is read as one label a row.", stacklevel=4)
+        values = values[:, 0]
+    if values.ndim == 2:
+        if not np.isin(values, (0, 1)).all():
+            raise ValueError("A 2-D y must hold only 0 and 1, with a column for each class.")
+        return "matrix", values.astype(bool)
+    if values.ndim != 1:
+        raise ValueError(f"y must have one or two dimensions; got shape {values.shape}.")
+    if values.dtype == object:
+        several = np.array([isinstance(row, _COLLECTIONS) for row in values])
+        if several.any():
+            if not several.all():
+                raise ValueError(
+                    f"Row {several.argmin()} of y is {values[several.argmin()]!r}, while other "
+                    "rows are lists. Give every row a list of labels, empty if it has none."
+                )
+            return "lists", values
+    if (missing := pd.isna(values)).any():
+        raise ValueError(f"Row {missing.argmax()} of y has no label. Drop or label that row.")
+    return "single", values
+
+
+def _is_nested_matrix(rows: np.ndarray) -> bool:
+    """Whether plain lists spell out a 0/1 matrix, and not each row's labels."""
+    return (
+        all(isinstance(row, list | tuple | np.ndarray) for row in rows)
+        and len(widths := set(map(len, rows))) == 1
+        and widths.pop() > 1
+        and set(chain.from_iterable(rows)) <= {0, 1}
+    )
+
+
+def _sorted_classes(labels: Any) -> np.ndarray:
+    try:
+        classes = np.array(sorted(set(labels)))
+    except TypeError:
+        kinds = sorted({type(label).__name__ for label in labels})
+        raise ValueError(
+            f"y mixes labels of types {kinds}. Make them all strings or all integers."
+        ) from None
+    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
+        raise ValueError(
+            "Unknown label type: y holds continuous numbers. Give classes: strings or integers."
+        )
+    return classes

@@ -1,0 +1,89 @@
+"""Checks of estimators' parameters. Errors name the parameter, the value and what is allowed."""
+
+import math
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils import check_random_state
+
+
+def refuse(estimator: object, name: str, allowed: str) -> ValueError:
+    """Return the error for a parameter whose value is not `allowed`."""
+    value = getattr(estimator, name)
+    return ValueError(f"{type(estimator).__name__}: {name} must be {allowed}; got {value!r}.")
+
+
+def _is_among(value: object, options: Collection[str | None]) -> bool:
+    return (value is None or isinstance(value, str)) and value in options
+
+
+def _or_else(options: Collection[str | None]) -> str:
+    return "".join(f", or {option!r}" for option in options)
+
+
+def check_choice(estimator: object, name: str, options: Collection[str | None]) -> None:
+    if not _is_among(getattr(estimator, name), options):
+        raise refuse(estimator, name, "one of " + ", ".join(map(repr, options)))
+
+
+def check_flags(estimator: object, *names: str) -> None:
+    for name in names:
+        if not isinstance(getattr(estimator, name), bool | np.bool_):
+            raise refuse(estimator, name, "True or False")
+
+
+def is_count(value: object, minimum: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= minimum
+
+
+def check_counts(
+    estimator: object, *names: str, minimum: int = 1, also: Collection[str | None] = ()
+) -> None:
+    for name in names:
+        value = getattr(estimator, name)
+        if not (is_count(value, minimum) or _is_among(value, also)):
+            raise refuse(estimator, name, f"an integer of at least {minimum}{_or_else(also)}")
+
+
+def check_numbers(
+    estimator: object,
+    *names: str,
+    positive: bool = False,
+    below: float = math.inf,
+    also: Collection[str | None] = (),
+) -> None:
+    """Require finite numbers from 0 (or above it, if `positive`) up to `below`. NaN fails."""
+    allowed = "a number above 0" if positive else "a number of at least 0"
+    if below < math.inf:
+        allowed += f" and below {below:g}"
+    for name in names:
+        value = getattr(estimator, name)
+        if _is_among(value, also):
+            continue
+        if not (isinstance(value, Real) and 0 <= float(value) < below) or (positive and not value):
+            raise refuse(estimator, name, allowed + _or_else(also))
+
+
+def count_workers(estimator: Any) -> int:
+    """Translate ``n_jobs`` as scikit-learn does, into a count of at least one."""
+    n_jobs = estimator.n_jobs
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise refuse(estimator, "n_jobs", "None or an integer other than 0 (-1 for all cores)")
+    return effective_n_jobs(n_jobs)
+
+
+def draw_seed(random_state: Any) -> int:
+    """Turn ``random_state`` into a seed, leaving NumPy's global generator alone."""
+    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    return int(source.randint(2**31 - 1))
+
+
+def warn_no_effect(estimator: object, name: str, reason: str) -> None:
+    warnings.warn(
+        f"{type(estimator).__name__}: {name}={getattr(estimator, name)!r} has no effect {reason}.",
+        stacklevel=3,
+    )

@@ -1,0 +1,43 @@
+"""The saved form of an estimator: plain data, a format version and a public class name."""
+
+from typing import Any, TypeVar
+
+import sktext
+
+FORMAT_VERSION = 1
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def public(cls: _Class) -> _Class:
+    """Make pickles name the class ``sktext.X``, so that its file can move."""
+    cls.__module__ = "sktext"
+    return cls
+
+
+class SavedState:
+    """Pickles an object's attributes together with the format that they are in."""
+
+    def _export_state(self) -> dict[str, Any]:
+        """Return the attributes to save. Override it to turn live objects into plain data."""
+        return dict(vars(self))
+
+    def _import_state(self, state: dict[str, Any]) -> None:
+        """Undo `_export_state`."""
+        vars(self).update(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT_VERSION,
+            "sktext": sktext.__version__,
+            "attributes": self._export_state(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was saved by sktext {state['sktext']} in format {state['format']}, "
+                f"but sktext {sktext.__version__} reads formats up to {FORMAT_VERSION}. "
+                "Upgrade sktext to open it."
+            )
+        self._import_state(dict(state["attributes"]))

@@ -1,0 +1,96 @@
+"""A corpus of tokens as flat integer arrays."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, pairwise, repeat
+from typing import Self
+
+import numpy as np
+
+# Parts a title from its text. No tokenizer can make this token: each would split it.
+TITLE_END = "</title>"
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+@dataclass(frozen=True, eq=False)
+class TokenIds:
+    """Document ``i`` is ``words[ids[offsets[i]:offsets[i + 1]]]``.
+
+    `words` lists the distinct tokens of this corpus, not of a fitted model, so nothing is
+    lost, and each step looks every word up once however often it occurs.
+    """
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    words: np.ndarray
+
+    @classmethod
+    def from_tokens(cls, documents: Sequence[Sequence[str]] | np.ndarray) -> Self:
+        offsets = offsets_of(np.fromiter(map(len, documents), np.int64, len(documents)))
+        index: defaultdict[str, int] = defaultdict(count().__next__)
+        tokens = chain.from_iterable(documents)
+        ids = np.fromiter(map(index.__getitem__, tokens), np.int32, offsets[-1])
+        return cls(ids, offsets, np.fromiter(map(str, index), object, len(index)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def to_tokens(self) -> list[list[str]]:
+        return [self.words[ids].tolist() for ids in self.split(self.ids)]
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut an array with one value for each token into documents."""
+        return [values[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def token_rows(self) -> np.ndarray:
+        """The document that each token is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def take(self, rows: np.ndarray, max_length: int | None = None) -> tuple[Self, np.ndarray]:
+        """Return the chosen documents, and where their tokens stand in `ids`."""
+        lengths = self.lengths[rows]
+        if max_length is not None:
+            lengths = np.minimum(lengths, max_length)
+        offsets = offsets_of(lengths)
+        positions = np.repeat(self.offsets[:-1][rows] - offsets[:-1], lengths)
+        positions += np.arange(offsets[-1])
+        return type(self)(self.ids[positions], offsets, self.words), positions
+
+    def look_up(self, vocabulary: Mapping[str, int], missing: int = -1) -> np.ndarray:
+        """The index in `vocabulary` of each of `words`."""
+        found = map(vocabulary.get, self.words, repeat(missing))
+        return np.fromiter(found, np.int32, len(self.words))
+
+    def word_counts(self) -> np.ndarray:
+        return np.bincount(self.ids, minlength=len(self.words))
+
+    def most_frequent(self, min_count: int = 1, limit: int | None = None) -> list[str]:
+        """Words by falling count. Ties go alphabetically, so that row order doesn't matter."""
+        counts = self.word_counts()
+        kept = counts >= min_count
+        ranked = sorted(zip((-counts[kept]).tolist(), self.words[kept], strict=True))
+        return [word for _, word in ranked[:limit]]
+
+    def choose_words(self, min_count: int | str, limit: int | None) -> list[str]:
+        """The words to learn vectors for. A tiny corpus cannot spare those that it sees once."""
+        if min_count == "auto":
+            repeats = len(self.ids) >= 10_000 and self.word_counts().max() > 1
+            min_count = 2 if repeats else 1
+        words = self.most_frequent(int(min_count), limit)
+        if not len(self.ids):
+            raise ValueError("All the training documents are empty. Check X, and the tokenizer.")
+        if not words:
+            raise ValueError(f"No token occurs min_count={min_count} times. Lower min_count.")
+        return words
+
+
+def index_words(words: Sequence[str], start: int = 0) -> dict[str, int]:
+    return dict(zip(words, count(start)))

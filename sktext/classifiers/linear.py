@@ -1,0 +1,287 @@
+"""Linear classifiers with probabilities, for one label a row or several."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_softmax, softmax
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.inputs import check_sample_weight
+from sktext.base.params import check_numbers, draw_seed
+from sktext.base.splits import group_copies, hold_out
+from sktext.base.state import public
+
+_CALIBRATION_FRACTION = 0.2
+_MOST_CALIBRATION_ROWS = 5_000
+# A tighter fit changes no prediction, and takes twice as long.
+_TOLERANCE = 1e-2
+
+
+class LinearClassifier(LabelledClassifier, BaseEstimator):
+    """Fits one line for each class against the rest, and one scale from scores to probabilities.
+
+    A single scale keeps the order of the classes, so that calibration changes no prediction.
+    The fitted state is plain arrays, which no release of scikit-learn can outdate.
+    """
+
+    C: float
+    class_weight: Any
+    random_state: Any
+
+    # The scale to expect, which stands where there are too few rows to hold any out.
+    _usual_scale = 3.0
+
+    def _fit_line(
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, float]:
+        """Return the coefficients and intercept that part a class from the rest."""
+        model = LinearSVC(C=self.C, tol=_TOLERANCE, max_iter=10_000, random_state=seed)
+        model.set_params(dual=sparse.issparse(X)).fit(X, is_member, weights)
+        return model.coef_[0], model.intercept_[0]
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Fit on all of X.
+
+        Probabilities are calibrated on `X_val` and `y_val`. Without them, a second model is
+        fitted on part of X, and the rest is used.
+        """
+        self._check_params()
+        check_validation_pair(X_val, y_val)
+        vars(self).pop("scale_", None)
+        X = self._check_matrix(X, reset=True)
+        codes = self._learn_labels(y, X.shape[0])
+        weights = check_sample_weight(sample_weight, X.shape[0])
+        if not weights.all():
+            X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
+        seed = draw_seed(self.random_state)
+        self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
+        self.coef_, self.intercept_ = self._fit_lines(X, codes, weights, seed)
+
+        if X_val is not None:
+            scores = self._check_matrix(X_val, reset=False) @ self.coef_.T + self.intercept_
+            codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
+        else:
+            fraction = min(_CALIBRATION_FRACTION, _MOST_CALIBRATION_ROWS / len(codes))
+            groups = group_copies(_row_contents(X))
+            rows, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
+            coef, intercept = self._fit_lines(X[rows], codes[rows], weights[rows], seed)
+            scores, codes, weights = X[held] @ coef.T + intercept, codes[held], weights[held]
+        self.scale_ = _fit_scale(scores, codes, weights, self._usual_scale)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return each class's score; for two classes, the second one's alone."""
+        check_is_fitted(self, "scale_")
+        X = self._check_matrix(X, reset=False)
+        scores = X @ self.coef_.T + self.intercept_
+        return scores[:, 0] if self._is_binary else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability. With several labels a row, they don't sum to 1."""
+        scores = self.decision_function(X) * self.scale_
+        if self._is_binary:
+            return expit(np.column_stack([-scores, scores]))
+        return expit(scores) if self._codec.multilabel else softmax(scores, axis=1)
+
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2 and not self._codec.multilabel
+
+    def _check_params(self) -> None:
+        check_numbers(self, "C", positive=True)
+
+    def _check_matrix(self, X: Any, reset: bool) -> Any:
+        if isinstance(X, list | tuple) and X and isinstance(X[0], str):
+            raise ValueError(
+                f"{type(self).__name__} takes a matrix, not texts. Put TfidfWeighter before it, "
+                "as make_recipe does; transform_input=['X_val'] does the same for X_val."
+            )
+        least = 1 if reset else 0
+        return validate_data(
+            self, X, accept_sparse="csr", dtype=np.float64, reset=reset, ensure_min_samples=least
+        )
+
+    def _fit_lines(
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels = [1] if self._is_binary else range(len(self.classes_))
+        # In Fortran order, multiplying a sparse row by coef_.T copies nothing.
+        coef, intercept = np.zeros((len(labels), X.shape[1]), order="F"), np.zeros(len(labels))
+        for line, label in enumerate(labels):
+            if self._codec.multilabel:
+                is_member = codes[:, label]
+                emphasis = weights * np.where(is_member, self.class_weight_[label], 1)
+            else:
+                is_member, emphasis = codes == label, weights * self.class_weight_[codes]
+            if emphasis[is_member].any() and emphasis[~is_member].any():
+                coef[line], intercept[line] = self._fit_line(X, is_member, emphasis, seed)
+            else:
+                # A label that every row has, or none, leaves nothing to part.
+                intercept[line] = (15 if emphasis[is_member].any() else -15) / self._usual_scale
+        return coef, intercept
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scale_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+@public
+class LinearSVMClassifier(LinearClassifier):
+    """A linear SVM with calibrated probabilities, for one label a row or several.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Lower values regularise more.
+    class_weight : "balanced" or dict from label to float, optional
+        Weighs each class's rows; with several labels a row, each label's presence.
+    random_state : int or RandomState, optional
+        Seeds the solver, and the choice of rows to calibrate on.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (len(coef_),)
+    scale_ : float
+        Scores are multiplied by this before the softmax or sigmoid.
+
+    Examples
+    --------
+    >>> from sktext import LinearSVMClassifier
+    >>> model = LinearSVMClassifier().fit([[2, 0], [0, 2], [2, 2]], [["a"], ["b"], ["a", "b"]])
+    >>> model.predict([[3, 3]]).tolist()
+    [['a', 'b']]
+    """
+
+    def __init__(self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None) -> None:
+        self.C = C
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+
+@public
+class LogisticClassifier(LinearClassifier):
+    """L2 logistic regression of each class against the rest, calibrated, and multi-label too.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Lower values regularise more.
+    class_weight, random_state
+        As in `LinearSVMClassifier`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> from sktext import LogisticClassifier
+    >>> LogisticClassifier().fit([[2, 0], [0, 2]], ["a", "b"]).predict([[3, 1]]).tolist()
+    ['a']
+    """
+
+    _usual_scale = 1.0
+
+    def __init__(self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None) -> None:
+        self.C = C
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _fit_line(
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, float]:
+        model = LogisticRegression(C=self.C, max_iter=10_000, random_state=seed)
+        if sparse.issparse(X):
+            model.set_params(solver="liblinear", dual=True, tol=_TOLERANCE)
+        model.fit(X, is_member, weights)
+        return model.coef_[0], model.intercept_[0]
+
+
+@public
+class NBSVMClassifier(LinearClassifier):
+    """A linear SVM on features scaled by naive Bayes' log-count ratios (Wang and Manning 2012).
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Lower values regularise more.
+    alpha : float, default=1.0
+        Added to each count.
+    class_weight, random_state
+        As in `LinearSVMClassifier`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> from sktext import NBSVMClassifier
+    >>> NBSVMClassifier().fit([[1, 0], [0, 1]], ["a", "b"]).predict([[0, 1]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        alpha: float = 1.0,
+        class_weight: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.C = C
+        self.alpha = alpha
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_numbers(self, "alpha", positive=True)
+
+    def _fit_line(
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, float]:
+        check_non_negative(X, "NBSVMClassifier, which needs counts or TF-IDF weights")
+        X = sparse.csr_matrix(X)
+        present = X.sign().T
+        inside, outside = (self.alpha + present @ (weights * m) for m in (is_member, ~is_member))
+        ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
+        scaled = sparse.csr_matrix((X.data * ratios[X.indices], X.indices, X.indptr), X.shape)
+        coef, intercept = super()._fit_line(scaled, is_member, weights, seed)
+        return coef * ratios, intercept
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+
+def _row_contents(X: Any) -> Iterator[bytes]:
+    if not sparse.issparse(X):
+        return (row.tobytes() for row in X)
+    spans = pairwise(X.indptr.tolist())
+    return (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
+
+
+def _fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:
+    """The likeliest scale, under a prior that keeps a few flawless rows from meaning certainty."""
+    weights = weights / weights.mean() if len(weights) else weights
+
+    def cost(log_scale: float) -> float:
+        scaled = scores * np.exp(log_scale)
+        if codes.ndim == 2 or scores.shape[1] == 1:
+            signs = np.where(codes.reshape(scores.shape), -1, 1)
+            losses = np.logaddexp(0, signs * scaled).sum(axis=1)
+        else:
+            losses = -log_softmax(scaled, axis=1)[np.arange(len(codes)), codes]
+        return losses @ weights + (log_scale - np.log(usual)) ** 2
+
+    return float(np.exp(minimize_scalar(cost, bounds=(-7, 7), method="bounded").x))

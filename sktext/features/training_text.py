@@ -1,0 +1,38 @@
+"""Preparing documents for gensim."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sktext.base.tokens import TokenIds
+from sktext.preprocessing.tokenizer import read_tokens
+
+# gensim silently ignores every token past this many in a document.
+GENSIM_MAX_LENGTH = 10_000
+
+
+def with_unlabelled(tokens: TokenIds, unlabelled: Any, tokenizer: Any) -> TokenIds:
+    """Return the documents followed by the unlabelled ones, if there are any."""
+    if unlabelled is None:
+        return tokens
+    try:
+        extra = read_tokens(unlabelled, tokenizer)
+    except ValueError as error:
+        raise ValueError(f"unlabelled must be a list of texts or of token lists: {error}") from error
+    return TokenIds.from_tokens(tokens.to_tokens() + extra.to_tokens())
+
+
+def pieces(document: list[str]) -> Iterator[list[str]]:
+    for start in range(0, len(document), GENSIM_MAX_LENGTH):
+        yield document[start : start + GENSIM_MAX_LENGTH]
+
+
+def count_chosen_words(tokens: TokenIds, min_count: int | str, limit: int | None) -> dict[str, int]:
+    counts = dict(zip(tokens.words, tokens.word_counts().tolist(), strict=True))
+    return {word: counts[word] for word in tokens.choose_words(min_count, limit)}
+
+
+def scale_epochs(n_tokens: int, *, budget: int, fewest: int, most: int) -> int:
+    """Passes that read about `budget` tokens in all: a small corpus needs many."""
+    return int(np.clip(round(budget / max(n_tokens, 1)), fewest, most))

@@ -1,0 +1,208 @@
+"""Word vectors, trained by gensim or read from a file."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.inputs import check_not_empty
+from sktext.base.params import (
+    check_choice,
+    check_counts,
+    check_flags,
+    check_numbers,
+    count_workers,
+    draw_seed,
+    warn_no_effect,
+)
+from sktext.base.state import public
+from sktext.base.tokens import TokenIds, index_words
+from sktext.base.transformer import TextTransformer
+from sktext.features.training_text import count_chosen_words, pieces, scale_epochs, with_unlabelled
+from sktext.features.vector_files import read_vectors
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+
+_LOW_COVERAGE = 0.7
+_TRAINING_PARAMS = ("vector_size", "algorithm", "window", "min_count", "epochs", "negative", "sample")
+
+
+@public
+class Word2VecEmbedder(TextTransformer):
+    """Give each token a vector, and return `EmbeddedDocuments`.
+
+    Parameters
+    ----------
+    vector_size : int, default=100
+        The width of the vectors.
+    algorithm : {"skip-gram", "cbow"}, default="skip-gram"
+        Predict the context from the word, or the word from its context.
+    window : int, default=5
+        How many tokens on each side are a word's context.
+    min_count : int or "auto", default="auto"
+        Rarer words get no vector. "auto" is 2, or 1 in a corpus of under 10,000 tokens.
+    max_vocabulary : int, optional
+        Keep this many words: the most frequent, or the first of the pretrained ones.
+    epochs : int or "auto", default="auto"
+        Passes over the text. "auto" is between 3 and 30: more for a smaller corpus.
+    negative : int, default=5
+        Negative samples for each word.
+    sample : float, default=0.001
+        The share of the corpus above which a word is skipped at random; 0 skips none.
+    unlabelled : list of texts or of token lists, optional
+        More documents to learn vectors from. Texts are cut by `tokenizer`, which should then
+        match the pipeline's own.
+    pretrained : path or gensim KeyedVectors, optional
+        Use these vectors and train nothing. The file is word2vec or GloVe text, word2vec
+        binary (any of them compressed or not), or gensim's ``.kv``. The fitted embedder keeps
+        the vectors, and needs the file no more.
+    binary : bool, optional
+        Whether the file is binary. By default it is if its name has ``.bin``.
+    pooling : {"mean", "sum"}, default="mean"
+        How a document's vectors become one row for an estimator that takes a matrix.
+    tokenizer : transformer, optional
+        Cuts raw texts. None is a default `JiebaTokenizer`.
+    n_jobs : int, optional
+        Training threads; -1 is all cores. A seed repeats its result only with one.
+    random_state : int or RandomState, optional
+        Seeds the training.
+
+    Attributes
+    ----------
+    vocabulary_ : dict from str to int
+        Each word's row in `vectors_`.
+    vectors_ : ndarray of shape (n_words, width)
+    coverage_ : float
+        The share of the training tokens that have a vector.
+
+    Examples
+    --------
+    >>> from sktext import Word2VecEmbedder
+    >>> Word2VecEmbedder(vector_size=16).fit_transform(["送餐很快", "送餐太慢"])
+    <EmbeddedDocuments: 2 documents, 16 features>
+    """
+
+    def __init__(
+        self,
+        vector_size: int = 100,
+        *,
+        algorithm: str = "skip-gram",
+        window: int = 5,
+        min_count: int | str = "auto",
+        max_vocabulary: int | None = None,
+        epochs: int | str = "auto",
+        negative: int = 5,
+        sample: float = 1e-3,
+        unlabelled: Any = None,
+        pretrained: Any = None,
+        binary: bool | None = None,
+        pooling: str = "mean",
+        tokenizer: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.vector_size = vector_size
+        self.algorithm = algorithm
+        self.window = window
+        self.min_count = min_count
+        self.max_vocabulary = max_vocabulary
+        self.epochs = epochs
+        self.negative = negative
+        self.sample = sample
+        self.unlabelled = unlabelled
+        self.pretrained = pretrained
+        self.binary = binary
+        self.pooling = pooling
+        self.tokenizer = tokenizer
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train the vectors, or read the pretrained ones."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> EmbeddedDocuments:
+        """Fit and transform, reading the documents once."""
+        return self._embed(self._fit(X))
+
+    def transform(self, X: Any) -> EmbeddedDocuments:
+        """Look up each token's vector. Tokens without one are kept, and pool to nothing."""
+        check_is_fitted(self)
+        return self._embed(read_tokens(X, self.tokenizer_))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the pooled columns."""
+        check_is_fitted(self)
+        return np.array([f"w2v{column}" for column in range(self.vectors_.shape[1])], dtype=object)
+
+    def _check_params(self) -> None:
+        check_counts(self, "vector_size", "window", "negative")
+        check_counts(self, "min_count", "epochs", also=["auto"])
+        check_counts(self, "max_vocabulary", also=[None])
+        check_numbers(self, "sample", below=1)
+        check_choice(self, "algorithm", ("skip-gram", "cbow"))
+        check_choice(self, "pooling", ("mean", "sum"))
+        if self.binary is not None:
+            check_flags(self, "binary")
+        if self.pretrained is None:
+            return
+        if self.unlabelled is not None:
+            raise ValueError(
+                "Word2VecEmbedder trains nothing when given pretrained vectors, so it cannot "
+                "learn from unlabelled text. Set one of the two to None."
+            )
+        defaults = Word2VecEmbedder()
+        for name in _TRAINING_PARAMS:
+            if getattr(self, name) != getattr(defaults, name):
+                warn_no_effect(self, name, "on pretrained vectors")
+
+    def _fit(self, X: Any) -> TokenIds:
+        self._check_params()
+        tokenizer = fit_tokenizer(self.tokenizer, X)
+        tokens = read_tokens(X, tokenizer)
+        check_not_empty(len(tokens))
+        if self.pretrained is None:
+            words, vectors = self._train(with_unlabelled(tokens, self.unlabelled, tokenizer))
+        else:
+            words, vectors = read_vectors(self.pretrained, self.binary, self.max_vocabulary)
+        self.tokenizer_, self.vocabulary_, self.vectors_ = tokenizer, index_words(words), vectors
+        covered = tokens.word_counts()[tokens.look_up(self.vocabulary_) >= 0].sum()
+        self.coverage_ = float(covered / max(len(tokens.ids), 1))
+        if self.pretrained is not None and self.coverage_ < _LOW_COVERAGE:
+            warnings.warn(
+                f"Only {self.coverage_:.0%} of the tokens have a pretrained vector. Check that "
+                "the vectors match the tokenizer: its language, letter case and unit (words or "
+                "characters).",
+                stacklevel=3,
+            )
+        return tokens
+
+    def _train(self, tokens: TokenIds) -> tuple[list[str], np.ndarray]:
+        from gensim.models import Word2Vec
+
+        counts = count_chosen_words(tokens, self.min_count, self.max_vocabulary)
+        epochs = self.epochs
+        if epochs == "auto":
+            epochs = scale_epochs(len(tokens.ids), budget=10_000_000, fewest=3, most=30)
+        model = Word2Vec(
+            vector_size=self.vector_size,
+            sg=int(self.algorithm == "skip-gram"),
+            window=self.window,
+            min_count=1,
+            negative=self.negative,
+            sample=self.sample,
+            workers=count_workers(self),
+            seed=draw_seed(self.random_state),
+        )
+        model.build_vocab_from_freq(counts)
+        sentences = [piece for document in tokens.to_tokens() for piece in pieces(document)]
+        # A file sorted by label would leave the vectors leaning towards its last class.
+        np.random.default_rng(model.seed).shuffle(sentences)
+        model.train(sentences, total_words=len(tokens.ids), epochs=epochs)
+        return model.wv.index_to_key, model.wv.vectors
+
+    def _embed(self, tokens: TokenIds) -> EmbeddedDocuments:
+        rows = tokens.look_up(self.vocabulary_)
+        return EmbeddedDocuments(tokens, self.vectors_, rows, self.pooling)

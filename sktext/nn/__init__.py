@@ -1,0 +1,1 @@
+"""Masked torch modules. They know nothing of scikit-learn, skorch or text."""

@@ -1,0 +1,88 @@
+"""Parts that turn a sequence of vectors into another of the same length.
+
+Each takes ``x`` (batch, time, size) and ``mask`` (batch, time), which is true at a row's real
+positions; those come first. What stands at the other positions never reaches a real one.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sktext.nn.randomness import Dropout
+
+
+class RecurrentEncoder(nn.Module):
+    """Layers of LSTM or GRU. The output holds the forward states, then the backward ones.
+
+    The backward direction is a one-way RNN over rows reversed within their own length. That is
+    exact, faster than packed sequences, and needs no lengths on the host.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        *,
+        cell: type[nn.LSTM] | type[nn.GRU] = nn.LSTM,
+        bidirectional: bool = True,
+        n_layers: int = 1,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.output_size = hidden_size * (1 + bidirectional)
+        sizes = [input_size] + [self.output_size] * (n_layers - 1)
+
+        def layers() -> nn.ModuleList:
+            return nn.ModuleList(cell(size, hidden_size, batch_first=True) for size in sizes)
+
+        self.forwards = layers()
+        self.backwards = layers() if bidirectional else None
+        self.dropout = Dropout(dropout, shared=1)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        order = None if self.backwards is None else _reversal(mask)
+        for depth, layer in enumerate(self.forwards):
+            if depth:
+                x = self.dropout(x)
+            states = layer(x)[0]
+            if self.backwards is not None and order is not None:
+                reversed_states = self.backwards[depth](_reorder(x, order))[0]
+                states = torch.cat([states, _reorder(reversed_states, order)], dim=2)
+            x = states
+        return x
+
+
+def _reversal(mask: Tensor) -> Tensor:
+    """Flat positions that reverse each row within its length. It is its own inverse."""
+    batch, width = mask.shape
+    time = torch.arange(width, device=mask.device)
+    source = torch.where(mask, mask.sum(1, keepdim=True) - 1 - time, time)
+    return (source + width * torch.arange(batch, device=mask.device)[:, None]).flatten()
+
+
+def _reorder(x: Tensor, order: Tensor) -> Tensor:
+    return x.flatten(0, 1).index_select(0, order).view_as(x)
+
+
+class Convolutions(nn.Module):
+    """Parallel 1-D convolutions. Position t sees t to t + width - 1, with zeros past the end."""
+
+    def __init__(self, input_size: int, kernel_sizes: Sequence[int], n_filters: int) -> None:
+        super().__init__()
+        self.filters = nn.ModuleList(nn.Linear(k * input_size, n_filters) for k in kernel_sizes)
+        self.kernel_sizes = tuple(kernel_sizes)
+        self.output_size = n_filters * len(kernel_sizes)
+
+    def responses(self, x: Tensor, mask: Tensor) -> list[Tensor]:
+        """Each width's output before the ReLU: (batch, time, n_filters)."""
+        (_, width, size), widest = x.shape, max(self.kernel_sizes)
+        x = F.pad(x * mask[..., None], (0, 0, 0, widest - 1))
+        # One matrix product over shifted copies is faster here than a transposed Conv1d.
+        windows = torch.cat([x[:, shift : shift + width] for shift in range(widest)], dim=2)
+        pairs = zip(self.filters, self.kernel_sizes, strict=True)
+        return [layer(windows[..., : k * size]) for layer, k in pairs]
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return torch.cat(self.responses(x, mask), dim=2).relu()

@@ -1,0 +1,24 @@
+"""Making text that looks the same be the same."""
+
+import re
+import unicodedata
+
+# Controls other than white space, and lone surrogates, which cannot be encoded.
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+# Soft hyphens, zero-width spaces, direction marks and byte-order marks.
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+
+
+def drop_unprintable(text: str) -> str:
+    return text if text.isprintable() else _INVISIBLE.sub("", _CONTROLS.sub(" ", text))
+
+
+def fold_width(text: str) -> str:
+    """Apply NFKC, which turns full-width letters, digits and punctuation into ASCII."""
+    return unicodedata.normalize("NFKC", text)
+
+
+def normalize(text: str, lowercase: bool) -> str:
+    """The form in which the tokenizer sees texts, user words and stop words alike."""
+    text = fold_width(drop_unprintable(text)).replace("’", "'")
+    return text.lower() if lowercase else text

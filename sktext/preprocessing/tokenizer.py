@@ -1,0 +1,214 @@
+"""From raw Chinese and English text to tokens."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import Stemmer
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.inputs import (
+    check_documents,
+    check_texts,
+    check_titled_texts,
+    has_titles,
+    object_array,
+)
+from sktext.base.params import check_choice, check_flags, refuse
+from sktext.base.state import public
+from sktext.base.tokens import TITLE_END, TokenIds
+from sktext.base.transformer import TextTransformer
+from sktext.preprocessing.engines import part_of_speech
+from sktext.preprocessing.normalize import normalize
+from sktext.preprocessing.segmenter import IDEOGRAPHS, cut_characters, get_segmenter
+from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user_words
+
+_CHINESE = re.compile(f"[{IDEOGRAPHS}]")
+_PARTS = re.compile(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+")
+_NUMBER = re.compile(r"\d[\d.,]*")
+
+
+@public
+class JiebaTokenizer(TextTransformer):
+    """Cut Chinese, English or a mix of them into tokens. No language has to be set.
+
+    Text is first normalised (NFKC), and loses its white space and control characters. Words in
+    an alphabet, numbers and emoji sequences stay whole under every `unit`.
+
+    Parameters
+    ----------
+    unit : {"word", "char", "mixed"}, default="word"
+        How Chinese is cut: into words, into characters, or into each word followed by its
+        characters.
+    user_words : list of str or path, optional
+        Words to keep whole, or a UTF-8 jieba dictionary (``word [frequency] [tag]`` a line).
+        A Chinese word joins the dictionary, and yields only to a likelier word that overlaps
+        it; any other word matches wherever it stands. Frequency 0 deletes a word.
+    stop_words : "builtin", list of str or path, optional
+        Words to drop, in any letter case. The built-in Chinese and English list is stopwords-iso
+        without its negations and verdicts (不, not, good).
+    drop_punctuation : bool, default=False
+        Drop punctuation marks. Emoji and currency signs stay.
+    drop_digits : bool, default=False
+        Drop tokens that are numbers.
+    drop_pos : list of str, optional
+        jieba's parts of speech to drop, such as ``["d", "e"]`` for adverbs and interjections.
+        A tag covers its subtypes: "n" drops "nr" too.
+    lowercase : bool, default=True
+        Turn letters into lower case.
+    stem : bool, default=False
+        Reduce English words to their Porter stems.
+    titles : {"join", "apart"}, default="join"
+        For a DataFrame with `title` and `text`: "apart" ends the title with the token
+        ``</title>``, from which `TfidfWeighter` gives titles features of their own.
+    engine : {"rjieba", "jieba"}, default="rjieba"
+        What cuts Chinese. They agree, and rjieba is many times faster. Parts of speech always
+        come from jieba.
+
+    Attributes
+    ----------
+    user_words_ : tuple of (word, frequency, tag)
+    stop_words_ : tuple of str
+        The words as read at fit, so that a fitted tokenizer needs no file.
+
+    Notes
+    -----
+    ``Pipeline(memory=...)`` knows a file by its path, and doesn't notice when it is edited.
+    Under a cache, pass the words themselves.
+
+    Examples
+    --------
+    >>> from sktext import JiebaTokenizer
+    >>> JiebaTokenizer().fit_transform(["这件T恤不错, I don't regret it"])[0]
+    ['这件', 't恤', '不错', ',', 'i', "don't", 'regret', 'it']
+    >>> JiebaTokenizer(unit="mixed").fit_transform(["服务不好"])[0]
+    ['服务', '服', '务', '不好', '不', '好']
+    """
+
+    def __init__(
+        self,
+        unit: str = "word",
+        *,
+        user_words: Any = None,
+        stop_words: Any = None,
+        drop_punctuation: bool = False,
+        drop_digits: bool = False,
+        drop_pos: Iterable[str] | None = None,
+        lowercase: bool = True,
+        stem: bool = False,
+        titles: str = "join",
+        engine: str = "rjieba",
+    ) -> None:
+        self.unit = unit
+        self.user_words = user_words
+        self.stop_words = stop_words
+        self.drop_punctuation = drop_punctuation
+        self.drop_digits = drop_digits
+        self.drop_pos = drop_pos
+        self.lowercase = lowercase
+        self.stem = stem
+        self.titles = titles
+        self.engine = engine
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters and read the word lists. Nothing is learnt from X."""
+        check_choice(self, "unit", ("word", "char", "mixed"))
+        check_choice(self, "titles", ("join", "apart"))
+        check_choice(self, "engine", ("rjieba", "jieba"))
+        check_flags(self, "drop_punctuation", "drop_digits", "lowercase", "stem")
+        if self.drop_pos is not None and not (
+            isinstance(self.drop_pos, list | tuple | set | frozenset)
+            and POS_TAGS.issuperset(self.drop_pos)
+        ):
+            raise refuse(self, "drop_pos", f"a list of jieba's tags ({' '.join(sorted(POS_TAGS))})")
+        stop_words = tuple(sorted(read_stop_words(self.stop_words)))
+        self.user_words_ = read_user_words(self.user_words, self.lowercase)
+        self.stop_words_ = stop_words
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a 1-D array with a list of tokens for each text."""
+        check_is_fitted(self)
+        tokenize = self._build_tokenize()
+        if not (self.titles == "apart" and has_titles(X)):
+            return object_array([tokenize(text) for text in check_texts(X)])
+        pairs = zip(*check_titled_texts(X), strict=True)
+        return object_array([[*tokenize(a), TITLE_END, *tokenize(b)] for a, b in pairs])
+
+    def _build_tokenize(self) -> Callable[[str], list[str]]:
+        needs_words = self.unit != "char" or self.user_words_ or self.stop_words_ or self.drop_pos
+        cut = get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
+        tokens_of = _WordTokens(self).__getitem__
+        lowercase = self.lowercase
+        return lambda text: list(chain.from_iterable(map(tokens_of, cut(normalize(text, lowercase)))))
+
+
+class _WordTokens(dict[str, tuple[str, ...]]):
+    """What each word becomes, worked out once. Equal tokens thereby share one string."""
+
+    def __init__(self, tokenizer: JiebaTokenizer) -> None:
+        self._options = tokenizer
+        self._stop_words = frozenset(tokenizer.stop_words_)
+        self._user_tags = {word: tag for word, count, tag in tokenizer.user_words_ if count != 0}
+        self._stem = Stemmer.Stemmer("porter").stemWord if tokenizer.stem else None
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        self[word] = tokens = () if self._is_dropped(word) else self._spell_out(word)
+        return tokens
+
+    def _is_dropped(self, word: str) -> bool:
+        options = self._options
+        return bool(
+            word.lower() in self._stop_words
+            or (options.drop_punctuation and _is_punctuation(word))
+            or (options.drop_digits and _NUMBER.fullmatch(word))
+            or (options.drop_pos and self._has_tag(word, options.drop_pos))
+        )
+
+    def _has_tag(self, word: str, tags: Iterable[str]) -> bool:
+        tag = self._user_tags.get(word) or part_of_speech(word)
+        # English words are tagged "eng", which is no subtype of the interjection "e".
+        return tag in tags or (tag != "eng" and tag[0] in tags)
+
+    def _spell_out(self, word: str) -> tuple[str, ...]:
+        unit, is_user_word = self._options.unit, word in self._user_tags
+        if self._stem and word.isascii() and not is_user_word:
+            # Porter's rules would leave nothing of "s", and turn "is" into "i".
+            return (self._stem(word.removesuffix("'s")) or word if len(word) > 2 else word,)
+        if unit == "word" or len(word) == 1 or not _CHINESE.search(word):
+            return (word,)
+        if unit == "mixed":
+            return (word, *_PARTS.findall(word))
+        return (word,) if is_user_word else tuple(_PARTS.findall(word))
+
+
+def _is_punctuation(word: str) -> bool:
+    return all(unicodedata.category(c)[0] == "P" or c in "+<=>^`|~" for c in word)
+
+
+def fit_tokenizer(tokenizer: Any, X: Any) -> Any:
+    """Return a fitted copy of a step's ``tokenizer`` parameter, or of the default one."""
+    if tokenizer is None:
+        return JiebaTokenizer().fit(X)
+    if not hasattr(tokenizer, "transform"):
+        raise ValueError(
+            "tokenizer must be None or a transformer of texts into tokens, such as "
+            f"JiebaTokenizer(unit='char'); got {tokenizer!r}."
+        )
+    return clone(tokenizer).fit(X)
+
+
+def read_tokens(X: Any, tokenizer: Any) -> TokenIds:
+    """Return the tokens of any form of documents, using the fitted `tokenizer` on raw texts."""
+    if isinstance(X, EmbeddedDocuments):
+        return X.tokens
+    if has_titles(X):
+        return TokenIds.from_tokens(tokenizer.transform(X))
+    rows = check_documents(X)
+    is_raw = bool(rows) and isinstance(rows[0], str)
+    return TokenIds.from_tokens(tokenizer.transform(rows) if is_raw else rows)

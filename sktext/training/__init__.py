@@ -1,0 +1,1 @@
+"""The skorch base classes, and the batching that feeds them."""
