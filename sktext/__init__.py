@@ -22,6 +22,10 @@ _MODULES = {
     "TextCleaner": "preprocessing.cleaner",
     "TfidfWeighter": "features.tfidf",
     "Word2VecEmbedder": "features.word2vec",
+    "diagnose_corpus": "datasets.diagnosis",
+    "list_recipes": "recipes",
+    "load_corpus": "datasets.corpus",
+    "make_recipe": "recipes",
 }
 
 __all__ = list(_MODULES)

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from sktext.base.inputs import check_sample_weight
 from sktext.base.labels import LabelCodec, LabelForm
-from sktext.base.state import SavedState
+from sktext.base.state import SavedState, installed_versions
 
 
 class LabelledClassifier(SavedState, ClassifierMixin):
@@ -36,6 +36,7 @@ class LabelledClassifier(SavedState, ClassifierMixin):
     def _learn_labels(self, y: Any, n_rows: int, classes: Any = None) -> np.ndarray:
         codec = LabelCodec.learn(y, classes)
         self.label_names_, self.label_form_ = codec.classes, codec.form
+        self.n_training_rows_, self.fitted_with_ = n_rows, dict(installed_versions())
         return codec.encode(y, n_rows)
 
     def predict(self, X: Any) -> np.ndarray:

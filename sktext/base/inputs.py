@@ -47,7 +47,9 @@ def has_titles(X: Any) -> bool:
 
 def check_titled_texts(X: pd.DataFrame) -> tuple[list[str], list[str]]:
     """Return the titles and the texts. A row may lack either."""
-    titles, texts = (X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text"))
+    titles, texts = (
+        X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text")
+    )
     return _check_strings(titles.tolist()), _check_strings(texts.tolist())
 
 

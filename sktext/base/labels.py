@@ -184,7 +184,10 @@ def _sorted_classes(labels: Any) -> np.ndarray:
         raise ValueError(
             f"y mixes labels of types {kinds}. Make them all strings or all integers."
         ) from None
-    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
+    if (
+        classes.dtype.kind == "f"
+        and not (np.isfinite(classes) & (classes == classes.round())).all()
+    ):
         raise ValueError(
             "Unknown label type: y holds continuous numbers. Give classes: strings or integers."
         )

@@ -1,5 +1,8 @@
 """The saved form of an estimator: plain data, a format version and a public class name."""
 
+import platform
+from functools import cache
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 import sktext
@@ -9,10 +12,21 @@ FORMAT_VERSION = 1
 _Class = TypeVar("_Class", bound=type)
 
 
+class NewerFormatError(ValueError):
+    """A model was saved by a later sktext, in a form that this one cannot read."""
+
+
 def public(cls: _Class) -> _Class:
     """Make pickles name the class ``sktext.X``, so that its file can move."""
     cls.__module__ = "sktext"
     return cls
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    ours = {"sktext": sktext.__version__, "format": str(FORMAT_VERSION)}
+    libraries = {name: version(name) for name in ("scikit-learn", "torch", "numpy")}
+    return {**ours, **libraries, "python": platform.python_version()}
 
 
 class SavedState:
@@ -35,7 +49,7 @@ class SavedState:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT_VERSION:
-            raise ValueError(
+            raise NewerFormatError(
                 f"This model was saved by sktext {state['sktext']} in format {state['format']}, "
                 f"but sktext {sktext.__version__} reads formats up to {FORMAT_VERSION}. "
                 "Upgrade sktext to open it."

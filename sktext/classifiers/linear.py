@@ -168,7 +168,9 @@ class LinearSVMClassifier(LinearClassifier):
     [['a', 'b']]
     """
 
-    def __init__(self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None) -> None:
+    def __init__(
+        self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None
+    ) -> None:
         self.C = C
         self.class_weight = class_weight
         self.random_state = random_state
@@ -194,7 +196,9 @@ class LogisticClassifier(LinearClassifier):
 
     _usual_scale = 1.0
 
-    def __init__(self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None) -> None:
+    def __init__(
+        self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None
+    ) -> None:
         self.C = C
         self.class_weight = class_weight
         self.random_state = random_state

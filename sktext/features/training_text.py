@@ -19,7 +19,9 @@ def with_unlabelled(tokens: TokenIds, unlabelled: Any, tokenizer: Any) -> TokenI
     try:
         extra = read_tokens(unlabelled, tokenizer)
     except ValueError as error:
-        raise ValueError(f"unlabelled must be a list of texts or of token lists: {error}") from error
+        raise ValueError(
+            f"unlabelled must be a list of texts or of token lists: {error}"
+        ) from error
     return TokenIds.from_tokens(tokens.to_tokens() + extra.to_tokens())
 
 

@@ -42,7 +42,11 @@ def _load(path: Path, binary: bool | None, limit: int | None) -> Any:
     has_header = len(first_line) == 2 and all(field.isdigit() for field in first_line)
     try:
         return KeyedVectors.load_word2vec_format(
-            str(path), binary=binary, no_header=not has_header, limit=limit, unicode_errors="replace"
+            str(path),
+            binary=binary,
+            no_header=not has_header,
+            limit=limit,
+            unicode_errors="replace",
         )
     except (ValueError, EOFError, NotImplementedError) as error:
         raise ValueError(

@@ -25,7 +25,15 @@ from sktext.features.vector_files import read_vectors
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
 _LOW_COVERAGE = 0.7
-_TRAINING_PARAMS = ("vector_size", "algorithm", "window", "min_count", "epochs", "negative", "sample")
+_TRAINING_PARAMS = (
+    "vector_size",
+    "algorithm",
+    "window",
+    "min_count",
+    "epochs",
+    "negative",
+    "sample",
+)
 
 
 @public

@@ -5,6 +5,7 @@ positions; those come first. What stands at the other positions never reaches a 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -66,23 +67,28 @@ def _reorder(x: Tensor, order: Tensor) -> Tensor:
     return x.flatten(0, 1).index_select(0, order).view_as(x)
 
 
+def as_image(x: Tensor) -> Tensor:
+    """View a sequence as a channels-last image of one row, for which torch has its best kernels."""
+    return x[:, None].permute(0, 3, 1, 2)
+
+
 class Convolutions(nn.Module):
     """Parallel 1-D convolutions. Position t sees t to t + width - 1, with zeros past the end."""
 
     def __init__(self, input_size: int, kernel_sizes: Sequence[int], n_filters: int) -> None:
         super().__init__()
-        self.filters = nn.ModuleList(nn.Linear(k * input_size, n_filters) for k in kernel_sizes)
-        self.kernel_sizes = tuple(kernel_sizes)
+        self.filters: Any = nn.ModuleList(nn.Conv1d(input_size, n_filters, k) for k in kernel_sizes)
         self.output_size = n_filters * len(kernel_sizes)
 
     def responses(self, x: Tensor, mask: Tensor) -> list[Tensor]:
         """Each width's output before the ReLU: (batch, time, n_filters)."""
-        (_, width, size), widest = x.shape, max(self.kernel_sizes)
-        x = F.pad(x * mask[..., None], (0, 0, 0, widest - 1))
-        # One matrix product over shifted copies is faster here than a transposed Conv1d.
-        windows = torch.cat([x[:, shift : shift + width] for shift in range(widest)], dim=2)
-        pairs = zip(self.filters, self.kernel_sizes, strict=True)
-        return [layer(windows[..., : k * size]) for layer, k in pairs]
+        x = x * mask[..., None]
+        responses = []
+        for layer in self.filters:
+            image = as_image(F.pad(x, (0, 0, 0, layer.kernel_size[0] - 1)))
+            response = F.conv2d(image, layer.weight[:, :, None], layer.bias)
+            responses.append(response[:, :, 0].transpose(1, 2))
+        return responses
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         return torch.cat(self.responses(x, mask), dim=2).relu()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from sktext.nn.embedding import TokenEmbedding
+from sktext.nn.poolers import ConvolutionPooler
 from sktext.nn.randomness import Dropout
 
 
@@ -20,7 +21,11 @@ class Head(nn.Sequential):
 
 class SequenceModel(nn.Module):
     def __init__(
-        self, embedding: TokenEmbedding, encoders: Sequence[nn.Module], pooler: nn.Module, head: Head
+        self,
+        embedding: TokenEmbedding,
+        encoders: Sequence[nn.Module],
+        pooler: nn.Module,
+        head: Head,
     ) -> None:
         super().__init__()
         self.embedding = embedding
@@ -29,7 +34,11 @@ class SequenceModel(nn.Module):
         self.head = head
 
     def forward(self, **inputs: Tensor) -> Tensor:
-        x, mask = self.embedding(**inputs)
+        lookup = self.embedding(**inputs)
+        is_textcnn = isinstance(self.pooler, ConvolutionPooler) and not self.encoders
+        if is_textcnn and lookup.table.is_cpu and lookup.columns is None:
+            return self.head(self.pooler.pool_lookup(lookup))
+        x = lookup.dense()
         for encoder in self.encoders:
-            x = encoder(x, mask)
-        return self.head(self.pooler(x, mask))
+            x = encoder(x, lookup.mask)
+        return self.head(self.pooler(x, lookup.mask))

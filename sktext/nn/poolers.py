@@ -4,12 +4,23 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from sktext.nn.encoders import Convolutions
+from sktext.nn.embedding import Lookup
+from sktext.nn.encoders import Convolutions, as_image
+
+
+@torch.no_grad()
+def _peak_times(x: Tensor, mask: Tensor) -> Tensor:
+    """Where each column is highest among the real positions: (batch, size)."""
+    penalty = torch.zeros_like(mask, dtype=x.dtype).masked_fill(~mask, -torch.inf)
+    # On a CPU, pooling is over ten times as fast as argmax.
+    _, times = F.max_pool2d(as_image(x + penalty[..., None]), (1, x.shape[1]), return_indices=True)
+    return times.flatten(1)
 
 
 def masked_max(x: Tensor, mask: Tensor) -> Tensor:
-    return x.masked_fill(~mask[..., None], -torch.inf).max(dim=1).values
+    return x.gather(1, _peak_times(x, mask)[:, None]).squeeze(1)
 
 
 class MeanPooler(nn.Module):
@@ -72,3 +83,27 @@ class ConvolutionPooler(nn.Module):
         # The ReLU commutes with the maximum, and costs less after it.
         peaks = [masked_max(response, mask) for response in self.convolutions.responses(x, mask)]
         return torch.cat(peaks, dim=1).relu()
+
+    def pool_lookup(self, lookup: Lookup) -> Tensor:
+        """The same result, with each distinct token multiplied by the filters only once."""
+        peaks = [_lookup_peaks(lookup, layer) for layer in self.convolutions.filters]
+        return torch.cat(peaks, dim=1).relu()
+
+
+def _lookup_peaks(lookup: Lookup, layer: nn.Conv1d) -> Tensor:
+    n_filters, _, k = layer.weight.shape
+    batch, width = lookup.slots.shape
+    # Row slot * k + j is what that token adds to a window in which it comes j-th.
+    terms = F.linear(lookup.table, layer.weight.permute(2, 0, 1).flatten(0, 1)).view(-1, n_filters)
+    places = torch.arange(k, device=terms.device)
+    rows = F.pad(lookup.slots, (0, k - 1)).unfold(1, k, 1) * k + places  # (batch, time, k)
+    scales = F.pad(lookup.scale, (0, k - 1)).unfold(1, k, 1)
+    with torch.no_grad():
+        factors = scales.flatten(0, 1).to(terms.dtype)
+        sums = F.embedding_bag(rows.flatten(0, 1), terms, mode="sum", per_sample_weights=factors)
+        times = _peak_times(sums.view(batch, width, n_filters), lookup.mask)
+    # Only the winning windows have a gradient, so only they are added up again with one.
+    times = times[:, None].expand(-1, k, -1)
+    winners = terms.gather(0, rows.transpose(1, 2).gather(2, times).flatten(0, 1))
+    peaks = (winners.view(batch, k, n_filters) * scales.transpose(1, 2).gather(2, times)).sum(1)
+    return peaks + layer.bias

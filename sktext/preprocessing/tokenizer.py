@@ -145,7 +145,9 @@ class JiebaTokenizer(TextTransformer):
         cut = get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
         tokens_of = _WordTokens(self).__getitem__
         lowercase = self.lowercase
-        return lambda text: list(chain.from_iterable(map(tokens_of, cut(normalize(text, lowercase)))))
+        return lambda text: list(
+            chain.from_iterable(map(tokens_of, cut(normalize(text, lowercase))))
+        )
 
 
 class _WordTokens(dict[str, tuple[str, ...]]):

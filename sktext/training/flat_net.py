@@ -79,7 +79,9 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
                 callback.on_epoch_end(self, **datasets)
             except KeyboardInterrupt:
                 # skorch's EarlyStopping raises what Ctrl-C does.
-                if not (isinstance(callback, EarlyStopping) and callback.misses_ >= callback.patience):
+                if not (
+                    isinstance(callback, EarlyStopping) and callback.misses_ >= callback.patience
+                ):
                     raise
                 stop = True
         return stop

@@ -128,14 +128,23 @@ class TrainingLoop(FlatNet):
                 self.notify("on_batch_begin", batch=batch, training=False)
                 loss = self.criterion_(outputs, batch[1]) @ valid.weights[rows]
                 self._notify_batch_end("valid", batch, loss, outputs)
-        self._record("valid_loss", (self.criterion_(logits, valid.targets) @ valid.weights).item() / len(valid))
+        self._record(
+            "valid_loss",
+            (self.criterion_(logits, valid.targets) @ valid.weights).item() / len(valid),
+        )
 
-        probabilities, class_weight = to_probabilities(logits, multilabel), self.criterion_.class_weight
+        probabilities, class_weight = (
+            to_probabilities(logits, multilabel),
+            self.criterion_.class_weight,
+        )
         if multilabel:
             truth, emphasis = valid.targets, torch.where(valid.targets, class_weight, 1)
             right = ((probabilities > 0.5) == truth).all(dim=1)
         else:
-            truth, emphasis = F.one_hot(valid.targets, logits.shape[1]), class_weight[valid.targets, None]
+            truth, emphasis = (
+                F.one_hot(valid.targets, logits.shape[1]),
+                class_weight[valid.targets, None],
+            )
             right = probabilities.argmax(dim=1) == valid.targets
         squared_errors = ((probabilities - truth.float()) ** 2 * emphasis).sum(dim=1)
         self._record("valid_brier", (squared_errors @ valid.weights).item() / len(valid))
@@ -163,7 +172,9 @@ class TrainingLoop(FlatNet):
             loss = loss / len(logits)
             self.history.record_batch(f"{side}_loss", loss.item())
             self.history.record_batch(f"{side}_batch_size", len(logits))
-            self.notify("on_batch_end", batch=batch, training=side == "train", loss=loss, y_pred=logits)
+            self.notify(
+                "on_batch_end", batch=batch, training=side == "train", loss=loss, y_pred=logits
+            )
 
     def _record(self, name: str, value: float, best: Any = min) -> None:
         if not math.isfinite(value):
@@ -173,4 +184,6 @@ class TrainingLoop(FlatNet):
             )
         earlier = [record[name] for record in self.history if name in record]
         self.history.record(name, value)
-        self.history.record(f"{name}_best", value not in earlier and best([*earlier, value]) == value)
+        self.history.record(
+            f"{name}_best", value not in earlier and best([*earlier, value]) == value
+        )

@@ -152,7 +152,9 @@ class NetworkClassifier(TrainingLoop):
         check_not_empty(len(documents))
         codes = self._learn_labels(y, len(documents))
         weights = check_sample_weight(sample_weight, len(documents))
-        rows, held = self._split(documents, codes, weights, rng, self.early_stopping and X_val is None)
+        rows, held = self._split(
+            documents, codes, weights, rng, self.early_stopping and X_val is None
+        )
 
         training = self._take(documents, rows)
         self._learn_inputs(training)

@@ -9,7 +9,13 @@ import torch
 from torch import nn
 
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.params import check_choice, check_counts, check_flags, check_numbers, warn_no_effect
+from sktext.base.params import (
+    check_choice,
+    check_counts,
+    check_flags,
+    check_numbers,
+    warn_no_effect,
+)
 from sktext.base.tokens import TokenIds, index_words
 from sktext.nn.embedding import TokenEmbedding
 from sktext.nn.models import Head, SequenceModel
@@ -49,7 +55,7 @@ class SequenceClassifier(NetworkClassifier):
     max_vocabulary : int, optional
         Train vectors for only this many of the most frequent tokens.
     embedding_dropout : float
-        The share of embedding columns dropped in each training row.
+        Dropout on the token vectors.
     token_dropout : float
         The share of tokens blanked in training.
     fusion : {"row", "columns"}, default="row"
@@ -158,7 +164,9 @@ class SequenceClassifier(NetworkClassifier):
     def _learn_scales(self, documents: EmbeddedDocuments) -> None:
         self.embedding_dim_ = documents.vectors.shape[1]
         if self.embedding_dim not in ("auto", self.embedding_dim_):
-            warn_no_effect(self, "embedding_dim", f"on given vectors of width {self.embedding_dim_}")
+            warn_no_effect(
+                self, "embedding_dim", f"on given vectors of width {self.embedding_dim_}"
+            )
         counts = documents.tokens.word_counts() * (documents.vector_rows >= 0)
         self.vector_scaling_ = _scaling(documents.vectors[documents.vector_rows], counts)
         if documents.document_vectors is not None:

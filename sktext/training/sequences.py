@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from sktext.base.tokens import TokenIds
+from sktext.training.batching import padded_widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +55,8 @@ class Sequences:
         starts, stops = self.offsets[rows], self.offsets[rows + 1]
         positions = starts[:, None] + torch.arange(width, device=rows.device)
         positions = torch.where(positions < stops[:, None], positions, len(self.words) - 1)
-        words = self.words[positions]
-        batch = {"ids": self.word_ids[words], "lengths": stops - starts}
+        words, slots = self._share_slots(self.words[positions])
+        batch = {"ids": self.word_ids[words], "slots": slots, "lengths": stops - starts}
         if self.word_vectors is not None:
             batch["vectors"] = torch.embedding(self.word_vectors, words)
         if self.weights is not None:
@@ -62,3 +64,13 @@ class Sequences:
         if self.document_vectors is not None:
             batch["document"] = self.document_vectors[rows]
         return batch
+
+    def _share_slots(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        """List a batch's words, and say which of them stands at each position."""
+        if not words.is_cpu:
+            # Finding the distinct words would make the host wait for the device.
+            return words.flatten(), torch.arange(words.numel(), device=words.device).view_as(words)
+        distinct, slots = words.unique(return_inverse=True)
+        # A kernel is compiled for each new shape, so there must be few.
+        spare = int(padded_widths(np.array(len(distinct)))) - len(distinct)
+        return F.pad(distinct, (0, spare), value=len(self.word_ids) - 1), slots

@@ -1,0 +1,3 @@
+from sktext.cli import main
+
+raise SystemExit(main())

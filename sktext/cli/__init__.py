@@ -1,0 +1,55 @@
+"""The ``sktext`` command. Commands import the library only when they run, so --help is quick."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import sktext
+from sktext.cli.demo import demo
+from sktext.cli.evaluate import evaluate
+from sktext.cli.info import info, models
+from sktext.cli.predict import predict
+from sktext.cli.terminal import note
+from sktext.cli.train import train
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (train, predict, evaluate, models, info, demo):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Classify Chinese and English text."""
+    if context.invoked_subcommand is None:
+        print(f"sktext {sktext.__version__}" if version else context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake is one line on standard error, and a non-zero status."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        warnings.simplefilter("default", UserWarning)
+        try:
+            status = app(arguments, prog_name="sktext", standalone_mode=False)
+            sys.stdout.flush()
+            return status or 0
+        except typer.TyperException as error:
+            message = error.format_message() if hasattr(error, "format_message") else error
+            note(f"error: {message} See --help.")
+            return 2
+        except (typer.Abort, KeyboardInterrupt):
+            return 130
+        except BrokenPipeError:
+            # The reader, such as head, has all it wants. Python would flush again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except (ValueError, OSError, ImportError, FloatingPointError, MemoryError) as error:
+            note(f"error: {' '.join(str(error).split()) or type(error).__name__}")
+            return 1

@@ -1,0 +1,42 @@
+"""``sktext models`` and ``sktext info``."""
+
+import reprlib
+
+from sktext.cli.model_files import load_model
+from sktext.cli.options import ModelFile
+from sktext.cli.terminal import inert, print_table
+from sktext.recipes import list_recipes
+
+_UNKNOWN = "not recorded"
+
+
+def models() -> None:
+    """List the models that train can make."""
+    print_table(["model", "what it is"], list_recipes().items())
+
+
+def info(model_file: ModelFile) -> None:
+    """Describe a saved model."""
+    from sktext.reporting.scores import final_estimator
+
+    model = load_model(model_file)
+    classifier = final_estimator(model)
+    steps = getattr(model, "steps", [("model", model)])
+    versions = getattr(classifier, "fitted_with_", {})
+    facts = {
+        "recipe": getattr(model, "recipe_name", _UNKNOWN),
+        "steps": ", ".join(f"{name} ({_kind(step)})" for name, step in steps),
+        "classes": ", ".join(map(str, model.classes_)),
+        "training rows": getattr(classifier, "n_training_rows_", _UNKNOWN),
+        "versions": ", ".join(f"{name} {number}" for name, number in versions.items()) or _UNKNOWN,
+    }
+    for name, fact in facts.items():
+        print(inert(f"{name}: {fact}"))
+    print("parameters:")
+    for name, value in model.get_params().items():
+        if name != "steps" and not hasattr(value, "get_params"):
+            print(inert(f"  {name}={reprlib.repr(value)}"))
+
+
+def _kind(step: object) -> str:
+    return step if isinstance(step, str) else type(step).__name__

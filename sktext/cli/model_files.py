@@ -1,0 +1,57 @@
+"""Saving a model for the commands, and opening one."""
+
+from pathlib import Path
+from typing import Any
+
+from sktext.base.files import write_atomically
+
+
+def save_model(model: Any, path: Path) -> None:
+    import joblib
+
+    with write_atomically(path) as file:
+        joblib.dump(model, file)
+
+
+def load_model(path: Path) -> Any:
+    import joblib
+
+    from sktext.base.state import NewerFormatError
+
+    if not path.is_file():
+        raise ValueError(f"There is no model file {path}. Check the path, or run sktext train.")
+    try:
+        model = joblib.load(path)
+    except (NewerFormatError, PermissionError, MemoryError):
+        raise
+    except (ImportError, AttributeError) as error:
+        raise ValueError(
+            f"{path} needs code that is not installed ({error}). Install or upgrade the "
+            "packages that it was trained with."
+        ) from None
+    except Exception as error:
+        # Unpickling bytes that are no pickle can raise nearly anything.
+        raise ValueError(
+            f"{path} is not a saved model, or is cut short ({type(error).__name__}). Give a file "
+            "that sktext train or joblib.dump wrote."
+        ) from None
+    if not (hasattr(model, "predict") and hasattr(model, "classes_")):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__} that is not a fitted classifier. Give a file "
+            "that sktext train wrote."
+        )
+    return model
+
+
+def model_input(model: Any, documents: Any) -> Any:
+    """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
+    first = model
+    while hasattr(first, "best_estimator_") or hasattr(first, "steps"):
+        first = first.steps[0][1] if hasattr(first, "steps") else first.best_estimator_
+    if hasattr(first, "feature_names_in_") or (
+        type(first).__module__ == "sktext" and "title" in documents
+    ):
+        return documents.drop(columns="label", errors="ignore")
+    from sktext.base.inputs import check_texts
+
+    return check_texts(documents)

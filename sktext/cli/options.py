@@ -1,0 +1,57 @@
+"""The options for reading data, which every command that reads any shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sktext.datasets.tables import ReadOptions
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that train saved.")]
+DataFile = Annotated[
+    Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder for each class.")
+]
+
+
+def _read_options(
+    *,
+    text_column: Annotated[str | None, Option(help="The column of texts.")] = None,
+    title_column: Annotated[str | None, Option(help="The column of titles.")] = None,
+    label_column: Annotated[
+        list[str] | None, Option(help="The column of labels. Repeat it for 0/1 columns.")
+    ] = None,
+    label_separator: Annotated[
+        str | None, Option(help="What parts several labels in one cell.")
+    ] = None,
+    class_names: Annotated[
+        Path | None, Option(help="A file that names classes 0, 1, 2 ..., one a line.")
+    ] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names columns.")
+    ] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str, Option(help="Such as gb18030, for Chinese Windows files.")] = "utf-8",
+    errors: Annotated[str, Option(help="On invalid bytes: strict, replace or ignore.")] = "strict",
+    skip_bad_rows: Annotated[
+        bool, Option("--skip-bad-rows", help="Leave out rows that cannot be read.")
+    ] = False,
+) -> ReadOptions:
+    return ReadOptions(**locals())
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options, gathered into its parameter `reading`."""
+    shared = inspect.signature(_read_options).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = _read_options(**{name: arguments.pop(name) for name in shared})
+        command(reading=reading, **arguments)
+
+    with_options.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in [*own, *shared.values()]}
+    return with_options

@@ -1,0 +1,109 @@
+"""A user's file as a DataFrame."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from sktext.datasets.reading import Document, open_documents
+from sktext.datasets.tables import ReadOptions
+
+
+def load_corpus(
+    path: str | PathLike[str],
+    *,
+    text_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    title_column: str | None = None,
+    label_separator: str | None = None,
+    class_names: str | PathLike[str] | Sequence[str] | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    skip_bad_rows: bool = False,
+    labelled: bool = True,
+) -> pd.DataFrame:
+    """Read labelled text from a file, or from a folder with a folder for each class.
+
+    The formats are CSV, TSV, JSON, JSON Lines and fastText (gzipped or not), xlsx and Parquet.
+    Texts and labels are strings, as written but for outer white space.
+
+    Parameters
+    ----------
+    path : path
+    text_column, title_column : str, optional
+        The columns to read, where their names are not common ones.
+    label_column : str or list of str, optional
+        The column of labels, or the 0/1 columns of multi-label data.
+    label_separator : str, optional
+        What parts several labels in one cell, such as ``"|"``.
+    class_names : path or list of str, optional
+        The names of classes 0, 1, 2 and so on; in a file, one a line.
+    header : bool, optional
+        Whether the first row names the columns. Without one, they are "1", "2" and so on. By
+        default CSV and xlsx have one, and tab-separated lines have one if a name is known.
+    sheet : str, optional
+        The sheet to read, in a workbook that has several.
+    encoding, errors : str, default="utf-8" and "strict"
+        As in `open`. The encoding is never guessed; try "gb18030" for Chinese Windows files.
+    skip_bad_rows : bool, default=False
+        Leave out rows that cannot be read, with a warning, instead of raising an error.
+    labelled : bool, default=True
+        False reads text to predict, and returns no `label`.
+
+    Returns
+    -------
+    DataFrame
+        With `text`, `label` (lists, for multi-label data) and, if there is one, `title`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from sktext import load_corpus
+    >>> _ = Path("reviews.csv").write_text("类别,内容\\n007,很好吃\\n", encoding="utf-8")
+    >>> load_corpus("reviews.csv").to_dict("records")
+    [{'text': '很好吃', 'label': '007'}]
+    """
+    options = ReadOptions(
+        text_column,
+        label_column if isinstance(label_column, str | None) else list(label_column),
+        title_column,
+        label_separator,
+        Path(class_names) if isinstance(class_names, str | PathLike) else _listed(class_names),
+        header,
+        sheet,
+        encoding,
+        errors,
+        skip_bad_rows,
+        labelled,
+    )
+    return read_corpus(Path(path), options)
+
+
+def read_corpus(path: Path, options: ReadOptions) -> pd.DataFrame:
+    with open_documents(path, options) as reader:
+        documents = [document._replace(cells=[]) for document in reader]
+    if not documents:
+        raise ValueError(f"{path} has no rows. Check that it is the right file.")
+    frame = document_frame(documents, reader.has_titles)
+    if options.labelled:
+        labels = [document.label for document in documents]
+        if any(isinstance(label, list) for label in labels):
+            labels = [label if isinstance(label, list) else [label] for label in labels]
+        frame.insert(1, "label", pd.Series(labels, dtype=object))
+    return frame
+
+
+def document_frame(documents: Sequence[Document], has_titles: bool) -> pd.DataFrame:
+    """The X that every recipe takes."""
+    columns = {"text": [document.text for document in documents]}
+    if has_titles:
+        columns["title"] = [document.title for document in documents]
+    # Arrow strings would refuse the lone surrogates that JSON can hold.
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _listed(names: Sequence[str] | None) -> list[str] | None:
+    return None if names is None else list(names)

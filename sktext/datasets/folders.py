@@ -1,0 +1,46 @@
+"""A folder with a file for each document, in a folder for each class."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from sktext.datasets.tables import MAX_DOCUMENT_LENGTH, ReadOptions, Row, Table, open_text, too_long
+
+_CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
+
+
+def read_folder(folder: Path, options: ReadOptions) -> Table:
+    files = list(_files(folder))
+    loose = [file for file in files if file.parent == folder]
+    if options.labelled and loose:
+        if loose == files:
+            raise ValueError(
+                f"{folder} has no folder for each class. Give one of its files, or sort the "
+                "documents into folders named after their classes."
+            )
+        warnings.warn(
+            f"{len(loose)} files in {folder} are in no class's folder, and are left out: "
+            f"{', '.join(file.name for file in loose[:5])}.",
+            stacklevel=2,
+        )
+        files = [file for file in files if file.parent != folder]
+    has_classes = len(loose) < len(files) or options.labelled
+
+    def rows() -> Iterator[Row]:
+        for file in files:
+            with open_text(file, options) as stream:
+                text = stream.read(MAX_DOCUMENT_LENGTH + 1).removeprefix("\ufeff")
+            if len(text) > MAX_DOCUMENT_LENGTH:
+                raise too_long(str(file))
+            inner = file.relative_to(folder)
+            label = [inner.parts[0] if len(inner.parts) > 1 else ""] if has_classes else []
+            yield Row(inner.as_posix(), [inner.as_posix(), text, *label])
+
+    return Table(["file", "text", "label"][: 2 + has_classes], rows())
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER:
+            continue
+        yield from _files(entry) if entry.is_dir() else [entry]

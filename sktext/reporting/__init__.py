@@ -1,0 +1,1 @@
+"""Scores, and what else is shown about a fitted model."""
