@@ -1,30 +1,43 @@
 """Chinese and English text classification, as scikit-learn transformers and skorch networks."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that importing sktext doesn't import torch.
+# Names load on first use, so that importing sktext doesn't import torch. Type checkers read the
+# same list from __init__.pyi.
 _MODULES = {
-    "BPNNClassifier": "classifiers.bpnn",
-    "BiGRUClassifier": "classifiers.recurrent",
-    "BiLSTMCNNClassifier": "classifiers.hybrid",
-    "BiLSTMClassifier": "classifiers.recurrent",
-    "CNNLSTMClassifier": "classifiers.hybrid",
     "EmbeddedDocuments": "base.embedded",
-    "JiebaTokenizer": "preprocessing.tokenizer",
-    "LSTMClassifier": "classifiers.recurrent",
+    "BertChunkClassifier": "classifiers.bert_chunk",
+    "BPNNClassifier": "classifiers.bpnn",
+    "CompetitionClassifier": "classifiers.competition",
+    "HANClassifier": "classifiers.han",
+    "BiLSTMCNNClassifier": "classifiers.hybrid",
+    "CNNLSTMClassifier": "classifiers.hybrid",
+    "LeNetClassifier": "classifiers.lenet",
     "LinearSVMClassifier": "classifiers.linear",
     "LogisticClassifier": "classifiers.linear",
     "NBSVMClassifier": "classifiers.linear",
+    "BiGRUClassifier": "classifiers.recurrent",
+    "BiLSTMClassifier": "classifiers.recurrent",
+    "LSTMClassifier": "classifiers.recurrent",
     "TextCNNClassifier": "classifiers.textcnn",
-    "TextCleaner": "preprocessing.cleaner",
+    "TSOHHANClassifier": "classifiers.tsohhan",
+    "load_corpus": "datasets.corpus",
+    "diagnose_corpus": "datasets.diagnosis",
+    "BertEmbedder": "features.bert",
+    "Doc2VecIncentive": "features.doc2vec",
+    "LDATopics": "features.lda",
     "TfidfWeighter": "features.tfidf",
     "Word2VecEmbedder": "features.word2vec",
-    "diagnose_corpus": "datasets.diagnosis",
+    "Pipeline": "pipeline",
+    "make_pipeline": "pipeline",
+    "TextChunker": "preprocessing.chunker",
+    "TextCleaner": "preprocessing.cleaner",
+    "split_sentences": "preprocessing.sentences",
+    "JiebaTokenizer": "preprocessing.tokenizer",
     "list_recipes": "recipes",
-    "load_corpus": "datasets.corpus",
     "make_recipe": "recipes",
 }
 

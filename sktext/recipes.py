@@ -1,8 +1,9 @@
 """Ready-made pipelines by name: the one list of models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import sktext
@@ -10,8 +11,8 @@ import sktext
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
-# A step is a public class's name and its parameters, so that listing recipes imports nothing.
-Step = tuple[str, Mapping[str, Any]]
+# A step is made on request, so that listing the recipes imports nothing.
+Step = Callable[[], Any]
 
 
 @dataclass(frozen=True)
@@ -21,21 +22,43 @@ class _Recipe:
 
 
 def _step(name: str, **params: Any) -> Step:
-    return name, params
+    return lambda: getattr(sktext, name)(**params)
 
 
-def _on_ngrams(description: str, classifier: Step, **tfidf: Any) -> _Recipe:
-    weighter = _step("TfidfWeighter", ngram_range=(1, 2), min_df="auto", sublinear_tf=True, **tfidf)
+def _on_ngrams(description: str, classifier: Step) -> _Recipe:
+    weighter = _step("TfidfWeighter", ngram_range=(1, 2), min_df="auto", sublinear_tf=True)
     tokenizer = _step("JiebaTokenizer", unit="mixed", titles="apart")
     return _Recipe(description, {"tok": tokenizer, "tfidf": weighter, "clf": classifier})
 
 
-def _on_vectors(
-    description: str, classifier: Step, unit: str = "mixed", **between: Step
-) -> _Recipe:
-    steps = {"tok": _step("JiebaTokenizer", unit=unit), "w2v": _step("Word2VecEmbedder")}
+def _on_vectors(description: str, classifier: Step, **between: Step) -> _Recipe:
+    steps = {"tok": _step("JiebaTokenizer", unit="mixed"), "w2v": _step("Word2VecEmbedder")}
     return _Recipe(description, {**steps, **between, "clf": classifier})
 
+
+def _on_words(description: str, classifier: str, **between: Step) -> _Recipe:
+    """The WTL-BiLSTM paper's pipeline, and its ablations."""
+    tokenizer = _step("JiebaTokenizer", stop_words="builtin", drop_punctuation=True)
+    steps = {"tok": tokenizer, "w2v": _step("Word2VecEmbedder"), **between}
+    return _Recipe(description, {**steps, "clf": _step(classifier)})
+
+
+def _on_paragraphs(description: str, classifier: Step) -> _Recipe:
+    steps = {"tok": _step("JiebaTokenizer"), "d2v": _step("Doc2VecIncentive")}
+    return _Recipe(description, {**steps, "clf": classifier})
+
+
+def _mtc_step(name: str) -> Step:
+    return lambda: import_module("sktext.classifiers.tsohhan").make_mtc()[name]
+
+
+def _tsohhan() -> Any:
+    # Spelt out, so that a search can reach their parameters.
+    sides = make_recipe("mtc"), sktext.HANClassifier(unit="mixed")
+    return sktext.TSOHHANClassifier(*sides)
+
+
+_WEIGHTS = _step("TfidfWeighter", sublinear_tf=True)
 
 _RECIPES = {
     "tfidf-svm": _on_ngrams(
@@ -50,7 +73,7 @@ _RECIPES = {
     "w2v-svm": _on_vectors(
         "Linear SVM on the TF-IDF-weighted mean of Word2Vec vectors.",
         _step("LinearSVMClassifier"),
-        tfidf=_step("TfidfWeighter", sublinear_tf=True),
+        tfidf=_WEIGHTS,
     ),
     "bpnn": _on_vectors("Two dense layers on the mean of token vectors.", _step("BPNNClassifier")),
     "textcnn": _on_vectors("Convolutions, max-pooled over time.", _step("TextCNNClassifier")),
@@ -59,6 +82,39 @@ _RECIPES = {
     "bigru": _on_vectors("A two-way GRU.", _step("BiGRUClassifier")),
     "bilstm-cnn": _on_vectors("A BiLSTM, then a TextCNN.", _step("BiLSTMCNNClassifier")),
     "cnn-lstm": _on_vectors("Convolutions, then an LSTM.", _step("CNNLSTMClassifier")),
+    "w-lstm": _on_words("An LSTM on word vectors, without stop words.", "LSTMClassifier"),
+    "w-bilstm": _on_words("A BiLSTM on word vectors, without stop words.", "BiLSTMClassifier"),
+    "wt-bilstm": _on_words("The same, weighted by TF-IDF.", "BiLSTMClassifier", tfidf=_WEIGHTS),
+    "wtl-bilstm": _on_words(
+        "The same, fused with LDA topics.",
+        "BiLSTMClassifier",
+        tfidf=_WEIGHTS,
+        lda=_step("LDATopics"),
+    ),
+    "d2v-svm": _on_paragraphs("Linear SVM on paragraph vectors.", _step("LinearSVMClassifier")),
+    "d2v-logistic": _on_paragraphs(
+        "Logistic regression on paragraph vectors.", _step("LogisticClassifier")
+    ),
+    "d2v-lenet": _on_paragraphs("LeNet on paragraph vectors.", _step("LeNetClassifier")),
+    "han-w": _Recipe(
+        "Hierarchical attention over words, for long texts.",
+        {"clf": _step("HANClassifier", unit="word")},
+    ),
+    "han-c": _Recipe("The same over characters.", {"clf": _step("HANClassifier", unit="char")}),
+    "han-wc": _Recipe("The same over both.", {"clf": _step("HANClassifier", unit="mixed")}),
+    "mtc": _Recipe(
+        "Four networks in competition, for titles and short texts.",
+        {name: _mtc_step(name) for name in ("tok", "w2v", "clf")},
+    ),
+    "tsohhan": _Recipe("mtc on titles, in competition with han-wc on bodies.", {"clf": _tsohhan}),
+    "bert-chunk": _Recipe(
+        "Frozen BERT on each chunk of a long text, under a BiLSTM.",
+        {"clf": _step("BertChunkClassifier")},
+    ),
+    "bert-logistic": _Recipe(
+        "Logistic regression on frozen BERT's mean state.",
+        {"bert": _step("BertEmbedder"), "clf": _step("LogisticClassifier")},
+    ),
 }
 
 
@@ -86,7 +142,7 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
         One of `list_recipes`.
     **params
         Parameters as ``step__param``, or a whole step by its name (`tok`, `w2v`, `tfidf`,
-        `lda`, `d2v` or `clf`).
+        `lda`, `d2v`, `bert` or `clf`).
 
     Examples
     --------
@@ -99,7 +155,12 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
 
     if name not in _RECIPES:
         raise ValueError(f"There is no recipe {name!r}. {_suggest(name, list(_RECIPES))}")
-    pipeline = Pipeline([(step, _build(*spec)) for step, spec in _RECIPES[name].steps.items()])
+    steps = _RECIPES[name].steps
+    # Only sktext's own Pipeline can apply the incentive's lambda.
+    kind = sktext.Pipeline if "d2v" in steps else Pipeline
+    pipeline = kind([(step, make()) for step, make in steps.items()])
+    seeds = [key for key in pipeline.get_params() if key.endswith("__random_state")]
+    pipeline.set_params(**dict.fromkeys(seeds, 0))
     # Whole steps come first, since they decide which parameters exist.
     for key in sorted(params, key=lambda key: key.count("__")):
         known = list(pipeline.get_params())
@@ -108,11 +169,6 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
         pipeline.set_params(**{key: params[key]})
     pipeline.recipe_name = name
     return pipeline
-
-
-def _build(name: str, params: Mapping[str, Any]) -> Any:
-    step = getattr(sktext, name)(**params)
-    return step.set_params(random_state=0) if "random_state" in step.get_params() else step
 
 
 def _suggest(given: str, known: list[str]) -> str:

@@ -1,12 +1,13 @@
 """The one validator of texts, titles and tokens."""
 
 import reprlib
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
 from sktext.base.embedded import EmbeddedDocuments
 
@@ -51,6 +52,28 @@ def check_titled_texts(X: pd.DataFrame) -> tuple[list[str], list[str]]:
         X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text")
     )
     return _check_strings(titles.tolist()), _check_strings(texts.tolist())
+
+
+def check_matrix(estimator: Any, X: Any, *, fitting: bool, **options: Any) -> Any:
+    """Validate the X of a classifier that reads numbers."""
+    if isinstance(X, list | tuple | pd.Series) and isinstance(next(iter(X), None), str):
+        raise ValueError(
+            f"{type(estimator).__name__} takes a matrix, not texts. Put a featurizer before it, "
+            "as make_recipe does; transform_input=['X_val'] does the same for X_val."
+        )
+    return validate_data(estimator, X, reset=fitting, ensure_min_samples=int(fitting), **options)
+
+
+def count_rows(data: Any) -> int:
+    return data.shape[0] if hasattr(data, "shape") else len(data)
+
+
+def check_labels_match(X: Any, y: Any) -> None:
+    """For callers that pick labels by position, which would hide that there are too many."""
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    if isinstance(X, Sized) and not isinstance(X, str) and count_rows(X) != count_rows(y):
+        raise ValueError(f"X has {count_rows(X)} rows but y has {count_rows(y)}. They must match.")
 
 
 def check_not_empty(n_rows: int) -> None:

@@ -1,9 +1,12 @@
 """The split that a classifier makes inside `fit`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 
 def group_copies(contents: Iterable[bytes]) -> np.ndarray:
@@ -11,6 +14,14 @@ def group_copies(contents: Iterable[bytes]) -> np.ndarray:
     groups: dict[bytes, int] = {}
     digests = (blake2b(content, digest_size=16).digest() for content in contents)
     return np.array([groups.setdefault(digest, len(groups)) for digest in digests], dtype=np.int64)
+
+
+def row_contents(X: Any) -> Iterator[bytes]:
+    if not sparse.issparse(X):
+        return (row.tobytes() for row in X)
+    X = X.tocsr()
+    spans = pairwise(X.indptr.tolist())
+    return (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
 
 
 def hold_out(

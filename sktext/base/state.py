@@ -33,8 +33,8 @@ class SavedState:
     """Pickles an object's attributes together with the format that they are in."""
 
     def _export_state(self) -> dict[str, Any]:
-        """Return the attributes to save. Override it to turn live objects into plain data."""
-        return dict(vars(self))
+        """Return the attributes to save: all but those named ``_live_...``, which are rebuilt."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_live_")}
 
     def _import_state(self, state: dict[str, Any]) -> None:
         """Undo `_export_state`."""

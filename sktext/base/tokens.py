@@ -16,6 +16,14 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def ragged_positions(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges that begin at `starts`, end to end."""
+    offsets = offsets_of(lengths)
+    positions = np.repeat(starts - offsets[:-1], lengths)
+    positions += np.arange(offsets[-1])
+    return positions
+
+
 @dataclass(frozen=True, eq=False)
 class TokenIds:
     """Document ``i`` is ``words[ids[offsets[i]:offsets[i + 1]]]``.
@@ -59,10 +67,8 @@ class TokenIds:
         lengths = self.lengths[rows]
         if max_length is not None:
             lengths = np.minimum(lengths, max_length)
-        offsets = offsets_of(lengths)
-        positions = np.repeat(self.offsets[:-1][rows] - offsets[:-1], lengths)
-        positions += np.arange(offsets[-1])
-        return type(self)(self.ids[positions], offsets, self.words), positions
+        positions = ragged_positions(self.offsets[:-1][rows], lengths)
+        return type(self)(self.ids[positions], offsets_of(lengths), self.words), positions
 
     def look_up(self, vocabulary: Mapping[str, int], missing: int = -1) -> np.ndarray:
         """The index in `vocabulary` of each of `words`."""
@@ -80,9 +86,9 @@ class TokenIds:
         return [word for _, word in ranked[:limit]]
 
     def choose_words(self, min_count: int | str, limit: int | None) -> list[str]:
-        """The words to learn vectors for. A tiny corpus cannot spare those that it sees once."""
+        """The words to learn vectors for. A small corpus cannot spare those that it sees once."""
         if min_count == "auto":
-            repeats = len(self.ids) >= 10_000 and self.word_counts().max() > 1
+            repeats = len(self.ids) >= 500_000 and self.word_counts().max() > 1
             min_count = 2 if repeats else 1
         words = self.most_frequent(int(min_count), limit)
         if not len(self.ids):

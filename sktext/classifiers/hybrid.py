@@ -29,6 +29,10 @@ class BiLSTMCNNClassifier(Convolutional, Recurrent):
     ['good']
     """
 
+    n_filters: int = 64
+    dense_size: int | None = 128
+    dropout: float = 0.3
+
     def build_layers(self, input_size: int) -> list[nn.Module]:
         encoder = self._recurrent_encoder(input_size)
         return [encoder, ConvolutionPooler(encoder.output_size, self.kernel_sizes, self.n_filters)]

@@ -1,23 +1,21 @@
 """Linear classifiers with probabilities, for one label a row or several."""
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative
 
+from sktext.base.calibration import fit_scale
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
-from sktext.base.inputs import check_sample_weight
+from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_numbers, draw_seed
-from sktext.base.splits import group_copies, hold_out
+from sktext.base.splits import group_copies, hold_out, row_contents
 from sktext.base.state import public
 
 _CALIBRATION_FRACTION = 0.2
@@ -73,11 +71,11 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
             codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
         else:
             fraction = min(_CALIBRATION_FRACTION, _MOST_CALIBRATION_ROWS / len(codes))
-            groups = group_copies(_row_contents(X))
+            groups = group_copies(row_contents(X))
             rows, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
             coef, intercept = self._fit_lines(X[rows], codes[rows], weights[rows], seed)
             scores, codes, weights = X[held] @ coef.T + intercept, codes[held], weights[held]
-        self.scale_ = _fit_scale(scores, codes, weights, self._usual_scale)
+        self.scale_ = fit_scale(scores, codes, weights, self._usual_scale)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -102,15 +100,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         check_numbers(self, "C", positive=True)
 
     def _check_matrix(self, X: Any, reset: bool) -> Any:
-        if isinstance(X, list | tuple) and X and isinstance(X[0], str):
-            raise ValueError(
-                f"{type(self).__name__} takes a matrix, not texts. Put TfidfWeighter before it, "
-                "as make_recipe does; transform_input=['X_val'] does the same for X_val."
-            )
-        least = 1 if reset else 0
-        return validate_data(
-            self, X, accept_sparse="csr", dtype=np.float64, reset=reset, ensure_min_samples=least
-        )
+        return check_matrix(self, X, fitting=reset, accept_sparse="csr", dtype=np.float64)
 
     def _fit_lines(
         self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int
@@ -266,26 +256,3 @@ class NBSVMClassifier(LinearClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         return tags
-
-
-def _row_contents(X: Any) -> Iterator[bytes]:
-    if not sparse.issparse(X):
-        return (row.tobytes() for row in X)
-    spans = pairwise(X.indptr.tolist())
-    return (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
-
-
-def _fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:
-    """The likeliest scale, under a prior that keeps a few flawless rows from meaning certainty."""
-    weights = weights / weights.mean() if len(weights) else weights
-
-    def cost(log_scale: float) -> float:
-        scaled = scores * np.exp(log_scale)
-        if codes.ndim == 2 or scores.shape[1] == 1:
-            signs = np.where(codes.reshape(scores.shape), -1, 1)
-            losses = np.logaddexp(0, signs * scaled).sum(axis=1)
-        else:
-            losses = -log_softmax(scaled, axis=1)[np.arange(len(codes)), codes]
-        return losses @ weights + (log_scale - np.log(usual)) ** 2
-
-    return float(np.exp(minimize_scalar(cost, bounds=(-7, 7), method="bounded").x))

@@ -26,6 +26,8 @@ class TextCNNClassifier(Convolutional):
     """
 
     n_filters: int = 256
+    dropout: float = 0.3
+    embedding_dropout: float = 0.2
 
     def build_layers(self, input_size: int) -> list[nn.Module]:
         return [ConvolutionPooler(input_size, self.kernel_sizes, self.n_filters)]

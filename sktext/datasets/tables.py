@@ -74,7 +74,7 @@ def explain_decoding(name: str, encoding: str) -> Iterator[None]:
             "Give its encoding, such as --encoding gb18030 for Chinese Windows files or "
             "--encoding utf-16 for Excel's Unicode text (encoding= in Python)."
             if error.encoding.startswith("utf-8")
-            else "If that is its encoding, --errors replace (errors= in Python) reads past bad bytes."
+            else "If it should be, --errors replace (errors= in Python) reads past the bad bytes."
         )
         raise ValueError(f"{name} is not valid {encoding}. {remedy}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -94,6 +94,6 @@ def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
                 sheet.write_string(number, column, text[:_XLSX_CELL])
     if n_cut:
         warnings.warn(
-            f"{n_cut} cells were cut to Excel's {_XLSX_CELL:,} characters. A .csv keeps them whole.",
+            f"{n_cut} cells were cut to Excel's {_XLSX_CELL:,} characters. A .csv cuts none.",
             stacklevel=3,
         )

@@ -49,7 +49,7 @@ class Word2VecEmbedder(TextTransformer):
     window : int, default=5
         How many tokens on each side are a word's context.
     min_count : int or "auto", default="auto"
-        Rarer words get no vector. "auto" is 2, or 1 in a corpus of under 10,000 tokens.
+        Rarer words get no vector. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
     max_vocabulary : int, optional
         Keep this many words: the most frequent, or the first of the pretrained ones.
     epochs : int or "auto", default="auto"

@@ -51,3 +51,23 @@ def seed_dropout(module: nn.Module, generator: torch.Generator) -> None:
     for part in module.modules():
         if isinstance(part, Dropout):
             part.generator = generator
+
+
+def repeatable(compute: Callable[[], Tensor], module: nn.Module) -> Callable[[], Tensor]:
+    """Make every later call of `compute` draw the same dropout masks as the first."""
+    generator = next(p.generator for p in module.modules() if isinstance(p, Dropout))
+    states: list[Tensor] = []
+
+    def replay() -> Tensor:
+        if generator is None:
+            return compute()
+        states.append(generator.get_state())
+        if len(states) == 1:
+            return compute()
+        generator.set_state(states[0])
+        try:
+            return compute()
+        finally:
+            generator.set_state(states.pop())
+
+    return replay

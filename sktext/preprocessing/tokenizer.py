@@ -23,6 +23,7 @@ from sktext.base.params import check_choice, check_flags, refuse
 from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds
 from sktext.base.transformer import TextTransformer
+from sktext.preprocessing.alignment import locate_words
 from sktext.preprocessing.engines import part_of_speech
 from sktext.preprocessing.normalize import normalize
 from sktext.preprocessing.segmenter import IDEOGRAPHS, cut_characters, get_segmenter
@@ -140,11 +141,28 @@ class JiebaTokenizer(TextTransformer):
         pairs = zip(*check_titled_texts(X), strict=True)
         return object_array([[*tokenize(a), TITLE_END, *tokenize(b)] for a, b in pairs])
 
-    def _build_tokenize(self) -> Callable[[str], list[str]]:
+    def locate(self, text: str) -> list[tuple[str, int, int]]:
+        """Return the tokens of one text, each with its start and end in that text."""
+        check_is_fitted(self)
+        words, tokens_of = self._cutter()(normalize(text, self.lowercase)), _WordTokens(self)
+        located = []
+        for word, spans in zip(words, locate_words(text, words, self.lowercase), strict=True):
+            position = 0
+            for token in tokens_of[word]:
+                first, last = 0, len(word) - 1
+                if token != word and _CHINESE.search(word):
+                    first = word.index(token, position)
+                    last = first + len(token) - 1
+                    position = last + 1
+                located.append((token, spans[first][0], spans[last][1]))
+        return located
+
+    def _cutter(self) -> Callable[[str], list[str]]:
         needs_words = self.unit != "char" or self.user_words_ or self.stop_words_ or self.drop_pos
-        cut = get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
-        tokens_of = _WordTokens(self).__getitem__
-        lowercase = self.lowercase
+        return get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
+
+    def _build_tokenize(self) -> Callable[[str], list[str]]:
+        cut, tokens_of, lowercase = self._cutter(), _WordTokens(self).__getitem__, self.lowercase
         return lambda text: list(
             chain.from_iterable(map(tokens_of, cut(normalize(text, lowercase))))
         )
@@ -209,6 +227,8 @@ def read_tokens(X: Any, tokenizer: Any) -> TokenIds:
     """Return the tokens of any form of documents, using the fitted `tokenizer` on raw texts."""
     if isinstance(X, EmbeddedDocuments):
         return X.tokens
+    if isinstance(X, TokenIds):
+        return X
     if has_titles(X):
         return TokenIds.from_tokens(tokenizer.transform(X))
     rows = check_documents(X)

@@ -47,7 +47,10 @@ class BatchPlan:
 
 
 def plan_batches(
-    lengths: np.ndarray, batch_size: int, rng: np.random.Generator | None = None
+    lengths: np.ndarray,
+    batch_size: int,
+    rng: np.random.Generator | None = None,
+    max_tokens: int = _TOKENS_PER_BATCH,
 ) -> BatchPlan:
     """Put rows of like length together. With `rng`, shuffle them and the batches."""
     widths = padded_widths(lengths)
@@ -56,7 +59,7 @@ def plan_batches(
     spans, start = [], 0
     while start < len(order):
         width = int(widths[order[start]])
-        stop = min(start + min(batch_size, max(_TOKENS_PER_BATCH // width, 1)), len(order))
+        stop = min(start + min(batch_size, max(max_tokens // width, 1)), len(order))
         spans.append((start, stop, width))
         start = stop
     if rng is not None:

@@ -101,10 +101,11 @@ class TrainingLoop(FlatNet):
         """Take one step, and return the summed loss and the logits. Nothing waits on the device."""
         inputs, targets = batch
         device = targets.device
-        in_bfloat16 = self.precision == "auto" and has_fast_bfloat16(device)
         self.optimizer_.zero_grad()
         with torch.enable_grad():
-            with torch.autocast(device.type, torch.bfloat16, enabled=in_bfloat16):
+            with torch.autocast(
+                device.type, torch.bfloat16, enabled=self._trains_in_bfloat16(device)
+            ):
                 logits = self.module_(**inputs)
             loss = self.criterion_(logits, targets) @ weights
             # A row weighs the same in a small batch as in a full one.
@@ -116,6 +117,9 @@ class TrainingLoop(FlatNet):
             self.notify("on_grad_computed", named_parameters=parameters, batch=batch, training=True)
         self.optimizer_.step()
         return loss.detach(), logits.detach()
+
+    def _trains_in_bfloat16(self, device: torch.device) -> bool:
+        return self.precision == "auto" and has_fast_bfloat16(device)
 
     def _validate(self, valid: LabelledInputs) -> None:
         """Score the held-out rows from one pass's logits."""

@@ -129,6 +129,12 @@ class NetworkClassifier(TrainingLoop):
     def _encode(self, documents: Any, device: torch.device) -> Inputs:
         raise NotImplementedError
 
+    def _encode_for_training(self, documents: Any, device: torch.device) -> Inputs:
+        return self._encode(documents, device)
+
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        return [{"params": list(self.module_.parameters())}]
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
     ) -> Self:
@@ -220,15 +226,18 @@ class NetworkClassifier(TrainingLoop):
             return
         if not hasattr(X, "batch"):
             check_counts(self, "batch_size", also=["auto"])
-            target = resolve_device(self.device, fall_back=True)
-            if self._module_device() != target:
-                self.module_.to(target)
-                vars(self).pop("optimizer_", None)
-            X = self._encode(self._read(X, fitting=False), target)
+            X = self._encode(self._read(X, fitting=False), self._move_to_device())
         logits = torch.empty(len(X.lengths), len(self.classes_), device=self._module_device())
         for rows, _, outputs in self._evaluate(X):
             logits[rows] = outputs
         yield logits.to(device)
+
+    def _move_to_device(self) -> torch.device:
+        device = resolve_device(self.device, fall_back=True)
+        if self._module_device() != device:
+            self.module_.to(device)
+            vars(self).pop("optimizer_", None)
+        return device
 
     def _check_params(self) -> None:
         check_counts(self, "max_epochs", "batch_size", "patience", also=["auto"])
@@ -264,7 +273,7 @@ class NetworkClassifier(TrainingLoop):
         self, documents: Any, codes: np.ndarray, weights: np.ndarray, device: torch.device
     ) -> LabelledInputs:
         return LabelledInputs(
-            self._encode(documents, device),
+            self._encode_for_training(documents, device),
             self._codec.decode(codes),
             torch.tensor(codes, device=device),
             torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device),
@@ -318,12 +327,13 @@ class NetworkClassifier(TrainingLoop):
         seed_dropout(self.module_, torch.Generator(device).manual_seed(int(rng.integers(2**31))))
         self.criterion_ = RowLoss(torch.tensor(self.class_weight_, dtype=torch.float32)).to(device)
         self.optimizer_ = torch.optim.AdamW(
-            self.module_.parameters(), lr=self.lr, weight_decay=self.weight_decay, fused=True
+            self._parameter_groups(), lr=self.lr, weight_decay=self.weight_decay, fused=True
         )
         self.initialize_callbacks()
 
     def _export_state(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in _LIVE_ATTRIBUTES}
+        attributes = super()._export_state()
+        state = {name: value for name, value in attributes.items() if name not in _LIVE_ATTRIBUTES}
         if self.__sklearn_is_fitted__():
             weights = self.module_.state_dict()
             state["weights"] = {name: tensor.cpu().numpy() for name, tensor in weights.items()}

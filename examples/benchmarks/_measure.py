@@ -1,0 +1,36 @@
+"""What the benchmarks share."""
+
+import platform
+import resource
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from sktext import load_corpus
+
+
+def read_split(folder: Path, split: str) -> pd.DataFrame:
+    files = sorted(folder.glob(f"{split}*"))
+    if not files:
+        raise SystemExit(f"{folder} has no file named {split}*.")
+    return pd.concat(map(load_corpus, files), ignore_index=True)
+
+
+def peak_gigabytes() -> float:
+    """This process's highest resident memory so far."""
+    status = Path("/proc/self/status")
+    # On Linux, getrusage would count the memory of the process that started this one.
+    for line in status.read_text().splitlines() if status.exists() else []:
+        if line.startswith("VmHWM:"):
+            return int(line.split()[1]) * 1024 / 1e9
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def describe_machine() -> str:
+    import torch
+
+    cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    return f"{cpu}, torch {torch.__version__} on {torch.get_num_threads()} thread(s), {gpu}"

@@ -1,0 +1,54 @@
+"""Accuracy, time and peak memory of recipes on corpora.
+
+    python examples/benchmarks/accuracy.py FOLDER... --recipes tfidf-svm textcnn
+
+A folder holds files named train* and test*, in any format that load_corpus reads. Each run has a
+process of its own, so that its peak memory is its own.
+"""
+
+import argparse
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from _measure import describe_machine, peak_gigabytes, read_split
+
+from sktext import list_recipes, make_recipe
+from sktext.reporting.scores import score_model
+
+
+def run(folder: Path, recipe: str, bodies_only: bool) -> str:
+    train, test = read_split(folder, "train"), read_split(folder, "test")
+    columns = ["text"] if bodies_only else [name for name in train if name != "label"]
+    model = make_recipe(recipe)
+    started = time.perf_counter()
+    model.fit(train[columns], train["label"])
+    fitted = time.perf_counter()
+    scores = score_model(model, test[columns], test["label"].tolist())
+    finished = time.perf_counter()
+    micro = f" (micro-F1 {100 * scores['micro_f1']:.2f})" if "micro_f1" in scores else ""
+    return (
+        f"| {folder.name} | {recipe} | {100 * scores['accuracy']:.2f}{micro} "
+        f"| {100 * scores['macro_f1']:.2f} | {fitted - started:.0f} | {finished - fitted:.1f} "
+        f"| {peak_gigabytes():.1f} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--recipes", nargs="+", default=["tfidf-svm"], choices=list_recipes())
+    parser.add_argument("--bodies-only", action="store_true", help="leave out the titles")
+    arguments = parser.parse_args()
+    print(describe_machine())
+    print("| Corpus | Recipe | Accuracy % | Macro-F1 % | Fit, s | Predict, s | Peak GB |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for folder in arguments.folders:
+        for recipe in arguments.recipes:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                print(pool.submit(run, folder, recipe, arguments.bodies_only).result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+from sktext.base.embedded import EmbeddedDocuments as EmbeddedDocuments
+from sktext.classifiers.bert_chunk import BertChunkClassifier as BertChunkClassifier
+from sktext.classifiers.bpnn import BPNNClassifier as BPNNClassifier
+from sktext.classifiers.competition import CompetitionClassifier as CompetitionClassifier
+from sktext.classifiers.han import HANClassifier as HANClassifier
+from sktext.classifiers.hybrid import BiLSTMCNNClassifier as BiLSTMCNNClassifier
+from sktext.classifiers.hybrid import CNNLSTMClassifier as CNNLSTMClassifier
+from sktext.classifiers.lenet import LeNetClassifier as LeNetClassifier
+from sktext.classifiers.linear import LinearSVMClassifier as LinearSVMClassifier
+from sktext.classifiers.linear import LogisticClassifier as LogisticClassifier
+from sktext.classifiers.linear import NBSVMClassifier as NBSVMClassifier
+from sktext.classifiers.recurrent import BiGRUClassifier as BiGRUClassifier
+from sktext.classifiers.recurrent import BiLSTMClassifier as BiLSTMClassifier
+from sktext.classifiers.recurrent import LSTMClassifier as LSTMClassifier
+from sktext.classifiers.textcnn import TextCNNClassifier as TextCNNClassifier
+from sktext.classifiers.tsohhan import TSOHHANClassifier as TSOHHANClassifier
+from sktext.datasets.corpus import load_corpus as load_corpus
+from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
+from sktext.features.bert import BertEmbedder as BertEmbedder
+from sktext.features.doc2vec import Doc2VecIncentive as Doc2VecIncentive
+from sktext.features.lda import LDATopics as LDATopics
+from sktext.features.tfidf import TfidfWeighter as TfidfWeighter
+from sktext.features.word2vec import Word2VecEmbedder as Word2VecEmbedder
+from sktext.pipeline import Pipeline as Pipeline
+from sktext.pipeline import make_pipeline as make_pipeline
+from sktext.preprocessing.chunker import TextChunker as TextChunker
+from sktext.preprocessing.cleaner import TextCleaner as TextCleaner
+from sktext.preprocessing.sentences import split_sentences as split_sentences
+from sktext.preprocessing.tokenizer import JiebaTokenizer as JiebaTokenizer
+from sktext.recipes import list_recipes as list_recipes
+from sktext.recipes import make_recipe as make_recipe
+
+__version__: str

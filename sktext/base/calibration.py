@@ -1,0 +1,21 @@
+"""Turning scores into honest probabilities, by one scale that keeps their order."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+
+def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:
+    """The likeliest scale, under a prior that keeps a few flawless rows from meaning certainty."""
+    weights = weights / weights.mean() if len(weights) else weights
+
+    def cost(log_scale: float) -> float:
+        scaled = scores * np.exp(log_scale)
+        if codes.ndim == 2 or scores.shape[1] == 1:
+            signs = np.where(codes.reshape(scores.shape), -1, 1)
+            losses = np.logaddexp(0, signs * scaled).sum(axis=1)
+        else:
+            losses = -log_softmax(scaled, axis=1)[np.arange(len(codes)), codes]
+        return losses @ weights + (log_scale - np.log(usual)) ** 2
+
+    return float(np.exp(minimize_scalar(cost, bounds=(-7, 7), method="bounded").x))

@@ -1,0 +1,175 @@
+"""Any classifiers in competition."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.fit_params import fit_clone
+from sktext.base.inputs import check_labels_match, check_sample_weight, count_rows
+from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
+from sktext.base.state import public
+from sktext.classifiers.contest import (
+    Rows,
+    calibrate_member,
+    member_probabilities,
+    pick_winners,
+    split_rows,
+)
+
+
+@public
+class CompetitionClassifier(LabelledClassifier, BaseEstimator):
+    """For each row, the member with the highest top probability gives the whole vector.
+
+    This is a contest, not an average. A tie goes to the earlier member. With several labels a
+    row, a member's confidence is the probability of its likeliest set of labels.
+
+    Parameters
+    ----------
+    estimators : list of (name, classifier), or of classifiers
+        Any classifiers with ``predict_proba``. Tune them as ``name__param``, replace one as
+        ``name``, and leave one out by setting it to "drop". Unnamed ones are named after their
+        class, in lower case.
+    calibrate : bool, default=False
+        An overconfident member wins unfairly. True gives each member a temperature, fitted on
+        `X_val` or on held-out rows that no member trains on.
+    validation_fraction : float, default=0.1
+        The share of rows to hold out for that. Networks stop early on the same rows.
+    random_state : int or RandomState, optional
+        Seeds the choice of those rows.
+
+    Attributes
+    ----------
+    named_estimators_ : dict from name to fitted classifier
+    scales_ : dict from name to float
+        Each member's inverse temperature: below 1 if it was overconfident.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from sktext import CompetitionClassifier
+    >>> members = [("line", LogisticRegression()), ("tree", DecisionTreeClassifier())]
+    >>> CompetitionClassifier(members).fit([[0], [1]], ["a", "b"]).winners([[0]]).tolist()
+    ['tree']
+    """
+
+    def __init__(
+        self,
+        estimators: Any,
+        *,
+        calibrate: bool = False,
+        validation_fraction: float = 0.1,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.calibrate = calibrate
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters. `deep` adds the members, and theirs."""
+        params = super().get_params(deep)
+        for name, member in self._members().items() if deep else ():
+            params[name] = member
+            if hasattr(member, "get_params"):
+                params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, or replace members by name."""
+        self.estimators = params.pop("estimators", self.estimators)
+        members = self._members()
+        if replaced := {name: params.pop(name) for name in members if name in params}:
+            self.estimators = list((members | replaced).items())
+        return super().set_params(**params)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Fit a clone of each member. `X_val` goes to those that take it, and calibrates."""
+        members = self._check_params()
+        check_validation_pair(X_val, y_val)
+        check_labels_match(X, y)
+        vars(self).pop("scales_", None)
+        codes = self._learn_labels(y, count_rows(y))
+        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(codes))
+        train, held = Rows(X, y, weights), None if X_val is None else Rows(X_val, y_val)
+        if self.calibrate and held is None:
+            train, held = split_rows(
+                train, codes, self.validation_fraction, draw_seed(self.random_state)
+            )
+        validation = () if held is None else (held.X, held.y)
+        self.named_estimators_ = {
+            name: fit_clone(member, *train, *validation) for name, member in members.items()
+        }
+        self.scales_ = {
+            name: calibrate_member(member, held, self._codec) if self.calibrate and held else 1.0
+            for name, member in self.named_estimators_.items()
+        }
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's probabilities, as its winner gives them."""
+        return self._compete(X)[1]
+
+    def winners(self, X: Any) -> np.ndarray:
+        """Return the name of the member that wins each row."""
+        winners = self._compete(X)[0]
+        return np.array(list(self.named_estimators_), dtype=object)[winners]
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted members."""
+        return list(self.named_estimators_.values())
+
+    def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        entries = [
+            member_probabilities(member, X, self._codec, self.scales_[name])
+            for name, member in self.named_estimators_.items()
+        ]
+        return pick_winners(entries, self._codec)
+
+    def _members(self) -> dict[str, Any]:
+        """The members by name. It never raises, since `get_params` must not."""
+        members: dict[str, Any] = {}
+        for item in self.estimators if isinstance(self.estimators, list | tuple) else ():
+            if isinstance(item, tuple | list) and len(item) == 2:
+                members[str(item[0])] = item[1]
+            else:
+                name = type(item).__name__.lower()
+                members[f"{name}-{len(members) + 1}" if name in members else name] = item
+        return members
+
+    def _check_params(self) -> dict[str, Any]:
+        check_flags(self, "calibrate")
+        check_numbers(self, "validation_fraction", positive=True, below=1)
+        members = self._members()
+        active = {name: member for name, member in members.items() if member != "drop"}
+        if not active or len(members) != len(self.estimators):
+            raise refuse(self, "estimators", "a list of (name, classifier) with distinct names")
+        for name, member in active.items():
+            if "__" in name or name in self.get_params(deep=False):
+                raise ValueError(f"The name {name!r} would be read as a parameter. Choose another.")
+            if not hasattr(member, "predict_proba"):
+                raise ValueError(
+                    f"The member {name!r} has no predict_proba. Wrap it in "
+                    "CalibratedClassifierCV, or use LinearSVMClassifier."
+                )
+        return active
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scales_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        for member in self._members().values():
+            if hasattr(member, "__sklearn_tags__"):
+                tags.input_tags = get_tags(member).input_tags
+                break
+        return tags

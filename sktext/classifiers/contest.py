@@ -1,0 +1,99 @@
+"""The contest between classifiers, in which the most confident gives the whole answer."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit, softmax
+
+from sktext.base.calibration import fit_scale
+from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.fit_params import take_rows
+from sktext.base.labels import LabelCodec
+from sktext.base.splits import group_copies, hold_out, row_contents
+
+_FLOOR = 1e-12
+
+
+class Rows(NamedTuple):
+    """Arguments of a member's fit."""
+
+    X: Any
+    y: Any
+    weights: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(*(take_rows(part, rows) for part in self))
+
+
+def split_rows(
+    data: Rows, codes: np.ndarray, fraction: float, seed: int
+) -> tuple[Rows, Rows | None]:
+    """Return training rows, and held-out rows if any can be spared."""
+    groups = group_copies(_contents(data.X))
+    kept, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
+    if not len(held) or (data.weights is not None and not data.weights[held].any()):
+        return data, None
+    return data.take(kept), data.take(held)
+
+
+def member_probabilities(member: Any, X: Any, codec: LabelCodec, scale: float = 1.0) -> np.ndarray:
+    """A member's probabilities for all of the codec's classes, sharpened by `scale`."""
+    own = member.predict_proba(X)
+    if isinstance(own, list):
+        # scikit-learn's forests and neighbours give a pair of columns for each label.
+        pairs = zip(own, member.classes_, strict=True)
+        return _rescale(np.column_stack([p @ (np.asarray(c) == 1) for p, c in pairs]), codec, scale)
+    if codec.form == "matrix":
+        return _rescale(np.asarray(own, dtype=float), codec, scale)
+    columns = {label: column for column, label in enumerate(codec.classes.tolist())}
+    aligned = np.zeros((len(own), len(columns)))
+    aligned[:, [columns[label] for label in np.asarray(member.classes_).tolist()]] = own
+    return _rescale(aligned, codec, scale)
+
+
+def calibrate_member(member: Any, held: Rows, codec: LabelCodec) -> float:
+    """The scale under which a member's confidence on held-out rows is honest."""
+    scores = _scores(member_probabilities(member, held.X, codec), codec)
+    weights = np.ones(len(scores)) if held.weights is None else held.weights
+    return fit_scale(scores, codec.encode(held.y, len(scores)), weights, usual=1.0)
+
+
+def confidence(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:
+    """The probability of the likeliest class, or of the likeliest set of labels."""
+    if codec.multilabel:
+        return np.maximum(probabilities, 1 - probabilities).prod(axis=-1)
+    return probabilities.max(axis=-1)
+
+
+def pick_winners(
+    entries: Sequence[np.ndarray], codec: LabelCodec, allowed: np.ndarray | bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's winning entry and its probabilities. A tie goes to the first."""
+    stacked = np.stack(entries)  # (n_members, n_rows, n_classes)
+    winners = np.where(allowed, confidence(stacked, codec), -1).argmax(axis=0)
+    return winners, stacked[winners, np.arange(len(winners))]
+
+
+def _scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:
+    clipped = np.clip(probabilities, _FLOOR, 1 - _FLOOR)
+    return logit(clipped) if codec.multilabel else np.log(clipped)
+
+
+def _rescale(probabilities: np.ndarray, codec: LabelCodec, scale: float) -> np.ndarray:
+    if scale == 1:
+        return probabilities
+    scores = _scores(probabilities, codec) * scale
+    return expit(scores) if codec.multilabel else softmax(scores, axis=1)
+
+
+def _contents(X: Any) -> Iterable[bytes]:
+    if isinstance(X, EmbeddedDocuments):
+        return (ids.tobytes() for ids in X.tokens.split(X.tokens.ids))
+    if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+        return row_contents(X)
+    rows = (
+        X.to_numpy().tolist() if hasattr(X, "iloc") else X.tolist() if hasattr(X, "tolist") else X
+    )
+    return (ascii(row).encode() for row in rows)

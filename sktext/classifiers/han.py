@@ -1,0 +1,198 @@
+"""The hierarchical attention network."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from sklearn.base import clone
+from torch import Tensor, nn
+
+from sktext.base.inputs import check_texts
+from sktext.base.params import check_choice, check_counts, refuse
+from sktext.base.state import public
+from sktext.base.tokens import TokenIds, offsets_of, ragged_positions
+from sktext.features.word2vec import Word2VecEmbedder
+from sktext.nn.encoders import RecurrentEncoder
+from sktext.nn.hierarchy import AttentiveEncoder, HierarchicalAttention
+from sktext.nn.models import Head
+from sktext.preprocessing.sentences import mend_wraps, sentence_spans
+from sktext.preprocessing.tokenizer import JiebaTokenizer
+from sktext.training.network import network
+from sktext.training.parts import Parts
+from sktext.training.sequences import Sequences
+from sktext.training.token_network import Documents, TokenClassifier
+
+
+class Attended(NamedTuple):
+    """A sentence or a token, ``text[start:end]`` of its document, and its attention weight."""
+
+    text: str
+    start: int
+    end: int
+    weight: float
+    tokens: tuple["Attended", ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Sentences:
+    """A row of `tokens` for each sentence. A document has at least one, even if it is empty."""
+
+    tokens: TokenIds
+    offsets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: np.ndarray) -> "_Sentences":
+        counts = np.diff(self.offsets)[rows]
+        tokens, _ = self.tokens.take(ragged_positions(self.offsets[rows], counts))
+        return _Sentences(tokens, offsets_of(counts))
+
+
+@dataclass(frozen=True, eq=False)
+class _EncodedSentences(Parts):
+    sentences: Sequences
+
+    def batch(self, rows: Tensor, width: int) -> dict[str, Any]:
+        plan, layout = self.group(rows)
+        order = torch.from_numpy(plan.order).to(rows.device)
+        return {"spans": plan.spans, **layout, **self.sentences.batch(order, plan.spans[0][2])}
+
+
+@public
+@network
+class HANClassifier(TokenClassifier):
+    """Hierarchical attention (Yang et al. 2016), which reads all of a raw text however long.
+
+    A BiGRU and attention turn each sentence's tokens into a vector, and a second pair turns
+    the sentences into the document's.
+
+    Parameters
+    ----------
+    unit : {"auto", "word", "char", "mixed"}, default="auto"
+        HAN-W, HAN-C or HAN-WC. "auto" is the unit of `tokenizer`, or without one "mixed".
+    word_hidden_size, sentence_hidden_size : int, default=50
+        GRU units in each direction, over tokens and over sentences.
+    n_layers : int, default=1
+        Stacked layers in each GRU.
+    max_sentence_length : int, default=100
+        A sentence of more characters is split. Nothing is dropped.
+    embedder : Word2VecEmbedder, optional
+        Start from its vectors, pretrained or learnt from the training sentences, instead of
+        random ones.
+    {shared_parameters}
+
+    Examples
+    --------
+    >>> from sktext import HANClassifier
+    >>> model = HANClassifier(random_state=0).fit(["到了。很好吃。", "到了。太难吃。"], [1, 0])
+    >>> [(s.text, s.start, s.end) for s in model.attention(["到了。很好吃。"])[0]]
+    [('到了。', 0, 3), ('很好吃。', 3, 7)]
+    """
+
+    unit: str = "auto"
+    word_hidden_size: int = 50
+    sentence_hidden_size: int = 50
+    n_layers: int = 1
+    max_sentence_length: int = 100
+    embedder: Any = None
+    dropout: float = 0.3
+
+    def build_module(self) -> nn.Module:
+        def level(input_size: int, hidden_size: int) -> AttentiveEncoder:
+            options: Any = {"cell": nn.GRU, "n_layers": self.n_layers, "dropout": self.dropout}
+            return AttentiveEncoder(
+                RecurrentEncoder(input_size, hidden_size, **options), self.dropout
+            )
+
+        embedding = self._build_embedding()
+        sentences = level(embedding.output_size, self.word_hidden_size)
+        document = level(sentences.output_size, self.sentence_hidden_size)
+        head = Head(document.output_size, len(self.classes_), self.dense_size, dropout=0.0)
+        return HierarchicalAttention(embedding, sentences, document, head)
+
+    def attention(self, X: Any) -> list[list[Attended]]:
+        """Return each text's sentences with their attention weights, which sum to 1.
+
+        Each has ``text``, ``start``, ``end``, ``weight`` and ``tokens``. Its tokens have the same
+        fields, and their weights also sum to 1. Positions are in the original text (for a
+        DataFrame, the title, a line break and the text).
+        """
+        self.check_is_fitted()
+        texts = check_texts(X)
+        device = self._move_to_device()
+        inputs = self._encode(self._read(texts, fitting=False), device)
+        return [
+            self._attend(text, inputs.batch(torch.tensor([row], device=device), 0))
+            for row, text in enumerate(texts)
+        ]
+
+    def _attend(self, text: str, batch: dict[str, Any]) -> list[Attended]:
+        with torch.no_grad():
+            weights, token_weights = self.module_.attention(**batch)
+        sentences = []
+        spans = sentence_spans(text, self.max_sentence_length_)
+        for (start, end), row, weight in zip(spans, batch["grid"][0], weights[0], strict=False):
+            located = self.tokenizer_.locate(mend_wraps(text[start:end]))
+            tokens = tuple(
+                Attended(text[start + a : start + b], start + a, start + b, share)
+                for (_, a, b), share in zip(located, token_weights[row].tolist(), strict=False)
+            )
+            sentences.append(Attended(text[start:end], start, end, float(weight), tokens))
+        return sentences
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice(self, "unit", ("auto", "word", "char", "mixed"))
+        check_counts(
+            self, "word_hidden_size", "sentence_hidden_size", "n_layers", "max_sentence_length"
+        )
+        if not isinstance(self.tokenizer, JiebaTokenizer | None):
+            raise refuse(self, "tokenizer", "None or a JiebaTokenizer")
+        if not isinstance(self.embedder, Word2VecEmbedder | None):
+            raise refuse(self, "embedder", "None or a Word2VecEmbedder")
+
+    def _read(self, X: Any, *, fitting: bool) -> _Sentences:
+        texts = check_texts(X)
+        if fitting:
+            tokenizer = JiebaTokenizer("mixed") if self.tokenizer is None else clone(self.tokenizer)
+            unit = tokenizer.unit if self.unit == "auto" else self.unit
+            self.tokenizer_ = tokenizer.set_params(unit=unit).fit(texts)
+            self.max_sentence_length_ = self.max_sentence_length
+        documents = [
+            [mend_wraps(text[a:b]) for a, b in sentence_spans(text, self.max_sentence_length_)]
+            or [""]
+            for text in texts
+        ]
+        tokens = self.tokenizer_.transform([sentence for d in documents for sentence in d])
+        counts = np.array([len(document) for document in documents], dtype=np.int64)
+        return _Sentences(TokenIds.from_tokens(tokens), offsets_of(counts))
+
+    def _contents(self, documents: _Sentences) -> Iterable[bytes]:
+        bounds = documents.tokens.offsets[documents.offsets].tolist()
+        return (documents.tokens.ids[start:end].tobytes() for start, end in pairwise(bounds))
+
+    def _learn_inputs(self, documents: _Sentences) -> None:
+        self.embedder_ = None
+        if self.embedder is not None:
+            embedder = clone(self.embedder)
+            if embedder.random_state is None:
+                embedder.set_params(random_state=self.random_state)
+            if embedder.tokenizer is None:
+                embedder.set_params(tokenizer=self.tokenizer_)
+            self.embedder_ = embedder.fit(documents.tokens)
+        self._learn_tokens(self._embed(documents))
+
+    def _embed(self, documents: _Sentences) -> Documents:
+        return (
+            documents.tokens
+            if self.embedder_ is None
+            else self.embedder_.transform(documents.tokens)
+        )
+
+    def _encode(self, documents: _Sentences, device: torch.device) -> _EncodedSentences:
+        sentences = self._encode_tokens(self._embed(documents), device)
+        return _EncodedSentences(documents.offsets, sentences.lengths, sentences)

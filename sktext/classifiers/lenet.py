@@ -1,0 +1,92 @@
+"""The incentive paper's CNN over a dense vector."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils import InputTags, Tags
+from torch import Tensor, nn
+
+from sktext.base.inputs import check_matrix
+from sktext.base.params import check_numbers, is_count, refuse
+from sktext.base.state import public
+from sktext.nn.lenet import LeNet
+from sktext.training.network import NetworkClassifier, network
+
+
+@dataclass(frozen=True, eq=False)
+class _Vectors:
+    vectors: Tensor
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ones(len(self.vectors), np.int64)
+
+    def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
+        return {"vectors": self.vectors[rows]}
+
+
+@public
+@network
+class LeNetClassifier(NetworkClassifier):
+    """A CNN of LeNet-5's shape over a dense vector, such as a paragraph vector.
+
+    The vector is standardised and fills a square grid row by row. Two stages of convolution and
+    2 x 2 max pooling lead to dense layers of 120 and 84 units.
+
+    Parameters
+    ----------
+    n_filters : (int, int), default=(6, 16)
+        Filters in each stage.
+    kernel_size : int, default=5
+        The side of a filter, an odd number.
+    dropout : float, default=0.5
+        Dropout before the output.
+    {shared_parameters}
+
+    Examples
+    --------
+    >>> from sktext import LeNetClassifier
+    >>> model = LeNetClassifier(random_state=0).fit([[1, 0, 0], [0, 1, 1]], ["a", "b"])
+    >>> model.predict([[0, 1, 1]]).tolist()
+    ['b']
+    """
+
+    n_filters: tuple[int, int] = (6, 16)
+    kernel_size: int = 5
+    dropout: float = 0.5
+
+    def build_module(self) -> nn.Module:
+        sizes = len(self.mean_), len(self.classes_)
+        return LeNet(*sizes, self.n_filters, self.kernel_size, self.dropout)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_numbers(self, "dropout", below=1)
+        counts = self.n_filters
+        if not (
+            isinstance(counts, tuple | list) and len(counts) == 2 and all(map(is_count, counts))
+        ):
+            raise refuse(self, "n_filters", "a pair of counts, such as (6, 16)")
+        if not (is_count(self.kernel_size) and self.kernel_size % 2):
+            raise refuse(self, "kernel_size", "an odd number")
+
+    def _read(self, X: Any, *, fitting: bool) -> np.ndarray:
+        return check_matrix(self, X, fitting=fitting, dtype=np.float32)
+
+    def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
+        return (row.tobytes() for row in documents)
+
+    def _learn_inputs(self, documents: np.ndarray) -> None:
+        spread = documents.std(axis=0)
+        self.mean_, self.spread_ = documents.mean(axis=0), np.where(spread > 1e-8, spread, 1)
+
+    def _encode(self, documents: np.ndarray, device: torch.device) -> _Vectors:
+        return _Vectors(torch.tensor((documents - self.mean_) / self.spread_, device=device))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = InputTags()
+        return tags

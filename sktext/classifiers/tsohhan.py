@@ -1,0 +1,261 @@
+"""Titles in competition with bodies."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.fit_params import fit_clone
+from sktext.base.inputs import (
+    check_labels_match,
+    check_not_empty,
+    check_sample_weight,
+    check_texts,
+    check_titled_texts,
+    has_titles,
+)
+from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
+from sktext.base.state import public
+from sktext.base.transformer import tag_text_input
+from sktext.classifiers.competition import CompetitionClassifier
+from sktext.classifiers.contest import (
+    Rows,
+    calibrate_member,
+    member_probabilities,
+    pick_winners,
+    split_rows,
+)
+from sktext.classifiers.han import HANClassifier
+from sktext.classifiers.recurrent import BiGRUClassifier, BiLSTMClassifier
+from sktext.classifiers.textcnn import TextCNNClassifier
+from sktext.features.word2vec import Word2VecEmbedder
+from sktext.preprocessing.sentences import sentence_spans
+from sktext.preprocessing.tokenizer import JiebaTokenizer
+
+_SIDES = ("title", "body")
+_HANDED_DOWN = ("max_epochs", "class_weight", "device", "verbose", "random_state")
+
+
+def make_mtc() -> Pipeline:
+    """The paper's multi-model title classifier: four networks in competition."""
+    members = [
+        ("cnn", TextCNNClassifier(kernel_sizes=(3,), n_filters=128)),
+        ("textcnn", TextCNNClassifier(n_filters=128)),
+        ("bilstm", BiLSTMClassifier()),
+        ("bigru", BiGRUClassifier()),
+    ]
+    return Pipeline(
+        [
+            ("tok", JiebaTokenizer("mixed")),
+            ("w2v", Word2VecEmbedder(200, window=10)),
+            ("clf", CompetitionClassifier(members, calibrate=True)),
+        ]
+    )
+
+
+@public
+class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
+    """A model of titles in competition with a model of bodies (Che et al.).
+
+    X is a DataFrame with `title` and `text`, or plain texts, whose first sentence serves as the
+    title. The more confident side gives a row's probabilities. A row with no title, or no body,
+    is decided by the other side.
+
+    Parameters
+    ----------
+    title_model : classifier of texts, optional
+        None is MTC, as in the recipe ``mtc``. Give one to tune it as ``title_model__param``.
+    body_model : classifier of texts, optional
+        None is HAN-WC: ``HANClassifier(unit="mixed")``.
+    calibrate : bool, default=True
+        Give each side a temperature before they compete. The paper doesn't.
+    validation_fraction : float, default=0.1
+        The share of rows held out, once, for that and for every network's early stopping.
+    max_epochs, class_weight, device, verbose, random_state
+        As in `TextCNNClassifier`. Unless left at their defaults, they are handed to every part
+        of both sides that has such a parameter.
+
+    Attributes
+    ----------
+    title_model_, body_model_ : classifier or None
+        None if that side had fewer than two classes to learn from.
+    scales_ : dict from side to float
+        Each side's inverse temperature.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktext import TSOHHANClassifier
+    >>> X = pd.DataFrame({"title": ["国足获胜", "股市大跌"], "text": ["比赛精彩", "成交低迷"]})
+    >>> model = TSOHHANClassifier(max_epochs=2).fit(X, ["sport", "finance"])
+    >>> model.winners(pd.DataFrame({"title": ["股市", ""], "text": ["", "比赛"]})).tolist()
+    ['title', 'body']
+    """
+
+    def __init__(
+        self,
+        title_model: Any = None,
+        body_model: Any = None,
+        *,
+        calibrate: bool = True,
+        validation_fraction: float = 0.1,
+        max_epochs: int | str = "auto",
+        class_weight: Any = None,
+        device: Any = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.title_model = title_model
+        self.body_model = body_model
+        self.calibrate = calibrate
+        self.validation_fraction = validation_fraction
+        self.max_epochs = max_epochs
+        self.class_weight = class_weight
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Fit each side on the rows that have it."""
+        self._check_params()
+        check_validation_pair(X_val, y_val)
+        vars(self).pop("scales_", None)
+        frame = _read_sides(X)
+        check_not_empty(len(frame))
+        check_labels_match(frame, y)
+        codes = self._learn_labels(y, len(frame))
+        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(frame))
+        train, held = Rows(frame, y, weights), None
+        if X_val is not None:
+            held = Rows(_read_sides(X_val), y_val)
+            check_labels_match(held.X, y_val)
+        elif self.calibrate:
+            train, held = split_rows(
+                train, codes, self.validation_fraction, draw_seed(self.random_state)
+            )
+
+        title_model = make_mtc() if self.title_model is None else self.title_model
+        body_model = HANClassifier(unit="mixed") if self.body_model is None else self.body_model
+        self.title_model_, title_scale = self._fit_side("title", title_model, train, held)
+        self.body_model_, body_scale = self._fit_side("body", body_model, train, held)
+        if self.title_model_ is None and self.body_model_ is None:
+            raise ValueError("Neither titles nor bodies hold text of two classes. Check X.")
+        self.scales_ = {"title": title_scale, "body": body_scale}
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's probabilities, as its winning side gives them."""
+        return self._compete(X)[1]
+
+    def winners(self, X: Any) -> np.ndarray:
+        """Return "title" or "body" for each row."""
+        return np.array(_SIDES, dtype=object)[self._compete(X)[0]]
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A new `device` reaches the fitted networks too."""
+        super().set_params(**params)
+        if "device" in params and self.__sklearn_is_fitted__():
+            for model in (self.title_model_, self.body_model_):
+                _move(model, self.device)
+        return self
+
+    def _check_params(self) -> None:
+        check_flags(self, "calibrate")
+        check_numbers(self, "validation_fraction", positive=True, below=1)
+        for name in ("title_model", "body_model"):
+            if getattr(self, name) is not None and not hasattr(
+                getattr(self, name), "predict_proba"
+            ):
+                raise refuse(self, name, "None or a classifier of texts with predict_proba")
+
+    def _fit_side(self, side: str, model: Any, train: Rows, held: Rows | None) -> tuple[Any, float]:
+        train, codec = _having(side, train), self._codec
+        codes = codec.encode(train.y, len(train.X))
+        if len(np.unique(codes, axis=0)) < 2:
+            return None, 1.0
+        if held is not None:
+            held = _having(side, held)
+            # Held-out rows of a class that this side never saw could only be errors.
+            held_codes = codec.encode(held.y, len(held.X))
+            known = (
+                ~held_codes[:, ~codes.any(axis=0)].any(axis=1)
+                if codec.multilabel
+                else np.isin(held_codes, codes)
+            )
+            held = held.take(np.flatnonzero(known)) if known.any() else None
+        model = fit_clone(self._configure(model), *train, *(held[:2] if held else ()))
+        return model, calibrate_member(model, held, codec) if self.calibrate and held else 1.0
+
+    def _configure(self, model: Any) -> Any:
+        defaults = TSOHHANClassifier()
+        given = {
+            n: getattr(self, n) for n in _HANDED_DOWN if getattr(self, n) != getattr(defaults, n)
+        }
+        model = clone(model)
+        names = {key: key.rpartition("__")[2] for key in model.get_params()}
+        # A Pipeline's own verbose would print its steps.
+        names = {
+            k: n for k, n in names.items() if not (k == "verbose" and isinstance(model, Pipeline))
+        }
+        return model.set_params(
+            **{key: given[name] for key, name in names.items() if name in given}
+        )
+
+    def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        frame = _read_sides(X)
+        models = {"title": self.title_model_, "body": self.body_model_}
+        entries = np.zeros((2, len(frame), len(self.classes_)))
+        allowed = np.array(
+            [(frame[side] != "") & (models[side] is not None) for side in _SIDES], dtype=bool
+        )
+        # A row that neither side can take goes, whole, to a side that was trained.
+        last_resort = int(models["body"] is not None)
+        is_orphan = ~allowed.any(axis=0)
+        allowed[last_resort] |= is_orphan
+        for number, side in enumerate(_SIDES):
+            if allowed[number].any():
+                texts = frame[side].where(~is_orphan, frame["title"] + frame["body"])
+                entries[number, allowed[number]] = member_probabilities(
+                    models[side], texts[allowed[number]].tolist(), self._codec, self.scales_[side]
+                )
+        return pick_winners(list(entries), self._codec, allowed)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scales_")
+
+    def __sklearn_tags__(self) -> Tags:
+        return tag_text_input(super().__sklearn_tags__())
+
+
+def _read_sides(X: Any) -> pd.DataFrame:
+    if has_titles(X):
+        pairs = list(zip(*check_titled_texts(X), strict=True))
+    else:
+        pairs = [_split_title(text) for text in check_texts(X)]
+    return pd.DataFrame([(a.strip(), b.strip()) for a, b in pairs], columns=_SIDES, dtype=object)
+
+
+def _split_title(text: str) -> tuple[str, str]:
+    """The first sentence, and the whole text, so that the body model misses nothing."""
+    spans = sentence_spans(text.lstrip()[:1_000])
+    return (text.lstrip()[slice(*spans[0])] if spans else ""), text
+
+
+def _having(side: str, data: Rows) -> Rows:
+    return data._replace(X=data.X[side].tolist()).take(np.flatnonzero(data.X[side] != ""))
+
+
+def _move(model: Any, device: Any) -> None:
+    if hasattr(model, "device"):
+        model.set_params(device=device)
+    steps = [step for _, step in getattr(model, "steps", [])]
+    for part in [*steps, *getattr(model, "named_estimators_", {}).values()]:
+        _move(part, device)

@@ -1,0 +1,318 @@
+"""Paragraph vectors, and the incentive that repeats long documents."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, check_memory
+
+from sktext.base.classifier import check_validation_pair
+from sktext.base.fit_params import fit_clone, take_rows
+from sktext.base.inputs import check_labels_match, check_not_empty, check_sample_weight, count_rows
+from sktext.base.params import (
+    check_choice,
+    check_counts,
+    check_flags,
+    check_numbers,
+    count_workers,
+    draw_seed,
+    refuse,
+)
+from sktext.base.state import public
+from sktext.base.tokens import TokenIds
+from sktext.base.transformer import TextTransformer
+from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
+from sktext.features.training_text import scale_epochs, with_unlabelled
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+
+_SETTINGS = ("vector_size", "window", "min_count", "max_vocabulary", "epochs", "negative", "sample")
+# Fewer documents than this are inferred about as fast as the cache is searched.
+_FEWEST_TO_CACHE = 20
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+@public
+class Doc2VecIncentive(TextTransformer):
+    """Paragraph vectors, with the positive incentive of Qian et al.
+
+    It is always a transformer, with one row for each document. A document's vector is inferred,
+    in training too, from a seed drawn from its words, so it is the same in any batch or process.
+    A document with no known word gets zeros.
+
+    The incentive splits the training documents at their median length, draws
+    ``round(n_long * lam)`` of the long ones, and gives the classifier their vectors and labels
+    a second time. A transformer cannot add rows, so it needs one of two forms::
+
+        Doc2VecIncentive(SVC(), lam=0.3)                        # a classifier, in any Pipeline
+        sktext.make_pipeline(Doc2VecIncentive(lam=0.3), SVC())
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        A clone of it is fitted on the incentivised rows, and predicts.
+    lam : float, default=0.0
+        The paper's lambda. Above 1, every long document is added ``floor(lam)`` times, and the
+        rest are drawn without replacement. Long means more tokens than the median, so ties are
+        short. A copy has its row's `sample_weight`; weights affect neither median nor draw.
+    algorithm : {"both", "dbow", "dm"}, default="both"
+        PV-DBOW's vector followed by PV-DM's, or either alone.
+    vector_size : int, default=100
+        The width of each of the two. The paper has 400.
+    window : int, default=5
+        Tokens of context on each side, for PV-DM. The paper has 8 or 10.
+    dm_concat : bool, default=False
+        Concatenate PV-DM's context, padding it with a null word, as the paper does. Averaging it
+        is many times faster.
+    min_count : int or "auto", default="auto"
+        Rarer words are left out. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
+    max_vocabulary : int, optional
+        Keep this many of the most frequent words.
+    epochs : int or "auto", default="auto"
+        Passes, in training and in inference. "auto" is between 10 and 40: more for a smaller
+        corpus.
+    negative : int, default=5
+        Negative samples for each word.
+    sample : float, default=0.001
+        The share of the corpus above which a word is skipped at random; 0 skips none.
+    unlabelled : list of texts or of token lists, optional
+        More documents to train on. Texts are cut by `tokenizer`.
+    tokenizer : transformer, optional
+        Cuts raw texts. None is a default `JiebaTokenizer`.
+    memory : path or joblib.Memory, optional
+        Caches training and inference whatever `lam` and `estimator` are. `sktext.Pipeline`
+        hands down its own. A model that is loaded from a file caches nothing.
+    n_jobs : int, optional
+        Threads; -1 is all cores. A seed repeats its training only with one; inference repeats
+        with any.
+    random_state : int or RandomState, optional
+        Seeds the training and the draw.
+
+    Attributes
+    ----------
+    median_length_ : float
+    long_rows_ : ndarray
+        The positions of the long training documents.
+    drawn_rows_ : ndarray
+        The positions of the documents that were added, once for each copy.
+    estimator_ : classifier
+        The fitted clone, if there is an `estimator`.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from sktext import Doc2VecIncentive
+    >>> texts, labels = ["good", "bad", "a good film", "a bad film"], [1, 0, 1, 0]
+    >>> model = Doc2VecIncentive(SVC(), lam=1.0, vector_size=8).fit(texts, labels)
+    >>> model.drawn_rows_.tolist(), model.transform(texts).shape
+    ([2, 3], (4, 16))
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        lam: float = 0.0,
+        algorithm: str = "both",
+        vector_size: int = 100,
+        window: int = 5,
+        dm_concat: bool = False,
+        min_count: int | str = "auto",
+        max_vocabulary: int | None = None,
+        epochs: int | str = "auto",
+        negative: int = 5,
+        sample: float = 1e-3,
+        unlabelled: Any = None,
+        tokenizer: Any = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.lam = lam
+        self.algorithm = algorithm
+        self.vector_size = vector_size
+        self.window = window
+        self.dm_concat = dm_concat
+        self.min_count = min_count
+        self.max_vocabulary = max_vocabulary
+        self.epochs = epochs
+        self.negative = negative
+        self.sample = sample
+        self.unlabelled = unlabelled
+        self.tokenizer = tokenizer
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Train the vectors, and fit any `estimator`, to which the other arguments go."""
+        self._fit(X, y, sample_weight, X_val, y_val, infer=False)
+        return self
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> np.ndarray:
+        """Fit, and return one vector for each document."""
+        return self._fit(X, y, sample_weight, X_val, y_val, infer=True)
+
+    def fit_resample_rows(self, X: Any, memory: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Fit, and return the documents' vectors and the rows that a classifier should get."""
+        vectors = self._infer(self._train(X, memory))
+        return vectors, np.concatenate([np.arange(len(vectors)), self.drawn_rows_])
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return one vector for each document."""
+        check_is_fitted(self)
+        return self._infer(read_tokens(X, self.tokenizer_))
+
+    @available_if(_estimator_has("predict"))
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the estimator's labels."""
+        return self._ask("predict", X)
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the estimator's probabilities."""
+        return self._ask("predict_proba", X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the estimator's scores."""
+        return self._ask("decision_function", X)
+
+    @available_if(_estimator_has("score"))
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the estimator's score."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self._ask("score", X, y, **weights)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    @property
+    def adds_rows(self) -> bool:
+        """Whether this step leaves the incentive to the pipeline around it."""
+        return self.estimator is None
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return names such as dbow0 and dm0."""
+        check_is_fitted(self)
+        names = [
+            f"{model['algorithm'].removesuffix('-concat')}{column}"
+            for model in self.models_
+            for column in range(model["word_vectors"].shape[1])
+        ]
+        return np.array(names, dtype=object)
+
+    def _ask(self, method: str, X: Any, *args: Any, **kwargs: Any) -> Any:
+        check_is_fitted(self, "estimator_")
+        return getattr(self.estimator_, method)(self.transform(X), *args, **kwargs)
+
+    def _check_params(self) -> None:
+        check_numbers(self, "lam")
+        check_choice(self, "algorithm", ("both", "dbow", "dm"))
+        check_counts(self, "vector_size", "window", "negative")
+        check_counts(self, "min_count", "epochs", also=["auto"])
+        check_counts(self, "max_vocabulary", also=[None])
+        check_numbers(self, "sample", below=1)
+        check_flags(self, "dm_concat")
+        if self.estimator is not None and not hasattr(self.estimator, "fit"):
+            raise refuse(self, "estimator", "None or a classifier, such as SVC()")
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, infer: bool) -> Any:
+        self._check_params()
+        if self.estimator is None:
+            if self.lam:
+                warnings.warn(
+                    f"lam={self.lam} cannot act here, since a transformer cannot add rows. Use "
+                    f"Doc2VecIncentive(SVC(), lam={self.lam}), or sktext.make_pipeline("
+                    f"Doc2VecIncentive(lam={self.lam}), SVC()) with sktext's own Pipeline.",
+                    stacklevel=3,
+                )
+            tokens = self._train(X, None)
+            self.drawn_rows_ = self.drawn_rows_[:0]
+            return self._infer(tokens) if infer else None
+        check_validation_pair(X_val, y_val)
+        check_labels_match(X, y)
+        if sample_weight is not None:
+            sample_weight = check_sample_weight(sample_weight, count_rows(y))
+        vectors, rows = self.fit_resample_rows(X)
+        X_val = None if X_val is None else self.transform(X_val)
+        training = vectors[rows], take_rows(y, rows), take_rows(sample_weight, rows)
+        self.estimator_ = fit_clone(self.estimator, *training, X_val, y_val)
+        return vectors
+
+    def _train(self, X: Any, memory: Any) -> TokenIds:
+        self._check_params()
+        vars(self).pop("estimator_", None)
+        tokenizer = fit_tokenizer(self.tokenizer, X)
+        tokens = read_tokens(X, tokenizer)
+        check_not_empty(len(tokens))
+        corpus = with_unlabelled(tokens, self.unlabelled, tokenizer)
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        if self.epochs == "auto":
+            settings["epochs"] = scale_epochs(
+                len(corpus.ids), budget=20_000_000, fewest=10, most=40
+            )
+        dm = "dm-concat" if self.dm_concat else "dm"
+        algorithms = {"both": ["dbow", dm], "dbow": ["dbow"], "dm": [dm]}[self.algorithm]
+        self._live_cache = check_memory(memory if self.memory is None else self.memory)
+        train = self._live_cache.cache(_train_models, ignore=["n_workers"])
+        self.models_ = train(corpus, algorithms, settings, self.random_state, count_workers(self))
+        self.tokenizer_ = tokenizer
+        self._draw(tokens.lengths)
+        return tokens
+
+    def _draw(self, lengths: np.ndarray) -> None:
+        self.median_length_ = float(np.median(lengths))
+        self.long_rows_ = long = np.flatnonzero(lengths > self.median_length_)
+        n_added = round(len(long) * self.lam)
+        if self.lam and not n_added:
+            warnings.warn(
+                f"lam={self.lam} adds no rows, since {len(long)} documents are longer than the "
+                f"median of {self.median_length_:g} tokens.",
+                stacklevel=4,
+            )
+        n_copies, n_drawn = divmod(n_added, max(len(long), 1))
+        # A smaller lam draws the start of a larger one's rows, which steadies a curve over lam.
+        shuffled = np.random.default_rng(draw_seed(self.random_state)).permutation(long)
+        self.drawn_rows_ = np.concatenate([np.tile(long, n_copies), np.sort(shuffled[:n_drawn])])
+
+    def _infer(self, tokens: TokenIds) -> np.ndarray:
+        infer = _infer_all
+        if "_live_cache" in vars(self) and len(tokens) >= _FEWEST_TO_CACHE:
+            infer = self._live_cache.cache(_infer_all, ignore=["n_workers"])
+        return infer(self.models_, tokens, count_workers(self))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.estimator is not None and is_classifier(self.estimator):
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = get_tags(self.estimator).classifier_tags
+            tags.target_tags.required = True
+        return tags
+
+
+def _train_models(
+    tokens: TokenIds,
+    algorithms: list[str],
+    settings: dict[str, Any],
+    random_state: Any,
+    n_workers: int,
+) -> list[Model]:
+    seed = draw_seed(random_state)
+    return [train_model(tokens, name, settings, seed, n_workers) for name in algorithms]
+
+
+def _infer_all(models: list[Model], tokens: TokenIds, n_workers: int) -> np.ndarray:
+    return np.hstack([infer_vectors(model, tokens, n_workers) for model in models])

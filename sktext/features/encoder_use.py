@@ -1,0 +1,168 @@
+"""What the estimators on a pretrained encoder share: choosing it, finding it again, caching it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import clone
+
+from sktext.base.params import check_flags, check_numbers, refuse
+from sktext.features.encoder import Encoder, encoder_from_files, load_encoder
+from sktext.features.state_cache import StateCache, default_cache_folder
+from sktext.preprocessing.chunker import TextChunker
+from sktext.preprocessing.segmenter import IDEOGRAPHS
+
+_CHINESE_ENCODER = "google-bert/bert-base-chinese"
+_ENGLISH_ENCODER = "google-bert/bert-base-uncased"
+
+
+ENCODER_DOCS = """
+    encoder : str or path, default="auto"
+        A Hugging Face encoder's name or folder. "auto" is ``google-bert/bert-base-chinese`` for
+        a Chinese corpus, and ``google-bert/bert-base-uncased`` for others. A saved model keeps
+        the name or folder as `encoder_source_`, and refuses other weights found there. If the
+        encoder has moved, set this parameter on the loaded model.
+    chunker : TextChunker, optional
+        None is a default `TextChunker`, which cuts nothing off. Chunks are held to the
+        encoder's limit.
+    embed_encoder : bool, default=False
+        Keep a copy of the encoder inside the fitted model, for use offline.
+    cache_dir : path, optional
+        Where a frozen encoder's states are cached. None is ``$SKTEXT_CACHE``, or else
+        ``~/.cache/sktext``.
+    cache_size : float, default=10.0
+        The cache's limit in gigabytes; 0 stores nothing. BERT-base takes 1.5 GB for a million
+        tokens.
+    """
+
+
+class UsesEncoder:
+    """For estimators with these parameters."""
+
+    encoder: Any
+    chunker: Any
+    embed_encoder: bool
+    cache_dir: Any
+    cache_size: float
+
+    def _check_encoder_params(self) -> None:
+        if not isinstance(self.encoder, str | os.PathLike):
+            raise refuse(self, "encoder", "'auto', a Hugging Face model's name, or a folder")
+        if not isinstance(self.chunker, TextChunker | None):
+            raise refuse(self, "chunker", "None or a TextChunker")
+        check_flags(self, "embed_encoder")
+        check_numbers(self, "cache_size")
+
+    def _learn_encoder(self, texts: list[str], tune: bool = False) -> None:
+        self.encoder_param_ = str(self.encoder)
+        self.encoder_source_ = _locate(
+            _by_language(texts) if self.encoder == "auto" else self.encoder
+        )
+        encoder = load_encoder(self.encoder_source_)
+        self.encoder_fingerprint_, self.encoder_width_ = encoder.fingerprint, encoder.width
+        self.is_tuned_ = tune
+        # A tuned encoder's weights are saved with the module's, so it needs only the rest.
+        self.encoder_files_ = encoder.to_files(not tune) if tune or self.embed_encoder else None
+        self._live_encoder = encoder
+        chunker = TextChunker() if self.chunker is None else clone(self.chunker)
+        limit = min(chunker.max_characters, encoder.max_tokens)
+        self.chunker_ = chunker.set_params(max_characters=limit).fit(texts)
+
+    def _get_encoder(self) -> Encoder:
+        """The encoder of the fit. Setting `encoder` after the fit says where it has moved to."""
+        has_moved = self.encoder_files_ is None and str(self.encoder) not in (
+            self.encoder_param_,
+            "auto",
+        )
+        if "_live_encoder" in vars(self) and not has_moved:
+            return self._live_encoder
+        source = _locate(self.encoder) if has_moved else self.encoder_source_
+        if self.encoder_files_ is not None:
+            encoder = encoder_from_files(self.encoder_files_)
+        else:
+            encoder = load_encoder(source)
+        if encoder.fingerprint != self.encoder_fingerprint_ and not self.is_tuned_:
+            raise ValueError(
+                f"The encoder at {source!r} has other weights or another vocabulary than this "
+                "model was trained with. Point set_params(encoder=...) at the original, or fit "
+                "again."
+            )
+        self._live_encoder = encoder
+        return encoder
+
+    def _read_windows(self, texts: list[str]) -> list[list[np.ndarray]]:
+        """Each text's windows of token ids. An empty text has one, of markers alone."""
+        encoder = self._get_encoder()
+        return [
+            [window for chunk in chunks or [""] for window in encoder.windows(chunk)]
+            for chunks in self.chunker_.transform(texts)
+        ]
+
+    def _open_states(
+        self, windows: Sequence[np.ndarray], device: torch.device, bfloat16: bool = False
+    ) -> "FrozenStates":
+        folder = default_cache_folder() if self.cache_dir is None else Path(self.cache_dir)
+        cache = StateCache(folder.expanduser(), self.cache_size)
+        states = FrozenStates(self._get_encoder(), cache, device, bfloat16)
+        states.reserve(windows)
+        return states
+
+
+class FrozenStates:
+    """Token states of windows: from the cache, or else from the encoder and into the cache."""
+
+    def __init__(
+        self, encoder: Encoder, cache: StateCache, device: torch.device, bfloat16: bool
+    ) -> None:
+        self._encoder, self._cache = encoder, cache
+        self._device, self._bfloat16 = device, bfloat16
+        self.width = encoder.width
+
+    def reserve(self, windows: Sequence[np.ndarray]) -> None:
+        """Keep those that are cached from being deleted to make room for the others."""
+        for window in windows:
+            self._cache.reserve(self._key(window))
+
+    def read(self, windows: Sequence[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each window's position and its states (n_tokens, width), in any order."""
+        missing: dict[str, list[int]] = {}
+        for position, window in enumerate(windows):
+            key = self._key(window)
+            if (states := self._cache.load(key)) is None:
+                missing.setdefault(key, []).append(position)
+            else:
+                yield position, states
+        keys = list(missing)
+        absent = [windows[missing[key][0]] for key in keys]
+        for number, states in (
+            self._encoder.run(absent, self._device, self._bfloat16) if keys else ()
+        ):
+            self._cache.store(keys[number], states)
+            for position in missing[keys[number]]:
+                yield position, states
+
+    def _key(self, window: np.ndarray) -> str:
+        recipe = f"{self._encoder.fingerprint} {'bfloat16' if self._bfloat16 else 'float32'}"
+        return blake2b(recipe.encode() + window.tobytes(), digest_size=16).hexdigest()
+
+
+def _locate(encoder: Any) -> str:
+    folder = Path(encoder).expanduser()
+    if folder.is_dir():
+        return str(folder.resolve())
+    return str(encoder)
+
+
+def _by_language(texts: list[str]) -> str:
+    sample = " ".join(text[:1_000] for text in texts[:: max(len(texts) // 1_000, 1)])
+    n_chinese = len(re.findall(f"[{IDEOGRAPHS}]", sample))
+    return (
+        _CHINESE_ENCODER
+        if n_chinese >= len(re.findall("[A-Za-z]+", sample)) / 2
+        else _ENGLISH_ENCODER
+    )

@@ -1,0 +1,209 @@
+"""Topics: trained by tomotopy, and folded in by EM."""
+
+import warnings
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.extras import import_quietly
+from sktext.base.inputs import check_not_empty
+from sktext.base.params import (
+    check_counts,
+    check_numbers,
+    count_workers,
+    draw_seed,
+    is_count,
+    refuse,
+)
+from sktext.base.state import public
+from sktext.base.tokens import TokenIds, index_words
+from sktext.base.transformer import TextTransformer
+from sktext.features.ngrams import count_pairs
+from sktext.features.training_text import scale_epochs
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+
+_EM_STEPS = 20
+_MOST_TOPICS = 32_767
+
+
+@public
+class LDATopics(TextTransformer):
+    """Describe each document by its shares of LDA topics.
+
+    Texts or tokens become an ``(n_documents, n_topics)`` array. `EmbeddedDocuments` come back
+    with the shares attached as their document vectors.
+
+    Topics are learnt by collapsed Gibbs sampling. Every document, in training too, then gets its
+    shares from 20 steps of EM, which unlike sampling give the same answer each time. A document
+    with no known word gets equal shares.
+
+    Parameters
+    ----------
+    n_topics : int, default=100
+    alpha : float or "auto", default="auto"
+        The prior on a document's topics, which stays fixed. "auto" is ``1 / n_topics``.
+    beta : float, default=0.01
+        The prior on a topic's words.
+    n_iterations : int or "auto", default="auto"
+        Sweeps of the sampler. "auto" is 200, falling to 30 for a large corpus. The WTL-BiLSTM
+        paper has 1,000, and the default priors.
+    min_count : int or "auto", default="auto"
+        Rarer words are left out. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
+    max_vocabulary : int, optional
+        Keep this many of the most frequent words.
+    tokenizer : transformer, optional
+        Cuts raw texts. None is a default `JiebaTokenizer`; topics are clearer without stop words.
+    n_jobs : int, optional
+        Training threads; -1 is all cores. A seed repeats its result only with one.
+    random_state : int or RandomState, optional
+        Seeds the sampler.
+
+    Attributes
+    ----------
+    vocabulary_ : dict from str to int
+        Each word's column in `components_`.
+    components_ : ndarray of shape (n_topics, n_words)
+        Each topic's distribution over words.
+
+    Examples
+    --------
+    >>> from sktext import LDATopics
+    >>> lda = LDATopics(2, random_state=0).fit(["goal goal team", "bank bank loan"] * 20)
+    >>> sorted(lda.top_words(2))
+    [['bank', 'loan'], ['goal', 'team']]
+    >>> lda.transform([""]).tolist()
+    [[0.5, 0.5]]
+    """
+
+    def __init__(
+        self,
+        n_topics: int = 100,
+        *,
+        alpha: float | str = "auto",
+        beta: float = 0.01,
+        n_iterations: int | str = "auto",
+        min_count: int | str = "auto",
+        max_vocabulary: int | None = None,
+        tokenizer: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_topics = n_topics
+        self.alpha = alpha
+        self.beta = beta
+        self.n_iterations = n_iterations
+        self.min_count = min_count
+        self.max_vocabulary = max_vocabulary
+        self.tokenizer = tokenizer
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the topics."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray | EmbeddedDocuments:
+        """Fit and transform, reading the documents once."""
+        return _attach(X, self._fold_in(self._fit(X)))
+
+    def transform(self, X: Any) -> np.ndarray | EmbeddedDocuments:
+        """Return the topic shares, or `EmbeddedDocuments` that carry them."""
+        check_is_fitted(self)
+        return _attach(X, self._fold_in(read_tokens(X, self.tokenizer_)))
+
+    def top_words(self, n_words: int = 10) -> list[list[str]]:
+        """Return each topic's likeliest words, the likeliest first."""
+        check_is_fitted(self)
+        if not is_count(n_words):
+            raise ValueError(f"n_words must be an integer of at least 1; got {n_words!r}.")
+        words = np.array(list(self.vocabulary_), dtype=object)
+        return [
+            words[np.argsort(-row, kind="stable")[:n_words]].tolist() for row in self.components_
+        ]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the topics' names, after those of any pooled columns that pass through."""
+        check_is_fitted(self)
+        if input_features is None or not self.n_pooled_columns_:
+            input_features = [f"x{column}" for column in range(self.n_pooled_columns_)]
+        topics = [f"topic{topic}" for topic in range(len(self.components_))]
+        return np.array([*input_features, *topics], dtype=object)
+
+    def _check_params(self) -> None:
+        if not (is_count(self.n_topics) and self.n_topics <= _MOST_TOPICS):
+            raise refuse(self, "n_topics", f"an integer from 1 to {_MOST_TOPICS}")
+        check_numbers(self, "alpha", positive=True, also=["auto"])
+        check_numbers(self, "beta", positive=True)
+        check_counts(self, "n_iterations", "min_count", also=["auto"])
+        check_counts(self, "max_vocabulary", also=[None])
+
+    def _fit(self, X: Any) -> TokenIds:
+        self._check_params()
+        tokenizer = fit_tokenizer(self.tokenizer, X)
+        tokens = read_tokens(X, tokenizer)
+        check_not_empty(len(tokens))
+        vocabulary = index_words(tokens.choose_words(self.min_count, self.max_vocabulary))
+        alpha = 1 / self.n_topics if self.alpha == "auto" else float(self.alpha)
+        self.components_ = self._sample_topics(tokens, vocabulary, alpha)
+        self.tokenizer_, self.vocabulary_, self.alpha_ = tokenizer, vocabulary, alpha
+        self.n_pooled_columns_ = X.shape[1] if isinstance(X, EmbeddedDocuments) else 0
+        return tokens
+
+    def _sample_topics(
+        self, tokens: TokenIds, vocabulary: dict[str, int], alpha: float
+    ) -> np.ndarray:
+        tomotopy = import_quietly("tomotopy")
+        seed = draw_seed(self.random_state)
+        model = tomotopy.LDAModel(
+            k=int(self.n_topics), alpha=alpha, eta=float(self.beta), seed=seed
+        )
+        model.optim_interval = 0
+        # Words go in as their numbers, which tomotopy cannot fail to encode.
+        names = np.array([str(column) for column in range(len(vocabulary))], dtype=object)
+        for columns in tokens.split(tokens.look_up(vocabulary)[tokens.ids]):
+            if words := names[columns[columns >= 0]].tolist():
+                model.add_doc(words)
+        n_iterations = self.n_iterations
+        if n_iterations == "auto":
+            n_iterations = scale_epochs(len(tokens.ids), budget=300_000_000, fewest=30, most=200)
+        n_workers = count_workers(self)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The training result may differ")
+            # In short runs, since Ctrl-C is heard only between them.
+            for done in range(0, int(n_iterations), 10):
+                model.train(min(10, int(n_iterations) - done), workers=n_workers)
+        # In Fortran order, each word's topics lie side by side.
+        components = np.empty((self.n_topics, len(vocabulary)), np.float32, order="F")
+        columns = np.array([int(name) for name in model.used_vocabs])
+        for topic in range(self.n_topics):
+            components[topic, columns] = model.get_topic_word_dist(topic)
+        return components
+
+    def _fold_in(self, tokens: TokenIds) -> np.ndarray:
+        columns = tokens.look_up(self.vocabulary_)[tokens.ids]
+        known = columns >= 0
+        shape = (len(tokens), len(self.vocabulary_))
+        counts = count_pairs(tokens.token_rows()[known], columns[known], shape)
+        by_word, alpha = self.components_.T, np.float32(self.alpha_)
+        shares = np.ones((len(tokens), len(self.components_)), np.float32)
+        # One document at a time: its words' rows stay in the processor's cache, and its result
+        # cannot depend on its batch.
+        for weights, (start, end) in zip(shares, pairwise(counts.indptr.tolist()), strict=True):
+            likelihoods = by_word[counts.indices[start:end]]  # (n_distinct_words, n_topics)
+            repeats = counts.data[start:end].astype(np.float32)
+            for _ in range(_EM_STEPS if end > start else 0):
+                weights *= (repeats / likelihoods.dot(weights)).dot(likelihoods)
+                weights += alpha
+        return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _attach(X: Any, topics: np.ndarray) -> np.ndarray | EmbeddedDocuments:
+    if not isinstance(X, EmbeddedDocuments):
+        return topics
+    earlier = [] if X.document_vectors is None else [X.document_vectors]
+    return replace(X, document_vectors=np.hstack([*earlier, topics]))

@@ -1,0 +1,142 @@
+"""Models in two levels: each part of a document becomes a vector, and attention joins them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from sktext.nn.embedding import Lookup, TokenEmbedding, length_mask
+from sktext.nn.encoders import RecurrentEncoder
+from sktext.nn.models import Head
+from sktext.nn.poolers import AttentionPooler, ConvolutionPooler
+from sktext.nn.randomness import Dropout, repeatable
+
+# Past this many groups in a step, activations are computed twice instead of being kept.
+_GROUPS_TO_KEEP = 8
+
+
+class AttentiveEncoder(nn.Module):
+    """A recurrent encoder, dropout, and attention over its states."""
+
+    def __init__(self, encoder: RecurrentEncoder, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.dropout = Dropout(dropout, shared=1)
+        self.pooler = AttentionPooler(encoder.output_size)
+        self.output_size = encoder.output_size
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.pooler(self.dropout(self.encoder(x, mask)), mask)
+
+    def attention(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.pooler.attention(self.encoder(x, mask), mask)
+
+
+class Hierarchy(nn.Module):
+    """The upper level. `grid` (batch, parts) indexes the vectors of all the groups, end to end."""
+
+    def __init__(self, document_level: AttentiveEncoder, head: Head) -> None:
+        super().__init__()
+        self.document_level = document_level
+        self.head = head
+
+    def classify(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
+        return self.head(self.document_level(parts[grid], length_mask(n_parts, grid.shape[1])))
+
+    def encode_groups(
+        self, groups: Sequence[Callable[[], Tensor]], keep: int = _GROUPS_TO_KEEP
+    ) -> Tensor:
+        """Run one group at a time, so that a huge document takes bounded memory."""
+        if not torch.is_grad_enabled():
+            return torch.cat([encode() for encode in groups])
+        vectors = [encode() for encode in groups[:keep]]
+        vectors += [
+            checkpoint(repeatable(encode, self), use_reentrant=False) for encode in groups[keep:]
+        ]
+        return torch.cat(vectors)
+
+
+class HierarchicalAttention(Hierarchy):
+    """HAN. A row of the tokens is a sentence, and `spans` are the groups' (start, stop, width)."""
+
+    def __init__(
+        self,
+        embedding: TokenEmbedding,
+        sentence_level: AttentiveEncoder,
+        document_level: AttentiveEncoder,
+        head: Head,
+    ) -> None:
+        super().__init__(document_level, head)
+        self.embedding = embedding
+        self.sentence_level = sentence_level
+
+    def forward(self, spans: Any, grid: Tensor, n_parts: Tensor, **tokens: Tensor) -> Tensor:
+        return self.classify(self._sentences(self.embedding(**tokens), spans), grid, n_parts)
+
+    def attention(
+        self, spans: Any, grid: Tensor, n_parts: Tensor, **tokens: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The weights of the sentences (batch, parts), and those of each one's tokens."""
+        lookup = self.embedding(**tokens)
+        sentences = self._sentences(lookup, spans)[grid]
+        weights = self.document_level.attention(sentences, length_mask(n_parts, grid.shape[1]))
+        return weights, [
+            row for span in spans for row in self.sentence_level.attention(*_group(lookup, span))
+        ]
+
+    def _sentences(self, lookup: Lookup, spans: Any) -> Tensor:
+        def encode(span: tuple[int, int, int]) -> Tensor:
+            return self.sentence_level(*_group(lookup, span))
+
+        return self.encode_groups([partial(encode, span) for span in spans])
+
+
+def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Tensor, Tensor]:
+    start, stop, width = span
+    slots, scale, mask = (part[start:stop, :width] for part in lookup[1:4])
+    return Lookup(lookup.table, slots, scale, mask).dense(), mask
+
+
+class ChunkedEncoder(Hierarchy):
+    """Chunked BERT. Each of `groups` loads some chunks' token states and their mask.
+
+    With an `encoder` to tune, it loads their token ids instead of states.
+    """
+
+    def __init__(
+        self,
+        encoder: nn.Module | None,
+        convolutions: ConvolutionPooler | None,
+        dropout: float,
+        document_level: AttentiveEncoder,
+        head: Head,
+    ) -> None:
+        super().__init__(document_level, head)
+        self.encoder = encoder
+        self.convolutions = convolutions
+        self.dropout = Dropout(dropout)
+
+    def train(self, mode: bool = True) -> "ChunkedEncoder":
+        super().train(mode)
+        if self.encoder is not None:
+            # Its own dropout would draw on torch's global generator.
+            self.encoder.eval()
+        return self
+
+    def forward(
+        self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]], grid: Tensor, n_parts: Tensor
+    ) -> Tensor:
+        keep = _GROUPS_TO_KEEP if self.encoder is None else 0
+        chunks = self.encode_groups([partial(self._chunks, load) for load in groups], keep)
+        return self.classify(self.dropout(chunks), grid, n_parts)
+
+    def _chunks(self, load: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
+        x, mask = load()
+        if self.encoder is not None:
+            x = self.encoder(input_ids=x, attention_mask=mask).last_hidden_state
+        pooled = [] if self.convolutions is None else [self.convolutions(x, mask)]
+        # A copy, since a view of [CLS] would keep every token's state in memory.
+        return torch.cat([x[:, 0], *pooled], dim=1)

@@ -1,0 +1,133 @@
+"""The Pipeline that applies the incentive's lambda."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+from sklearn import get_config, pipeline
+
+from sktext.base.fit_params import take_rows, take_weights
+from sktext.base.inputs import check_labels_match
+from sktext.base.state import public
+
+
+@public
+class Pipeline(pipeline.Pipeline):
+    """scikit-learn's Pipeline, in which a `Doc2VecIncentive` step can add rows.
+
+    In `fit`, the steps after the incentive get the drawn rows a second time, with their labels
+    and sample weights. The incentive may stand inside a nested Pipeline, and is handed `memory`.
+    Everything else is as in :class:`sklearn.pipeline.Pipeline`.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from sktext import Doc2VecIncentive, Pipeline
+    >>> model = Pipeline([("d2v", Doc2VecIncentive(lam=1.0, vector_size=8)), ("clf", SVC())])
+    >>> model.fit(["good", "bad", "a good film", "a bad film"], [1, 0, 1, 0])["clf"].shape_fit_
+    (6, 16)
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`."""
+        places = list(_flatten(self)) if _has_incentive(self) else []
+        at = next((n for n, place in enumerate(places[:-1]) if _is_incentive(place.step)), None)
+        if at is None:
+            return super().fit(X, y, **params)
+        if y is not None:
+            check_labels_match(X, y)
+        before, incentive, after = places[:at], places[at].step, places[at + 1 :]
+        # A last step is never cached, so the head ends in one that does nothing.
+        head = self._join([*before, _Place(self, -1, ".end", "passthrough")])
+        tail = self._join(after)
+        head_params, tail_params = _share_params(params, (head, before), (tail, after))
+
+        X = head.fit_transform(X, y, **head_params)
+        vectors, rows = incentive.fit_resample_rows(X, self.memory)
+        _put_back(head, before)
+        for name in set(self.transform_input or []) & set(tail_params):
+            for _, step in [*head.steps, ("", incentive)]:
+                if step not in (None, "passthrough"):
+                    tail_params[name] = step.transform(tail_params[name])
+        tail.fit(vectors[rows], take_rows(y, rows), **take_weights(tail_params, rows))
+        _put_back(tail, after)
+        return self
+
+    def _join(self, places: list["_Place"]) -> pipeline.Pipeline:
+        steps = [(place.name, place.step) for place in places]
+        settings = {name: getattr(self, name) for name in ("memory", "verbose", "transform_input")}
+        return pipeline.Pipeline(steps, **settings)
+
+
+def make_pipeline(*steps: Any, **settings: Any) -> Pipeline:
+    """Like :func:`sklearn.pipeline.make_pipeline`, for sktext's `Pipeline`.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from sktext import Doc2VecIncentive, make_pipeline
+    >>> list(make_pipeline(Doc2VecIncentive(lam=0.3), SVC()).named_steps)
+    ['doc2vecincentive', 'svc']
+    """
+    return Pipeline(pipeline.make_pipeline(*steps).steps, **settings)
+
+
+class _Place(NamedTuple):
+    """A step, and where it stands in a pipeline that may be nested."""
+
+    owner: pipeline.Pipeline
+    position: int
+    name: str  # with "." for the "__" that a step's name may not hold
+    step: Any
+
+
+def _is_incentive(step: Any) -> bool:
+    return getattr(step, "adds_rows", False)
+
+
+def _has_incentive(step: Any) -> bool:
+    if isinstance(step, pipeline.Pipeline):
+        return any(_has_incentive(inner) for _, inner in step.steps)
+    return _is_incentive(step)
+
+
+def _flatten(owner: pipeline.Pipeline, prefix: str = "") -> Iterator[_Place]:
+    for position, (name, step) in enumerate(owner.steps):
+        if isinstance(step, pipeline.Pipeline) and _has_incentive(step):
+            yield from _flatten(step, f"{prefix}{name}.")
+        else:
+            yield _Place(owner, position, prefix + name, step)
+
+
+def _put_back(fitted: pipeline.Pipeline, places: list[_Place]) -> None:
+    """A pipeline with a memory fits clones of its steps."""
+    for place, (_, step) in zip(places, fitted.steps, strict=False):
+        steps = list(place.owner.steps)
+        steps[place.position] = (steps[place.position][0], step)
+        place.owner.steps = steps
+
+
+def _share_params(
+    params: dict[str, Any], *parts: tuple[pipeline.Pipeline, list[_Place]]
+) -> list[dict[str, Any]]:
+    """Give each part its fit parameters: by request under metadata routing, else by prefix."""
+    shares: list[dict[str, Any]] = []
+    unclaimed = set(params)
+    for part, places in parts:
+        if get_config()["enable_metadata_routing"]:
+            names = {key: key for key in part.get_metadata_routing().consumes("fit", params)}
+        else:
+            prefixes = {place.name.replace(".", "__") + "__": place.name for place in places}
+            names = {
+                key: f"{name}__{key.removeprefix(prefix)}"
+                for prefix, name in prefixes.items()
+                for key in params
+                if key.startswith(prefix)
+            }
+        shares.append({name: params[key] for key, name in names.items()})
+        unclaimed -= set(names)
+    if unclaimed:
+        raise ValueError(
+            f"No step before or after the incentive takes {sorted(unclaimed)}. Name the step, as "
+            "in clf__sample_weight; under metadata routing, call its set_fit_request instead."
+        )
+    return shares
