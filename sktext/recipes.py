@@ -26,8 +26,14 @@ def _step(name: str, **params: Any) -> Step:
 
 
 def _on_ngrams(description: str, classifier: Step) -> _Recipe:
-    weighter = _step("TfidfWeighter", ngram_range=(1, 2), min_df="auto", sublinear_tf=True)
-    tokenizer = _step("JiebaTokenizer", unit="mixed", titles="apart")
+    weighter = _step(
+        "TfidfWeighter",
+        ngram_range=(1, 2),
+        char_ngram_range=(1, 3),
+        min_df="auto",
+        sublinear_tf=True,
+    )
+    tokenizer = _step("JiebaTokenizer", keep_spaces=True, titles="apart")
     return _Recipe(description, {"tok": tokenizer, "tfidf": weighter, "clf": classifier})
 
 
@@ -62,13 +68,14 @@ _WEIGHTS = _step("TfidfWeighter", sublinear_tf=True)
 
 _RECIPES = {
     "tfidf-svm": _on_ngrams(
-        "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.", _step("LinearSVMClassifier")
+        "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.", _step("LinearSVMClassifier", C=0.5)
     ),
     "tfidf-logistic": _on_ngrams(
-        "Logistic regression on TF-IDF n-grams.", _step("LogisticClassifier", C=20.0)
+        "Logistic regression on TF-IDF n-grams.", _step("LogisticClassifier", C=10.0)
     ),
     "nb-svm": _on_ngrams(
-        "SVM on naive Bayes ratios of n-grams. Strong on sentiment.", _step("NBSVMClassifier")
+        "SVM on naive Bayes ratios of n-grams. Strong on sentiment.",
+        _step("NBSVMClassifier", C=0.3),
     ),
     "w2v-svm": _on_vectors(
         "Linear SVM on the TF-IDF-weighted mean of Word2Vec vectors.",
@@ -91,9 +98,11 @@ _RECIPES = {
         tfidf=_WEIGHTS,
         lda=_step("LDATopics"),
     ),
-    "d2v-svm": _on_paragraphs("Linear SVM on paragraph vectors.", _step("LinearSVMClassifier")),
+    "d2v-svm": _on_paragraphs(
+        "Linear SVM on paragraph vectors.", _step("LinearSVMClassifier", C=0.003)
+    ),
     "d2v-logistic": _on_paragraphs(
-        "Logistic regression on paragraph vectors.", _step("LogisticClassifier")
+        "Logistic regression on paragraph vectors.", _step("LogisticClassifier", C=0.03)
     ),
     "d2v-lenet": _on_paragraphs("LeNet on paragraph vectors.", _step("LeNetClassifier")),
     "han-w": _Recipe(

@@ -20,8 +20,8 @@ from sktext.base.state import public
 
 _CALIBRATION_FRACTION = 0.2
 _MOST_CALIBRATION_ROWS = 5_000
-# A tighter fit changes no prediction, and takes twice as long.
-_TOLERANCE = 1e-2
+# liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.
+_TOLERANCE = 1e-1
 
 
 class LinearClassifier(LabelledClassifier, BaseEstimator):
@@ -42,8 +42,9 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
     ) -> tuple[np.ndarray, float]:
         """Return the coefficients and intercept that part a class from the rest."""
-        model = LinearSVC(C=self.C, tol=_TOLERANCE, max_iter=10_000, random_state=seed)
-        model.set_params(dual=sparse.issparse(X)).fit(X, is_member, weights)
+        solver = {"dual": True, "tol": _TOLERANCE} if sparse.issparse(X) else {"dual": False}
+        model = LinearSVC(C=self.C, max_iter=10_000, random_state=seed, **solver)
+        model.fit(X, is_member, weights)
         return model.coef_[0], model.intercept_[0]
 
     def fit(
@@ -213,6 +214,9 @@ class NBSVMClassifier(LinearClassifier):
         Lower values regularise more.
     alpha : float, default=1.0
         Added to each count.
+    plain_share : float, default=0.5
+        The line is averaged with that of an SVM on the unscaled features, which has this share.
+        The two err differently, so the mean usually beats both. 0 is the NB-SVM alone.
     class_weight, random_state
         As in `LinearSVMClassifier`, whose attributes it has too.
 
@@ -228,17 +232,20 @@ class NBSVMClassifier(LinearClassifier):
         C: float = 1.0,
         *,
         alpha: float = 1.0,
+        plain_share: float = 0.5,
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
         self.C = C
         self.alpha = alpha
+        self.plain_share = plain_share
         self.class_weight = class_weight
         self.random_state = random_state
 
     def _check_params(self) -> None:
         super()._check_params()
         check_numbers(self, "alpha", positive=True)
+        check_numbers(self, "plain_share", below=1)
 
     def _fit_line(
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
@@ -250,7 +257,13 @@ class NBSVMClassifier(LinearClassifier):
         ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
         scaled = sparse.csr_matrix((X.data * ratios[X.indices], X.indices, X.indptr), X.shape)
         coef, intercept = super()._fit_line(scaled, is_member, weights, seed)
-        return coef * ratios, intercept
+        if not (share := self.plain_share):
+            return coef * ratios, intercept
+        plain_coef, plain_intercept = super()._fit_line(X, is_member, weights, seed)
+        return (
+            (1 - share) * coef * ratios + share * plain_coef,
+            (1 - share) * intercept + share * plain_intercept,
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

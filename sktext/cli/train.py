@@ -14,6 +14,7 @@ from sktext.cli.terminal import inert, note
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import make_recipe
 
+_STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "bert", "clf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -61,6 +62,10 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in setting.partition("="))
     if not equals:
         raise ValueError(f"--set takes step__param=value, such as clf__C=0.5; got {setting!r}.")
+    if name in _STEPS and value != "passthrough":
+        raise ValueError(
+            f"A step can only be set to passthrough. Set its parameters as {name}__param."
+        )
     try:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError):

@@ -29,7 +29,16 @@ from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
 from sktext.features.training_text import scale_epochs, with_unlabelled
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
-_SETTINGS = ("vector_size", "window", "min_count", "max_vocabulary", "epochs", "negative", "sample")
+_SETTINGS = (
+    "vector_size",
+    "window",
+    "min_count",
+    "max_vocabulary",
+    "epochs",
+    "lr",
+    "negative",
+    "sample",
+)
 # Fewer documents than this are inferred about as fast as the cache is searched.
 _FEWEST_TO_CACHE = 20
 
@@ -77,6 +86,8 @@ class Doc2VecIncentive(TextTransformer):
     epochs : int or "auto", default="auto"
         Passes, in training and in inference. "auto" is between 10 and 40: more for a smaller
         corpus.
+    lr : float, default=0.06
+        The first learning rate, which then falls to almost 0. gensim's 0.025 needs more epochs.
     negative : int, default=5
         Negative samples for each word.
     sample : float, default=0.001
@@ -126,6 +137,7 @@ class Doc2VecIncentive(TextTransformer):
         min_count: int | str = "auto",
         max_vocabulary: int | None = None,
         epochs: int | str = "auto",
+        lr: float = 0.06,
         negative: int = 5,
         sample: float = 1e-3,
         unlabelled: Any = None,
@@ -143,6 +155,7 @@ class Doc2VecIncentive(TextTransformer):
         self.min_count = min_count
         self.max_vocabulary = max_vocabulary
         self.epochs = epochs
+        self.lr = lr
         self.negative = negative
         self.sample = sample
         self.unlabelled = unlabelled
@@ -225,6 +238,7 @@ class Doc2VecIncentive(TextTransformer):
         check_counts(self, "min_count", "epochs", also=["auto"])
         check_counts(self, "max_vocabulary", also=[None])
         check_numbers(self, "sample", below=1)
+        check_numbers(self, "lr", positive=True, below=1)
         check_flags(self, "dm_concat")
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
             raise refuse(self, "estimator", "None or a classifier, such as SVC()")

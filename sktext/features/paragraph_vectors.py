@@ -14,7 +14,7 @@ from sktext.features.training_text import count_chosen_words, pieces
 # A trained model is a dict of plain data: gensim's own objects never reach a saved file.
 Model = dict[str, Any]
 
-_FIRST_RATE, _LAST_RATE = 0.025, 0.0001
+_LAST_RATE = 0.0001
 _NULL_WORD = "\0"
 
 
@@ -30,7 +30,7 @@ def train_model(
         dm=int(algorithm != "dbow"),
         dm_mean=1,
         dm_concat=int(algorithm == "dm-concat"),
-        alpha=_FIRST_RATE,
+        alpha=settings["lr"],
         min_alpha=_LAST_RATE,
         min_count=1,
         seed=seed,
@@ -55,7 +55,7 @@ def train_model(
         "output_weights": model.syn1neg,
         "noise_table": model.cum_table,
         "keep_thresholds": model.wv.expandos["sample_int"],
-        **{name: settings[name] for name in ("window", "negative", "sample", "epochs")},
+        **{name: settings[name] for name in ("window", "negative", "sample", "epochs", "lr")},
     }
 
 
@@ -91,7 +91,7 @@ def _infer(model: Model, documents: Sequence[list[str]]) -> np.ndarray:
     }[model["algorithm"]]
     stand_in = _stand_in(model)
     size = model["word_vectors"].shape[1]
-    rates = np.linspace(_FIRST_RATE, _LAST_RATE, model["epochs"]).tolist()
+    rates = np.linspace(model["lr"], _LAST_RATE, model["epochs"]).tolist()
     vectors = np.zeros((len(documents), size), np.float32)
     vector = np.zeros((1, size), np.float32)
     work, hidden = np.zeros((2, stand_in.layer1_size), np.float32)

@@ -1,6 +1,7 @@
 """Reading pretrained word vectors."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +42,15 @@ def _load(path: Path, binary: bool | None, limit: int | None) -> Any:
         first_line = file.readline().split()
     has_header = len(first_line) == 2 and all(field.isdigit() for field in first_line)
     try:
-        return KeyedVectors.load_word2vec_format(
-            str(path),
-            binary=binary,
-            no_header=not has_header,
-            limit=limit,
-            unicode_errors="replace",
-        )
+        # Without a header gensim reopens the file, and leaves its closing to the garbage collector.
+        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+            return KeyedVectors.load_word2vec_format(
+                str(path),
+                binary=binary,
+                no_header=not has_header,
+                limit=limit,
+                unicode_errors="replace",
+            )
     except (ValueError, EOFError, NotImplementedError) as error:
         raise ValueError(
             f"{path} is not a whole {'binary' if binary else 'text'} file of word vectors "

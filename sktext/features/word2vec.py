@@ -154,17 +154,20 @@ class Word2VecEmbedder(TextTransformer):
         check_choice(self, "pooling", ("mean", "sum"))
         if self.binary is not None:
             check_flags(self, "binary")
-        if self.pretrained is None:
-            return
-        if self.unlabelled is not None:
+        if self.pretrained is not None and self.unlabelled is not None:
             raise ValueError(
                 "Word2VecEmbedder trains nothing when given pretrained vectors, so it cannot "
                 "learn from unlabelled text. Set one of the two to None."
             )
+
+    def _read_pretrained(self) -> tuple[list[str], np.ndarray]:
+        words, vectors = read_vectors(self.pretrained, self.binary, self.max_vocabulary)
         defaults = Word2VecEmbedder()
         for name in _TRAINING_PARAMS:
-            if getattr(self, name) != getattr(defaults, name):
+            is_met = name == "vector_size" and self.vector_size == vectors.shape[1]
+            if getattr(self, name) != getattr(defaults, name) and not is_met:
                 warn_no_effect(self, name, "on pretrained vectors")
+        return words, vectors
 
     def _fit(self, X: Any) -> TokenIds:
         self._check_params()
@@ -174,7 +177,7 @@ class Word2VecEmbedder(TextTransformer):
         if self.pretrained is None:
             words, vectors = self._train(with_unlabelled(tokens, self.unlabelled, tokenizer))
         else:
-            words, vectors = read_vectors(self.pretrained, self.binary, self.max_vocabulary)
+            words, vectors = self._read_pretrained()
         self.tokenizer_, self.vocabulary_, self.vectors_ = tokenizer, index_words(words), vectors
         covered = tokens.word_counts()[tokens.look_up(self.vocabulary_) >= 0].sum()
         self.coverage_ = float(covered / max(len(tokens.ids), 1))

@@ -46,9 +46,7 @@ class Hierarchy(nn.Module):
     def classify(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
         return self.head(self.document_level(parts[grid], length_mask(n_parts, grid.shape[1])))
 
-    def encode_groups(
-        self, groups: Sequence[Callable[[], Tensor]], keep: int = _GROUPS_TO_KEEP
-    ) -> Tensor:
+    def encode_groups(self, groups: Sequence[Callable[[], Tensor]], keep: int) -> Tensor:
         """Run one group at a time, so that a huge document takes bounded memory."""
         if not torch.is_grad_enabled():
             return torch.cat([encode() for encode in groups])
@@ -91,7 +89,7 @@ class HierarchicalAttention(Hierarchy):
         def encode(span: tuple[int, int, int]) -> Tensor:
             return self.sentence_level(*_group(lookup, span))
 
-        return self.encode_groups([partial(encode, span) for span in spans])
+        return self.encode_groups([partial(encode, span) for span in spans], _GROUPS_TO_KEEP)
 
 
 def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,7 @@ def locate_words(text: str, words: list[str], lowercase: bool) -> Iterator[list[
     for word in words:
         spans = []
         for character in word:
-            if character != " ":
+            if character != " " or word == " ":
                 position = normal.index(character, position) + 1
             spans.append(origins[min(position, len(origins)) - 1])
         yield spans

@@ -20,6 +20,7 @@ _SYMBOL = (
     "[\U0001f1e6-\U0001f1ff]{2}"
     rf"|[^\s\u200c\u200d](?:[{_EMOJI_MODIFIERS}]|\u200d[^\w\s])*+"
 )
+_SPACE_IN_CHINESE = f"|(?<=[{HAN}]) |(?<![{HAN} ]) (?= *+[{HAN}])"
 _HAN_WORD = re.compile(f"[{HAN}]+")
 
 
@@ -42,20 +43,22 @@ class Segmenter:
         # The search for unknown words can put a deleted word together again.
         return lambda run: [p for w in cut(run) for p in (w if w in self._deleted else [w])]
 
-    def cut(self, text: str) -> list[str]:
-        """Return the words of a text, without its white space."""
+    def cut(self, text: str, keep_spaces: bool = False) -> list[str]:
+        """Return the words of a text."""
         if self._literal is None:
-            return self._cut_plain(text)
+            return self._cut_plain(text, keep_spaces)
         words = []
         for position, part in enumerate(self._literal.split(text)):
-            words += [" ".join(part.split())] if position % 2 else self._cut_plain(part)
+            words += (
+                [" ".join(part.split())] if position % 2 else self._cut_plain(part, keep_spaces)
+            )
         return words
 
-    def _cut_plain(self, text: str) -> list[str]:
+    def _cut_plain(self, text: str, keep_spaces: bool) -> list[str]:
         if text.isascii():
             return _ascii_pattern().findall(text)
         words: list[str] = []
-        for run, other in _run_pattern().findall(text):
+        for run, other in _run_pattern(keep_spaces).findall(text):
             if run:
                 words += self._cut_run(run)
             else:
@@ -69,9 +72,9 @@ def get_segmenter(engine: str, user_words: tuple[UserWord, ...]) -> Segmenter:
     return Segmenter(engine, user_words)
 
 
-def cut_characters(text: str) -> list[str]:
+def cut_characters(text: str, keep_spaces: bool = False) -> list[str]:
     """Return each Chinese character apart, and other words whole, with no engine."""
-    return (_ascii_pattern() if text.isascii() else _character_pattern()).findall(text)
+    return (_ascii_pattern() if text.isascii() else _character_pattern(keep_spaces)).findall(text)
 
 
 def _any_of(words: Iterable[str]) -> str:
@@ -95,10 +98,10 @@ def _latin_terms() -> str:
 
 
 @cache
-def _other_token() -> str:
+def _other_token(keep_spaces: bool) -> str:
     marks = "".join(c for c in map(chr, range(0x300, 0xFE30)) if unicodedata.category(c)[0] == "M")
     word = _word(f"{_ALPHANUMERIC}++(?:[{marks}]++{_ALPHANUMERIC}*+)*+")
-    return f"{_latin_terms()}|{word}|{_SYMBOL}"
+    return f"{_latin_terms()}|{word}|{_SYMBOL}" + _SPACE_IN_CHINESE * keep_spaces
 
 
 @cache
@@ -107,12 +110,12 @@ def _ascii_pattern() -> re.Pattern[str]:
 
 
 @cache
-def _character_pattern() -> re.Pattern[str]:
-    return re.compile(f"[{HAN}]|{_other_token()}")
+def _character_pattern(keep_spaces: bool) -> re.Pattern[str]:
+    return re.compile(f"[{HAN}]|{_other_token(keep_spaces)}")
 
 
 @cache
-def _run_pattern() -> re.Pattern[str]:
+def _run_pattern(keep_spaces: bool) -> re.Pattern[str]:
     mixed = _any_of(word for word in mixed_dictionary_words() if not word.isascii())
     han = f"[{HAN}]{{1,{_LONGEST_RUN}}}"
-    return re.compile(f"({han}|{mixed}(?:{han})?)|({_other_token()})")
+    return re.compile(f"({han}|{mixed}(?:{han})?)|({_other_token(keep_spaces)})")

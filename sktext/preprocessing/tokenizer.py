@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from typing import Any, Self
 
@@ -60,6 +61,8 @@ class JiebaTokenizer(TextTransformer):
     drop_pos : list of str, optional
         jieba's parts of speech to drop, such as ``["d", "e"]`` for adverbs and interjections.
         A tag covers its subtypes: "n" drops "nr" too.
+    keep_spaces : bool, default=False
+        Make a token of a space beside Chinese, where it acts as punctuation.
     lowercase : bool, default=True
         Turn letters into lower case.
     stem : bool, default=False
@@ -100,6 +103,7 @@ class JiebaTokenizer(TextTransformer):
         drop_punctuation: bool = False,
         drop_digits: bool = False,
         drop_pos: Iterable[str] | None = None,
+        keep_spaces: bool = False,
         lowercase: bool = True,
         stem: bool = False,
         titles: str = "join",
@@ -111,6 +115,7 @@ class JiebaTokenizer(TextTransformer):
         self.drop_punctuation = drop_punctuation
         self.drop_digits = drop_digits
         self.drop_pos = drop_pos
+        self.keep_spaces = keep_spaces
         self.lowercase = lowercase
         self.stem = stem
         self.titles = titles
@@ -121,7 +126,7 @@ class JiebaTokenizer(TextTransformer):
         check_choice(self, "unit", ("word", "char", "mixed"))
         check_choice(self, "titles", ("join", "apart"))
         check_choice(self, "engine", ("rjieba", "jieba"))
-        check_flags(self, "drop_punctuation", "drop_digits", "lowercase", "stem")
+        check_flags(self, "drop_punctuation", "drop_digits", "keep_spaces", "lowercase", "stem")
         if self.drop_pos is not None and not (
             isinstance(self.drop_pos, list | tuple | set | frozenset)
             and POS_TAGS.issuperset(self.drop_pos)
@@ -159,7 +164,8 @@ class JiebaTokenizer(TextTransformer):
 
     def _cutter(self) -> Callable[[str], list[str]]:
         needs_words = self.unit != "char" or self.user_words_ or self.stop_words_ or self.drop_pos
-        return get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
+        cut = get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
+        return partial(cut, keep_spaces=self.keep_spaces)
 
     def _build_tokenize(self) -> Callable[[str], list[str]]:
         cut, tokens_of, lowercase = self._cutter(), _WordTokens(self).__getitem__, self.lowercase
@@ -208,7 +214,7 @@ class _WordTokens(dict[str, tuple[str, ...]]):
 
 
 def _is_punctuation(word: str) -> bool:
-    return all(unicodedata.category(c)[0] == "P" or c in "+<=>^`|~" for c in word)
+    return all(unicodedata.category(c)[0] == "P" or c in " +<=>^`|~" for c in word)
 
 
 def fit_tokenizer(tokenizer: Any, X: Any) -> Any:

@@ -51,7 +51,9 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
             if name not in callbacks:
                 raise ValueError(f"Invalid parameter {key!r}: the callbacks are {list(callbacks)}.")
             if parameter:
-                value = _fresh_copy(callbacks[name]).set_params(**{parameter: value})
+                changed = _fresh_copy(callbacks[name])
+                changed.set_params(**{parameter: value})
+                value = changed
             self.callbacks = list({**callbacks, name: value}.items())
         return self
 

@@ -325,10 +325,12 @@ class NetworkClassifier(TrainingLoop):
     def _prepare_training(self, rng: np.random.Generator, device: torch.device) -> None:
         self.module_.to(device)
         seed_dropout(self.module_, torch.Generator(device).manual_seed(int(rng.integers(2**31))))
-        self.criterion_ = RowLoss(torch.tensor(self.class_weight_, dtype=torch.float32)).to(device)
-        self.optimizer_ = torch.optim.AdamW(
+        criterion = RowLoss(torch.tensor(self.class_weight_, dtype=torch.float32)).to(device)
+        optimizer = torch.optim.AdamW(
             self._parameter_groups(), lr=self.lr, weight_decay=self.weight_decay, fused=True
         )
+        # skorch allows these to be assigned only inside its own initialisation.
+        vars(self).update(criterion_=criterion, optimizer_=optimizer)
         self.initialize_callbacks()
 
     def _export_state(self) -> dict[str, Any]:
@@ -345,7 +347,7 @@ class NetworkClassifier(TrainingLoop):
         if weights is not None:
             # The module is the one that was fitted, whatever set_params has changed since.
             vars(self).update(state, **state["module_params_"])
-            self.module_ = self._new_module(seed=0).eval()
+            vars(self)["module_"] = self._new_module(seed=0).eval()
             self.module_.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
             self.history_ = History(epochs)
         vars(self).update(state)

@@ -1,0 +1,91 @@
+"""The terms of a sparse matrix: choosing them, and counting them in documents and titles."""
+
+import re
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sktext.base.tokens import TITLE_END, TokenIds, index_words, offsets_of
+from sktext.features.ngrams import count_ngrams, learn_ngrams, name_ngrams
+from sktext.preprocessing.segmenter import IDEOGRAPHS
+
+# Plain data, since it is saved: words, ngram_keys, has_titles, columns (each n-gram's, or -1),
+# frequencies (each column's number of documents), and first_title_column.
+Terms = dict[str, Any]
+
+_CHINESE = re.compile(f"[{IDEOGRAPHS}]")
+_CHARACTER = re.compile(rf"[\d{IDEOGRAPHS}]|[^\d{IDEOGRAPHS}]+")
+
+
+def learn_terms(
+    tokens: TokenIds, ngram_range: tuple[int, int], min_df: int, limit: int | None
+) -> tuple[Terms, sparse.csr_matrix]:
+    """Return the terms, and their counts in `tokens`."""
+    shortest, longest = ngram_range
+    found = set(tokens.words[tokens.word_counts() >= min_df])
+    words = index_words(sorted(found - {TITLE_END}))
+    ids = tokens.look_up(words)[tokens.ids]
+    keys = learn_ngrams(ids, tokens.token_rows(), len(words), longest, min_df)
+    terms: Terms = {"words": words, "ngram_keys": keys, "has_titles": TITLE_END in found}
+
+    counts = _count_all(terms, tokens)
+    frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
+    sizes = [len(words), *map(len, keys)]
+    lengths = np.tile(np.repeat(np.arange(len(sizes)) + 1, sizes), 1 + terms["has_titles"])
+    kept = np.flatnonzero((frequencies >= min_df) & (lengths >= shortest))
+    if limit is not None:
+        kept = np.sort(kept[np.argsort(-frequencies[kept], kind="stable")[:limit]])
+    terms["columns"] = np.full(len(frequencies), -1, np.int32)
+    terms["columns"][kept] = np.arange(len(kept))
+    terms["frequencies"] = frequencies[kept].astype(np.int32)
+    terms["first_title_column"] = int(np.searchsorted(kept, sum(sizes)))
+    return terms, _keep_columns(terms, counts)
+
+
+def count_terms(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:
+    return _keep_columns(terms, _count_all(terms, tokens))
+
+
+def name_terms(terms: Terms, prefix: str) -> np.ndarray:
+    names = prefix + name_ngrams(list(terms["words"]), terms["ngram_keys"])
+    if terms["has_titles"]:
+        names = np.concatenate([names, "title: " + names])
+    return names[terms["columns"] >= 0]
+
+
+def title_lengths(tokens: TokenIds) -> np.ndarray:
+    ends = np.flatnonzero((tokens.words == TITLE_END)[tokens.ids])
+    rows = np.searchsorted(tokens.offsets, ends, side="right") - 1
+    lengths = np.zeros(len(tokens), np.int64)
+    lengths[rows] = ends - tokens.offsets[rows]
+    return lengths
+
+
+def spell_chinese(tokens: TokenIds) -> TokenIds:
+    """Part Chinese characters and digits. Documents without Chinese come back empty."""
+    is_chinese = np.array([bool(_CHINESE.search(word)) for word in tokens.words], dtype=bool)
+    rows = tokens.token_rows()
+    has_chinese = np.bincount(rows[is_chinese[tokens.ids]], minlength=len(tokens)) > 0
+    spellings = TokenIds.from_tokens([_CHARACTER.findall(word) for word in tokens.words])
+    spelt, _ = spellings.take(tokens.ids[has_chinese[rows]])
+    return TokenIds(spelt.ids, spelt.offsets[offsets_of(tokens.lengths * has_chinese)], spelt.words)
+
+
+def _count_all(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:
+    """Count every known n-gram, in whole documents and then in titles."""
+    ids, rows = tokens.look_up(terms["words"])[tokens.ids], tokens.token_rows()
+    layout = (len(tokens), len(terms["words"]), terms["ngram_keys"])
+    counts = count_ngrams(ids, rows, *layout)
+    if not terms["has_titles"]:
+        return counts
+    in_title = np.arange(len(ids)) < (tokens.offsets[:-1] + title_lengths(tokens))[rows]
+    return sparse.hstack([counts, count_ngrams(ids[in_title], rows[in_title], *layout)], "csr")
+
+
+def _keep_columns(terms: Terms, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    columns = terms["columns"][counts.indices]
+    kept = columns >= 0
+    offsets = offsets_of(kept)[counts.indptr]
+    shape = (counts.shape[0], len(terms["frequencies"]))
+    return sparse.csr_matrix((counts.data[kept], columns[kept], offsets), shape=shape)

@@ -1,0 +1,169 @@
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+
+from sktext import BertChunkClassifier, BertEmbedder, TextChunker
+from sktext.features import encoder_use
+from sktext.features.encoder import Encoder, load_encoder
+from sktext.features.state_cache import StateCache
+from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
+
+TEXTS, LABELS = make_corpus()
+BOTH = pytest.mark.parametrize("cls", [BertChunkClassifier, BertEmbedder])
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Every window that the encoder is run on."""
+    seen, run = [], Encoder.run
+
+    def spy(self, windows, *args):
+        seen.extend(window.tobytes() for window in windows)
+        return run(self, windows, *args)
+
+    monkeypatch.setattr(Encoder, "run", spy)
+    return seen
+
+
+def states_of(encoder_folder, text):
+    encoder = load_encoder(encoder_folder)
+    return encoder.model.cpu()(**encoder.tokenizer(text, return_tensors="pt")).last_hidden_state[0]
+
+
+def test_each_chunk_is_encoded_once_for_all_epochs_heads_and_estimators(
+    encoder_folder, encoded, tmp_path
+):
+    model = make_small(BertChunkClassifier, encoder_folder, cache_dir=tmp_path).fit(TEXTS, LABELS)
+    assert len(encoded) == len(set(encoded)) == len(set(TEXTS))
+    clone(model).set_params(kernel_sizes=(2,), hidden_size=3).fit(TEXTS, LABELS).predict(TEXTS)
+    BertEmbedder(encoder_folder, cache_dir=tmp_path, device="cpu").fit_transform(TEXTS)
+    assert len(encoded) == len(set(TEXTS))
+    assert {np.load(file).dtype for file in tmp_path.glob("*/*")} == {np.dtype("float16")}
+
+
+def test_a_corpus_too_large_for_the_cache_warns_and_gives_the_same_model(encoder_folder, tmp_path):
+    model = make_small(BertChunkClassifier, encoder_folder, max_epochs=1, precision="float32")
+    expected = model.fit(TEXTS, LABELS).predict_proba(TEXTS)
+    with pytest.warns(UserWarning, match="does not fit the cache"):
+        model.set_params(cache_dir=tmp_path, cache_size=5e-6).fit(TEXTS, LABELS)
+        np.testing.assert_allclose(model.predict_proba(TEXTS), expected, atol=1e-3)
+    assert 0 < sum(file.stat().st_size for file in tmp_path.glob("*/*")) <= 5_000
+
+
+def test_the_cache_evicts_what_is_old_and_survives_damage_and_parallel_writers(tmp_path):
+    array = np.ones((100, 4), np.float16)
+
+    def fill(keys, gigabytes):
+        cache = StateCache(tmp_path, gigabytes)
+        for key in keys:
+            cache.store(key, array)
+            np.testing.assert_array_equal(cache.load(key), array)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, ["abc" * 9] * 4, [1] * 4))
+    (tmp_path / "encoder-states" / "a.npy").write_bytes(b"\x93NUMPY cut short")
+    assert StateCache(tmp_path, 1).load("a") is None
+    fill("de", 2e-6)
+    assert {file.name for file in tmp_path.glob("*/*")} - {"a.npy"} == {"d.npy", "e.npy"}
+
+
+def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch):
+    def interrupt(file, array):
+        file.write(b"half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np, "save", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        StateCache(tmp_path, 1).store("key", np.ones(3))
+    assert not list(tmp_path.glob("*/*"))
+
+
+def test_a_chunk_is_its_cls_state_and_a_textcnn(encoder_folder):
+    chunker = TextChunker(4, 1)
+    model = make_small(BertChunkClassifier, encoder_folder, chunker=chunker).fit(TEXTS, LABELS)
+    module, vectors = model.module_, []
+    with torch.no_grad():
+        for chunk in ["足球比赛", "冠军"]:
+            states = states_of(encoder_folder, chunk)[None]
+            features = module.convolutions(states, torch.ones(states.shape[:2], dtype=torch.bool))
+            vectors.append(torch.cat([states[0, 0], features[0]]))
+        document = module.document_level(
+            torch.stack(vectors)[None], torch.ones(1, 2, dtype=torch.bool)
+        )
+        expected = module.head(document).softmax(1)
+    np.testing.assert_allclose(model.predict_proba(["足球比赛冠军"]), expected, atol=1e-3)
+    assert model.set_params(conv_features=False).fit(TEXTS, LABELS).module_.convolutions is None
+
+
+def test_the_embedder_averages_all_chunks(encoder_folder):
+    states = [states_of(encoder_folder, chunk) for chunk in ["足球比赛", "冠军"]]
+    expected = {"mean": torch.cat(states).mean(0), "cls": 0.6 * states[0][0] + 0.4 * states[1][0]}
+    for pooling, vector in expected.items():
+        embedder = BertEmbedder(encoder_folder, chunker=TextChunker(4, 1), pooling=pooling)
+        np.testing.assert_allclose(embedder.fit_transform(["足球比赛冠军"])[0], vector, atol=2e-3)
+
+
+def test_windows_fit_the_encoder_and_lose_no_token(encoder_folder):
+    encoder = load_encoder(encoder_folder)
+    windows = encoder.windows("足" * 150)
+    assert [len(window) for window in windows] == [52, 52, 52]
+    assert {(window[0], window[-1]) for window in windows} == {(2, 3)}
+
+
+@BOTH
+def test_a_saved_model_finds_its_encoder_again_and_refuses_another(cls, tmp_path):
+    folder = build_encoder(tmp_path / "first")
+    model = make_small(cls, folder).fit(TEXTS, LABELS)
+    expected, saved = answers(model, TEXTS), pickle.dumps(model)
+    embedded = pickle.dumps(clone(model).set_params(embed_encoder=True).fit(TEXTS, LABELS))
+    assert model.encoder_source_ == str(folder.resolve())
+
+    shutil.move(folder, tmp_path / "moved")
+    assert_same(answers(pickle.loads(embedded), TEXTS), expected)
+    with pytest.raises(OSError, match="Set encoder="):
+        answers(pickle.loads(saved), TEXTS)
+    assert_same(
+        answers(pickle.loads(saved).set_params(encoder=tmp_path / "moved"), TEXTS), expected
+    )
+    build_encoder(folder, seed=1)
+    with pytest.raises(ValueError, match="other weights"):
+        answers(pickle.loads(saved), TEXTS)
+
+
+def test_tuning_trains_a_copy_which_is_saved(tmp_path):
+    folder = build_encoder(tmp_path / "encoder")
+    model = make_small(BertChunkClassifier, folder, tune_encoder=True, max_epochs=1)
+    before, generator = states_of(str(folder), "足球"), torch.get_rng_state()
+    expected = model.fit(TEXTS, LABELS).predict_proba(TEXTS)
+    tuned = model.module_.encoder.embeddings.word_embeddings.weight
+    original = load_encoder(str(folder)).model.embeddings.word_embeddings.weight
+    assert 0 < (tuned - original).abs().max() < 1e-3
+    assert states_of(str(folder), "足球").equal(before)
+    shutil.rmtree(folder)
+    assert_same(pickle.loads(pickle.dumps(model)).predict_proba(TEXTS), expected)
+    assert torch.get_rng_state().equal(generator)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("新款 iPhone 发布", "chinese"), ("We met in 北京 last year, twice", "uncased")],
+)
+def test_the_default_encoder_follows_the_language(text, name, encoder_folder, monkeypatch):
+    monkeypatch.setattr(encoder_use, "load_encoder", lambda _: load_encoder(encoder_folder))
+    assert BertEmbedder().fit([text]).encoder_source_ == f"google-bert/bert-base-{name}"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_encoder_from_the_hub():
+    embedder = BertEmbedder("google/bert_uncased_L-2_H-128_A-2")
+    try:
+        embedder.fit(["text"])
+    except OSError:
+        pytest.skip("the model hub cannot be reached")
+    dog, puppy, tax = embedder.transform(["a small dog", "a little puppy", "corporate tax law"])
+    assert np.linalg.norm(dog - puppy) < np.linalg.norm(dog - tax)

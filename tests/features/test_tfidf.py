@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from sktext import JiebaTokenizer, TfidfWeighter, Word2VecEmbedder
+from tests.support import make_corpus
+
+TRAIN, NEW = (JiebaTokenizer().fit_transform(make_corpus(40, seed)[0]).tolist() for seed in (0, 1))
+NEW += [[], ["unseen"], ["足球", "unseen", "比赛"]]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"ngram_range": (1, 3), "sublinear_tf": True},
+        {"ngram_range": (2, 2), "min_df": 2},
+        {"ngram_range": (1, 2), "min_df": 3, "binary": True, "norm": None},
+    ],
+)
+def test_the_matrix_is_scikit_learns(params):
+    ours = TfidfWeighter(**params).fit(TRAIN)
+    reference = TfidfVectorizer(tokenizer=list, preprocessor=list, token_pattern=None, **params)
+    reference.fit(TRAIN)
+    names = ours.get_feature_names_out().tolist()
+    assert sorted(names) == reference.get_feature_names_out().tolist()
+    expected = reference.transform(NEW).toarray()[:, [reference.vocabulary_[n] for n in names]]
+    np.testing.assert_allclose(ours.transform(NEW).toarray(), expected)
+
+
+def test_the_papers_formula_as_a_matrix_and_as_token_weights():
+    documents = [["a", "a", "b", "rare"], ["b"], ["a", "b"]]
+    a, b, rare = (np.log(3 / (df + 0.01)) for df in (2, 3, 1))
+    weighter = TfidfWeighter(idf="paper", norm="length")
+    np.testing.assert_allclose(
+        weighter.fit_transform(documents).toarray()[0], [a / 2, b / 4, rare / 4]
+    )
+    # "rare" has no vector, and still counts towards the length.
+    embedded = Word2VecEmbedder(4, min_count=2).fit_transform(documents)
+    weights = weighter.fit_transform(embedded).weights
+    np.testing.assert_allclose(weights[:4], [a / 2, a / 2, b / 4, rare / 4], rtol=1e-6)
+
+
+def test_token_weights_average_one_and_a_new_word_is_the_rarest():
+    embedder = Word2VecEmbedder(4).fit(TRAIN)
+    weighter = TfidfWeighter().fit(embedder.transform(TRAIN))
+    weights = weighter.transform(embedder.transform([["。", "足球", "unseen"]])).weights
+    assert weights.mean() == pytest.approx(1)
+    assert weights[0] < weights[1] < weights[2]
+
+
+def test_titles_get_their_own_normalised_columns():
+    frame = pd.DataFrame({"title": ["a", ""], "text": ["b b", "a"]})
+    weighter = TfidfWeighter(ngram_range=(1, 2), idf=None, tokenizer=JiebaTokenizer(titles="apart"))
+    matrix = weighter.fit_transform(frame).toarray()
+    assert weighter.get_feature_names_out().tolist() == ["a", "b", "b b", "title: a"]
+    np.testing.assert_allclose(matrix, [[*np.array([1, 2, 1]) / 6**0.5, 1], [1, 0, 0, 0]])
+    np.testing.assert_allclose(weighter.transform(["a"]).toarray(), [[1, 0, 0, 0]])
+
+
+def test_character_ngrams_cross_tokens_and_skip_documents_without_chinese():
+    weighter = TfidfWeighter(char_ngram_range=(2, 2), idf=None)
+    matrix = weighter.fit_transform([["only", "english"], ["服务", "ok", "98"]]).toarray()
+    names = weighter.get_feature_names_out()
+    pairs = {"chars: 服 务", "chars: 务 ok", "chars: ok 9", "chars: 9 8"}
+    assert set(names[matrix[1] > 0]) == {"服务", "ok", "98"} | pairs
+    np.testing.assert_allclose((matrix**2).sum(axis=1), [1, 2])
+    assert weighter.fit_transform(["only english"]).shape == (1, 2)
+
+
+def test_max_features_keeps_the_commonest():
+    weighter = TfidfWeighter(max_features=2).fit(["a b c", "b c", "c"])
+    assert weighter.get_feature_names_out().tolist() == ["b", "c"]
+
+
+def test_mistakes_are_explained():
+    embedded = Word2VecEmbedder(4).fit_transform(TRAIN)
+    with pytest.warns(UserWarning, match="ngram_range=.* has no effect"):
+        weighter = TfidfWeighter(ngram_range=(1, 2)).fit(embedded)
+    with pytest.raises(ValueError, match="fitted on EmbeddedDocuments"):
+        weighter.transform(TRAIN)
+    with pytest.raises(ValueError, match="no terms"):
+        TfidfWeighter(min_df=2).fit(["a", "b"])

@@ -1,0 +1,84 @@
+import gzip
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from sktext import Word2VecEmbedder
+from tests.support import make_corpus
+
+WORDS, VECTORS = ["好", "全\u3000角", "bad"], np.arange(6, dtype=np.float32).reshape(3, 2)
+LINES = "好 0 1\n全\u3000角 2 3 \nbad 4 5\n".encode()
+
+
+def keyed_vectors():
+    vectors = KeyedVectors(2)
+    vectors.add_vectors(WORDS, VECTORS)
+    return vectors
+
+
+def similarity(embedder, first, second):
+    a, b = (embedder.vectors_[embedder.vocabulary_[word]] for word in (first, second))
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("params", [{"n_jobs": -1}, {"algorithm": "cbow"}])
+def test_words_of_one_topic_end_up_close(params):
+    embedder = Word2VecEmbedder(16, sample=0, random_state=0, **params).fit(make_corpus(600)[0])
+    assert similarity(embedder, "足球", "goal") > similarity(embedder, "足球", "bank") + 0.1
+
+
+def test_a_word_seen_only_past_ten_thousand_tokens_is_trained():
+    document = [f"w{n % 50}" for n in range(10_000)] + ["tail", "end"] * 200
+    embedder = Word2VecEmbedder(8, sample=0, epochs=3, random_state=0).fit([document])
+    # An untrained vector has no entry above 1 / vector_size.
+    assert np.abs(embedder.vectors_[embedder.vocabulary_["tail"]]).max() > 2 / 8
+
+
+def test_unlabelled_text_and_the_cap_shape_the_vocabulary():
+    embedder = Word2VecEmbedder(4, unlabelled=["extra extra extra"], max_vocabulary=2)
+    assert set(embedder.fit(["hello hello world"]).vocabulary_) == {"extra", "hello"}
+    assert embedder.transform(["world hello"]).tokens.to_tokens() == [["world", "hello"]]
+    assert not np.asarray(embedder.transform(["", "world"])).any()
+
+
+@pytest.mark.parametrize("form", ["text", "glove", "gzip", "binary", "kv", "object"])
+def test_pretrained_forms(form, tmp_path):
+    source = tmp_path / {"gzip": "v.txt.gz", "binary": "v.bin", "kv": "v.kv"}.get(form, "v.txt")
+    if form == "binary":
+        keyed_vectors().save_word2vec_format(str(source), binary=True)
+    elif form == "kv":
+        keyed_vectors().save(str(source))
+    else:
+        contents = {"glove": LINES, "gzip": gzip.compress(LINES)}
+        source.write_bytes(contents.get(form, b"3 2\n" + LINES))
+    embedder = Word2VecEmbedder(pretrained=keyed_vectors() if form == "object" else source)
+    np.testing.assert_array_equal(embedder.fit_transform(["好 bad"]), [[2, 3]])
+    assert list(embedder.vocabulary_) == WORDS
+    assert list(embedder.set_params(max_vocabulary=1).fit(["好"]).vocabulary_) == WORDS[:1]
+
+
+def test_invalid_bytes_and_repeated_words_load(tmp_path):
+    (tmp_path / "v.txt").write_bytes(b"5 2\n\xe5\xa5 9 9\n" + LINES + b"bad 7 7\n")
+    embedder = Word2VecEmbedder(pretrained=tmp_path / "v.txt")
+    np.testing.assert_array_equal(embedder.fit_transform(["bad", "好"]), [[4, 5], [0, 1]])
+
+
+def test_low_coverage_and_idle_parameters_warn():
+    with pytest.warns(UserWarning, match="Only 25% of the tokens"):
+        assert Word2VecEmbedder(pretrained=keyed_vectors()).fit(["bad a b c"]).coverage_ == 0.25
+    with pytest.warns(UserWarning, match="window=2 has no effect"):
+        Word2VecEmbedder(pretrained=keyed_vectors(), window=2).fit(["bad"])
+
+
+def test_mistakes_are_explained(tmp_path):
+    (tmp_path / "short.txt").write_bytes(b"9 2\n" + LINES)
+    for params, message in [
+        ({"min_count": 5}, "Lower min_count"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"unlabelled": "corpus.txt"}, "unlabelled must be a list"),
+        ({"pretrained": tmp_path / "absent"}, "is not a file"),
+        ({"pretrained": tmp_path / "short.txt"}, "not a whole text file"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            Word2VecEmbedder(**params).fit(["a tiny corpus"])

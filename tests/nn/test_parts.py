@@ -1,0 +1,135 @@
+"""Each masked part against an obvious reference that sees one unpadded row at a time."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from sktext.nn.embedding import Lookup, TokenEmbedding, length_mask
+from sktext.nn.encoders import Convolutions, RecurrentEncoder
+from sktext.nn.lenet import LeNet
+from sktext.nn.loss import RowLoss
+from sktext.nn.poolers import (
+    AttentionPooler,
+    ConvolutionPooler,
+    FinalStatePooler,
+    MaxPooler,
+    MeanPooler,
+)
+from sktext.nn.randomness import DrawFrom, Dropout, seed_dropout
+
+LENGTHS = torch.tensor([7, 1, 4, 2])
+MASK = length_mask(LENGTHS, 8)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    with DrawFrom(torch.Generator().manual_seed(0)):
+        yield
+
+
+def check(part, reference):
+    """Outputs and gradients agree, with loud noise in the padding."""
+    x = torch.randn(4, 8, 6).requires_grad_()
+    output = part(torch.where(MASK[..., None], x, x * 100), MASK)
+    actual = [output[row, :n] if output.ndim == 3 else output[row] for row, n in enumerate(LENGTHS)]
+    expected = [reference(x[row, :n]) for row, n in enumerate(LENGTHS)]
+    torch.testing.assert_close(actual, expected)
+    gradients = [
+        torch.autograd.grad(torch.cat(rows).square().sum(), x) for rows in (actual, expected)
+    ]
+    torch.testing.assert_close(*gradients)
+
+
+def convolve(convolutions, x):
+    outputs = [layer(F.pad(x.T, (0, layer.kernel_size[0] - 1))) for layer in convolutions.filters]
+    return torch.cat(outputs).T.relu()
+
+
+@pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU])
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_recurrent_encoder_and_final_states_are_torchs(cell, bidirectional):
+    encoder = RecurrentEncoder(6, 5, cell=cell, bidirectional=bidirectional, n_layers=2)
+    reference = cell(6, 5, num_layers=2, bidirectional=bidirectional)
+    directions = {"": encoder.forwards, "_reverse": encoder.backwards or []}
+    reference.load_state_dict(
+        {
+            name.replace("l0", f"l{depth}") + suffix: weights
+            for suffix, layers in directions.items()
+            for depth, layer in enumerate(layers)
+            for name, weights in layer.state_dict().items()
+        }
+    )
+    check(encoder, lambda x: reference(x)[0])
+
+    def final_states(x):
+        hidden = reference(x)[1][0] if cell is nn.LSTM else reference(x)[1]
+        return hidden[-1 - bidirectional :].flatten()
+
+    pooler = FinalStatePooler(encoder.output_size, bidirectional)
+    check(lambda x, mask: pooler(encoder(x, mask), mask), final_states)
+
+
+def test_convolutions():
+    convolutions = Convolutions(6, (1, 3, 5), 4)
+    check(convolutions, lambda x: convolve(convolutions, x))
+
+
+def test_poolers():
+    check(MeanPooler(6), lambda x: x.mean(0))
+    check(MaxPooler(6), lambda x: x.amax(0))
+    cnn = ConvolutionPooler(6, (2, 5), 4)
+    check(cnn, lambda x: convolve(cnn.convolutions, x).amax(0))
+    attention = AttentionPooler(6)
+    context = attention.context.weight[0]
+    check(attention, lambda x: (attention.project(x).tanh() @ context).softmax(0) @ x)
+
+
+def test_projecting_distinct_tokens_changes_no_output_or_gradient():
+    pooler, table = ConvolutionPooler(6, (1, 2, 5), 9), torch.randn(5, 6).requires_grad_()
+    lookup = Lookup(table, torch.randint(5, (4, 8)), torch.rand(4, 8) * MASK, MASK)
+    fast, plain = pooler.pool_lookup(lookup), pooler(lookup.dense(), MASK)
+    torch.testing.assert_close(fast, plain)
+    inputs = [table, *pooler.parameters()]
+    torch.testing.assert_close(
+        *(torch.autograd.grad(o.square().sum(), inputs) for o in (fast, plain))
+    )
+
+
+@pytest.mark.parametrize("fusion", ["row", "columns"])
+def test_embedding_weighs_tokens_and_fuses_the_document(fusion):
+    vectors, document, weights = torch.randn(3, 2), torch.randn(2, 2), torch.rand(2, 2)
+    slots, lengths = torch.tensor([[2, 0], [1, 1]]), torch.tensor([2, 1])
+    embedding = TokenEmbedding(0, 2, document_size=2, fusion=fusion)
+    lookup = embedding(torch.zeros(3), slots, lengths, vectors, weights, document)
+    for row, n in enumerate(lengths):
+        tokens = vectors[slots[row, :n]] * weights[row, :n, None]
+        expected = torch.cat([tokens, document[row : row + 1]])
+        if fusion == "columns":
+            expected = torch.cat([tokens, document[row].expand(n, -1)], dim=1)
+        torch.testing.assert_close(lookup.dense()[row][lookup.mask[row]], expected)
+
+
+def test_lenet_lays_the_vector_out_row_by_row():
+    lenet, vectors = LeNet(7, 2, (6, 16), 5, dropout=0), torch.randn(1, 7)
+    grid = torch.tensor([*vectors[0], 0, 0]).view(1, 1, 3, 3)
+    torch.testing.assert_close(lenet(vectors), lenet.head(lenet.features(grid)))
+    assert LeNet(1, 2, (6, 16), 5, dropout=0)(vectors[:, :1]).shape == (1, 2)
+
+
+def test_loss():
+    logits, loss = torch.randn(1, 2), RowLoss(torch.tensor([1.0, 3.0]))
+    torch.testing.assert_close(loss(logits, torch.tensor([1])), -3 * logits.softmax(1)[:, 1].log())
+    p = logits[0].sigmoid()
+    expected = -(1 - p[0]).log() - 3 * p[1].log()
+    torch.testing.assert_close(loss(logits, torch.tensor([[False, True]]))[0], expected)
+
+
+def test_dropout_keeps_the_mean_and_only_acts_in_training():
+    dropout, x = Dropout(0.25, shared=1), torch.ones(4_000, 2)
+    seed_dropout(dropout, torch.Generator().manual_seed(0))
+    dropped = dropout(x)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.03)
+    assert (dropped == 0).float().mean().item() == pytest.approx(0.25, abs=0.03)
+    assert dropped[:, 0].equal(dropped[:, 1])
+    assert dropout.eval()(x) is x

@@ -1,0 +1,305 @@
+"""What every public estimator promises. A new one is picked up from ``sktext.__all__``."""
+
+import io
+import pickle
+import random
+from functools import cache
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+import torch
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.utils import estimator_checks, get_tags
+
+import sktext
+from tests.support import (
+    ODD_TEXTS,
+    answers,
+    assert_same,
+    inputs_for,
+    make_corpus,
+    make_multilabel_corpus,
+    make_small,
+    public_estimators,
+    run_python,
+    takes_matrix,
+)
+
+ESTIMATORS = public_estimators()
+CLASSIFIERS = [cls for cls in ESTIMATORS if is_classifier(make_small(cls))]
+READERS = [cls for cls in ESTIMATORS if not takes_matrix(make_small(cls))]
+TEXTS, LABELS = make_corpus()
+NEW_TEXTS, NEW_LABELS = make_corpus(30, seed=1)
+
+
+def each(classes):
+    return pytest.mark.parametrize("cls", classes, ids=lambda cls: cls.__name__)
+
+
+@cache
+def _fit(cls, encoder):
+    estimator = make_small(cls, encoder)
+    return estimator.fit(inputs_for(estimator, TEXTS), LABELS)
+
+
+@pytest.fixture
+def unfitted(cls, encoder_folder):
+    return make_small(cls, encoder_folder)
+
+
+@pytest.fixture
+def fitted(cls, encoder_folder):
+    return _fit(cls, encoder_folder)
+
+
+def plain_params(estimator):
+    return {name: repr(value) for name, value in estimator.get_params().items()}
+
+
+def test_discovery_finds_estimators_of_each_kind():
+    assert {sktext.TextCNNClassifier, sktext.LeNetClassifier} <= set(CLASSIFIERS)
+    assert {sktext.JiebaTokenizer, sktext.HANClassifier} <= set(READERS)
+
+
+@each(ESTIMATORS)
+def test_scikit_learn_checks_that_apply_to_text(cls, unfitted):
+    for name in [
+        "estimator_cloneable",
+        "estimator_repr",
+        "no_attributes_set_in_init",
+        "parameters_default_constructible",
+        "do_not_raise_errors_in_init_or_set_params",
+        "get_params_invariance",
+        "set_params",
+        "mixin_order",
+        "valid_tag_types",
+        "estimator_tags_renamed",
+    ]:
+        getattr(estimator_checks, f"check_{name}")(cls.__name__, clone(unfitted))
+
+
+@each(ESTIMATORS)
+def test_every_parameter_is_documented(cls, unfitted):
+    assert [name for name in unfitted.get_params(deep=False) if name not in cls.__doc__] == []
+
+
+@each(ESTIMATORS)
+def test_fit_changes_no_parameter_and_clone_forgets_it(unfitted, fitted):
+    assert plain_params(fitted) == plain_params(unfitted)
+    assert vars(clone(fitted)).keys() == vars(unfitted).keys()
+    assert type(fitted).__name__ in fitted._repr_html_()
+
+
+@each(ESTIMATORS)
+def test_nonsense_in_any_parameter_is_refused_by_name(unfitted):
+    unchecked = {"verbose", "random_state", "memory", "cache_dir", "estimators"}
+    for name in unfitted.get_params(deep=False).keys() - unchecked:
+        broken = clone(unfitted).set_params(**{name: float("nan")})
+        with pytest.raises(ValueError, match=name):
+            broken.fit(inputs_for(unfitted, TEXTS[:9]), LABELS[:9])
+
+
+@each([cls for cls in ESTIMATORS if get_tags(make_small(cls)).requires_fit])
+def test_unfitted_use_is_an_error(unfitted):
+    for method in ("predict", "predict_proba", "transform"):
+        if hasattr(unfitted, method):
+            with pytest.raises(NotFittedError):
+                getattr(unfitted, method)(inputs_for(unfitted, TEXTS))
+    if hasattr(unfitted, "get_feature_names_out"):
+        with pytest.raises(NotFittedError):
+            unfitted.get_feature_names_out()
+
+
+@each(ESTIMATORS)
+def test_a_seed_repeats_and_no_global_generator_moves(unfitted, fitted):
+    def global_states():
+        numpy_state = np.random.get_state()  # noqa: NPY002
+        return joblib.hash([random.getstate(), numpy_state, torch.get_rng_state().numpy()])
+
+    before, X = global_states(), inputs_for(fitted, NEW_TEXTS)
+    # A fit on other data comes first, and must leave nothing behind.
+    unfitted.fit(inputs_for(fitted, NEW_TEXTS[:8]), [0, 1] * 4)
+    unfitted.fit(inputs_for(fitted, TEXTS), LABELS)
+    assert_same(answers(pickle.loads(pickle.dumps(unfitted)), X), answers(fitted, X))
+    assert global_states() == before
+
+
+@each(ESTIMATORS)
+def test_a_pickle_holds_plain_data_under_public_names(fitted):
+    modules = set()
+
+    class Spy(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    saved = pickle.dumps(fitted)
+    Spy(io.BytesIO(saved)).load()
+    assert {module for module in modules if not module.startswith("numpy")} == {"sktext"}
+
+
+@each(ESTIMATORS)
+def test_a_memory_mapped_model_works(fitted, tmp_path):
+    joblib.dump(fitted, tmp_path / "model")
+    X = inputs_for(fitted, NEW_TEXTS)
+    assert_same(answers(joblib.load(tmp_path / "model", mmap_mode="r"), X), answers(fitted, X))
+
+
+@each(ESTIMATORS)
+def test_a_row_depends_on_neither_its_batch_nor_its_place(fitted):
+    texts = [*NEW_TEXTS[:6], *ODD_TEXTS, " ".join(NEW_TEXTS)]
+    together = answers(fitted, inputs_for(fitted, texts))
+    assert len(together) == len(texts)
+    assert together.dtype == object or np.isfinite(together).all()
+    assert_same(answers(fitted, inputs_for(fitted, texts[::-1]))[::-1], together)
+    for row, text in enumerate(texts):
+        assert_same(answers(fitted, inputs_for(fitted, [text])), together[row : row + 1])
+
+
+@each(READERS)
+def test_every_form_of_texts_gives_the_same(fitted):
+    texts = NEW_TEXTS[:4]
+    series = pd.Series(texts, index=[9, 3, 3, 0])
+    expected = answers(fitted, texts)
+    frames = [series.to_frame("review"), pd.DataFrame({"id": range(4), "text": texts})]
+    for form in [tuple(texts), np.array(texts), np.array(texts, object)[:, None], series, *frames]:
+        assert_same(answers(fitted, form), expected)
+    assert len(answers(fitted, [])) == 0
+
+
+@each(READERS)
+def test_bad_texts_are_explained(fitted):
+    for X, message in [
+        ("one text", "single string"),
+        (["fine", None], "Row 1"),
+        (pd.Series(["fine", np.nan]), "Row 1"),
+        ([b"bytes"], "Decode"),
+        (np.ones((2, 3)), "matrix of numbers"),
+        (pd.DataFrame({"a": ["x"], "b": ["y"]}), "named 'text'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            answers(fitted, X)
+
+
+@each([cls for cls in ESTIMATORS if cls not in CLASSIFIERS])
+def test_fit_transform_is_fit_then_transform_and_names_its_columns(unfitted, fitted):
+    output = unfitted.fit_transform(TEXTS, LABELS)
+    output = np.asarray(output.toarray() if sparse.issparse(output) else output)
+    assert_same(output, answers(fitted, TEXTS))
+    if output.ndim == 2:
+        assert len(fitted.get_feature_names_out()) == output.shape[1]
+
+
+def pipeline_around(estimator):
+    if is_classifier(estimator):
+        return Pipeline([("step", estimator)])
+    if hasattr(estimator, "get_feature_names_out"):
+        return Pipeline([("step", estimator), ("clf", LogisticRegression())])
+    return Pipeline([("step", estimator), ("clf", sktext.make_recipe("tfidf-svm")[1:])])
+
+
+@each(ESTIMATORS)
+def test_grid_search_in_two_processes(unfitted):
+    name, value = next(iter(unfitted.get_params(deep=False).items()))
+    search = GridSearchCV(
+        pipeline_around(unfitted), {f"step__{name}": [value]}, cv=2, n_jobs=2, error_score="raise"
+    )
+    search.fit(inputs_for(unfitted, TEXTS), LABELS)
+    assert np.isfinite(search.best_score_)
+    assert set(search.predict(inputs_for(unfitted, NEW_TEXTS))) <= set(LABELS)
+
+
+@each([cls for cls in ESTIMATORS if cls not in CLASSIFIERS])
+def test_pandas_output_changes_no_prediction(unfitted):
+    expected = clone(pipeline_around(unfitted)).fit(TEXTS, LABELS).predict_proba(NEW_TEXTS)
+    pipeline = pipeline_around(unfitted).set_output(transform="pandas")
+    with sklearn.config_context(transform_output="pandas"):
+        assert_same(pipeline.fit(TEXTS, LABELS).predict_proba(NEW_TEXTS), expected)
+
+
+@each(CLASSIFIERS)
+def test_it_learns_from_rows_sorted_by_any_integer_label(cls, encoder_folder):
+    codes = {"food": 7, "money": -1, "sport": 3}
+    texts, labels = make_corpus(150)
+    order = np.argsort(labels)
+    model = make_small(cls, encoder_folder, max_epochs=12, lr=0.01, n_filters=24, dropout=0.1)
+    model.fit(inputs_for(model, [texts[row] for row in order]), [codes[n] for n in labels[order]])
+    X = inputs_for(model, NEW_TEXTS)
+    probabilities = model.predict_proba(X)
+    assert model.classes_.tolist() == [-1, 3, 7]
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_array_equal(model.predict(X), model.classes_[probabilities.argmax(axis=1)])
+    assert model.score(X, [codes[name] for name in NEW_LABELS]) > 0.8
+
+
+@each(CLASSIFIERS)
+def test_several_labels_come_back_in_the_form_given(unfitted):
+    texts, lists = make_multilabel_corpus(45)
+    X, matrix = inputs_for(unfitted, texts), MultiLabelBinarizer().fit_transform(lists)
+    from_lists, from_matrix = clone(unfitted).fit(X, lists), clone(unfitted).fit(X, matrix)
+    probabilities = from_matrix.predict_proba(X)
+    assert_same(from_lists.predict_proba(X), probabilities)
+    np.testing.assert_array_equal(from_matrix.predict(X), probabilities > 0.5)
+    expected = [from_lists.classes_[row > 0.5].tolist() for row in probabilities]
+    assert from_lists.predict(X).tolist() == expected
+    assert from_lists.score(X, lists) == from_matrix.score(X, matrix)
+
+
+@each(CLASSIFIERS)
+def test_ten_rows_with_a_class_of_one_fit(unfitted):
+    labels = ["a"] * 5 + ["b"] * 4 + ["lone"]
+    unfitted.fit(inputs_for(unfitted, TEXTS[:10]), labels)
+    assert unfitted.predict_proba(inputs_for(unfitted, TEXTS[:2])).shape == (2, 3)
+
+
+@each(CLASSIFIERS)
+def test_sample_weight_decides_between_conflicting_rows(cls, encoder_folder):
+    model = make_small(cls, encoder_folder, max_epochs=25)
+    X = inputs_for(model, TEXTS[:1] * 8)
+    for weights, winner in [([9, 1] * 4, "a"), ([1, 9] * 4, "b")]:
+        assert model.fit(X, ["a", "b"] * 4, sample_weight=weights).predict(X)[0] == winner
+
+
+@each(CLASSIFIERS)
+def test_bad_labels_are_explained(unfitted):
+    X = inputs_for(unfitted, TEXTS[:4])
+    for y, params, message in [
+        (["a"] * 4, {}, "at least two"),
+        (["a", "b"], {}, "4 rows but y has 2"),
+        (["a", "b", None, "a"], {}, "Row 2 of y"),
+        ([0.5, 1.5, 2.5, 0.5], {}, "continuous"),
+        (["a", 1, "a", 1], {}, "mixes"),
+        (None, {}, "y is None"),
+        ([0, 1, 0, 1], {"sample_weight": [1, 1, -1, 1]}, "sample_weight"),
+        ([0, 1, 0, 1], {"X_val": X}, "go together"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            unfitted.fit(X, y, **params)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@each([cls for cls in CLASSIFIERS if any("device" in key for key in make_small(cls).get_params())])
+def test_a_search_on_cuda_reloads_on_a_cpu(cls, encoder_folder, tmp_path):
+    model = make_small(cls, encoder_folder, device="auto")
+    search = GridSearchCV(model, {"random_state": [0, 1]}, cv=2, error_score="raise")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    search.fit(inputs_for(model, TEXTS), LABELS)
+    assert torch.cuda.max_memory_allocated() > before
+    X = inputs_for(model, NEW_TEXTS)
+    joblib.dump((search.best_estimator_, X, search.predict_proba(X)), tmp_path / "model")
+    code = """if True:
+        import sys, joblib, numpy, torch
+        model, X, expected = joblib.load(sys.argv[1])
+        assert not torch.cuda.is_available()
+        numpy.testing.assert_allclose(model.predict_proba(X), expected, atol=2e-3)"""
+    run_python(code, tmp_path / "model", CUDA_VISIBLE_DEVICES="")

@@ -1,0 +1,66 @@
+import ast
+import doctest
+from pathlib import Path
+
+import pytest
+
+import sktext
+from tests.support import run_python
+
+PACKAGE = Path(sktext.__file__).parent
+LAYERS = (
+    "cli reporting recipes pipeline classifiers training nn features preprocessing datasets base"
+)
+
+
+def test_import_and_help_load_no_heavy_library():
+    code = """if True:
+        import sys, sktext
+        from sktext.cli import main
+        assert main(["--help"]) == main(["models"]) == 0
+        assert not {"torch", "sklearn", "gensim", "pandas"} & set(sys.modules)"""
+    assert "tfidf-svm" in run_python(code).stdout
+
+
+def test_a_linear_recipe_never_imports_torch():
+    code = """if True:
+        import sys, sktext
+        sktext.make_recipe("tfidf-svm").fit(["好", "差"], [1, 0]).predict(["好"])
+        assert "torch" not in sys.modules"""
+    run_python(code)
+
+
+def test_noisy_libraries_stay_silent_even_when_warnings_are_errors(tmp_path):
+    code = """if True:
+        import logging, sktext
+        sktext.JiebaTokenizer(engine="jieba", drop_pos=["d"]).fit_transform(["我很喜欢"])
+        sktext.LDATopics(2).fit(["a b", "c d"])
+        assert not logging.getLogger().handlers"""
+    result = run_python(code, flags=["-W", "error"], TMPDIR=str(tmp_path))
+    assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == ("", "", [])
+
+
+def test_imports_only_go_down():
+    layers = LAYERS.split()
+    for file in PACKAGE.glob("**/[!_]*.py"):
+        own = layers.index(file.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("sktext."):
+                assert layers.index(node.module.split(".")[1]) >= own, (file, node.module)
+            if isinstance(node, ast.ImportFrom) and layers[own] == "nn":
+                assert not node.module.startswith(("sklearn", "skorch")), file
+
+
+def test_type_checkers_see_every_public_name():
+    stub = ast.parse((PACKAGE / "__init__.pyi").read_text(encoding="utf-8"))
+    names = [a.asname for node in stub.body if isinstance(node, ast.ImportFrom) for a in node.names]
+    assert sorted(names) == sorted(sktext.__all__)
+
+
+@pytest.mark.parametrize("name", sktext.__all__)
+def test_docstring_example(name, encoder_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given = {"encoder_folder": encoder_folder}
+    example = doctest.DocTestParser().get_doctest(getattr(sktext, name).__doc__, given, name, "", 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed

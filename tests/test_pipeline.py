@@ -1,0 +1,146 @@
+"""The incentive in both of its forms."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn import pipeline as plain
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from skorch.callbacks import Callback
+
+from sktext import Doc2VecIncentive, JiebaTokenizer, LeNetClassifier, Pipeline, make_recipe
+from sktext.features import doc2vec
+from tests.support import make_corpus, make_multilabel_corpus, shrink
+
+TEXTS, LABELS = make_corpus(61)
+LENGTHS = np.array([len(tokens) for tokens in JiebaTokenizer().fit_transform(TEXTS)])
+LONG = np.flatnonzero(np.median(LENGTHS) < LENGTHS)
+
+
+class Recorder(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y, sample_weight=None, X_val=None, y_val=None):
+        self.X_, self.y_, self.weights_, self.X_val_ = X, np.asarray(y), sample_weight, X_val
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return self.y_[:1].repeat(len(X))
+
+
+def d2v(estimator=None, **params):
+    return Doc2VecIncentive(estimator, vector_size=4, epochs=2, random_state=0, **params)
+
+
+def fit_form(form, lam, weights):
+    """Return the fitted incentive and the classifier behind it."""
+    tok, y = ("tok", JiebaTokenizer()), pd.Series(LABELS, index=range(500, 561))
+    if form == "estimator":
+        model = plain.Pipeline([tok, ("d2v", d2v(Recorder(), lam=lam))])
+        model.fit(TEXTS, y, d2v__sample_weight=weights)
+        return model["d2v"], model["d2v"].estimator_
+    if form == "steps":
+        model = Pipeline([tok, ("d2v", d2v(lam=lam)), ("skip", "passthrough"), ("clf", Recorder())])
+        model.fit(TEXTS, y, clf__sample_weight=weights)
+        return model["d2v"], model["clf"]
+    inner = plain.Pipeline([tok, ("d2v", d2v(lam=lam))])
+    model = Pipeline([("features", inner), ("end", plain.Pipeline([("clf", Recorder())]))])
+    model.fit(TEXTS, y, end__clf__sample_weight=weights)
+    return model["features"]["d2v"], model["end"]["clf"]
+
+
+@pytest.mark.parametrize("form", ["estimator", "steps", "nested"])
+@pytest.mark.parametrize("lam", [0, 0.2, 0.7, 1, 3.4])
+def test_the_classifier_gets_every_row_and_unchanged_copies_of_long_ones(form, lam):
+    weights = np.arange(61.0) + 1
+    incentive, classifier = fit_form(form, lam, weights)
+    drawn = incentive.drawn_rows_
+    assert len(classifier.X_) == 61 + round(len(LONG) * lam)
+    assert set(drawn) <= set(LONG) == set(incentive.long_rows_)
+    assert set(np.bincount(drawn, minlength=61)[LONG]) <= {np.floor(lam), np.ceil(lam)}
+    rows = [*range(61), *drawn]
+    np.testing.assert_array_equal(classifier.X_, incentive.transform(TEXTS)[rows])
+    np.testing.assert_array_equal(classifier.y_, LABELS[rows])
+    np.testing.assert_array_equal(classifier.weights_, weights[rows])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        plain.make_pipeline(d2v(lam=0.5), SVC()),
+        Pipeline([("union", plain.make_union(d2v(lam=0.5))), ("clf", SVC())]),
+        Pipeline([("d2v", d2v(lam=0.5))]),
+    ],
+)
+def test_lambda_warns_wherever_it_cannot_act(model):
+    with pytest.warns(UserWarning, match=r"Doc2VecIncentive\(SVC\(\), lam=0.5\).*make_pipeline"):
+        model.fit(TEXTS, LABELS)
+
+
+def test_ties_at_the_median_are_short():
+    assert d2v(SVC(), lam=1).fit(["a", "a b", "a b", "a b c"], [0, 1, 0, 1]).drawn_rows_ == [3]
+    with pytest.warns(UserWarning, match="adds no rows"):
+        d2v(SVC(), lam=1).fit(["a b", "b a"], [0, 1])
+
+
+def test_with_an_estimator_it_is_a_classifier_with_that_ones_methods():
+    model = d2v(plain.make_pipeline(StandardScaler(), SVC()), lam=0.5)
+    assert is_classifier(model) and not is_classifier(d2v())
+    assert not hasattr(model, "predict_proba") and not hasattr(d2v(), "predict")
+    restored = pickle.loads(pickle.dumps(model.fit(TEXTS, LABELS, sample_weight=LENGTHS)))
+    np.testing.assert_array_equal(restored.decision_function(TEXTS), model.decision_function(TEXTS))
+    with pytest.raises(ValueError, match="61 rows but y has 122"):
+        model.fit(TEXTS, [*LABELS, *LABELS])
+
+
+@pytest.mark.parametrize("form", ["estimator", "steps"])
+def test_a_grid_over_lambda_trains_and_infers_once_a_fold(form, tmp_path, monkeypatch):
+    calls = []
+    for name in ("train_model", "infer_vectors"):
+        real = getattr(doc2vec, name)
+        monkeypatch.setattr(doc2vec, name, lambda *a, n=name, f=real: calls.append(n) or f(*a))
+    steps = [("tok", JiebaTokenizer()), ("d2v", d2v(algorithm="dbow")), ("clf", SVC())]
+    model = Pipeline(steps, memory=str(tmp_path))
+    if form == "estimator":
+        model = plain.Pipeline(steps[:2]).set_params(
+            d2v__estimator=SVC(), d2v__memory=str(tmp_path)
+        )
+    GridSearchCV(model, {"d2v__lam": [0, 0.3, 1]}, cv=2, refit=False).fit(TEXTS, LABELS)
+    assert (calls.count("train_model"), calls.count("infer_vectors")) == (2, 4)
+
+
+def test_routed_parameters_and_validation_rows_arrive(tmp_path):
+    with sklearn.config_context(enable_metadata_routing=True):
+        last = Recorder().set_fit_request(sample_weight=True, X_val=True, y_val=True)
+        steps = [("tok", JiebaTokenizer()), ("d2v", d2v(lam=1)), ("clf", last)]
+        model = Pipeline(steps, transform_input=["X_val"], memory=str(tmp_path))
+        model.fit(TEXTS, LABELS, sample_weight=LENGTHS, X_val=TEXTS[:5], y_val=LABELS[:5])
+    np.testing.assert_array_equal(model["clf"].X_val_, model[:-1].transform(TEXTS[:5]))
+    np.testing.assert_array_equal(model["clf"].weights_, [*LENGTHS, *LENGTHS[LONG]])
+    with pytest.raises(ValueError, match="clf__sample_weight"):
+        model.set_params(transform_input=None).fit(TEXTS, LABELS, sample_weight=LENGTHS)
+
+
+def test_copies_stay_on_one_side_of_a_networks_split():
+    sides = []
+
+    class Spy(Callback):
+        def on_epoch_begin(self, net, dataset_train, dataset_valid):
+            for dataset in (dataset_train, dataset_valid):
+                sides.append({tuple(row) for row in dataset.X.vectors.tolist()})
+
+    network = LeNetClassifier(max_epochs=1, validation_fraction=0.4, callbacks=[Spy()])
+    Pipeline([("d2v", d2v(lam=3)), ("scale", StandardScaler()), ("clf", network)]).fit(
+        TEXTS, LABELS
+    )
+    assert sides[1] and not sides[0] & sides[1]
+
+
+def test_recipes_apply_lambda_to_multi_label_rows():
+    texts, labels = make_multilabel_corpus()
+    model = shrink(make_recipe("d2v-logistic", d2v__lam=1)).fit(texts, labels)
+    assert model["clf"].n_training_rows_ == len(texts) + len(model["d2v"].long_rows_) > len(texts)
