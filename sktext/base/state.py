@@ -38,7 +38,7 @@ class SavedState:
 
     def _import_state(self, state: dict[str, Any]) -> None:
         """Undo `_export_state`."""
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def __getstate__(self) -> dict[str, Any]:
         return {

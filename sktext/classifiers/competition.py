@@ -95,7 +95,7 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
         members = self._check_params()
         check_validation_pair(X_val, y_val)
         check_labels_match(X, y)
-        vars(self).pop("scales_", None)
+        self.__dict__.pop("scales_", None)
         codes = self._learn_labels(y, count_rows(y))
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(codes))
         train, held = Rows(X, y, weights), None if X_val is None else Rows(X_val, y_val)

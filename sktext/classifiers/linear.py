@@ -57,7 +57,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         """
         self._check_params()
         check_validation_pair(X_val, y_val)
-        vars(self).pop("scale_", None)
+        self.__dict__.pop("scale_", None)
         X = self._check_matrix(X, reset=True)
         codes = self._learn_labels(y, X.shape[0])
         weights = check_sample_weight(sample_weight, X.shape[0])

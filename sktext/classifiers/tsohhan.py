@@ -126,7 +126,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         """Fit each side on the rows that have it."""
         self._check_params()
         check_validation_pair(X_val, y_val)
-        vars(self).pop("scales_", None)
+        self.__dict__.pop("scales_", None)
         frame = _read_sides(X)
         check_not_empty(len(frame))
         check_labels_match(frame, y)

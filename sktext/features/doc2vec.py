@@ -254,7 +254,7 @@ class Doc2VecIncentive(TextTransformer):
                     stacklevel=3,
                 )
             tokens = self._train(X, None)
-            self.drawn_rows_ = self.drawn_rows_[:0]
+            self.drawn_rows_ = np.arange(0)
             return self._infer(tokens) if infer else None
         check_validation_pair(X_val, y_val)
         check_labels_match(X, y)
@@ -268,7 +268,7 @@ class Doc2VecIncentive(TextTransformer):
 
     def _train(self, X: Any, memory: Any) -> TokenIds:
         self._check_params()
-        vars(self).pop("estimator_", None)
+        self.__dict__.pop("estimator_", None)
         tokenizer = fit_tokenizer(self.tokenizer, X)
         tokens = read_tokens(X, tokenizer)
         check_not_empty(len(tokens))

@@ -124,7 +124,7 @@ class TfidfWeighter(TextTransformer):
     def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_matrix | EmbeddedDocuments:
         """Fit and transform, reading the documents once."""
         self._check_params()
-        vars(self).pop("terms_", None)
+        self.__dict__.pop("terms_", None)
         self.tokenizer_ = fit_tokenizer(self.tokenizer, X)
         tokens = read_tokens(X, self.tokenizer_)
         check_not_empty(len(tokens))

@@ -35,8 +35,8 @@ class SequenceModel(nn.Module):
 
     def forward(self, **inputs: Tensor) -> Tensor:
         lookup = self.embedding(**inputs)
-        is_textcnn = isinstance(self.pooler, ConvolutionPooler) and not self.encoders
-        if is_textcnn and lookup.table.is_cpu and lookup.columns is None:
+        can_share = not self.encoders and lookup.table.is_cpu and lookup.columns is None
+        if can_share and isinstance(self.pooler, ConvolutionPooler):
             return self.head(self.pooler.pool_lookup(lookup))
         x = lookup.dense()
         for encoder in self.encoders:

@@ -91,6 +91,7 @@ class ConvolutionPooler(nn.Module):
 
 
 def _lookup_peaks(lookup: Lookup, layer: nn.Conv1d) -> Tensor:
+    assert layer.bias is not None
     n_filters, _, k = layer.weight.shape
     batch, width = lookup.slots.shape
     # Row slot * k + j is what that token adds to a window in which it comes j-th.

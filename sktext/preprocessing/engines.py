@@ -27,9 +27,9 @@ def mixed_dictionary_words() -> dict[str, int]:
 def load_engine(name: str, words: Iterable[tuple[str, int | None]]) -> Cut:
     """Return the cutting function of a new engine that also knows `words`."""
     engine = rjieba.Jieba() if name == "rjieba" else _Jieba()
-    for word, frequency in mixed_dictionary_words().items():
+    for word, count in mixed_dictionary_words().items():
         if not engine.has_word(word):
-            engine.add_word(word, frequency, None)
+            engine.add_word(word, count, None)
     # Short words first: a longer one has to outweigh those that it contains.
     for word, frequency in sorted(words, key=lambda entry: len(entry[0])):
         if frequency != 0:

@@ -20,6 +20,7 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
     Its ``__init__`` is never called here, since it would overwrite what the user gave.
     """
 
+    module_: Any
     callbacks: Any
     device: Any
 

@@ -40,7 +40,8 @@ def network(cls: _Network) -> _Network:
     shared = [vars(base).get("_parameter_docs", "") for base in cls.__mro__]
     indented = "\n    ".join("".join(dedent(text).lstrip() for text in shared).splitlines())
     cls.__doc__ = (cls.__doc__ or " ").replace("{shared_parameters}", indented)
-    return dataclass(cls, kw_only=True, eq=False, repr=False)  # type: ignore[call-overload]
+    dataclass(kw_only=True, eq=False, repr=False)(cls)
+    return cls
 
 
 @network
@@ -236,7 +237,7 @@ class NetworkClassifier(TrainingLoop):
         device = resolve_device(self.device, fall_back=True)
         if self._module_device() != device:
             self.module_.to(device)
-            vars(self).pop("optimizer_", None)
+            self.__dict__.pop("optimizer_", None)
         return device
 
     def _check_params(self) -> None:
@@ -251,7 +252,7 @@ class NetworkClassifier(TrainingLoop):
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
-            del vars(self)[name]
+            del self.__dict__[name]
 
     def _split(
         self,
@@ -311,7 +312,7 @@ class NetworkClassifier(TrainingLoop):
         self.module_params_ = {
             name: value
             for name, value in self.get_params(deep=False).items()
-            if name not in NetworkClassifier.__dataclass_fields__  # type: ignore[attr-defined]
+            if name not in NetworkClassifier.__dataclass_fields__
         }
         self.module_ = self._new_module(draw_seed(rng.integers(2**31)))
         self.history_ = History()
@@ -330,7 +331,7 @@ class NetworkClassifier(TrainingLoop):
             self._parameter_groups(), lr=self.lr, weight_decay=self.weight_decay, fused=True
         )
         # skorch allows these to be assigned only inside its own initialisation.
-        vars(self).update(criterion_=criterion, optimizer_=optimizer)
+        self.__dict__.update(criterion_=criterion, optimizer_=optimizer)
         self.initialize_callbacks()
 
     def _export_state(self) -> dict[str, Any]:
@@ -346,11 +347,11 @@ class NetworkClassifier(TrainingLoop):
         weights, epochs = state.pop("weights", None), state.pop("epochs", None)
         if weights is not None:
             # The module is the one that was fitted, whatever set_params has changed since.
-            vars(self).update(state, **state["module_params_"])
-            vars(self)["module_"] = self._new_module(seed=0).eval()
+            self.__dict__.update(state, **state["module_params_"])
+            self.__dict__["module_"] = self._new_module(seed=0).eval()
             self.module_.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
             self.history_ = History(epochs)
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def __sklearn_tags__(self) -> Tags:
         return tag_text_input(super().__sklearn_tags__())
