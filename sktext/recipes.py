@@ -71,7 +71,7 @@ _RECIPES = {
         "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.", _step("LinearSVMClassifier", C=0.5)
     ),
     "tfidf-logistic": _on_ngrams(
-        "Logistic regression on TF-IDF n-grams.", _step("LogisticClassifier", C=10.0)
+        "Logistic regression on TF-IDF n-grams.", _step("LogisticClassifier", C=20.0)
     ),
     "nb-svm": _on_ngrams(
         "SVM on naive Bayes ratios of n-grams. Strong on sentiment.",

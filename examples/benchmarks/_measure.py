@@ -19,13 +19,16 @@ def read_split(folder: Path, split: str) -> pd.DataFrame:
 
 def peak_gigabytes() -> float:
     """This process's highest resident memory so far."""
-    status = Path("/proc/self/status")
     # On Linux, getrusage would count the memory of the process that started this one.
-    for line in status.read_text().splitlines() if status.exists() else []:
-        if line.startswith("VmHWM:"):
-            return int(line.split()[1]) * 1024 / 1e9
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    if sys.platform == "linux":
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+def resident_gigabytes() -> float:
+    """This process's resident memory now, on Linux."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e9
 
 
 def describe_machine() -> str:

@@ -1,0 +1,64 @@
+"""The code in the README, the manual and the examples runs."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from sktext import list_recipes
+from sktext.cli import main
+from tests.support import make_corpus
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TEXTS, LABELS = make_corpus()
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("reviews.csv", "test.csv", "new.csv"):
+        pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(name, index=False)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, encoder_folder):
+    text = page.read_text(encoding="utf-8")
+    names = {
+        "texts": TEXTS,
+        "labels": LABELS,
+        "encoder_folder": encoder_folder,
+        "__name__": __name__,
+    }
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, names)
+    for command in re.findall(
+        r"^sktext (.*)", "".join(re.findall(r"```sh\n.*?```", text, re.DOTALL)), re.MULTILINE
+    ):
+        assert main(shlex.split(command, comments=True)) == 0
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_manual_lists_every_recipe():
+    page = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
+    assert [name for name in list_recipes() if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/[!_]*.py")), ids=lambda s: s.name)
+def test_example(script, encoder_folder, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setattr(sys, "argv", [str(script), "reviews.csv", encoder_folder])
+    runpy.run_path(str(script))
+    assert re.search(r"\d\.\d{3}", capsys.readouterr().out)
+
+
+def test_the_accuracy_benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
+    Path("reviews.csv").rename("train.csv")
+    run = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "accuracy.py"))["run"]
+    assert "| nb-svm | 100.00 |" in run(Path.cwd(), "nb-svm", bodies_only=False)
