@@ -26,6 +26,8 @@ _MODULES = {
     "TSOHHANClassifier": "classifiers.tsohhan",
     "load_corpus": "datasets.corpus",
     "diagnose_corpus": "datasets.diagnosis",
+    "OnlineLogisticClassifier": "classifiers.online",
+    "NgramHasher": "features.hashing",
     "BertEmbedder": "features.bert",
     "Doc2VecIncentive": "features.doc2vec",
     "LDATopics": "features.lda",

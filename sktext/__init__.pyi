@@ -9,6 +9,7 @@ from sktext.classifiers.lenet import LeNetClassifier as LeNetClassifier
 from sktext.classifiers.linear import LinearSVMClassifier as LinearSVMClassifier
 from sktext.classifiers.linear import LogisticClassifier as LogisticClassifier
 from sktext.classifiers.linear import NBSVMClassifier as NBSVMClassifier
+from sktext.classifiers.online import OnlineLogisticClassifier as OnlineLogisticClassifier
 from sktext.classifiers.recurrent import BiGRUClassifier as BiGRUClassifier
 from sktext.classifiers.recurrent import BiLSTMClassifier as BiLSTMClassifier
 from sktext.classifiers.recurrent import LSTMClassifier as LSTMClassifier
@@ -18,6 +19,7 @@ from sktext.datasets.corpus import load_corpus as load_corpus
 from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
 from sktext.features.bert import BertEmbedder as BertEmbedder
 from sktext.features.doc2vec import Doc2VecIncentive as Doc2VecIncentive
+from sktext.features.hashing import NgramHasher as NgramHasher
 from sktext.features.lda import LDATopics as LDATopics
 from sktext.features.tfidf import TfidfWeighter as TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder as Word2VecEmbedder

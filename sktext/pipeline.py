@@ -1,9 +1,10 @@
-"""The Pipeline that applies the incentive's lambda."""
+"""The Pipeline that applies the incentive's lambda, and learns from a stream."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from sklearn import get_config, pipeline
+from sklearn.utils.metaestimators import available_if
 
 from sktext.base.fit_params import take_rows, take_weights
 from sktext.base.inputs import check_labels_match
@@ -16,7 +17,7 @@ class Pipeline(pipeline.Pipeline):
 
     In `fit`, the steps after the incentive get the drawn rows a second time, with their labels
     and sample weights. The incentive may stand inside a nested Pipeline, and is handed `memory`.
-    Everything else is as in :class:`sklearn.pipeline.Pipeline`.
+    It also has `partial_fit`. Everything else is as in :class:`sklearn.pipeline.Pipeline`.
 
     Examples
     --------
@@ -50,6 +51,22 @@ class Pipeline(pipeline.Pipeline):
                     tail_params[name] = step.transform(tail_params[name])
         tail.fit(vectors[rows], take_rows(y, rows), **take_weights(tail_params, rows))
         _put_back(tail, after)
+        return self
+
+    @available_if(lambda self: hasattr(self.steps[-1][1], "partial_fit"))
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Train the last step on one more part of a corpus.
+
+        The steps before it are fitted on the first part, and then only transform. The first call
+        also fixes `classes`, by default those in y.
+        """
+        if any(getattr(place.step, "lam", 0) for place in _flatten(self)):
+            raise ValueError("The incentive needs the whole corpus's median. Use fit, or lam=0.")
+        is_first = not hasattr(self.steps[-1][1], "classes_")
+        for _, step in self.steps[:-1]:
+            if step not in (None, "passthrough"):
+                X = step.fit_transform(X, y) if is_first else step.transform(X)
+        self.steps[-1][1].partial_fit(X, y, classes=classes, sample_weight=sample_weight)
         return self
 
     def _join(self, places: list["_Place"]) -> pipeline.Pipeline:

@@ -77,6 +77,14 @@ _RECIPES = {
         "SVM on naive Bayes ratios of n-grams. Strong on sentiment.",
         _step("NBSVMClassifier", C=0.3),
     ),
+    "hashed-logistic": _Recipe(
+        "Logistic regression on hashed n-grams. It learns from a stream, by partial_fit.",
+        {
+            "tok": _step("JiebaTokenizer", keep_spaces=True, titles="apart"),
+            "hash": _step("NgramHasher", char_ngram_range=(1, 2)),
+            "clf": _step("OnlineLogisticClassifier"),
+        },
+    ),
     "w2v-svm": _on_vectors(
         "Linear SVM on the TF-IDF-weighted mean of Word2Vec vectors.",
         _step("LinearSVMClassifier"),
@@ -151,7 +159,7 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
         One of `list_recipes`.
     **params
         Parameters as ``step__param``, or a whole step by its name (`tok`, `w2v`, `tfidf`,
-        `lda`, `d2v`, `bert` or `clf`).
+        `lda`, `d2v`, `hash`, `bert` or `clf`).
 
     Examples
     --------
@@ -165,8 +173,8 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     if name not in _RECIPES:
         raise ValueError(f"There is no recipe {name!r}. {_suggest(name, list(_RECIPES))}")
     steps = _RECIPES[name].steps
-    # Only sktext's own Pipeline can apply the incentive's lambda.
-    kind = sktext.Pipeline if "d2v" in steps else Pipeline
+    # Only sktext's own Pipeline can apply the incentive's lambda, or learn from a stream.
+    kind = sktext.Pipeline if {"d2v", "hash"} & set(steps) else Pipeline
     pipeline = kind([(step, make()) for step, make in steps.items()])
     seeds = [key for key in pipeline.get_params() if key.endswith("__random_state")]
     pipeline.set_params(**dict.fromkeys(seeds, 0))

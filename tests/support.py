@@ -50,6 +50,7 @@ def public_estimators():
 _SMALL = {
     "vector_size": 12,
     "n_topics": 4,
+    "n_features": 4_096,
     "n_iterations": 20,
     "epochs": 8,
     "hidden_size": 8,
@@ -69,7 +70,8 @@ def shrink(estimator, encoder=None, **overrides):
     values = _SMALL | {"encoder": encoder} | overrides
     for key, current in estimator.get_params().items():
         name = key.rpartition("__")[2]
-        if name in values and not isinstance(current, tuple):
+        is_own_rate = name == "lr" and current > 0.02
+        if name in values and not (isinstance(current, tuple) or is_own_rate):
             estimator.set_params(**{key: values[name]})
     return estimator
 

@@ -13,7 +13,7 @@ from tests.support import make_corpus, make_multilabel_corpus, run_python, shrin
 
 TEXTS, LABELS = make_corpus()
 NEW_TEXTS, NEW_LABELS = make_corpus(30, seed=1)
-LINEAR = ["tfidf-svm", "tfidf-logistic", "nb-svm"]
+LINEAR = ["tfidf-svm", "tfidf-logistic", "nb-svm", "hashed-logistic"]
 
 RELOAD = """if True:
     import sys, joblib, numpy as np
@@ -38,7 +38,16 @@ def test_every_recipe_reloads_elsewhere_without_its_files(encoder_folder, tmp_pa
         for key in [key for key in model.get_params() if key.endswith("w2v")]:
             model.set_params(**{key: sktext.Word2VecEmbedder(pretrained=files["pretrained"])})
         saved[name] = model.fit(frame, LABELS), X, model.predict_proba(X)
-        assert set(model.named_steps) <= {"tok", "w2v", "tfidf", "lda", "d2v", "bert", "clf"}
+        assert set(model.named_steps) <= {
+            "tok",
+            "w2v",
+            "tfidf",
+            "lda",
+            "d2v",
+            "hash",
+            "bert",
+            "clf",
+        }
     joblib.dump(saved, tmp_path / "models")
     for file in files.values():
         file.unlink()

@@ -39,6 +39,16 @@ class LabelledClassifier(SavedState, ClassifierMixin):
         self.n_training_rows_, self.fitted_with_ = n_rows, dict(installed_versions())
         return codec.encode(y, n_rows)
 
+    def _stream_labels(self, y: Any, n_rows: int, classes: Any, is_first: bool) -> np.ndarray:
+        """Encode the labels of a `partial_fit`, whose first call fixes the classes."""
+        if is_first:
+            return self._learn_labels(y, n_rows, classes)
+        if classes is not None and set(classes) != set(self.classes_.tolist()):
+            raise ValueError(f"classes must stay {self.classes_.tolist()}; got {list(classes)}.")
+        codes = self._codec.encode(y, n_rows)
+        self.n_training_rows_ += n_rows
+        return codes
+
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest label of each row.
 

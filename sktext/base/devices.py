@@ -1,6 +1,12 @@
 """Choosing a device at the moment of use, so that a model moves between machines."""
 
+import multiprocessing
+import os
+import re
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import torch
 
@@ -12,7 +18,7 @@ def resolve_device(device: str | torch.device, *, fall_back: bool = False) -> to
     """
     if device == "auto":
         if torch.cuda.is_available():
-            return torch.device("cuda", torch.cuda.current_device())
+            return torch.device("cuda", _share_of_gpus())
         return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
     try:
         resolved = torch.device(device)
@@ -34,6 +40,34 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def has_room_for(n_bytes: int, device: torch.device) -> bool:
+    """Whether data of this size can stay on the device, and leave most of it to the model."""
+    return device.type != "cuda" or n_bytes < torch.cuda.mem_get_info(device)[0] / 4
+
+
+@contextmanager
+def explain_out_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(
+            "The GPU ran out of memory. Lower batch_size or max_length, use a smaller model, run "
+            "fewer fits at once (n_jobs), or set device='cpu'."
+        ) from error
+
+
+def _share_of_gpus() -> int:
+    """The current GPU, except that the workers of a parallel search take the GPUs in turn."""
+    process = multiprocessing.current_process().name
+    if process == "MainProcess" or torch.cuda.current_device():
+        return torch.cuda.current_device()
+    if "distributed" in sys.modules:
+        with suppress(ValueError):
+            process = str(sys.modules["distributed"].get_worker().name)
+    number = re.search(r"\d+$", process)
+    return (int(number[0]) if number else os.getpid()) % torch.cuda.device_count()
 
 
 def _is_present(device: torch.device) -> bool:

@@ -1,13 +1,14 @@
 """Checks of estimators' parameters. Errors name the parameter, the value and what is allowed."""
 
 import math
+import os
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count
 from sklearn.utils import check_random_state
 
 
@@ -68,12 +69,28 @@ def check_numbers(
             raise refuse(estimator, name, allowed + _or_else(also))
 
 
+def check_ngram_ranges(estimator: Any) -> None:
+    for name in ["ngram_range", *["char_ngram_range"] * (estimator.char_ngram_range is not None)]:
+        sizes = getattr(estimator, name)
+        is_pair = isinstance(sizes, tuple | list) and len(sizes) == 2
+        if not (is_pair and is_count(sizes[0]) and is_count(sizes[1], minimum=sizes[0])):
+            raise refuse(estimator, name, "a pair (shortest, longest), such as (1, 2)")
+
+
 def count_workers(estimator: Any) -> int:
-    """Translate ``n_jobs`` as scikit-learn does, into a count of at least one."""
-    n_jobs = estimator.n_jobs
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+    """Translate ``n_jobs`` as scikit-learn does, into a count of at least one.
+
+    In a worker of a parallel search, "all cores" means that worker's share of them.
+    """
+    n_jobs: Any = estimator.n_jobs
+    if n_jobs is not None and not (is_count(n_jobs, minimum=-(2**31)) and n_jobs):
         raise refuse(estimator, "n_jobs", "None or an integer other than 0 (-1 for all cores)")
-    return effective_n_jobs(n_jobs)
+    if n_jobs is None or n_jobs > 0:
+        return int(n_jobs or 1)
+    # joblib and Dask tell their workers their share in this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    n_cores = min(cpu_count(), int(share)) if share.isdecimal() else cpu_count()
+    return max(n_cores + 1 + int(n_jobs), 1)
 
 
 def draw_seed(random_state: Any) -> int:

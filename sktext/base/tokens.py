@@ -62,7 +62,9 @@ class TokenIds:
         """The document that each token is in."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
-    def take(self, rows: np.ndarray, max_length: int | None = None) -> tuple[Self, np.ndarray]:
+    def take(
+        self, rows: np.ndarray, max_length: int | np.ndarray | None = None
+    ) -> tuple[Self, np.ndarray]:
         """Return the chosen documents, and where their tokens stand in `ids`."""
         lengths = self.lengths[rows]
         if max_length is not None:

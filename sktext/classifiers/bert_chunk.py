@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sktext.base.inputs import check_texts, object_array
+from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_flags, check_numbers
 from sktext.base.state import public
 from sktext.base.tokens import offsets_of
@@ -22,6 +22,7 @@ from sktext.nn.encoders import RecurrentEncoder
 from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder
 from sktext.nn.models import Head
 from sktext.nn.poolers import ConvolutionPooler
+from sktext.training.batching import send
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.parts import Parts
 
@@ -122,13 +123,15 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         check_numbers(self, "dropout", below=1)
 
     def _read(self, X: Any, *, fitting: bool) -> np.ndarray:
-        return object_array(check_texts(X))
+        texts = check_texts(X)
+        if fitting:
+            check_not_empty(len(texts))
+            # Before the random split, so that the same texts always give the same chunks.
+            self._learn_encoder(texts, tune=self.tune_encoder)
+        return object_array(texts)
 
     def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
         return (text.encode(errors="surrogatepass") for text in documents)
-
-    def _learn_inputs(self, documents: np.ndarray) -> None:
-        self._learn_encoder(documents.tolist(), tune=self.tune_encoder)
 
     def _encode(
         self, documents: np.ndarray, device: torch.device, bfloat16: bool = False
@@ -141,7 +144,9 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         else:
             load = partial(_load_states, self._open_states(windows, device, bfloat16), device)
         offsets = offsets_of(np.array([len(document) for document in by_document], dtype=np.int64))
-        return _Chunks(offsets, np.array([len(w) for w in windows], dtype=np.int64), windows, load)
+        return _Chunks(
+            device, offsets, np.array([len(w) for w in windows], dtype=np.int64), windows, load
+        )
 
     def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> _Chunks:
         is_worthwhile = self.encoder_width_ >= _NARROWEST_FOR_BFLOAT16
@@ -167,4 +172,4 @@ def _load_states(
     for row, found in states.read(windows):
         padded[row, : len(found)] = found
     mask = np.arange(width) < np.array([len(window) for window in windows])[:, None]
-    return torch.from_numpy(padded).to(device).float(), torch.from_numpy(mask).to(device)
+    return send(torch.from_numpy(padded), device).float(), send(torch.from_numpy(mask), device)

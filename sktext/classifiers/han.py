@@ -58,7 +58,7 @@ class _EncodedSentences(Parts):
 
     def batch(self, rows: Tensor, width: int) -> dict[str, Any]:
         plan, layout = self.group(rows)
-        order = torch.from_numpy(plan.order).to(rows.device)
+        order = torch.from_numpy(plan.order)
         return {"spans": plan.spans, **layout, **self.sentences.batch(order, plan.spans[0][2])}
 
 
@@ -126,7 +126,7 @@ class HANClassifier(TokenClassifier):
         device = self._move_to_device()
         inputs = self._encode(self._read(texts, fitting=False), device)
         return [
-            self._attend(text, inputs.batch(torch.tensor([row], device=device), 0))
+            self._attend(text, inputs.batch(torch.tensor([row]), 0))
             for row, text in enumerate(texts)
         ]
 
@@ -195,4 +195,4 @@ class HANClassifier(TokenClassifier):
 
     def _encode(self, documents: _Sentences, device: torch.device) -> _EncodedSentences:
         sentences = self._encode_tokens(self._embed(documents), device)
-        return _EncodedSentences(documents.offsets, sentences.lengths, sentences)
+        return _EncodedSentences(device, documents.offsets, sentences.lengths, sentences)

@@ -9,23 +9,30 @@ import torch
 from sklearn.utils import InputTags, Tags
 from torch import Tensor, nn
 
+from sktext.base.devices import has_room_for
 from sktext.base.inputs import check_matrix
 from sktext.base.params import check_numbers, is_count, refuse
 from sktext.base.state import public
 from sktext.nn.lenet import LeNet
+from sktext.training.batching import send
 from sktext.training.network import NetworkClassifier, network
 
 
 @dataclass(frozen=True, eq=False)
 class _Vectors:
     vectors: Tensor
+    device: torch.device
+
+    @property
+    def is_resident(self) -> bool:
+        return self.vectors.device.type == self.device.type
 
     @property
     def lengths(self) -> np.ndarray:
         return np.ones(len(self.vectors), np.int64)
 
     def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
-        return {"vectors": self.vectors[rows]}
+        return {"vectors": send(self.vectors[rows], self.device)}
 
 
 @public
@@ -84,7 +91,8 @@ class LeNetClassifier(NetworkClassifier):
         self.mean_, self.spread_ = documents.mean(axis=0), np.where(spread > 1e-8, spread, 1)
 
     def _encode(self, documents: np.ndarray, device: torch.device) -> _Vectors:
-        return _Vectors(torch.tensor((documents - self.mean_) / self.spread_, device=device))
+        home = device if has_room_for(documents.nbytes, device) else torch.device("cpu")
+        return _Vectors(torch.tensor((documents - self.mean_) / self.spread_, device=home), device)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

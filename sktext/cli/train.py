@@ -14,7 +14,7 @@ from sktext.cli.terminal import inert, note
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import make_recipe
 
-_STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "bert", "clf")
+_STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "hash", "bert", "clf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 

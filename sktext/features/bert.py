@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.devices import resolve_device
+from sktext.base.devices import explain_out_of_memory, resolve_device
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.base.params import check_choice
 from sktext.base.state import public
@@ -66,6 +66,7 @@ class BertEmbedder(UsesEncoder, TextTransformer):
         self._learn_encoder(texts)
         return self
 
+    @explain_out_of_memory()
     def transform(self, X: Any) -> np.ndarray:
         """Return an array of shape (n_texts, the encoder's width)."""
         check_is_fitted(self, "chunker_")

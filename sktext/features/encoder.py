@@ -123,18 +123,26 @@ def _load_once(source: str, stamps: object) -> Encoder:
 
 def _load(source: str, weights: bool = True) -> Encoder:
     require_extra("transformers", "bert", "A pretrained encoder")
+    from safetensors import SafetensorError
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
     try:
-        # Layers that a checkpoint lacks, such as the unused pooler, are drawn at random.
+        # A checkpoint may lack the unused pooler, which is then drawn at random.
         with _quietly(), torch.random.fork_rng(devices=[]):
+            missing = []
             if weights:
-                model = AutoModel.from_pretrained(source)
+                model, report = AutoModel.from_pretrained(source, output_loading_info=True)
+                missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
             else:
                 model = AutoModel.from_config(AutoConfig.from_pretrained(source))
             model = model.float().eval().requires_grad_(False)
             tokenizer = AutoTokenizer.from_pretrained(source)
-    except (OSError, ValueError) as error:
+        # transformers would go on with random weights, or with every token unknown.
+        if missing:
+            raise ValueError(f"It lacks {len(missing)} weights, such as {min(missing)}.")
+        if len(tokenizer) <= len(tokenizer.all_special_tokens):
+            raise ValueError("It has no tokenizer files.")
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise OSError(
             f"The encoder {source!r} could not be loaded. Set encoder= to a model's name on "
             f"huggingface.co, or to a folder that holds one. ({str(error).splitlines()[0]})"

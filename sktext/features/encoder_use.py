@@ -28,8 +28,9 @@ ENCODER_DOCS = """
         the name or folder as `encoder_source_`, and refuses other weights found there. If the
         encoder has moved, set this parameter on the loaded model.
     chunker : TextChunker, optional
-        None is a default `TextChunker`, which cuts nothing off. Chunks are held to the
-        encoder's limit.
+        None makes each chunk as long as the encoder allows, and cuts nothing off. Its chunks
+        don't depend on the corpus, so every fold finds them in the cache. A given chunker is
+        held to the encoder's limit.
     embed_encoder : bool, default=False
         Keep a copy of the encoder inside the fitted model, for use offline.
     cache_dir : path, optional
@@ -69,7 +70,8 @@ class UsesEncoder:
         # A tuned encoder's weights are saved with the module's, so it needs only the rest.
         self.encoder_files_ = encoder.to_files(not tune) if tune or self.embed_encoder else None
         self._live_encoder = encoder
-        chunker = TextChunker() if self.chunker is None else clone(self.chunker)
+        given = self.chunker
+        chunker = TextChunker(encoder.max_tokens, 1) if given is None else clone(given)
         limit = min(chunker.max_characters, encoder.max_tokens)
         self.chunker_ = chunker.set_params(max_characters=limit).fit(texts)
 

@@ -13,8 +13,7 @@ from sktext.base.params import (
     check_choice,
     check_counts,
     check_flags,
-    is_count,
-    refuse,
+    check_ngram_ranges,
     warn_no_effect,
 )
 from sktext.base.state import public
@@ -181,11 +180,7 @@ class TfidfWeighter(TextTransformer):
         return hasattr(self, "terms_")
 
     def _check_params(self) -> None:
-        for name in ["ngram_range", *["char_ngram_range"] * (self.char_ngram_range is not None)]:
-            sizes = getattr(self, name)
-            is_pair = isinstance(sizes, tuple | list) and len(sizes) == 2
-            if not (is_pair and is_count(sizes[0]) and is_count(sizes[1], minimum=sizes[0])):
-                raise refuse(self, name, "a pair (shortest, longest), such as (1, 2)")
+        check_ngram_ranges(self)
         check_counts(self, "min_df", also=["auto"])
         check_counts(self, "max_features", also=[None])
         check_flags(self, "sublinear_tf", "binary")

@@ -56,6 +56,7 @@ class TokenEmbedding(nn.Module):
         self.table = nn.Parameter(torch.zeros(n_ids, size)) if n_ids else None
         if self.table is not None and from_scratch:
             nn.init.normal_(self.table[1:], std=_START_SCALE / _STRIDE)
+        self.sparse = False  # whether the table's gradient lists only the rows that were used
         self.dropout = Dropout(dropout)
         self.token_dropout = Dropout(token_dropout)
         self.as_row = fusion == "row"
@@ -74,7 +75,7 @@ class TokenEmbedding(nn.Module):
     ) -> Lookup:
         table = vectors
         if self.table is not None:
-            learnt = F.embedding(ids, self.table, padding_idx=0)
+            learnt = F.embedding(ids, self.table, padding_idx=0, sparse=self.sparse)
             table = learnt * _STRIDE if table is None else torch.add(table, learnt, alpha=_STRIDE)
         assert table is not None, "a frozen embedding needs vectors"
         batch, width = slots.shape

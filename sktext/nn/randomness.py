@@ -53,9 +53,13 @@ def seed_dropout(module: nn.Module, generator: torch.Generator) -> None:
             part.generator = generator
 
 
+def dropout_generator(module: nn.Module) -> torch.Generator | None:
+    return next((part.generator for part in module.modules() if isinstance(part, Dropout)), None)
+
+
 def repeatable(compute: Callable[[], Tensor], module: nn.Module) -> Callable[[], Tensor]:
     """Make every later call of `compute` draw the same dropout masks as the first."""
-    generator = next(p.generator for p in module.modules() if isinstance(p, Dropout))
+    generator = dropout_generator(module)
     states: list[Tensor] = []
 
     def replay() -> Tensor:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import Stemmer
+from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +21,7 @@ from sktext.base.inputs import (
     has_titles,
     object_array,
 )
-from sktext.base.params import check_choice, check_flags, refuse
+from sktext.base.params import check_choice, check_flags, count_workers, refuse
 from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds
 from sktext.base.transformer import TextTransformer
@@ -32,6 +33,7 @@ from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user
 
 _CHINESE = re.compile(f"[{IDEOGRAPHS}]")
 _PARTS = re.compile(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+")
+_CHARACTERS_TO_SHARE = 2_000_000
 _NUMBER = re.compile(r"\d[\d.,]*")
 
 
@@ -73,6 +75,9 @@ class JiebaTokenizer(TextTransformer):
     engine : {"rjieba", "jieba"}, default="rjieba"
         What cuts Chinese. They agree, and rjieba is many times faster. Parts of speech always
         come from jieba.
+    n_jobs : int, optional
+        Processes to share a large corpus between; -1 is all cores. Starting them takes seconds,
+        so under two million characters are always cut in this one.
 
     Attributes
     ----------
@@ -108,6 +113,7 @@ class JiebaTokenizer(TextTransformer):
         stem: bool = False,
         titles: str = "join",
         engine: str = "rjieba",
+        n_jobs: int | None = None,
     ) -> None:
         self.unit = unit
         self.user_words = user_words
@@ -120,6 +126,7 @@ class JiebaTokenizer(TextTransformer):
         self.stem = stem
         self.titles = titles
         self.engine = engine
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters and read the word lists. Nothing is learnt from X."""
@@ -127,6 +134,7 @@ class JiebaTokenizer(TextTransformer):
         check_choice(self, "titles", ("join", "apart"))
         check_choice(self, "engine", ("rjieba", "jieba"))
         check_flags(self, "drop_punctuation", "drop_digits", "keep_spaces", "lowercase", "stem")
+        count_workers(self)
         if self.drop_pos is not None and not (
             isinstance(self.drop_pos, list | tuple | set | frozenset)
             and POS_TAGS.issuperset(self.drop_pos)
@@ -140,11 +148,10 @@ class JiebaTokenizer(TextTransformer):
     def transform(self, X: Any) -> np.ndarray:
         """Return a 1-D array with a list of tokens for each text."""
         check_is_fitted(self)
-        tokenize = self._build_tokenize()
         if not (self.titles == "apart" and has_titles(X)):
-            return object_array([tokenize(text) for text in check_texts(X)])
-        pairs = zip(*check_titled_texts(X), strict=True)
-        return object_array([[*tokenize(a), TITLE_END, *tokenize(b)] for a, b in pairs])
+            return object_array(self._share_out(check_texts(X)))
+        pairs = zip(*map(self._share_out, check_titled_texts(X)), strict=True)
+        return object_array([[*title, TITLE_END, *text] for title, text in pairs])
 
     def locate(self, text: str) -> list[tuple[str, int, int]]:
         """Return the tokens of one text, each with its start and end in that text."""
@@ -167,11 +174,18 @@ class JiebaTokenizer(TextTransformer):
         cut = get_segmenter(self.engine, self.user_words_).cut if needs_words else cut_characters
         return partial(cut, keep_spaces=self.keep_spaces)
 
-    def _build_tokenize(self) -> Callable[[str], list[str]]:
-        cut, tokens_of, lowercase = self._cutter(), _WordTokens(self).__getitem__, self.lowercase
-        return lambda text: list(
-            chain.from_iterable(map(tokens_of, cut(normalize(text, lowercase))))
-        )
+    def _share_out(self, texts: list[str]) -> list[list[str]]:
+        n_workers = count_workers(self)
+        if n_workers == 1 or sum(map(len, texts)) < _CHARACTERS_TO_SHARE:
+            return self._tokenize(texts)
+        size = -(-len(texts) // n_workers)
+        shares = (texts[start : start + size] for start in range(0, len(texts), size))
+        return list(chain.from_iterable(Parallel(n_workers)(map(delayed(self._tokenize), shares))))
+
+    def _tokenize(self, texts: list[str]) -> list[list[str]]:
+        cut, tokens_of = self._cutter(), _WordTokens(self).__getitem__
+        words = (cut(normalize(text, self.lowercase)) for text in texts)
+        return [list(chain.from_iterable(map(tokens_of, row))) for row in words]
 
 
 class _WordTokens(dict[str, tuple[str, ...]]):

@@ -20,6 +20,10 @@ class Inputs(Protocol):
     def lengths(self) -> np.ndarray:
         """The number of positions in each row."""
 
+    @property
+    def is_resident(self) -> bool:
+        """Whether the device gathers a batch unaided. If not, `batch` takes rows on the CPU."""
+
     def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
         """The module's arguments for these rows, padded to `width`."""
 
@@ -38,12 +42,19 @@ class BatchPlan:
     order: np.ndarray
     spans: list[tuple[int, int, int]]
 
-    def batches(
-        self, inputs: Inputs, device: torch.device
-    ) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
-        order = torch.from_numpy(self.order).to(device)
+    def steps(self, device: torch.device) -> Iterator[tuple[Tensor, Tensor, int]]:
+        """Yield each batch's rows on the device, the same on the CPU, and its width."""
+        on_host = torch.from_numpy(self.order)
+        on_device = on_host.to(device)
         for start, stop, width in self.spans:
-            yield order[start:stop], inputs.batch(order[start:stop], width)
+            yield on_device[start:stop], on_host[start:stop], width
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy from the CPU without waiting for the device to finish its work."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def plan_batches(

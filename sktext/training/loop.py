@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from skorch.callbacks import Callback
 from skorch.utils import TeeGenerator
 from torch import Tensor
 from torch.nn import functional as F
@@ -15,6 +16,7 @@ from sktext.base.devices import has_fast_bfloat16
 from sktext.nn.loss import to_probabilities
 from sktext.training.batching import Inputs, LabelledInputs, plan_batches
 from sktext.training.flat_net import FlatNet
+from sktext.training.graphs import GraphedSteps, find_recorder
 from sktext.training.progress import epoch_bar, print_epoch
 from sktext.training.weights import BestWeights, WeightAverage
 
@@ -29,6 +31,7 @@ class TrainingLoop(FlatNet):
     monitor: str
     max_grad_norm: float | None
     precision: str
+    cuda_graphs: bool
     verbose: int
     batch_size_: int
     max_epochs_: int
@@ -45,12 +48,14 @@ class TrainingLoop(FlatNet):
         datasets = {"dataset_train": train, "dataset_valid": valid}
         best = BestWeights(self.module_) if self.early_stopping and valid is not None else None
         self.notify("on_train_begin", X=train.y, y=train.y)
+        self._plan_steps(train)
+        graphs = self._graph_steps(train)
         for epoch in range(n_epochs):
             started = time.perf_counter()
             if average and epoch:
                 average.swap()
             self.notify("on_epoch_begin", **datasets)
-            self._train_epoch(train, average, rng)
+            self._train_epoch(train, graphs, average, rng)
             # Validation, callbacks and the user all see the averaged weights.
             if average:
                 average.swap()
@@ -73,20 +78,50 @@ class TrainingLoop(FlatNet):
         self.module_.eval()
         self.notify("on_train_end", X=train.y, y=train.y)
 
+    def _plan_steps(self, train: LabelledInputs) -> None:
+        """A hook to fit the module's way of working to this data."""
+
+    def _graph_steps(self, train: LabelledInputs) -> GraphedSteps | None:
+        # A callback on gradients runs Python inside the step, which a replay would skip.
+        watches_gradients = any(
+            type(callback).on_grad_computed is not Callback.on_grad_computed
+            for _, callback in self.callbacks_
+        )
+        if not self.cuda_graphs or not train.X.is_resident or watches_gradients:
+            return None
+        recorder = find_recorder(self._module_device(), self.module_)
+
+        def step(rows: Tensor, width: int) -> tuple[Tensor, Tensor]:
+            return self._step(
+                (train.X.batch(rows, width), train.targets[rows]), train.weights[rows]
+            )
+
+        return None if recorder is None else GraphedSteps(step, self.optimizer_, recorder)
+
     def _train_epoch(
-        self, train: LabelledInputs, average: WeightAverage | None, rng: np.random.Generator
+        self,
+        train: LabelledInputs,
+        graphs: GraphedSteps | None,
+        average: WeightAverage | None,
+        rng: np.random.Generator,
     ) -> None:
         device = self._module_device()
         plan = plan_batches(train.X.lengths, self.batch_size_, rng)
         n_steps = len(plan.spans)
+        self._live_rows_per_step = len(train) / n_steps
         total = torch.zeros((), device=device)
         self.module_.train()
         with epoch_bar(self.verbose, f"epoch {len(self.history):>3}", n_steps) as advance:
-            for step, (rows, inputs) in enumerate(plan.batches(train.X, device), start=1):
-                batch = inputs, train.targets[rows]
+            for step, (rows, host_rows, width) in enumerate(plan.steps(device), start=1):
+                batch: Any = None
+                if self.callbacks_ or not graphs:
+                    inputs = train.X.batch(rows if train.X.is_resident else host_rows, width)
+                    batch = inputs, train.targets[rows]
                 if self.callbacks_:
                     self.notify("on_batch_begin", batch=batch, training=True)
-                loss, logits = self._step(batch, train.weights[rows], len(train) / n_steps)
+                loss, logits = (
+                    graphs(rows, width) if graphs else self._step(batch, train.weights[rows])
+                )
                 total += loss
                 if average:
                     average.update(n_steps - step)
@@ -96,20 +131,24 @@ class TrainingLoop(FlatNet):
         self._record("train_loss", total.item() / len(train))
 
     def _step(
-        self, batch: tuple[dict[str, Tensor], Tensor], weights: Tensor, rows_per_step: float
+        self, batch: tuple[dict[str, Tensor], Tensor], weights: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Take one step, and return the summed loss and the logits. Nothing waits on the device."""
         inputs, targets = batch
-        device = targets.device
+        in_bfloat16 = self._trains_in_bfloat16(targets.device)
         self.optimizer_.zero_grad()
         with torch.enable_grad():
+            # Autocast's cache would hand a graph weights that were cast outside it.
             with torch.autocast(
-                device.type, torch.bfloat16, enabled=self._trains_in_bfloat16(device)
+                targets.device.type,
+                torch.bfloat16,
+                enabled=in_bfloat16,
+                cache_enabled=targets.is_cpu,
             ):
                 logits = self.module_(**inputs)
             loss = self.criterion_(logits, targets) @ weights
             # A row weighs the same in a small batch as in a full one.
-            (loss / rows_per_step).backward()
+            (loss / self._live_rows_per_step).backward()
         if self.max_grad_norm is not None:
             torch.nn.utils.clip_grad_norm_(self.module_.parameters(), self.max_grad_norm)
         if self.callbacks_:
@@ -158,7 +197,8 @@ class TrainingLoop(FlatNet):
         """Yield each batch's rows, inputs and float32 logits."""
         size = _PREDICTION_BATCH_SIZE if self.batch_size == "auto" else int(self.batch_size)
         plan = plan_batches(inputs.lengths, size)
-        for rows, batch in plan.batches(inputs, self._module_device()):
+        for rows, host_rows, width in plan.steps(self._module_device()):
+            batch = inputs.batch(rows if inputs.is_resident else host_rows, width)
             yield rows, batch, self._infer(batch)
 
     @torch.no_grad()

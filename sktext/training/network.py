@@ -13,7 +13,7 @@ from skorch.history import History
 from torch import Tensor, nn
 
 from sktext.base.classifier import check_validation_pair
-from sktext.base.devices import resolve_device
+from sktext.base.devices import explain_out_of_memory, resolve_device
 from sktext.base.inputs import check_not_empty, check_sample_weight
 from sktext.base.params import check_choice, check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.splits import group_copies, hold_out
@@ -22,6 +22,7 @@ from sktext.nn.loss import RowLoss, to_probabilities
 from sktext.nn.randomness import DrawFrom, seed_dropout
 from sktext.training.batching import Inputs, LabelledInputs, plan_batches
 from sktext.training.loop import TrainingLoop
+from sktext.training.optimizer import RowwiseAdamW
 from sktext.training.weights import WeightAverage
 
 _Network = TypeVar("_Network", bound=type)
@@ -85,6 +86,8 @@ class NetworkClassifier(TrainingLoop):
         "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
     precision : {"auto", "float32"}, default="auto"
         "auto" trains in bfloat16 on hardware that has it. Prediction is always float32.
+    cuda_graphs : bool, default=True
+        On CUDA, replay each recurring shape of step as a graph, where that is possible.
     verbose : int, default=0
         If not 0, show a progress bar and each epoch's scores on standard error.
     random_state : int or RandomState, optional
@@ -105,6 +108,7 @@ class NetworkClassifier(TrainingLoop):
     callbacks: Any = None
     device: Any = "auto"
     precision: str = "auto"
+    cuda_graphs: bool = True
     verbose: int = 0
     random_state: Any = None
 
@@ -125,7 +129,6 @@ class NetworkClassifier(TrainingLoop):
 
     def _learn_inputs(self, documents: Any) -> None:
         """Learn what `_encode` and `build_module` need, from the training rows alone."""
-        raise NotImplementedError
 
     def _encode(self, documents: Any, device: torch.device) -> Inputs:
         raise NotImplementedError
@@ -136,6 +139,7 @@ class NetworkClassifier(TrainingLoop):
     def _parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": list(self.module_.parameters())}]
 
+    @explain_out_of_memory()
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
     ) -> Self:
@@ -182,6 +186,7 @@ class NetworkClassifier(TrainingLoop):
             raise
         return self
 
+    @explain_out_of_memory()
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one more epoch on these rows, holding none out.
 
@@ -193,12 +198,9 @@ class NetworkClassifier(TrainingLoop):
         device = resolve_device(self.device)
         documents = self._read(X, fitting=is_first)
         check_not_empty(len(documents))
+        codes = self._stream_labels(y, len(documents), classes, is_first)
         if is_first:
-            self._learn_labels(y, len(documents), classes)
             self._learn_inputs(documents)
-        elif classes is not None and set(classes) != set(self.classes_.tolist()):
-            raise ValueError(f"classes must stay {self.classes_.tolist()}; got {list(classes)}.")
-        codes = self._codec.encode(y, len(documents))
         weights = check_sample_weight(sample_weight, len(documents))
         train = self._label(documents, codes, weights, device)
         self._resolve_schedule(train, stops_early=False)
@@ -211,6 +213,7 @@ class NetworkClassifier(TrainingLoop):
         self._run_epochs(train, None, 1, None, rng)
         return self
 
+    @explain_out_of_memory()
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         logits = next(self.forward_iter(X))
@@ -246,7 +249,7 @@ class NetworkClassifier(TrainingLoop):
         check_numbers(self, "weight_decay")
         check_numbers(self, "max_grad_norm", positive=True, also=[None])
         check_numbers(self, "validation_fraction", positive=True, below=1)
-        check_flags(self, "average_weights", "early_stopping")
+        check_flags(self, "average_weights", "early_stopping", "cuda_graphs")
         check_choice(self, "monitor", ("valid_brier", "valid_loss", "valid_acc"))
         check_choice(self, "precision", ("auto", "float32"))
 
@@ -327,7 +330,7 @@ class NetworkClassifier(TrainingLoop):
         self.module_.to(device)
         seed_dropout(self.module_, torch.Generator(device).manual_seed(int(rng.integers(2**31))))
         criterion = RowLoss(torch.tensor(self.class_weight_, dtype=torch.float32)).to(device)
-        optimizer = torch.optim.AdamW(
+        optimizer = RowwiseAdamW(
             self._parameter_groups(), lr=self.lr, weight_decay=self.weight_decay, fused=True
         )
         # skorch allows these to be assigned only inside its own initialisation.

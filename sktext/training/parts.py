@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sktext.base.tokens import offsets_of, ragged_positions
-from sktext.training.batching import BatchPlan, plan_batches
+from sktext.training.batching import BatchPlan, plan_batches, send
 
 # Parts of like length are encoded together, about this many tokens at a time.
 _TOKENS_PER_GROUP = 8_192
@@ -17,8 +17,12 @@ _TOKENS_PER_GROUP = 8_192
 class Parts:
     """Document ``i`` is made of the parts from ``offsets[i]`` to ``offsets[i + 1]``."""
 
+    device: torch.device
     offsets: np.ndarray
     part_lengths: np.ndarray
+
+    # The groups differ from batch to batch, and the host plans them.
+    is_resident = False
 
     @property
     def lengths(self) -> np.ndarray:
@@ -27,12 +31,14 @@ class Parts:
 
     def group(self, rows: Tensor) -> tuple[BatchPlan, dict[str, Tensor]]:
         """Group these documents' parts by length, and say how to put them back in order."""
-        chosen = rows.cpu().numpy()
+        chosen = rows.numpy()
         counts = np.diff(self.offsets)[chosen]
         parts = ragged_positions(self.offsets[chosen], counts)
         plan = plan_batches(self.part_lengths[parts], len(parts), max_tokens=_TOKENS_PER_GROUP)
         grid = np.zeros((len(chosen), counts.max()), np.int64)
         grid[np.arange(counts.max()) < counts[:, None]] = np.argsort(plan.order)
         layout = {"grid": grid, "n_parts": counts}
-        tensors = {name: torch.tensor(array, device=rows.device) for name, array in layout.items()}
+        tensors = {
+            name: send(torch.from_numpy(array), self.device) for name, array in layout.items()
+        }
         return BatchPlan(parts[plan.order], plan.spans), tensors

@@ -8,14 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from sktext.base.devices import has_room_for
 from sktext.base.tokens import TokenIds
-from sktext.training.batching import padded_widths
+from sktext.training.batching import padded_widths, send
 
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    """A corpus as flat tensors. Each ends in one more entry, to which all padding points."""
+    """A corpus as flat tensors. Each ends in one more entry, to which all padding points.
 
+    A corpus too large for its `device` stays on the CPU, and is sent a batch at a time.
+    """
+
+    device: torch.device
     lengths: np.ndarray
     offsets: Tensor
     words: Tensor  # for each token, which of the corpus's distinct words it is
@@ -34,16 +39,21 @@ class Sequences:
         weights: np.ndarray | None = None,
         document_vectors: np.ndarray | None = None,
     ) -> Self:
+        arrays = [tokens.ids, tokens.offsets, word_ids, word_vectors, weights, document_vectors]
+        size = sum(array.nbytes for array in arrays if array is not None)
+        home = device if has_room_for(size, device) else torch.device("cpu")
+
         def with_padding(values: np.ndarray, padding: int = 0) -> Tensor:
             end = np.full((1, *values.shape[1:]), padding, values.dtype)
-            return torch.from_numpy(np.concatenate([values, end])).to(device)
+            return torch.from_numpy(np.concatenate([values, end])).to(home)
 
         def floats(values: np.ndarray | None) -> Tensor | None:
             return None if values is None else with_padding(values.astype(np.float32, copy=False))
 
         return cls(
+            device,
             tokens.lengths,
-            torch.tensor(tokens.offsets, device=device),
+            torch.tensor(tokens.offsets, device=home),
             with_padding(tokens.ids, len(word_ids)),
             with_padding(word_ids.astype(np.int64)),
             floats(word_vectors),
@@ -51,7 +61,12 @@ class Sequences:
             floats(document_vectors),
         )
 
+    @property
+    def is_resident(self) -> bool:
+        return self.offsets.device.type == self.device.type
+
     def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
+        rows = send(rows, self.offsets.device)
         starts, stops = self.offsets[rows], self.offsets[rows + 1]
         positions = starts[:, None] + torch.arange(width, device=rows.device)
         positions = torch.where(positions < stops[:, None], positions, len(self.words) - 1)
@@ -63,7 +78,7 @@ class Sequences:
             batch["weights"] = self.weights[positions]
         if self.document_vectors is not None:
             batch["document"] = self.document_vectors[rows]
-        return batch
+        return batch if self.is_resident else {k: send(v, self.device) for k, v in batch.items()}
 
     def _share_slots(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """List a batch's words, and say which of them stands at each position."""

@@ -1,0 +1,106 @@
+"""N-gram features with no vocabulary, for corpora that don't fit in memory."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils import murmurhash3_32
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.params import check_counts, check_ngram_ranges
+from sktext.base.state import public
+from sktext.base.tokens import TITLE_END, TokenIds
+from sktext.base.transformer import TextTransformer
+from sktext.features.ngrams import count_pairs
+from sktext.features.terms import spell_chinese, title_lengths
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+
+# Part of the saved format: another multiplier would move every feature.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@public
+class NgramHasher(TextTransformer):
+    """Count n-grams into a fixed number of columns, chosen by a hash.
+
+    Nothing is learnt, so a token that first appears late in a stream has a column like any other.
+    Counts are sublinear and normalised, with no idf. As in `TfidfWeighter`, titles that are kept
+    apart count again as features of their own.
+
+    Parameters
+    ----------
+    n_features : int, default=2**20
+        Fewer columns make a smaller model, in which more n-grams share a weight.
+    ngram_range : (int, int), default=(1, 2)
+        The shortest and longest runs of tokens to count.
+    char_ngram_range : (int, int), optional
+        Also count runs of Chinese characters.
+    tokenizer : transformer, optional
+        Cuts raw texts. None is a default `JiebaTokenizer`.
+
+    Examples
+    --------
+    >>> from sktext import NgramHasher
+    >>> NgramHasher().fit(["any text"]).transform(["never seen"]).nnz
+    3
+    """
+
+    def __init__(
+        self,
+        n_features: int = 2**20,
+        *,
+        ngram_range: tuple[int, int] = (1, 2),
+        char_ngram_range: tuple[int, int] | None = None,
+        tokenizer: Any = None,
+    ) -> None:
+        self.n_features = n_features
+        self.ngram_range = ngram_range
+        self.char_ngram_range = char_ngram_range
+        self.tokenizer = tokenizer
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters."""
+        check_counts(self, "n_features")
+        check_ngram_ranges(self)
+        self.tokenizer_ = fit_tokenizer(self.tokenizer, X)
+        return self
+
+    def transform(self, X: Any) -> sparse.csr_matrix:
+        """Return a sparse matrix of shape (n_documents, n_features)."""
+        check_is_fitted(self)
+        tokens = read_tokens(X, self.tokenizer_)
+        readings = [(tokens, self.ngram_range)]
+        if self.char_ngram_range is not None:
+            readings.append((spell_chinese(tokens), self.char_ngram_range))
+        matrix = sparse.csr_matrix((len(tokens), self.n_features))
+        for number, (units, sizes) in enumerate(readings):
+            titles, _ = units.take(np.arange(len(units)), title_lengths(units))
+            for seed, part in enumerate([units, titles], start=2 * number):
+                if len(part.ids):
+                    matrix += self._hash(part, sizes, seed)
+        return matrix
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns, which say nothing of their n-grams."""
+        check_is_fitted(self)
+        return np.array([f"hash{column}" for column in range(self.n_features)], dtype=object)
+
+    def _hash(self, tokens: TokenIds, sizes: tuple[int, int], seed: int) -> sparse.csr_matrix:
+        encoded = (word.encode(errors="surrogatepass") for word in tokens.words)
+        by_word = np.array(
+            [murmurhash3_32(word, seed, positive=True) for word in encoded], np.uint64
+        )
+        is_word = (tokens.words != TITLE_END)[tokens.ids]
+        hashes, rows = by_word[tokens.ids], tokens.token_rows()
+        keys, is_whole = np.zeros_like(hashes), is_word
+        counts = sparse.csr_matrix((len(tokens), self.n_features))
+        for skip in range(min(sizes[1], len(hashes))):
+            n = len(hashes) - skip
+            keys = ((keys[:n] ^ (keys[:n] >> np.uint64(29))) + hashes[skip:]) * _MULTIPLIER
+            is_whole = is_whole[:n] & is_word[skip:] & (rows[:n] == rows[skip:])
+            if skip + 1 >= sizes[0]:
+                columns = (keys[is_whole] >> np.uint64(32)).astype(np.int64) % self.n_features
+                counts += count_pairs(rows[:n][is_whole], columns, counts.shape)
+        counts.data = 1 + np.log(counts.data)
+        return normalize(counts, copy=False)
