@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sktext.nn.embedding import Lookup
+from sktext.nn.gru import run_gru
 from sktext.nn.randomness import Dropout
 
 
@@ -42,17 +44,40 @@ class RecurrentEncoder(nn.Module):
         self.backwards = layers() if bidirectional else None
         self.dropout = Dropout(dropout, shared=1)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Lookup, mask: Tensor) -> Tensor:
         order = None if self.backwards is None else _reversal(mask)
-        for depth, layer in enumerate(self.forwards):
-            if depth:
-                x = self.dropout(x)
-            states = layer(x)[0]
-            if self.backwards is not None and order is not None:
-                reversed_states = self.backwards[depth](_reorder(x, order))[0]
-                states = torch.cat([states, _reorder(reversed_states, order)], dim=2)
-            x = states
-        return x
+        states = self._run_layer(0, x, order)
+        for depth in range(1, len(self.forwards)):
+            states = self._run_layer(depth, self.dropout(states), order)
+        return states
+
+    def _run_layer(self, depth: int, x: Tensor | Lookup, order: Tensor | None) -> Tensor:
+        layers: Any = [side[depth] for side in (self.forwards, self.backwards) if side is not None]
+        if isinstance(layers[0], nn.GRU) and layers[0].weight_hh_l0.is_cpu:
+            sides = _run_gru_on_cpu(layers, x, order)
+        else:
+            x = x.dense() if isinstance(x, Lookup) else x
+            sides = [layers[0](x)[0]]
+            if order is not None:
+                sides.append(layers[1](_reorder(x, order))[0])
+        return sides[0] if order is None else torch.cat([sides[0], _reorder(sides[1], order)], 2)
+
+
+def _run_gru_on_cpu(layers: list[nn.GRU], x: Tensor | Lookup, order: Tensor | None) -> list[Tensor]:
+    if isinstance(x, Lookup) and x.columns is None:
+        used, slots = x.slots.unique(return_inverse=True)
+        # A kernel is compiled for each new shape, so there must be few.
+        table, scale = F.embedding(F.pad(used, (0, -len(used) % 256)), x.table), x.scale
+    else:
+        x = x.dense() if isinstance(x, Lookup) else x
+        table, scale = x.flatten(0, 1), x.new_ones(x.shape[:2])
+        slots = torch.arange(len(table)).view_as(scale)
+
+    def for_each_direction(values: Tensor) -> Tensor:
+        return torch.stack([values.T] if order is None else [values.T, _reorder(values, order).T])
+
+    states = run_gru(layers, table, for_each_direction(slots), for_each_direction(scale))
+    return list(states.transpose(1, 2))
 
 
 def _reversal(mask: Tensor) -> Tensor:

@@ -28,10 +28,10 @@ class AttentiveEncoder(nn.Module):
         self.pooler = AttentionPooler(encoder.output_size)
         self.output_size = encoder.output_size
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor | Lookup, mask: Tensor) -> Tensor:
         return self.pooler(self.dropout(self.encoder(x, mask)), mask)
 
-    def attention(self, x: Tensor, mask: Tensor) -> Tensor:
+    def attention(self, x: Tensor | Lookup, mask: Tensor) -> Tensor:
         return self.pooler.attention(self.encoder(x, mask), mask)
 
 
@@ -92,10 +92,10 @@ class HierarchicalAttention(Hierarchy):
         return self.encode_groups([partial(encode, span) for span in spans], _GROUPS_TO_KEEP)
 
 
-def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Tensor, Tensor]:
+def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Lookup, Tensor]:
     start, stop, width = span
     slots, scale, mask = (part[start:stop, :width] for part in lookup[1:4])
-    return Lookup(lookup.table, slots, scale, mask).dense(), mask
+    return Lookup(lookup.table, slots, scale, mask), mask
 
 
 class ChunkedEncoder(Hierarchy):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from sktext.nn.embedding import TokenEmbedding
+from sktext.nn.encoders import RecurrentEncoder
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.nn.randomness import Dropout
 
@@ -38,7 +39,8 @@ class SequenceModel(nn.Module):
         can_share = not self.encoders and lookup.table.is_cpu and lookup.columns is None
         if can_share and isinstance(self.pooler, ConvolutionPooler):
             return self.head(self.pooler.pool_lookup(lookup))
-        x = lookup.dense()
+        takes_lookup = self.encoders and isinstance(self.encoders[0], RecurrentEncoder)
+        x = lookup if takes_lookup else lookup.dense()
         for encoder in self.encoders:
             x = encoder(x, lookup.mask)
         return self.head(self.pooler(x, lookup.mask))
