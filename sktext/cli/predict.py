@@ -44,7 +44,9 @@ def predict(
     file = _find_file(arguments, alone=not texts)
     if out is not None:
         table_format(out)
-        check_output(out, [model_file, *([file] if file else [])])
+        check_output(
+            out, [p for p in (model_file, file, reading.class_names) if isinstance(p, Path)]
+        )
     model = load_model(model_file)
     reading = replace(reading, labelled=False)
     with _open(file, [*arguments, *(texts or [])], reading) as reader:

@@ -14,7 +14,7 @@ from sktext.cli.terminal import inert, note
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import make_recipe
 
-_STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "hash", "bert", "clf")
+_STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "hash", "bert")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -44,7 +44,7 @@ def train(
     pipeline = make_recipe(model, **params)
     corpus = read_corpus(data, reading)
     held = None if validation is None else read_corpus(validation, reading)
-    note(f"Read {len(corpus):,} rows from {data}.")
+    note(f"Read {len(corpus):,} rows from {data} ({corpus.attrs['columns']}).")
     for finding in diagnose_corpus(corpus):
         note(f"warning: {finding}")
 
@@ -62,6 +62,10 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in setting.partition("="))
     if not equals:
         raise ValueError(f"--set takes step__param=value, such as clf__C=0.5; got {setting!r}.")
+    if name == "clf":
+        raise ValueError(
+            "Choose the classifier with --model, and set its parameters as clf__param."
+        )
     if name in _STEPS and value != "passthrough":
         raise ValueError(
             f"A step can only be set to passthrough. Set its parameters as {name}__param."

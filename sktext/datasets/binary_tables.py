@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sktext.base.extras import require_extra
-from sktext.datasets.columns import table_from_grid
+from sktext.datasets.headers import table_from_grid
 from sktext.datasets.tables import ReadOptions, Row, Table
 
 # A sheet is read whole, and a small archive can unpack to any size.

@@ -1,7 +1,8 @@
-"""Finding the header, and the columns of text, title and labels."""
+"""Finding the columns of text, title and labels."""
 
 import reprlib
-from collections.abc import Iterator
+import warnings
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -17,80 +18,12 @@ _NAMES = {
     "类别 标签 分类 類別 標籤",
     "title": "title headline 标题 標題",
 }
-_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
-_ROWS_ABOVE_HEADER = 20
+ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _ROWS_TO_JUDGE_BY = 10_000
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     return name.removeprefix("#").strip().casefold()
-
-
-def looks_like_header(row: Row, options: ReadOptions) -> bool:
-    labels = options.label_column
-    asked = [options.text_column, *(labels if isinstance(labels, list) else [labels])]
-    # A column's number may just as well be a label in the first row.
-    names = {_key(name) for name in asked if name and not name.isdigit()}
-    keys = [_key(text) for text in map(cell_text, row.cells) if len(text) < 200]
-    return any(key in _ROLES or key in names for key in keys)
-
-
-def table_from_grid(rows: Iterator[Row], options: ReadOptions, expect_header: bool) -> Table:
-    """Find the header below any title lines, and hold every later row to its width."""
-    rows = (row for row in rows if row.fault or _filled(row))
-    top = list(islice(rows, _ROWS_ABOVE_HEADER))
-    if not top:
-        return Table([], iter(()))
-    widths = sorted(len(row.cells) for row in top)
-    start = None if options.header is False else _find_header(top, options, expect_header)
-    if start is None:
-        columns = [str(number + 1) for number in range(widths[len(widths) // 2])]
-        return Table(columns, _hold_to_width(chain(top, rows), len(columns)), has_header=False)
-    names = [cell_text(cell) for cell in top[start].cells]
-    used = max(_last_filled(row) for row in top[start:])
-    while len(names) > used:
-        names.pop()
-    return Table(_name_columns(names), _hold_to_width(chain(top[start + 1 :], rows), len(names)))
-
-
-def _find_header(top: list[Row], options: ReadOptions, expect_header: bool) -> int | None:
-    counts = sorted(_filled(row) for row in top)
-    usual = counts[len(counts) // 2]
-    for position, row in enumerate(top):
-        is_full = _filled(row) >= min(usual, 2)
-        if is_full and looks_like_header(row, options):
-            is_plain_word = usual == 1 and not expect_header and not options.header
-            # In a list of texts, a first line such as "comment" may well be one of them.
-            return None if is_plain_word and _key(cell_text(row.cells[0])) != "text" else position
-        if is_full and _filled(row) >= usual:
-            return position if expect_header or options.header else None
-    return 0 if expect_header or options.header else None
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell_text(cell)) for cell in row.cells)
-
-
-def _last_filled(row: Row) -> int:
-    return max((number + 1 for number, cell in enumerate(row.cells) if cell_text(cell)), default=0)
-
-
-def _name_columns(names: list[str]) -> list[str]:
-    return [
-        name if name and name not in names[:position] else f"{name or 'column'} {position + 1}"
-        for position, name in enumerate(names)
-    ]
-
-
-def _hold_to_width(rows: Iterator[Row], width: int) -> Iterator[Row]:
-    for row in rows:
-        if row.fault or len(row.cells) == width:
-            yield row
-        elif len(row.cells) > width >= _last_filled(row):
-            yield row._replace(cells=row.cells[:width])
-        else:
-            fault = f"it has {len(row.cells)} cell{'s' * (len(row.cells) != 1)}, not {width}"
-            yield row._replace(fault=f"{fault}; check its separators and quotes")
 
 
 @dataclass(frozen=True)
@@ -115,6 +48,14 @@ def find_layout(table: Table, options: ReadOptions, name: str) -> Layout:
     def values(column: int) -> list[str]:
         return [cell_text(row.cells[column]) for row in head() if not row.fault]
 
+    def are_flags(column: int) -> bool:
+        """Nearly all will do, so that a stray value is reported and not its column lost."""
+        filled = [value for value in values(column) if value]
+        return sum(value in FLAGS for value in filled) > 0.9 * len(filled)
+
+    def size(column: int) -> int:
+        return sum(map(len, values(column)))
+
     asked = options.label_column
     labels = [finder.take(c) for c in ([asked] if isinstance(asked, str) else asked or [])]
     text = finder.take(options.text_column) if options.text_column else None
@@ -123,15 +64,31 @@ def find_layout(table: Table, options: ReadOptions, name: str) -> Layout:
     title = finder.find("title") if title is None else title
     if not labels and (label := finder.find("label", required=options.labelled)) is not None:
         labels = [label]
+        # A column named "topic" or "tag" may be just one of several 0/1 columns.
+        is_one_of_many = (
+            options.labelled and are_flags(label) and sum(map(are_flags, finder.free)) > 1
+        )
+        if is_one_of_many and column_key(table.columns[label]) != "label":
+            raise finder.error("label", "has several 0/1 columns, of which one or all are labels")
 
     if not table.has_header and len(finder.free) == 2 and text is None and not labels:
-        variety = {c: (len(set(values(c))), sum(map(len, values(c)))) for c in finder.free}
+        variety = {c: (len(set(values(c))), size(c)) for c in finder.free}
         label, text = sorted(finder.free, key=variety.__getitem__)
         labels, finder.free = [label], []
+        if options.header is None and options.labelled:
+            _warn_if_first_is_a_name(values(label), name)
     if text is None and title is not None:
+        if any(size(column) > size(title) for column in finder.free):
+            raise finder.error("text", "has titles, but no column that is clearly the text")
         text, title = title, None
-    if text is None and len(finder.free) == 1:
+    if text is None and len(finder.free) == 1 and not _are_numbers(values(finder.free[0])):
         text = finder.free.pop()
+        if len(table.columns) == 1 and table.has_header and options.header is None:
+            warnings.warn(
+                f"The first row of {name}, {reprlib.repr(table.columns[0])}, is taken as its "
+                "header. If it is a text, pass --no-header (header=False in Python).",
+                stacklevel=2,
+            )
     if text is None:
         raise finder.error("text", "has no column that is clearly the text")
     if not options.labelled:
@@ -140,10 +97,24 @@ def find_layout(table: Table, options: ReadOptions, name: str) -> Layout:
     if not labels and len(finder.free) == 1 and not table.has_header:
         labels = finder.free
     if not labels:
-        labels = [c for c in finder.free if (v := set(values(c))) <= set(FLAGS) and v != {""}]
+        labels = list(filter(are_flags, finder.free))
         if len(labels) < 2:
             raise finder.error("label", "has no column that is clearly the label")
     return Layout(text, title, tuple(labels))
+
+
+def _are_numbers(values: list[str]) -> bool:
+    return bool(values) and all(value.replace(".", "", 1).isdecimal() for value in values)
+
+
+def _warn_if_first_is_a_name(labels: list[str], name: str) -> None:
+    counts = Counter(labels)
+    if len(labels) > 20 and [label for label, n in counts.items() if n == 1] == labels[:1]:
+        warnings.warn(
+            f"Only the first row of {name} has the label {reprlib.repr(labels[0])}. If that row "
+            "is a header, pass --header (header=True in Python).",
+            stacklevel=3,
+        )
 
 
 FLAGS = {"": False, "0": False, "0.0": False, "1": True, "1.0": True}
@@ -159,7 +130,7 @@ class _Finder:
 
     def take(self, asked: str) -> int:
         exact = [c for c in self.free if self._columns[c] == asked]
-        found = exact or [c for c in self.free if _key(self._columns[c]) == _key(asked)]
+        found = exact or [c for c in self.free if column_key(self._columns[c]) == column_key(asked)]
         if not found:
             raise ValueError(
                 f"{self._name} has no column {asked!r}, or it is named twice. Its columns are "
@@ -169,9 +140,9 @@ class _Finder:
         return found[0]
 
     def find(self, role: str, required: bool = True) -> int | None:
-        keys = {c: _key(self._columns[c]) for c in self.free}
+        keys = {c: column_key(self._columns[c]) for c in self.free}
         found = [c for c, key in keys.items() if key == role]
-        found = found or [c for c, key in keys.items() if _ROLES.get(key) == role]
+        found = found or [c for c, key in keys.items() if ROLES.get(key) == role]
         if len(found) > 1 and required:
             raise self.error(role, f"has several columns that could be the {role}")
         for column in found:

@@ -88,6 +88,7 @@ def read_corpus(path: Path, options: ReadOptions) -> pd.DataFrame:
     if not documents:
         raise ValueError(f"{path} has no rows. Check that it is the right file.")
     frame = document_frame(documents, reader.has_titles)
+    frame.attrs["columns"] = reader.describe_columns()
     if options.labelled:
         labels = [document.label for document in documents]
         if any(isinstance(label, list) for label in labels):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice
 
-from sktext.datasets.columns import looks_like_header, table_from_grid
+from sktext.datasets.headers import looks_like_header, table_from_grid
 from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table
 
 Line = tuple[int, str]
@@ -43,7 +43,7 @@ def _find_delimiter(top: list[Line], suffix: str, options: ReadOptions) -> str |
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         share = max(widths.values(), default=0) / max(len(rows), 1)
         # A first word such as "Review," is no header of a file that isn't otherwise a table.
-        return has_header and share > 0.5, share
+        return has_header and share > (0.5 if suffix in (".csv", ".tsv") else 0.9), share
 
     merits = {delimiter: merit(delimiter) for delimiter in "\t,;"}
     if suffix == ".csv":
@@ -92,9 +92,11 @@ def _split_rows(lines: Iterator[Line], delimiter: str) -> Iterator[Row]:
                 return parts, line[match.end() - 1 :]
         return None
 
+    usual_tabs = 0
     while peek(0) is not None:
         number, line = ahead.popleft()
         if '"' not in line:
+            usual_tabs = line.rstrip().count("\t") or usual_tabs
             yield Row(f"line {number}", line.split(delimiter))
             continue
         cells, position, fault = [], 0, None
@@ -102,9 +104,11 @@ def _split_rows(lines: Iterator[Line], delimiter: str) -> Iterator[Row]:
             match = _quoted_cell(delimiter).match(line, position)
             found = read_on(match[1]) if match and not match[2] else None
             # Lines that are each a whole row of tabs are rows, however their quotes pair up.
-            if found and delimiter == "\t" and line.count("\t"):
-                tabs = {text.count("\t") for _, text in islice(ahead, len(found[0]) - 1) if text}
-                found = None if tabs == {line.count("\t")} else found
+            if found and delimiter == "\t" and "\t" in "".join(found[0]):
+                n_tabs = usual_tabs or line.rstrip().count("\t")
+                ends = line, ahead[len(found[0]) - 2][1]
+                if all(e.rstrip().count("\t") <= n_tabs <= e.count("\t") for e in ends):
+                    found = None
             if match and match[2]:
                 cell, position = match[1].replace('""', '"'), match.end() + 1
             elif found:

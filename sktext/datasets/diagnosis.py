@@ -49,6 +49,13 @@ def diagnose_corpus(corpus: pd.DataFrame) -> list[str]:
         (label for label in sizes if spellings[str(label).casefold()] > 1), key=str.casefold
     ):
         findings.append(f"Labels that differ only by case: {_examples(twins)}.")
+    for mark in "|,;，、":
+        joined = [label for label in sizes if mark in str(label)]
+        if any(part.strip() in sizes for label in joined for part in str(label).split(mark)):
+            findings.append(
+                f"Labels that seem to be several in one: {_examples(joined)}. To split them, "
+                f"pass --label-separator '{mark}' (label_separator= in Python)."
+            )
     return findings
 
 

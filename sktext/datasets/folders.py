@@ -7,11 +7,18 @@ from pathlib import Path
 from sktext.datasets.tables import MAX_DOCUMENT_LENGTH, ReadOptions, Row, Table, open_text, too_long
 
 _CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
+_SPLITS = frozenset(["train", "training", "test", "testing", "dev", "val", "valid", "validation"])
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Table:
     files = list(_files(folder))
     loose = [file for file in files if file.parent == folder]
+    tops = {file.relative_to(folder).parts[0].lower() for file in files if file.parent != folder}
+    if options.labelled and len(tops) > 1 and tops <= _SPLITS:
+        raise ValueError(
+            f"The folders in {folder} are splits ({', '.join(sorted(tops))}), not classes. Give "
+            "one of them."
+        )
     if options.labelled and loose:
         if loose == files:
             raise ValueError(
@@ -28,11 +35,17 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
 
     def rows() -> Iterator[Row]:
         for file in files:
-            with open_text(file, options) as stream:
-                text = stream.read(MAX_DOCUMENT_LENGTH + 1).removeprefix("\ufeff")
+            inner = file.relative_to(folder)
+            try:
+                with open_text(file, options) as stream:
+                    text = stream.read(MAX_DOCUMENT_LENGTH + 1).removeprefix("\ufeff")
+            except ValueError:
+                if not options.skip_bad_rows:
+                    raise
+                yield Row(inner.as_posix(), [], f"it is not valid {options.encoding}")
+                continue
             if len(text) > MAX_DOCUMENT_LENGTH:
                 raise too_long(str(file))
-            inner = file.relative_to(folder)
             label = [inner.parts[0] if len(inner.parts) > 1 else ""] if has_classes else []
             yield Row(inner.as_posix(), [inner.as_posix(), text, *label])
 

@@ -2,10 +2,12 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
+from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.tables import MAX_JSON_DEPTH, MAX_RECORD_LENGTH, Row, Table, too_long
 
 _RECORDS_TO_FIND_KEYS_IN = 1_000
@@ -20,6 +22,15 @@ class _Fault(str):
     """Why a record could not be parsed."""
 
 
+def _number(written: str) -> float | str:
+    """The label 1.10 is not the label 1.1."""
+    number = float(written)
+    return number if number.is_integer() or repr(number) == written else written
+
+
+_parse = json.JSONDecoder(parse_float=_number, strict=False).decode
+
+
 def read_json_lines(lines: Iterator[tuple[int, str]], name: str) -> Table:
     def records() -> Iterator[Record]:
         for number, line in lines:
@@ -27,7 +38,7 @@ def read_json_lines(lines: Iterator[tuple[int, str]], name: str) -> Table:
                 continue
             _check_depth(line, f"{name}, line {number}")
             try:
-                yield f"line {number}", json.loads(line, strict=False)
+                yield f"line {number}", _parse(line)
             except json.JSONDecodeError as error:
                 yield f"line {number}", _Fault(f"it is not JSON ({error.msg})")
 
@@ -46,8 +57,19 @@ def read_json(file: IO[str], name: str) -> Table:
 def _unwrap(value: Any) -> list[Any] | None:
     if not (isinstance(value, dict) and value):
         return None
-    columns = list(value.values())
+    if any(ROLES.get(column_key(key)) == "text" and type(value[key]) is str for key in value):
+        return None
+    columns: Any = list(value.values())
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        return [
+            dict(zip(map(str, value["columns"]), row, strict=True))
+            if isinstance(row, list) and len(row) == len(value["columns"])
+            else row
+            for row in value["data"]
+        ]
     if all(isinstance(column, dict) for column in columns):
+        if any(column_key(key) in ROLES for key in columns[0]):
+            return columns
         return [{key: value[key].get(row) for key in value} for row in columns[0]]
     tables = [c for c in columns if isinstance(c, list) and c and isinstance(c[0], dict)]
     if len(tables) == 1:
@@ -73,7 +95,7 @@ def _top_level_values(file: IO[str], name: str) -> Iterator[Record]:
         end = _value_end(buffer, position, place)
         if end is not None:
             try:
-                yield f"line {line}", json.loads(buffer[position:end], strict=False)
+                yield f"line {line}", _parse(buffer[position:end])
             except json.JSONDecodeError as error:
                 yield f"line {line + error.lineno - 1}", _Fault(f"it is not JSON ({error.msg})")
             line += buffer.count("\n", position, end)
@@ -125,9 +147,18 @@ def _table(records: Iterator[Record]) -> Table:
     keys = list(dict.fromkeys(key for _, r in head if isinstance(r, dict) for key in r))
 
     def rows() -> Iterator[Row]:
+        seen = set(keys)
         for place, record in chain(head, records):
             if isinstance(record, dict):
-                yield Row(place, [record.get(key) for key in keys])
+                if late := record.keys() - seen:
+                    seen |= late
+                    warnings.warn(
+                        f"The keys {sorted(late)} first appear at {place}, and are ignored. Give "
+                        f"them in one of the first {_RECORDS_TO_FIND_KEYS_IN:,} records.",
+                        stacklevel=2,
+                    )
+                absent = tuple(column for column, key in enumerate(keys) if key not in record)
+                yield Row(place, [record.get(key) for key in keys], absent=absent)
             else:
                 fault = record if isinstance(record, _Fault) else "it is not a JSON object"
                 yield Row(place, [], fault)

@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import re
 import reprlib
 import warnings
 from collections.abc import Iterator
@@ -27,6 +28,9 @@ from sktext.datasets.tables import (
 
 _UNREAD_FORMATS = frozenset(".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split())  # noqa: SIM905
 
+_LIST_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?"""
+_LIST = re.compile(rf"\[\s*+(?:(?:{_LIST_ITEM})[\s,]*+)*+\]")
+
 
 class Document(NamedTuple):
     text: str
@@ -51,7 +55,9 @@ def open_documents(path: Path, options: ReadOptions) -> Iterator["DocumentReader
         raise ValueError(f"{path}: {suffix} files cannot be read. Use CSV, xlsx or JSON Lines.")
     elif suffix in (".xlsx", ".xlsm"):
         yield DocumentReader(read_xlsx(path, options), options, str(path))
-    elif suffix in (".parquet", ".pq"):
+    elif suffix in (".parquet", ".pq") or (
+        ".parquet." in path.name.lower() and suffix in (".gzip", ".snappy")
+    ):
         yield DocumentReader(read_parquet(path), options, str(path))
     else:
         with open_text(path, options) as file:
@@ -93,6 +99,17 @@ class DocumentReader:
         if not table.has_header:
             self.columns[layout.text] = "text"
 
+    def describe_columns(self) -> str:
+        """Say which columns were taken."""
+        layout, names = self._layout, self._table.columns
+        roles: dict[str, Any] = {
+            "text": [layout.text],
+            "title": [layout.title],
+            "label": layout.labels,
+        }
+        taken = {role: [repr(names[c]) for c in of if c is not None] for role, of in roles.items()}
+        return "; ".join(f"{role}: column {', '.join(of)}" for role, of in taken.items() if of)
+
     def __iter__(self) -> Iterator[Document]:
         n_skipped, examples = 0, []
         for row in self._table.rows:
@@ -118,6 +135,8 @@ class DocumentReader:
         if row.fault:
             raise _BadRow(row.fault)
         layout = self._layout
+        if layout.text in row.absent and (layout.title is None or layout.title in row.absent):
+            raise _BadRow(f"it has no key {self.columns[layout.text]!r}")
         text = self._text(row, layout.text)
         title = "" if layout.title is None else self._text(row, layout.title)
         return Document(text, title, self._label(row) if layout.labels else "", row.cells)
@@ -140,6 +159,8 @@ class DocumentReader:
         if separator and not isinstance(cell, list):
             cell = cell_text(cell).split(separator)
         if isinstance(cell, list):
+            if len(cell) > len(kinds := set(map(cell_text, cell))) and kinds <= {"0", "1"}:
+                raise _BadRow("its label is a 0/1 vector; list the classes, or give each a column")
             return list(dict.fromkeys(self._name_class(part) for part in cell if cell_text(part)))
         return self._name_class(cell)
 
@@ -162,14 +183,13 @@ class DocumentReader:
 
 
 def _parse_list(cell: Any) -> Any:
-    """Read a list that was written into one cell, as pandas and JSON write it."""
-    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and len(text) < 10_000:
+    """Read a list that was written into one cell, as pandas, NumPy and JSON write it."""
+    if isinstance(cell, str) and _LIST.fullmatch(text := cell.strip()):
         try:
             with warnings.catch_warnings(action="ignore"):
-                parsed = ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return [ast.literal_eval(item) for item in re.findall(_LIST_ITEM, text)]
+        except (ValueError, SyntaxError):
             return cell
-        return parsed if isinstance(parsed, list) else cell
     return cell
 
 

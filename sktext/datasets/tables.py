@@ -20,6 +20,7 @@ class Row(NamedTuple):
     place: str
     cells: list[Any]
     fault: str | None = None
+    absent: tuple[int, ...] = ()  # the columns for which a JSON record has no key
 
 
 @dataclass

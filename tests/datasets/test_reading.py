@@ -18,15 +18,6 @@ def lines(template):
     return "".join(template.format(text=text, label=label) + "\n" for text, label in ROWS)
 
 
-@pytest.fixture
-def load(tmp_path):
-    def write_and_load(name, content, **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_corpus(tmp_path / name, **options)
-
-    return write_and_load
-
-
 SAME_TABLE = {
     "clean.csv": CSV,
     "windows.CSV": "\ufeff" + CSV.replace("\n", "\r\n"),
@@ -49,6 +40,10 @@ SAME_TABLE = {
     "list.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
     "columns.json": FRAME.to_json(),
+    "split.json": FRAME.to_json(orient="split"),
+    "index.json": FRAME.to_json(orient="index"),
+    "dated.csv": "Exported,2024-01-01\n" + CSV,
+    "packed.parquet.gzip": FRAME.to_parquet(compression="gzip"),
     "packed.jsonl.gz": gzip.compress(JSON_LINES.encode()),
 }
 
@@ -156,7 +151,7 @@ def test_options_override_names(load, tmp_path):
     ("name", "content"),
     [
         ("a.txt", "comment\nx, y\n"),
-        ("a.csv", 'whatever\ncomment\n"x, y"'),
+        ("a.csv", 'review\ncomment\n"x, y"'),
         ("a.tsv", "id\ttext\n1\tcomment\n2\tx, y"),
     ],
 )
