@@ -1,13 +1,16 @@
 """The Pipeline that applies the incentive's lambda, and learns from a stream."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 from sklearn import get_config, pipeline
 from sklearn.utils.metaestimators import available_if
 
+from sktext.base.copies import with_exact_copies, without_exact_copies
 from sktext.base.fit_params import take_rows, take_weights
 from sktext.base.inputs import check_labels_match
+from sktext.base.nesting import last_step
 from sktext.base.state import public
 
 
@@ -33,7 +36,8 @@ class Pipeline(pipeline.Pipeline):
         places = list(_flatten(self)) if _has_incentive(self) else []
         at = next((n for n, place in enumerate(places[:-1]) if _is_incentive(place.step)), None)
         if at is None:
-            return super().fit(X, y, **params)
+            with _lending_memory(self):
+                return super().fit(X, y, **params)
         if y is not None:
             check_labels_match(X, y)
         before, incentive, after = places[:at], places[at].step, places[at + 1 :]
@@ -49,8 +53,9 @@ class Pipeline(pipeline.Pipeline):
             for _, step in [*head.steps, ("", incentive)]:
                 if step not in (None, "passthrough"):
                     tail_params[name] = step.transform(tail_params[name])
+        tail = with_exact_copies(tail, rows)
         tail.fit(vectors[rows], take_rows(y, rows), **take_weights(tail_params, rows))
-        _put_back(tail, after)
+        _put_back(without_exact_copies(tail), after)
         return self
 
     @available_if(lambda self: hasattr(self.steps[-1][1], "partial_fit"))
@@ -95,6 +100,20 @@ class _Place(NamedTuple):
     position: int
     name: str  # with "." for the "__" that a step's name may not hold
     step: Any
+
+
+@contextmanager
+def _lending_memory(owner: pipeline.Pipeline) -> Iterator[None]:
+    """A last step is never cached, so an incentive that holds its classifier caches itself."""
+    last: Any = last_step(owner) if owner.memory is not None else None
+    if not hasattr(last, "fit_resample_rows") or last.memory is not None:
+        yield
+        return
+    last.memory = owner.memory
+    try:
+        yield
+    finally:
+        last.memory = None
 
 
 def _is_incentive(step: Any) -> bool:

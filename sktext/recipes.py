@@ -150,8 +150,8 @@ def list_recipes() -> dict[str, str]:
 def make_recipe(name: str, **params: Any) -> "Pipeline":
     """Return a new, unfitted Pipeline from raw text to labels and probabilities.
 
-    It takes texts, or a DataFrame with `text` and optionally `title`. Every step is seeded, so
-    a fit repeats.
+    It takes texts, or a DataFrame with `text` and optionally `title`. Its own steps are seeded,
+    so a fit repeats.
 
     Parameters
     ----------
@@ -168,6 +168,7 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     >>> model.predict(["好吃"]).tolist()
     ['good']
     """
+    from sklearn.base import clone
     from sklearn.pipeline import Pipeline
 
     if name not in _RECIPES:
@@ -184,6 +185,10 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
         if key not in known and key.count("__") < 2:
             raise ValueError(f"The recipe {name} has no parameter {key!r}. {_suggest(key, known)}")
         pipeline.set_params(**{key: params[key]})
+    for _, step in pipeline.steps:
+        has_more_text = getattr(step, "unlabelled", None) is not None
+        if has_more_text and step.tokenizer is None and pipeline[0] != "passthrough":
+            step.set_params(tokenizer=clone(pipeline[0]))
     pipeline.recipe_name = name
     return pipeline
 

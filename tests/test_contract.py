@@ -21,6 +21,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils import estimator_checks, get_tags
 
 import sktext
+from sktext.base.transformer import TextPreprocessor
 from tests.support import (
     ODD_TEXTS,
     answers,
@@ -114,7 +115,7 @@ def test_unfitted_use_is_an_error(unfitted):
         if hasattr(unfitted, method):
             with pytest.raises(NotFittedError):
                 getattr(unfitted, method)(inputs_for(unfitted, TEXTS))
-    if hasattr(unfitted, "get_feature_names_out"):
+    if not (is_classifier(unfitted) or isinstance(unfitted, TextPreprocessor)):
         with pytest.raises(NotFittedError):
             unfitted.get_feature_names_out()
 
@@ -202,7 +203,7 @@ def test_fit_transform_is_fit_then_transform_and_names_its_columns(unfitted, fit
 def pipeline_around(estimator):
     if is_classifier(estimator):
         return Pipeline([("step", estimator)])
-    if hasattr(estimator, "get_feature_names_out"):
+    if not isinstance(estimator, TextPreprocessor):
         return Pipeline([("step", estimator), ("clf", LogisticRegression())])
     return Pipeline([("step", estimator), ("clf", sktext.make_recipe("tfidf-svm")[1:])])
 

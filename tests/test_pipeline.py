@@ -8,8 +8,9 @@ import pytest
 import sklearn
 from sklearn import pipeline as plain
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from skorch.callbacks import Callback
 
@@ -144,3 +145,35 @@ def test_recipes_apply_lambda_to_multi_label_rows():
     texts, labels = make_multilabel_corpus()
     model = shrink(make_recipe("d2v-logistic", d2v__lam=1)).fit(texts, labels)
     assert model["clf"].n_training_rows_ == len(texts) + len(model["d2v"].long_rows_) > len(texts)
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_copies_stay_exact_through_later_steps(inside):
+    def jitter(X):
+        return X + 1e-6 * np.arange(len(X))[:, None]
+
+    later = [("pca", PCA(3)), ("jitter", FunctionTransformer(jitter)), ("clf", Recorder())]
+    if inside:
+        incentive = d2v(plain.Pipeline(later), lam=1).fit(TEXTS, LABELS)
+        model = incentive.estimator_
+    else:
+        model = Pipeline([("d2v", d2v(lam=1)), *later]).fit(TEXTS, LABELS)
+        incentive = model["d2v"]
+    assert list(model.named_steps)[-3:] == ["pca", "jitter", "clf"]
+    seen = model["clf"].X_
+    np.testing.assert_array_equal(seen[len(TEXTS) :], seen[incentive.drawn_rows_])
+
+
+def test_an_ignored_lambda_warns_from_a_warm_cache_too(tmp_path):
+    for _ in range(2):
+        model = plain.make_pipeline(d2v(lam=1), SVC(), memory=str(tmp_path))
+        with pytest.warns(UserWarning, match="cannot act"):
+            model.fit(TEXTS, LABELS).predict(TEXTS)
+    with pytest.warns(UserWarning, match="no effect on later steps"):
+        plain.make_pipeline(d2v(SVC(), lam=1), SVC()).fit(TEXTS, LABELS)
+
+
+def test_memory_reaches_an_incentive_that_holds_its_classifier(tmp_path):
+    model = Pipeline([("d2v", d2v(SVC(), lam=1))], memory=str(tmp_path)).fit(TEXTS, LABELS)
+    assert list(tmp_path.rglob("_train_models"))
+    assert model["d2v"].memory is None

@@ -12,13 +12,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import joblib
 from _measure import describe_machine, peak_gigabytes, read_split
 
 from sktext import list_recipes, make_recipe
 from sktext.reporting.scores import score_model
 
 
-def run(folder: Path, recipe: str, bodies_only: bool) -> str:
+def run(folder: Path, recipe: str, bodies_only: bool, keep: Path | None = None) -> str:
     train, test = read_split(folder, "train"), read_split(folder, "test")
     columns = ["text"] if bodies_only else [name for name in train if name != "label"]
     model = make_recipe(recipe)
@@ -27,6 +28,8 @@ def run(folder: Path, recipe: str, bodies_only: bool) -> str:
     fitted = time.perf_counter()
     scores = score_model(model, test[columns], test["label"].tolist())
     finished = time.perf_counter()
+    if keep:
+        joblib.dump(model, keep / f"{folder.name}-{recipe}.joblib")
     micro = f" (micro-F1 {100 * scores['micro_f1']:.2f})" if "micro_f1" in scores else ""
     return (
         f"| {folder.name} | {recipe} | {100 * scores['accuracy']:.2f}{micro} "
@@ -40,6 +43,7 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--recipes", nargs="+", default=["tfidf-svm"], choices=list_recipes())
     parser.add_argument("--bodies-only", action="store_true", help="leave out the titles")
+    parser.add_argument("--keep", type=Path, help="a folder to save the fitted models in")
     arguments = parser.parse_args()
     print(describe_machine())
     print("| Corpus | Recipe | Accuracy % | Macro-F1 % | Fit, s | Predict, s | Peak GB |")
@@ -47,7 +51,8 @@ def main() -> None:
     for folder in arguments.folders:
         for recipe in arguments.recipes:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                print(pool.submit(run, folder, recipe, arguments.bodies_only).result(), flush=True)
+                row = pool.submit(run, folder, recipe, arguments.bodies_only, arguments.keep)
+                print(row.result(), flush=True)
 
 
 if __name__ == "__main__":

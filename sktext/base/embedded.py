@@ -82,6 +82,10 @@ class EmbeddedDocuments:
             pooled = np.hstack([pooled, self.document_vectors])
         return pooled.astype(dtype or self.dtype, copy=False)
 
+    def __mul__(self, factor: Any) -> np.ndarray:
+        """For the ``transformer_weights`` of a FeatureUnion or ColumnTransformer."""
+        return np.asarray(self) * factor
+
     def __iter__(self) -> Any:
         return iter(np.asarray(self))
 

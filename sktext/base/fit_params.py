@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.inputs import check_sample_weight
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
@@ -27,7 +28,10 @@ def take_rows(data: Any, rows: np.ndarray) -> Any:
 
 
 def take_weights(params: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
-    """Select `rows` of every sample_weight among fit parameters."""
+    """Select `rows`, which hold every row at least once, of each sample_weight in `params`."""
+    for name, value in params.items():
+        if name.endswith("sample_weight") and value is not None:
+            check_sample_weight(value, rows.max() + 1)
     return {
         name: take_rows(value, rows) if name.endswith("sample_weight") else value
         for name, value in params.items()

@@ -11,6 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from sktext.base.embedded import EmbeddedDocuments
 
+_LONG_TOKEN = 15
+
 
 def object_array(items: list[Any]) -> np.ndarray:
     """Make a 1-D array, even of lists that all have the same length."""
@@ -40,6 +42,14 @@ def check_texts(X: Any) -> list[str]:
             "tokenizer, or leave it out."
         )
     return rows
+
+
+def holds_tokens(X: Any) -> bool:
+    """Whether X's first row is a list of tokens. An iterator is left unread."""
+    if isinstance(X, np.ndarray) and X.ndim == 2:
+        return X.shape[1] > 1 and X.dtype.kind in "OU"
+    is_sequence = isinstance(X, list | tuple | np.ndarray | pd.Series)
+    return is_sequence and _is_token_list(next(iter(X), None))
 
 
 def has_titles(X: Any) -> bool:
@@ -109,6 +119,11 @@ def _as_rows(X: Any) -> list[Any]:
         raise _matrix_error()
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] == 1:
         X = X[:, 0]
+    if isinstance(X, np.ndarray) and X.ndim == 2 and _has_column_of_texts(X):
+        raise ValueError(
+            f"X is an array with {X.shape[1]} columns of text, which would be read as tokens. "
+            "Pass one column, or a DataFrame with 'title' and 'text'."
+        )
     if isinstance(X, np.ndarray | pd.Series):
         return X.tolist()
     if not isinstance(X, Iterable) or isinstance(X, Mapping | Set):
@@ -116,6 +131,10 @@ def _as_rows(X: Any) -> list[Any]:
             f"Expected a list, array, Series or DataFrame of texts; got {type(X).__name__}."
         )
     return list(X)
+
+
+def _has_column_of_texts(X: np.ndarray) -> bool:
+    return bool(X.size) and np.char.str_len(X[:100].astype(str)).mean(axis=0).max() > _LONG_TOKEN
 
 
 def _text_column(frame: pd.DataFrame) -> pd.Series:

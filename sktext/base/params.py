@@ -77,6 +77,17 @@ def check_ngram_ranges(estimator: Any) -> None:
             raise refuse(estimator, name, "a pair (shortest, longest), such as (1, 2)")
 
 
+def check_nested_params(estimator: object, params: dict[str, Any]) -> None:
+    """A default of None stands for an estimator, but has no parameters to set."""
+    for key in params:
+        name, is_nested, _ = key.partition("__")
+        if is_nested and params.get(name, getattr(estimator, name, "")) is None:
+            raise ValueError(
+                f"{type(estimator).__name__}: {key} cannot be set while {name} is None. Set "
+                f"{name} to an estimator too."
+            )
+
+
 def count_workers(estimator: Any) -> int:
     """Translate ``n_jobs`` as scikit-learn does, into a count of at least one.
 

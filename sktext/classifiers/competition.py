@@ -8,13 +8,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
-from sktext.base.fit_params import fit_clone
 from sktext.base.inputs import check_labels_match, check_sample_weight, count_rows
 from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.contest import (
     Rows,
     calibrate_member,
+    fit_member,
     member_probabilities,
     pick_winners,
     split_rows,
@@ -103,9 +103,8 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
             train, held = split_rows(
                 train, codes, self.validation_fraction, draw_seed(self.random_state)
             )
-        validation = () if held is None else (held.X, held.y)
         self.named_estimators_ = {
-            name: fit_clone(member, *train, *validation) for name, member in members.items()
+            name: fit_member(member, train, held, self._codec) for name, member in members.items()
         }
         self.scales_ = {
             name: calibrate_member(member, held, self._codec) if self.calibrate and held else 1.0

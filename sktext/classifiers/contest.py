@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit, softmax
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
 from sktext.base.calibration import fit_scale
+from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.fit_params import take_rows
+from sktext.base.fit_params import fit_clone, take_rows
+from sktext.base.inputs import check_texts, count_rows, has_titles
 from sktext.base.labels import LabelCodec
+from sktext.base.nesting import first_step, last_step
 from sktext.base.splits import group_copies, hold_out, row_contents
 
 _FLOOR = 1e-12
@@ -38,14 +42,25 @@ def split_rows(
     return data.take(kept), data.take(held)
 
 
+def fit_member(member: Any, train: Rows, held: Rows | None, codec: LabelCodec) -> Any:
+    """Fit a clone, on X and y in forms that it can read."""
+
+    def readable(data: Rows) -> tuple[Any, Any]:
+        if _gets_matrix(member, codec):
+            data = data._replace(y=codec.encode(data.y, count_rows(data.y)).astype(int))
+        return _readable_X(member, data.X), data.y
+
+    return fit_clone(member, *readable(train), train.weights, *(readable(held) if held else ()))
+
+
 def member_probabilities(member: Any, X: Any, codec: LabelCodec, scale: float = 1.0) -> np.ndarray:
     """A member's probabilities for all of the codec's classes, sharpened by `scale`."""
-    own = member.predict_proba(X)
+    own = member.predict_proba(_readable_X(member, X))
     if isinstance(own, list):
         # scikit-learn's forests and neighbours give a pair of columns for each label.
         pairs = zip(own, member.classes_, strict=True)
         return _rescale(np.column_stack([p @ (np.asarray(c) == 1) for p, c in pairs]), codec, scale)
-    if codec.form == "matrix":
+    if codec.form == "matrix" or _gets_matrix(member, codec):
         return _rescale(np.asarray(own, dtype=float), codec, scale)
     columns = {label: column for column, label in enumerate(codec.classes.tolist())}
     aligned = np.zeros((len(own), len(columns)))
@@ -74,6 +89,17 @@ def pick_winners(
     stacked = np.stack(entries)  # (n_members, n_rows, n_classes)
     winners = np.where(allowed, confidence(stacked, codec), -1).argmax(axis=0)
     return winners, stacked[winners, np.arange(len(winners))]
+
+
+def _gets_matrix(member: Any, codec: LabelCodec) -> bool:
+    """scikit-learn's own classifiers take several labels a row only as a 0/1 matrix."""
+    return codec.form == "lists" and not isinstance(last_step(member), LabelledClassifier)
+
+
+def _readable_X(member: Any, X: Any) -> Any:
+    """Its vectorizers would take a table's column names for the texts."""
+    is_vectorizer = isinstance(first_step(member), CountVectorizer | HashingVectorizer)
+    return check_texts(X) if is_vectorizer and has_titles(X) else X
 
 
 def _scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:

@@ -10,7 +10,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
-from sktext.base.fit_params import fit_clone
 from sktext.base.inputs import (
     check_labels_match,
     check_not_empty,
@@ -19,13 +18,14 @@ from sktext.base.inputs import (
     check_titled_texts,
     has_titles,
 )
-from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
+from sktext.base.params import check_flags, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
 from sktext.classifiers.competition import CompetitionClassifier
 from sktext.classifiers.contest import (
     Rows,
     calibrate_member,
+    fit_member,
     member_probabilities,
     pick_winners,
     split_rows,
@@ -160,6 +160,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A new `device` reaches the fitted networks too."""
+        check_nested_params(self, params)
         super().set_params(**params)
         if "device" in params and self.__sklearn_is_fitted__():
             for model in (self.title_model_, self.body_model_):
@@ -177,11 +178,13 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
 
     def _fit_side(self, side: str, model: Any, train: Rows, held: Rows | None) -> tuple[Any, float]:
         train, codec = _having(side, train), self._codec
+        if not train.X:
+            return None, 1.0
         codes = codec.encode(train.y, len(train.X))
         if len(np.unique(codes, axis=0)) < 2:
             return None, 1.0
+        held = _having(side, held) if held and (held.X[side] != "").any() else None
         if held is not None:
-            held = _having(side, held)
             # Held-out rows of a class that this side never saw could only be errors.
             held_codes = codec.encode(held.y, len(held.X))
             known = (
@@ -190,7 +193,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
                 else np.isin(held_codes, codes)
             )
             held = held.take(np.flatnonzero(known)) if known.any() else None
-        model = fit_clone(self._configure(model), *train, *(held[:2] if held else ()))
+        model = fit_member(self._configure(model), train, held, codec)
         return model, calibrate_member(model, held, codec) if self.calibrate and held else 1.0
 
     def _configure(self, model: Any) -> Any:

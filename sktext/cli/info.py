@@ -2,6 +2,7 @@
 
 import reprlib
 
+from sktext.base.nesting import last_step
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile
 from sktext.cli.terminal import inert, print_table
@@ -17,10 +18,8 @@ def models() -> None:
 
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
-    from sktext.reporting.scores import final_estimator
-
     model = load_model(model_file)
-    classifier = final_estimator(model)
+    classifier = last_step(model)
     steps = getattr(model, "steps", [("model", model)])
     versions = getattr(classifier, "fitted_with_", {})
     facts = {

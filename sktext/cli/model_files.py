@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from sktext.base.files import write_atomically
+from sktext.base.nesting import first_step
 
 
 def save_model(model: Any, path: Path) -> None:
@@ -45,9 +46,7 @@ def load_model(path: Path) -> Any:
 
 def model_input(model: Any, documents: Any) -> Any:
     """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
-    first = model
-    while hasattr(first, "best_estimator_") or hasattr(first, "steps"):
-        first = first.steps[0][1] if hasattr(first, "steps") else first.best_estimator_
+    first = first_step(model)
     if hasattr(first, "feature_names_in_") or (
         type(first).__module__ == "sktext" and "title" in documents
     ):

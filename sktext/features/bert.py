@@ -79,7 +79,7 @@ class BertEmbedder(UsesEncoder, TextTransformer):
             vector = found[0] if self.pooling == "cls" else found.mean(axis=0, dtype=np.float64)
             sums[rows[position]] += vector.astype(np.float64) * len(found)
         lengths = np.array([sum(map(len, document)) for document in by_document])
-        return (sums / lengths[:, None]).astype(np.float32)
+        return self._indexed_like(X, (sums / lengths[:, None]).astype(np.float32))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns."""

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from sktext.base.classifier import check_validation_pair
+from sktext.base.copies import with_exact_copies, without_exact_copies
 from sktext.base.fit_params import fit_clone, take_rows
 from sktext.base.inputs import check_labels_match, check_not_empty, check_sample_weight, count_rows
 from sktext.base.params import (
@@ -21,12 +22,13 @@ from sktext.base.params import (
     count_workers,
     draw_seed,
     refuse,
+    warn_no_effect,
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
 from sktext.base.transformer import TextTransformer
 from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
-from sktext.features.training_text import scale_epochs, with_unlabelled
+from sktext.features.training_text import scale_epochs, warn_if_cut_differently, with_unlabelled
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
 _SETTINGS = (
@@ -175,7 +177,9 @@ class Doc2VecIncentive(TextTransformer):
         self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
     ) -> np.ndarray:
         """Fit, and return one vector for each document."""
-        return self._fit(X, y, sample_weight, X_val, y_val, infer=True)
+        if self.lam and self.estimator is not None:
+            warn_no_effect(self, "lam", "on later steps, but only on this step's own estimator")
+        return self._indexed_like(X, self._fit(X, y, sample_weight, X_val, y_val, infer=True))
 
     def fit_resample_rows(self, X: Any, memory: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Fit, and return the documents' vectors and the rows that a classifier should get."""
@@ -185,7 +189,10 @@ class Doc2VecIncentive(TextTransformer):
     def transform(self, X: Any) -> np.ndarray:
         """Return one vector for each document."""
         check_is_fitted(self)
-        return self._infer(read_tokens(X, self.tokenizer_))
+        # A Pipeline that finds this step in its cache never calls fit, which would have warned.
+        if self.lam and self.ignored_lam_ and "_live_cache" not in vars(self):
+            self._warn_that_lam_cannot_act()
+        return self._indexed_like(X, self._vectors(X))
 
     @available_if(_estimator_has("predict"))
     def predict(self, X: Any) -> np.ndarray:
@@ -227,9 +234,20 @@ class Doc2VecIncentive(TextTransformer):
         ]
         return np.array(names, dtype=object)
 
+    def _vectors(self, X: Any) -> np.ndarray:
+        return self._infer(read_tokens(X, self.tokenizer_))
+
+    def _warn_that_lam_cannot_act(self) -> None:
+        warnings.warn(
+            f"lam={self.lam} cannot act here, since a transformer cannot add rows. Use "
+            f"Doc2VecIncentive(SVC(), lam={self.lam}), or sktext.make_pipeline("
+            f"Doc2VecIncentive(lam={self.lam}), SVC()) with sktext's own Pipeline.",
+            stacklevel=4,
+        )
+
     def _ask(self, method: str, X: Any, *args: Any, **kwargs: Any) -> Any:
         check_is_fitted(self, "estimator_")
-        return getattr(self.estimator_, method)(self.transform(X), *args, **kwargs)
+        return getattr(self.estimator_, method)(self._vectors(X), *args, **kwargs)
 
     def _check_params(self) -> None:
         check_numbers(self, "lam")
@@ -247,23 +265,19 @@ class Doc2VecIncentive(TextTransformer):
         self._check_params()
         if self.estimator is None:
             if self.lam:
-                warnings.warn(
-                    f"lam={self.lam} cannot act here, since a transformer cannot add rows. Use "
-                    f"Doc2VecIncentive(SVC(), lam={self.lam}), or sktext.make_pipeline("
-                    f"Doc2VecIncentive(lam={self.lam}), SVC()) with sktext's own Pipeline.",
-                    stacklevel=3,
-                )
+                self._warn_that_lam_cannot_act()
             tokens = self._train(X, None)
-            self.drawn_rows_ = np.arange(0)
+            self.drawn_rows_, self.ignored_lam_ = np.arange(0), True
             return self._infer(tokens) if infer else None
         check_validation_pair(X_val, y_val)
         check_labels_match(X, y)
         if sample_weight is not None:
             sample_weight = check_sample_weight(sample_weight, count_rows(y))
         vectors, rows = self.fit_resample_rows(X)
-        X_val = None if X_val is None else self.transform(X_val)
+        X_val = None if X_val is None else self._vectors(X_val)
         training = vectors[rows], take_rows(y, rows), take_rows(sample_weight, rows)
-        self.estimator_ = fit_clone(self.estimator, *training, X_val, y_val)
+        fitted = fit_clone(with_exact_copies(self.estimator, rows), *training, X_val, y_val)
+        self.estimator_ = without_exact_copies(fitted)
         return vectors
 
     def _train(self, X: Any, memory: Any) -> TokenIds:
@@ -272,6 +286,7 @@ class Doc2VecIncentive(TextTransformer):
         tokenizer = fit_tokenizer(self.tokenizer, X)
         tokens = read_tokens(X, tokenizer)
         check_not_empty(len(tokens))
+        warn_if_cut_differently(self, X)
         corpus = with_unlabelled(tokens, self.unlabelled, tokenizer)
         settings = {name: getattr(self, name) for name in _SETTINGS}
         if self.epochs == "auto":
@@ -283,7 +298,7 @@ class Doc2VecIncentive(TextTransformer):
         self._live_cache = check_memory(memory if self.memory is None else self.memory)
         train = self._live_cache.cache(_train_models, ignore=["n_workers"])
         self.models_ = train(corpus, algorithms, settings, self.random_state, count_workers(self))
-        self.tokenizer_ = tokenizer
+        self.tokenizer_, self.ignored_lam_ = tokenizer, False
         self._draw(tokens.lengths)
         return tokens
 

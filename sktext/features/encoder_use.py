@@ -32,7 +32,8 @@ ENCODER_DOCS = """
         don't depend on the corpus, so every fold finds them in the cache. A given chunker is
         held to the encoder's limit.
     embed_encoder : bool, default=False
-        Keep a copy of the encoder inside the fitted model, for use offline.
+        Keep a copy of the encoder inside the fitted model, for use offline. It can also be set
+        after the fit, before saving.
     cache_dir : path, optional
         Where a frozen encoder's states are cached. None is ``$SKTEXT_CACHE``, or else
         ``~/.cache/sktext``.
@@ -96,6 +97,12 @@ class UsesEncoder:
             )
         self._live_encoder = encoder
         return encoder
+
+    def _export_state(self) -> dict[str, Any]:
+        state = super()._export_state()  # type: ignore[misc]
+        if self.embed_encoder and state.get("encoder_files_", "unfitted") is None:
+            state["encoder_files_"] = self._get_encoder().to_files(weights=True)
+        return state
 
     def _read_windows(self, texts: list[str]) -> list[list[np.ndarray]]:
         """Each text's windows of token ids. An empty text has one, of markers alone."""

@@ -109,12 +109,12 @@ class LDATopics(TextTransformer):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray | EmbeddedDocuments:
         """Fit and transform, reading the documents once."""
-        return _attach(X, self._fold_in(self._fit(X)))
+        return self._indexed_like(X, _attach(X, self._fold_in(self._fit(X))))
 
     def transform(self, X: Any) -> np.ndarray | EmbeddedDocuments:
         """Return the topic shares, or `EmbeddedDocuments` that carry them."""
         check_is_fitted(self)
-        return _attach(X, self._fold_in(read_tokens(X, self.tokenizer_)))
+        return self._indexed_like(X, _attach(X, self._fold_in(read_tokens(X, self.tokenizer_))))
 
     def top_words(self, n_words: int = 10) -> list[list[str]]:
         """Return each topic's likeliest words, the likeliest first."""

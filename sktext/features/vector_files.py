@@ -1,7 +1,8 @@
 """Reading pretrained word vectors."""
 
+import io
 import os
-import warnings
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -38,21 +39,38 @@ def _load(path: Path, binary: bool | None, limit: int | None) -> Any:
         return KeyedVectors.load(str(path))
     if binary is None:
         binary = ".bin" in path.suffixes
-    with open_compressed(str(path), "rb") as file:
-        first_line = file.readline().split()
-    has_header = len(first_line) == 2 and all(field.isdigit() for field in first_line)
     try:
-        # Without a header gensim reopens the file, and leaves its closing to the garbage collector.
-        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        if binary:
             return KeyedVectors.load_word2vec_format(
-                str(path),
-                binary=binary,
-                no_header=not has_header,
-                limit=limit,
-                unicode_errors="replace",
+                str(path), binary=True, limit=limit, unicode_errors="replace"
             )
+        with io.TextIOWrapper(
+            open_compressed(str(path), "rb"), "utf-8-sig", "replace", "\n"
+        ) as file:
+            words, vectors = _parse_text(file, limit)
+        loaded = KeyedVectors(vectors.shape[1])
+        loaded.add_vectors(words, vectors)
+        return loaded
     except (ValueError, EOFError, NotImplementedError) as error:
         raise ValueError(
             f"{path} is not a whole {'binary' if binary else 'text'} file of word vectors "
             f"({str(error)[:80]!r}). If it is in the other format, set binary={not binary}."
         ) from error
+
+
+def _parse_text(file: io.TextIOBase, limit: int | None) -> tuple[list[str], np.ndarray]:
+    """Read word2vec's or GloVe's text, where gensim would refuse a word that holds a space."""
+    lines = (line.rstrip() for line in file if line.strip())
+    first = next(lines, "")
+    fields = first.split(" ")
+    has_header = len(fields) == 2 and all(field.isdecimal() for field in fields)
+    n_words, width = map(int, fields) if has_header else (0, len(fields) - 1)
+    vectors: dict[str, np.ndarray] = {}
+    n_read = 0
+    for line in islice(lines if has_header else chain([first], lines), limit):
+        word, *numbers = line.rsplit(" ", width)
+        vectors.setdefault(word, np.array(numbers, dtype=np.float32))
+        n_read += 1
+    if n_read < min(n_words, limit or n_words) or not width:
+        raise ValueError(f"it ends after {n_read} words")
+    return list(vectors), np.stack(list(vectors.values()))

@@ -20,7 +20,13 @@ from sktext.base.params import (
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
 from sktext.base.transformer import TextTransformer
-from sktext.features.training_text import count_chosen_words, pieces, scale_epochs, with_unlabelled
+from sktext.features.training_text import (
+    count_chosen_words,
+    pieces,
+    scale_epochs,
+    warn_if_cut_differently,
+    with_unlabelled,
+)
 from sktext.features.vector_files import read_vectors
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
@@ -175,6 +181,7 @@ class Word2VecEmbedder(TextTransformer):
         tokens = read_tokens(X, tokenizer)
         check_not_empty(len(tokens))
         if self.pretrained is None:
+            warn_if_cut_differently(self, X)
             words, vectors = self._train(with_unlabelled(tokens, self.unlabelled, tokenizer))
         else:
             words, vectors = self._read_pretrained()

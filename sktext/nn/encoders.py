@@ -38,7 +38,9 @@ class RecurrentEncoder(nn.Module):
         sizes = [input_size] + [self.output_size] * (n_layers - 1)
 
         def layers() -> nn.ModuleList:
-            return nn.ModuleList(cell(size, hidden_size, batch_first=True) for size in sizes)
+            return nn.ModuleList(
+                cell(int(size), int(hidden_size), batch_first=True) for size in sizes
+            )
 
         self.forwards = layers()
         self.backwards = layers() if bidirectional else None

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_choice, check_counts
 from sktext.base.state import public
-from sktext.base.transformer import TextTransformer
+from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.sentences import Span, sentence_spans
 
 _TEXTS_TO_MEASURE = 2_000
@@ -20,7 +20,7 @@ _BROKEN_WORD = re.compile(r"(?<=\s)[A-Za-z]{1,20}\Z")
 
 
 @public
-class TextChunker(TextTransformer):
+class TextChunker(TextPreprocessor):
     """Cut each text into pieces of L characters, and group K pieces into a chunk.
 
     Parameters
@@ -102,7 +102,7 @@ class TextChunker(TextTransformer):
         texts = check_texts(X)
         self._warn_of_loss(texts)
         chunks = [[join_spans(text, spans) for spans in self.locate(text)] for text in texts]
-        return object_array(chunks)
+        return self._indexed_like(X, object_array(chunks))
 
     def locate(self, text: str) -> list[list[Span]]:
         """Return the spans of `text` that make up each of its chunks."""

@@ -13,7 +13,7 @@ from sktext.base.extras import require_extra
 from sktext.base.inputs import check_texts, check_titled_texts, has_titles, object_array
 from sktext.base.params import check_flags
 from sktext.base.state import public
-from sktext.base.transformer import TextTransformer
+from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.normalize import drop_unprintable, fold_width
 
 # Each part stops at the next opening of its kind, so unclosed markup takes linear time.
@@ -21,20 +21,21 @@ _HIDDEN_HTML = re.compile(
     r"<!--(?:(?!<!--).)*?-->|<(script|style)\b(?:(?!<\1\b).)*?</\1\s*>", re.IGNORECASE | re.DOTALL
 )
 _TAG = re.compile(
-    r"""<(?:[!?][a-z][^<>]*|/?(?P<name>[a-z][a-z0-9:-]*+)(?:\s[^<>=]*+=[^<>]*+|\s*+/?))>""",
+    r"<(?:[!?][a-z][^<>]*|/?(?P<name>[a-z][a-z0-9:-]*+)(?:\s[^<>=]*+=[^<>]*+|"
+    r"(?:\s++(?:nowrap|noshade|checked|selected|disabled|hidden|controls))*+\s*+/?))>",
     re.IGNORECASE,
 )
 _INLINE_TAGS = frozenset("a b em font i mark s small span strong sub sup u".split())  # noqa: SIM905
 _ENTITY = re.compile(r"&(?:#?\w{1,32};|nbsp)", re.ASCII)
 # ASCII only, since Chinese follows an address without a space; and not the sentence's full stop.
 _URL = re.compile(
-    r"(?<![a-z0-9])(?:(?:https?|ftp)://|www\.)[\w.~:/?#@!$&*+,;=%()-]*[\w/#=]",
+    r"(?<![a-z0-9])(?:(?:https?|ftp)://|www\.)(?:[\w.~:/?#@!$&*+;=%()-]|,(?![a-z]))*[\w/#=]",
     re.IGNORECASE | re.ASCII,
 )
 
 
 @public
-class TextCleaner(TextTransformer):
+class TextCleaner(TextPreprocessor):
     """Clean raw texts. It learns nothing, and always drops control characters.
 
     Parameters
@@ -85,7 +86,7 @@ class TextCleaner(TextTransformer):
         """Return an array of texts, or a DataFrame if X has `title` and `text` columns."""
         check_flags(self, *self.get_params())
         if not has_titles(X):
-            return self._clean_all(check_texts(X))
+            return self._indexed_like(X, self._clean_all(check_texts(X)))
         titles, texts = check_titled_texts(X)
         columns = {"title": self._clean_all(titles), "text": self._clean_all(texts)}
         return pd.DataFrame(columns, index=X.index)

@@ -93,4 +93,10 @@ def _tagger() -> Any:
 def part_of_speech(word: str) -> str:
     """jieba's tag for a word: the dictionary's, or else its guess for the word's last part."""
     tagger = _tagger()
-    return tagger.word_tag_tab.get(word) or tagger.lcut(word)[-1].flag
+    tag = tagger.word_tag_tab.get(word) or tagger.lcut(word)[-1].flag
+    if tag != "zg":
+        return tag
+    # The dictionary files thousands of characters, 很 and 啊 among them, under this one tag.
+    hmm = import_quietly("jieba.posseg")
+    _, states = hmm.viterbi(word, hmm.char_state_tab_P, hmm.start_P, hmm.trans_P, hmm.emit_P)
+    return states[-1][1]

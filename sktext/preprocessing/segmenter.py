@@ -82,7 +82,8 @@ def _any_of(words: Iterable[str]) -> str:
     ordered = sorted(words, key=lambda word: (-len(word), word))
     choices = "|".join(r"\s+".join(map(re.escape, word.split())) for word in ordered)
     starts = re.escape("".join(sorted({word[0] for word in ordered})))
-    edge = f"(?!(?<={_ALPHANUMERIC}){_ALPHANUMERIC})"
+    inside = rf"(?<={_ALPHANUMERIC}){_ALPHANUMERIC}|(?<=\d)\.\d|(?<=\d\.)\d|(?<={_LETTER})'t\b"
+    edge = f"(?!{inside})"
     return f"(?=[{starts}]){edge}(?:{choices}){edge}"
 
 

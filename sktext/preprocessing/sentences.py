@@ -11,7 +11,7 @@ Span = tuple[int, int]
 
 _CLOSERS = "\"'”’」』）)】》\\]"
 _END = re.compile(rf"[。！？!?；…｡.．]++[{_CLOSERS}]*+")
-_WORD_BEFORE = re.compile(r"(?:[A-Za-z]\.)*[A-Za-z]+\Z")
+_WORD_BEFORE = re.compile(r"(?:[A-Za-z]\.)*[A-Za-z]+(?:['’][A-Za-z]+)?\Z")
 # These never end a sentence. The others do when a capital follows.
 _TITLES = frozenset("mr mrs ms dr prof st mt sen rep gov gen lt col sgt rev vs e.g i.e cf".split())  # noqa: SIM905
 _ABBREVIATIONS = frozenset(
@@ -22,7 +22,9 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)?")
 _NEXT_CHARACTER = re.compile(r"\s*+(.?)")
 _PAUSE = re.compile(r".*[，,、：:;]|.*\s", re.DOTALL)
 _CHINESE = re.compile(f"[{IDEOGRAPHS}]")
-_BREAK_IN_CHINESE = re.compile(rf"(?<=[{IDEOGRAPHS}])[ \t]*+[\r\n]\s*+(?=[{IDEOGRAPHS}])")
+_WIDE = f"[{IDEOGRAPHS}\u3001-\u3011，：；！？（）]"
+_BREAK = r"[ \t]*+[\r\n]\s*+"
+_BREAK_IN_CHINESE = re.compile(f"(?<={_WIDE}){_BREAK}|(?<=\\S){_BREAK}(?={_WIDE})")
 # A shorter line was ended by its writer, not by the margin. Chinese characters count double.
 _NARROWEST_WRAP = 40
 
@@ -70,6 +72,8 @@ def _ends_sentence(text: str, match: re.Match[str]) -> bool:
     following = _NEXT_CHARACTER.match(text, match.end())[1]  # type: ignore[index]
     if not marks.isascii() and marks != "．":
         return True
+    if _CHINESE.match(text[match.start() - 1 : match.start()]) and marks not in ".．":
+        return True
     if after.isalnum() and not _CHINESE.match(after):
         return False  # 3.5, example.com, page?id=1
     if marks != match[0] and following.islower():
@@ -96,6 +100,7 @@ def _paragraph_ends(text: str) -> Iterator[int]:
     for number, ((end, line), (_, following)) in enumerate(pairwise(lines)):
         margin = max(widths[max(number - 1, 0) : number + 2])
         is_full = widths[number] >= max(_NARROWEST_WRAP, 0.75 * margin)
+        is_full |= widths[number] >= 0.75 * _NARROWEST_WRAP and following[:1].islower()
         if not (is_full and following and _indent(following) <= max(_indent(line), 1)):
             yield end
 

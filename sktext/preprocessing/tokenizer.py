@@ -19,12 +19,14 @@ from sktext.base.inputs import (
     check_texts,
     check_titled_texts,
     has_titles,
+    holds_tokens,
     object_array,
 )
+from sktext.base.nesting import first_step
 from sktext.base.params import check_choice, check_flags, count_workers, refuse
-from sktext.base.state import public
+from sktext.base.state import SavedState, public
 from sktext.base.tokens import TITLE_END, TokenIds
-from sktext.base.transformer import TextTransformer
+from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.alignment import locate_words
 from sktext.preprocessing.engines import part_of_speech
 from sktext.preprocessing.normalize import normalize
@@ -38,7 +40,7 @@ _NUMBER = re.compile(r"\d[\d.,]*")
 
 
 @public
-class JiebaTokenizer(TextTransformer):
+class JiebaTokenizer(TextPreprocessor):
     """Cut Chinese, English or a mix of them into tokens. No language has to be set.
 
     Text is first normalised (NFKC), and loses its white space and control characters. Words in
@@ -149,9 +151,9 @@ class JiebaTokenizer(TextTransformer):
         """Return a 1-D array with a list of tokens for each text."""
         check_is_fitted(self)
         if not (self.titles == "apart" and has_titles(X)):
-            return object_array(self._share_out(check_texts(X)))
+            return self._indexed_like(X, object_array(self._share_out(check_texts(X))))
         pairs = zip(*map(self._share_out, check_titled_texts(X)), strict=True)
-        return object_array([[*title, TITLE_END, *text] for title, text in pairs])
+        return self._indexed_like(X, object_array([[*a, TITLE_END, *b] for a, b in pairs]))
 
     def locate(self, text: str) -> list[tuple[str, int, int]]:
         """Return the tokens of one text, each with its start and end in that text."""
@@ -240,7 +242,8 @@ def fit_tokenizer(tokenizer: Any, X: Any) -> Any:
             "tokenizer must be None or a transformer of texts into tokens, such as "
             f"JiebaTokenizer(unit='char'); got {tokenizer!r}."
         )
-    return clone(tokenizer).fit(X)
+    is_cut = isinstance(X, EmbeddedDocuments | TokenIds) or holds_tokens(X)
+    return clone(tokenizer).fit([""] if is_cut else _texts_for(tokenizer, X))
 
 
 def read_tokens(X: Any, tokenizer: Any) -> TokenIds:
@@ -249,8 +252,18 @@ def read_tokens(X: Any, tokenizer: Any) -> TokenIds:
         return X.tokens
     if isinstance(X, TokenIds):
         return X
-    if has_titles(X):
-        return TokenIds.from_tokens(tokenizer.transform(X))
-    rows = check_documents(X)
-    is_raw = bool(rows) and isinstance(rows[0], str)
-    return TokenIds.from_tokens(tokenizer.transform(rows) if is_raw else rows)
+    rows = _texts_for(tokenizer, X)
+    if not len(rows) or holds_tokens(rows):
+        return TokenIds.from_tokens(rows)
+    tokens = tokenizer.transform(rows)
+    if not isinstance(tokenizer, JiebaTokenizer):
+        if not holds_tokens(tokens) or len(tokens) != len(rows):
+            raise ValueError(f"tokenizer={tokenizer!r} must return a list of tokens for each text.")
+        tokens = check_documents(tokens)
+    return TokenIds.from_tokens(tokens)
+
+
+def _texts_for(tokenizer: Any, X: Any) -> Any:
+    """Only sktext's own steps know what to do with a table of titles and texts."""
+    keeps_titles = has_titles(X) and isinstance(first_step(tokenizer), SavedState)
+    return X if keeps_titles else check_documents(X)

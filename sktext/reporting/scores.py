@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sktext.base.nesting import last_step
+
 
 def predict_labels(model: Any, X: Any) -> tuple[list[list[str]], list[list[float]], bool]:
     """Return each row's labels as text, their probabilities, and whether a row may have several.
@@ -29,15 +31,8 @@ def predict_labels(model: Any, X: Any) -> tuple[list[list[str]], list[list[float
     return [classes[ranks].tolist() for ranks in chosen], shares, multilabel
 
 
-def final_estimator(model: Any) -> Any:
-    """The classifier inside pipelines and searches."""
-    while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
-        model = model.steps[-1][1] if hasattr(model, "steps") else model.best_estimator_
-    return model
-
-
 def _is_multilabel(model: Any) -> bool:
-    classifier = final_estimator(model)
+    classifier = last_step(model)
     is_ours = getattr(classifier, "label_form_", "single") != "single"
     return is_ours or bool(getattr(classifier, "multilabel_", False))
 

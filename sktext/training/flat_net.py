@@ -8,9 +8,10 @@ import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from skorch import NeuralNetClassifier
-from skorch.callbacks import BatchScoring, Callback, EarlyStopping
+from skorch.callbacks import BatchScoring, Callback, EarlyStopping, ProgressBar
 
 from sktext.base.classifier import LabelledClassifier
+from sktext.base.params import check_nested_params
 
 
 class FlatNet(LabelledClassifier, NeuralNetClassifier):
@@ -45,6 +46,7 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Fitted weights stay as they are until the next `fit`."""
         nested = {key: params.pop(key) for key in sorted(params) if key.startswith("callbacks__")}
+        check_nested_params(self, params)
         BaseEstimator.set_params(self, **params)
         for key, value in nested.items():
             callbacks = _name_callbacks(self.callbacks or [])
@@ -69,6 +71,9 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
                 raise ValueError(f"callbacks must be a list of skorch callbacks; found {given!r}.")
             if isinstance(callback, BatchScoring):
                 callback.target_extractor = _TargetLabels(self._codec.decode)
+            if isinstance(callback, ProgressBar) and callback.batches_per_epoch == "auto":
+                # It would divide the rows by batch_size, which long documents don't fill.
+                callback.batches_per_epoch = "count"
             callback.initialize()
             self.callbacks_.append((name, callback))
         return self

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from sktext.base.classifier import check_validation_pair
 from sktext.base.devices import explain_out_of_memory, resolve_device
-from sktext.base.inputs import check_not_empty, check_sample_weight
+from sktext.base.inputs import check_not_empty, check_sample_weight, holds_tokens
 from sktext.base.params import check_choice, check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.splits import group_copies, hold_out
 from sktext.base.transformer import tag_text_input
@@ -171,7 +171,7 @@ class NetworkClassifier(TrainingLoop):
         self._learn_inputs(training)
         train, valid = self._label(training, codes[rows], weights[rows], device), None
         if X_val is not None:
-            valid = self._label_validation(X_val, y_val, device)
+            valid = self._label_validation(X, X_val, y_val, device)
         elif len(held):
             valid = self._label(self._take(documents, held), codes[held], weights[held], device)
 
@@ -191,7 +191,8 @@ class NetworkClassifier(TrainingLoop):
         """Train for one more epoch on these rows, holding none out.
 
         The first call fixes the classes (`classes`, or else those in y) and the vocabulary.
-        Later, a new label is an error, and a new token counts as unknown.
+        Later, a new label is an error, and a new token counts as unknown. Changing `lr`,
+        `weight_decay` or `class_weight` between calls starts a new optimiser.
         """
         self._check_params()
         is_first = not self.__sklearn_is_fitted__()
@@ -208,7 +209,13 @@ class NetworkClassifier(TrainingLoop):
         rng = np.random.default_rng([draw_seed(self.random_state), n_done])
         if is_first:
             self._start(codes, rng, device)
-        elif "optimizer_" not in vars(self) or self._module_device() != device:
+        elif (
+            "optimizer_" not in vars(self)
+            or self._module_device() != device
+            or self.trained_with_ != self._training_settings()
+        ):
+            if self.trained_with_["class_weight"] != repr(self.class_weight):
+                self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
             self._prepare_training(rng, device)
         self._run_epochs(train, None, 1, None, rng)
         return self
@@ -228,7 +235,7 @@ class NetworkClassifier(TrainingLoop):
         if isinstance(X, dict) and any(isinstance(value, Tensor) for value in X.values()):
             yield self._infer(X).to(device)
             return
-        if not hasattr(X, "batch"):
+        if not hasattr(type(X), "batch"):
             check_counts(self, "batch_size", also=["auto"])
             X = self._encode(self._read(X, fitting=False), self._move_to_device())
         logits = torch.empty(len(X.lengths), len(self.classes_), device=self._module_device())
@@ -283,14 +290,18 @@ class NetworkClassifier(TrainingLoop):
             torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device),
         )
 
-    def _label_validation(self, X_val: Any, y_val: Any, device: torch.device) -> LabelledInputs:
+    def _label_validation(
+        self, X: Any, X_val: Any, y_val: Any, device: torch.device
+    ) -> LabelledInputs:
         try:
             documents = self._read(X_val, fitting=False)
             check_not_empty(len(documents))
+            if holds_tokens(X) and not holds_tokens(X_val) and not vars(self).get("tokenizer"):
+                raise ValueError("It holds raw texts, but X holds tokens.")
         except ValueError as error:
             raise ValueError(
                 f"X_val: {error} In a Pipeline, transform_input=['X_val'] sends X_val through "
-                "the earlier steps."
+                "the earlier steps, under sklearn.set_config(enable_metadata_routing=True)."
             ) from error
         codes = self._codec.encode(y_val, len(documents))
         return self._label(documents, codes, np.ones(len(codes)), device)
@@ -336,6 +347,10 @@ class NetworkClassifier(TrainingLoop):
         # skorch allows these to be assigned only inside its own initialisation.
         self.__dict__.update(criterion_=criterion, optimizer_=optimizer)
         self.initialize_callbacks()
+        self.trained_with_: dict[str, str] = self._training_settings()
+
+    def _training_settings(self) -> dict[str, str]:
+        return {name: repr(getattr(self, name)) for name in ("lr", "weight_decay", "class_weight")}
 
     def _export_state(self) -> dict[str, Any]:
         attributes = super()._export_state()

@@ -167,3 +167,33 @@ def test_an_encoder_from_the_hub():
         pytest.skip("the model hub cannot be reached")
     dog, puppy, tax = embedder.transform(["a small dog", "a little puppy", "corporate tax law"])
     assert np.linalg.norm(dog - puppy) < np.linalg.norm(dog - tax)
+
+
+def test_an_encoder_can_be_embedded_after_the_fit(tmp_path):
+    folder = build_encoder(tmp_path / "encoder")
+    model = BertEmbedder(encoder=folder).fit(TEXTS)
+    saved, expected = pickle.dumps(model.set_params(embed_encoder=True)), model.transform(TEXTS)
+    shutil.rmtree(folder)
+    assert_same(pickle.loads(saved).transform(TEXTS), expected)
+
+
+@pytest.mark.parametrize("fault", ["weights", "tokenizer", "truncated"])
+def test_a_broken_encoder_is_refused(fault, tmp_path):
+    from safetensors.torch import load_file, save_file
+
+    weights = build_encoder(tmp_path) / "model.safetensors"
+    if fault == "weights":
+        kept = {k: v.clone() for k, v in load_file(weights).items() if "attention" not in k}
+        save_file(kept, weights, {"format": "pt"})
+    elif fault == "truncated":
+        weights.write_bytes(weights.read_bytes()[:500])
+    else:
+        for file in [*tmp_path.glob("tok*"), *tmp_path.glob("vocab*")]:
+            file.unlink()
+    with pytest.raises(OSError, match="could not be loaded"):
+        BertEmbedder(encoder=tmp_path).fit(TEXTS)
+
+
+def test_default_chunks_do_not_depend_on_the_corpus(encoder_folder):
+    chunkers = [BertEmbedder(encoder=encoder_folder).fit(X).chunker_ for X in (TEXTS, ["好。"])]
+    assert chunkers[0].locate("好" * 200) == chunkers[1].locate("好" * 200)

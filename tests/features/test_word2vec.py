@@ -82,3 +82,9 @@ def test_mistakes_are_explained(tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             Word2VecEmbedder(**params).fit(["a tiny corpus"])
+
+
+def test_a_vector_file_as_people_save_it(tmp_path):
+    (tmp_path / "vectors").write_bytes("\ufeff2 2\r\nnew york 1 2 \r\ncat 3 4\r\n\r\n".encode())
+    embedder = Word2VecEmbedder(pretrained=tmp_path / "vectors").fit([["new york", "cat"]])
+    assert np.asarray(embedder.transform([["new york"]])).tolist() == [[1, 2]]

@@ -133,3 +133,17 @@ def test_dropout_keeps_the_mean_and_only_acts_in_training():
     assert (dropped == 0).float().mean().item() == pytest.approx(0.25, abs=0.03)
     assert dropped[:, 0].equal(dropped[:, 1])
     assert dropout.eval()(x) is x
+
+
+def test_the_gru_over_a_lookup_has_torchs_gradients():
+    encoder = RecurrentEncoder(6, 5, cell=nn.GRU, bidirectional=False)
+    table = torch.randn(9, 6, requires_grad=True)
+    lookup = Lookup(table, torch.randint(9, (3, 7)), torch.rand(3, 7), torch.ones(3, 7) > 0)
+    emphasis, wanted = torch.randn(3, 7, 5), [table, *encoder.parameters()]
+    ours = encoder(lookup, lookup.mask)
+    theirs = encoder.forwards[0](lookup.dense())[0]
+    torch.testing.assert_close(ours, theirs)
+    gradients = [
+        torch.autograd.grad((states * emphasis).sum(), wanted) for states in (ours, theirs)
+    ]
+    torch.testing.assert_close(*gradients)

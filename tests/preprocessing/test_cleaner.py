@@ -37,3 +37,7 @@ def test_titles_stay_apart():
 def test_a_missing_extra_names_its_install_command():
     with pytest.raises(ImportError, match=r"pip install \"\.\[opencc\]\""):
         require_extra("no_such_package", "opencc", "This")
+
+
+def test_bare_attributes_go_and_words_after_an_address_stay():
+    assert TextCleaner().transform(["<td nowrap>a</td> http://b.c/1,2,great"])[0] == "a ,great"

@@ -14,6 +14,8 @@ from sktext.preprocessing.sentences import mend_wraps, sentence_spans
         'He said "Stop." |Then he left! |"Really?" she asked.',
         "Dr. J. K. Li joined the U.S. Army, e.g. in Jan. 1990. |It was cold.",
         "We sell pens, ink, etc. |They sell tea, etc. and more.",
+        "I don't. |It is Bob's. |Ask him.",
+        "太好了!|5星",
         "a fine film . |it drags , though .",
         "Steps:\n|1. Mix it.\n|2. Bake it.",
         "标题\n|正文第一句。|第二句",
@@ -32,6 +34,11 @@ def test_lines_wrapped_at_a_margin_are_joined():
 
     english = "The committee said that it would raise the\nrate again before the end of the year."
     assert split_sentences(english) == [english]
+    ragged = (
+        "The committee said that it would\nunconditionally raise the rate before the year ends."
+    )
+    assert split_sentences(ragged) == [ragged]
+    assert split_sentences("长" * 22 + "\n1998年。") == ["长" * 22 + "1998年。"]
 
 
 def test_an_overlong_sentence_is_split_at_a_pause_and_never_dropped():

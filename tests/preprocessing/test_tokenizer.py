@@ -165,3 +165,18 @@ def test_any_string_gives_tokens_that_can_be_located(text, unit):
     assert all(token and token == token.strip() for token in tokens)
     assert [token for token, _, _ in located] == tokens
     assert all(0 <= start < end <= len(text) for _, start, end in located)
+
+
+def test_characters_under_the_catch_all_tag_have_their_part_of_speech():
+    assert JiebaTokenizer(drop_pos=["d"]).fit_transform(["菜很香"])[0].count("很") == 0
+
+
+def test_a_user_word_splits_no_number_or_contraction():
+    tokenizer = JiebaTokenizer(user_words=["3", "don"])
+    assert tokenizer.fit_transform(["don't pay 3.5"])[0] == ["don't", "pay", "3.5"]
+
+
+def test_positions_after_characters_that_normalising_joins():
+    text = "ｶﾞｷﾞ \u1112\u1161\u11ab good film"
+    _, start, end = JiebaTokenizer().fit([]).locate(text)[-2]
+    assert text[start:end] == "good"

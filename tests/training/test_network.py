@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 import torch
@@ -250,3 +251,21 @@ def test_batches_cover_each_row_once_in_few_widths_and_bounded_size():
     assert sorted(row for a, b, _ in plan.spans for row in plan.order[a:b]) == list(range(2_000))
     assert all(lengths[plan.order[a:b]].max() <= w <= 32_768 // (b - a) for a, b, w in plan.spans)
     assert len({width for _, _, width in plan.spans}) < 30
+
+
+def test_partial_fit_follows_a_changed_rate_and_class_weight():
+    net = small().partial_fit(TEXTS, LABELS)
+    net.set_params(lr=1e-5, class_weight={"food": 3}).partial_fit(TEXTS, LABELS)
+    assert net.optimizer_.param_groups[0]["lr"] == 1e-5
+    assert net.criterion_.class_weight.tolist() == [3, 1, 1]
+
+
+def test_numpy_sizes_and_a_column_named_batch():
+    frame = pd.DataFrame({"text": TEXTS, "batch": 1})
+    net = small(sktext.BiGRUClassifier, hidden_size=np.int64(4)).fit(frame, LABELS)
+    assert_same(net.predict_proba(frame), net.predict_proba(TEXTS))
+
+
+def test_skorchs_progress_bar(capsys):
+    small(callbacks=[callbacks.ProgressBar()]).fit(TEXTS, LABELS)
+    assert "it/s" in capsys.readouterr().err
