@@ -1,9 +1,13 @@
 """What the benchmarks share."""
 
+import multiprocessing
 import platform
 import resource
 import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -15,6 +19,12 @@ def read_split(folder: Path, split: str) -> pd.DataFrame:
     if not files:
         raise SystemExit(f"{folder} has no file named {split}*.")
     return pd.concat(map(load_corpus, files), ignore_index=True)
+
+
+def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    """So that the work's peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def peak_gigabytes() -> float:

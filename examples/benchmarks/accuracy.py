@@ -7,13 +7,11 @@ process of its own, so that its peak memory is its own.
 """
 
 import argparse
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import joblib
-from _measure import describe_machine, peak_gigabytes, read_split
+from _measure import describe_machine, in_new_process, peak_gigabytes, read_split
 
 from sktext import list_recipes, make_recipe
 from sktext.reporting.scores import score_model
@@ -50,9 +48,10 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for folder in arguments.folders:
         for recipe in arguments.recipes:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                row = pool.submit(run, folder, recipe, arguments.bodies_only, arguments.keep)
-                print(row.result(), flush=True)
+            print(
+                in_new_process(run, folder, recipe, arguments.bodies_only, arguments.keep),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
