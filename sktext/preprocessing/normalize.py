@@ -7,6 +7,8 @@ import unicodedata
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # Soft hyphens, zero-width spaces, direction marks and byte-order marks.
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_WIDE_MARKS = [(mark, unicodedata.normalize("NFKC", mark)) for mark in "，：；！？（）…\u3000\xa0"]
+_WIDE_RUN = re.compile("[\uff01-\uff5e]+")
 
 
 def drop_unprintable(text: str) -> str:
@@ -15,6 +17,12 @@ def drop_unprintable(text: str) -> str:
 
 def fold_width(text: str) -> str:
     """Apply NFKC, which turns full-width letters, digits and punctuation into ASCII."""
+    if text.isascii():
+        return text
+    # NFKC is ten times as fast on a text that it need not change, and most need only these.
+    for mark, narrow in _WIDE_MARKS:
+        text = text.replace(mark, narrow)
+    text = _WIDE_RUN.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
     return unicodedata.normalize("NFKC", text)
 
 

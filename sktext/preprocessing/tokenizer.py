@@ -187,6 +187,10 @@ class JiebaTokenizer(TextPreprocessor):
     def _tokenize(self, texts: list[str]) -> list[list[str]]:
         cut, tokens_of = self._cutter(), _WordTokens(self).__getitem__
         words = (cut(normalize(text, self.lowercase)) for text in texts)
+        drops = self.stop_words_ or self.drop_punctuation or self.drop_digits or self.drop_pos
+        if self.unit == "word" and not (drops or self.stem):
+            share: Any = {}.setdefault
+            return [list(map(share, row, row)) for row in words]
         return [list(chain.from_iterable(map(tokens_of, row))) for row in words]
 
 

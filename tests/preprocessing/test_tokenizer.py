@@ -1,4 +1,5 @@
 import copy
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from sktext import JiebaTokenizer
 from sktext.base.extras import import_quietly
 from sktext.preprocessing import segmenter
+from sktext.preprocessing.normalize import fold_width
 from tests.support import make_corpus
 
 ENGINES = pytest.mark.parametrize("engine", ["rjieba", "jieba"])
@@ -180,3 +182,8 @@ def test_positions_after_characters_that_normalising_joins():
     text = "ｶﾞｷﾞ \u1112\u1161\u11ab good film"
     _, start, end = JiebaTokenizer().fit([]).locate(text)[-2]
     assert text[start:end] == "good"
+
+
+@given(st.text(st.characters() | st.sampled_from("，ｅ＜…\u3000\u0301\u0338好")))
+def test_the_shortcut_to_nfkc_is_exact(text):
+    assert fold_width(text) == unicodedata.normalize("NFKC", text)
