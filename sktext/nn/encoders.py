@@ -12,8 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sktext.nn.embedding import Lookup
-from sktext.nn.gru import run_gru
 from sktext.nn.randomness import Dropout
+from sktext.nn.recurrence import run_layer
+
+# In a smaller batch, the cost of each call in a step outweighs what the LSTM's kernel saves.
+_SMALLEST_LSTM_BATCH = 64
 
 
 class RecurrentEncoder(nn.Module):
@@ -55,8 +58,8 @@ class RecurrentEncoder(nn.Module):
 
     def _run_layer(self, depth: int, x: Tensor | Lookup, order: Tensor | None) -> Tensor:
         layers: Any = [side[depth] for side in (self.forwards, self.backwards) if side is not None]
-        if isinstance(layers[0], nn.GRU) and layers[0].weight_hh_l0.is_cpu:
-            sides = _run_gru_on_cpu(layers, x, order)
+        if _prefers_own_kernel(layers[0], x):
+            sides = _run_own_kernel(layers, x, order)
         else:
             x = x.dense() if isinstance(x, Lookup) else x
             sides = [layers[0](x)[0]]
@@ -65,7 +68,22 @@ class RecurrentEncoder(nn.Module):
         return sides[0] if order is None else torch.cat([sides[0], _reorder(sides[1], order)], 2)
 
 
-def _run_gru_on_cpu(layers: list[nn.GRU], x: Tensor | Lookup, order: Tensor | None) -> list[Tensor]:
+def _prefers_own_kernel(layer: nn.RNNBase, x: Tensor | Lookup) -> bool:
+    if not next(layer.parameters()).is_cpu:
+        return False
+    if isinstance(layer, nn.GRU):
+        return True
+    is_large_lookup = (
+        isinstance(x, Lookup) and x.columns is None and len(x.slots) >= _SMALLEST_LSTM_BATCH
+    )
+    # Torch's LSTM is the faster in bfloat16, and where there is little input to project.
+    is_wide = layer.input_size > layer.hidden_size
+    return is_large_lookup and is_wide and not torch.is_autocast_enabled("cpu")
+
+
+def _run_own_kernel(
+    layers: list[nn.RNNBase], x: Tensor | Lookup, order: Tensor | None
+) -> list[Tensor]:
     if isinstance(x, Lookup) and x.columns is None:
         used, slots = x.slots.unique(return_inverse=True)
         # A kernel is compiled for each new shape, so there must be few.
@@ -78,7 +96,7 @@ def _run_gru_on_cpu(layers: list[nn.GRU], x: Tensor | Lookup, order: Tensor | No
     def for_each_direction(values: Tensor) -> Tensor:
         return torch.stack([values.T] if order is None else [values.T, _reorder(values, order).T])
 
-    states = run_gru(layers, table, for_each_direction(slots), for_each_direction(scale))
+    states = run_layer(layers, table, for_each_direction(slots), for_each_direction(scale))
     return list(states.transpose(1, 2))
 
 

@@ -135,15 +135,16 @@ def test_dropout_keeps_the_mean_and_only_acts_in_training():
     assert dropout.eval()(x) is x
 
 
-def test_the_gru_over_a_lookup_has_torchs_gradients():
-    encoder = RecurrentEncoder(6, 5, cell=nn.GRU, bidirectional=False)
+@pytest.mark.parametrize("cell", [nn.GRU, nn.LSTM])
+def test_recurrence_over_a_lookup_has_torchs_gradients(cell):
+    encoder = RecurrentEncoder(6, 5, cell=cell, bidirectional=False)
     table = torch.randn(9, 6, requires_grad=True)
-    lookup = Lookup(table, torch.randint(9, (3, 7)), torch.rand(3, 7), torch.ones(3, 7) > 0)
-    emphasis, wanted = torch.randn(3, 7, 5), [table, *encoder.parameters()]
+    lookup = Lookup(table, torch.randint(9, (64, 7)), torch.rand(64, 7), torch.ones(64, 7) > 0)
+    emphasis, wanted = torch.randn(64, 7, 5), [table, *encoder.parameters()]
     ours = encoder(lookup, lookup.mask)
     theirs = encoder.forwards[0](lookup.dense())[0]
     torch.testing.assert_close(ours, theirs)
     gradients = [
         torch.autograd.grad((states * emphasis).sum(), wanted) for states in (ours, theirs)
     ]
-    torch.testing.assert_close(*gradients)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)

@@ -1,4 +1,7 @@
-"""A GRU layer for the CPU, where torch has no fused kernel and records each gate of each step."""
+"""Recurrent layers for the CPU, which multiply each distinct token by the input weights once.
+
+Torch's own LSTM does that for every position, and its GRU also records each gate of each step.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,25 +11,29 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def run_gru(directions: Sequence[nn.GRU], table: Tensor, slots: Tensor, scale: Tensor) -> Tensor:
-    """Run one-layer GRUs side by side, each over its own ``table[slots[d]] * scale[d]``.
+def run_layer(
+    directions: Sequence[nn.RNNBase], table: Tensor, slots: Tensor, scale: Tensor
+) -> Tensor:
+    """Run one-layer RNNs side by side, each over its own ``table[slots[d]] * scale[d]``.
 
     `slots` and `scale` are (direction, time, batch), and the states have one more axis. A row of
     the table is multiplied by the input weights once, however often it is used.
     """
     input_weight, weight, input_bias, bias = (
-        torch.stack(same) for same in zip(*(gru.parameters() for gru in directions), strict=True)
+        torch.stack(same) for same in zip(*(rnn.parameters() for rnn in directions), strict=True)
     )
     terms = F.linear(table, input_weight.flatten(0, 1)).to(weight.dtype).view(-1, weight.shape[1])
     rows = slots * len(directions) + torch.arange(len(directions))[:, None, None]
+    is_lstm = isinstance(directions[0], nn.LSTM)
+    input_bias = input_bias + bias if is_lstm else input_bias
     with torch.autocast("cpu", enabled=False):
         inputs = torch.addcmul(
             input_bias[:, None, None], F.embedding(rows, terms), scale[..., None].to(weight.dtype)
         )
-        return _Recurrence.apply(inputs, weight, bias)
+        return _LSTM.apply(inputs, weight) if is_lstm else _GRU.apply(inputs, weight, bias)
 
 
-class _Recurrence(torch.autograd.Function):
+class _GRU(torch.autograd.Function):
     """In torch's names: r and z are the gates, n is the candidate, and m what r lets into it."""
 
     @staticmethod
@@ -69,6 +76,58 @@ class _Recurrence(torch.autograd.Function):
         d_weight, d_bias = d_flat.flatten(1, 2).mT @ before.flatten(1, 2), d_flat.sum((1, 2))
         torch.mul(d_n, d_states, out=d_m)
         return d_flat, d_weight, d_bias
+
+
+class _LSTM(torch.autograd.Function):
+    """In torch's names: i, f and o are the gates, g is the candidate, c the cell, h the state."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor) -> Tensor:
+        n_directions, n_steps, batch, _ = inputs.shape
+        size = weight.shape[2]
+        gates = inputs.new_empty(n_steps, n_directions, batch, 4 * size)
+        c, h = inputs.new_zeros(2, n_steps + 1, n_directions, batch, size)
+        squashed, transposed = torch.empty_like(c[1:]), weight.mT.contiguous()
+        steps = _by_step(
+            *(inputs.transpose(0, 1), gates, *gates.chunk(4, dim=3)),
+            *(c[:-1], c[1:], squashed, h[:-1], h[1:]),
+        )
+        for given, all_gates, i, f, g, o, c_before, cell, tanh_cell, h_before, state in steps:
+            torch.baddbmm(given, h_before, transposed, out=all_gates)
+            # tanh(x) = 2 sigmoid(2x) - 1, and torch's sigmoid is much the faster.
+            g.mul_(2)
+            all_gates.sigmoid_()
+            g.mul_(2).sub_(1)
+            torch.mul(f, c_before, out=cell).addcmul_(i, g)
+            torch.mul(cell, 2, out=tanh_cell).sigmoid_().mul_(2).sub_(1)
+            torch.mul(o, tanh_cell, out=state)
+        context.save_for_backward(weight, gates, c, squashed, h)
+        return h[1:].transpose(0, 1)
+
+    @staticmethod
+    def backward(context: Any, d_states: Tensor) -> tuple[Tensor, Tensor]:
+        weight, gates, c, squashed, h = context.saved_tensors
+        through_sigmoid, through_tanh = (
+            torch.ops.aten.sigmoid_backward,
+            torch.ops.aten.tanh_backward,
+        )
+        d_gates = gates.new_empty(*d_states.shape[:3], gates.shape[3])
+        by_time = d_gates.transpose(0, 1)
+        steps = _by_step(
+            *(d_states.transpose(0, 1), by_time, *by_time.chunk(4, dim=3)),
+            *(*gates.chunk(4, dim=3), c[:-1], squashed),
+        )
+        carried, d_cell = torch.zeros_like(h[0]), torch.zeros_like(c[0])
+        for d_state, d_step, d_i, d_f, d_g, d_o, i, f, g, o, c_before, tanh_cell in reversed(steps):
+            d_h = carried.add_(d_state)
+            d_cell += through_tanh(d_h * o, tanh_cell)
+            through_sigmoid(d_cell * g, i, grad_input=d_i)
+            through_sigmoid(d_cell * c_before, f, grad_input=d_f)
+            through_tanh(d_cell * i, g, grad_input=d_g)
+            through_sigmoid(d_h * tanh_cell, o, grad_input=d_o)
+            d_cell *= f
+            carried = d_step @ weight
+        return d_gates, d_gates.flatten(1, 2).mT @ h[:-1].transpose(0, 1).flatten(1, 2)
 
 
 def _by_step(*tensors: Tensor) -> list[tuple[Tensor, ...]]:
