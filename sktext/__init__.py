@@ -18,7 +18,8 @@ _MODULES = {
     "LeNetClassifier": "classifiers.lenet",
     "LinearSVMClassifier": "classifiers.linear",
     "LogisticClassifier": "classifiers.linear",
-    "NBSVMClassifier": "classifiers.linear",
+    "NaiveBayesClassifier": "classifiers.bayes",
+    "NBSVMClassifier": "classifiers.bayes",
     "BiGRUClassifier": "classifiers.recurrent",
     "BiLSTMClassifier": "classifiers.recurrent",
     "LSTMClassifier": "classifiers.recurrent",
@@ -41,6 +42,9 @@ _MODULES = {
     "JiebaTokenizer": "preprocessing.tokenizer",
     "list_recipes": "recipes",
     "make_recipe": "recipes",
+    "AutoTextClassifier": "selection.auto",
+    "compare": "selection.compare",
+    "Comparison": "selection.compare",
 }
 
 __all__ = list(_MODULES)

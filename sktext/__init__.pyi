@@ -1,4 +1,6 @@
 from sktext.base.embedded import EmbeddedDocuments as EmbeddedDocuments
+from sktext.classifiers.bayes import NaiveBayesClassifier as NaiveBayesClassifier
+from sktext.classifiers.bayes import NBSVMClassifier as NBSVMClassifier
 from sktext.classifiers.bert_chunk import BertChunkClassifier as BertChunkClassifier
 from sktext.classifiers.bpnn import BPNNClassifier as BPNNClassifier
 from sktext.classifiers.competition import CompetitionClassifier as CompetitionClassifier
@@ -8,7 +10,6 @@ from sktext.classifiers.hybrid import CNNLSTMClassifier as CNNLSTMClassifier
 from sktext.classifiers.lenet import LeNetClassifier as LeNetClassifier
 from sktext.classifiers.linear import LinearSVMClassifier as LinearSVMClassifier
 from sktext.classifiers.linear import LogisticClassifier as LogisticClassifier
-from sktext.classifiers.linear import NBSVMClassifier as NBSVMClassifier
 from sktext.classifiers.online import OnlineLogisticClassifier as OnlineLogisticClassifier
 from sktext.classifiers.recurrent import BiGRUClassifier as BiGRUClassifier
 from sktext.classifiers.recurrent import BiLSTMClassifier as BiLSTMClassifier
@@ -31,5 +32,8 @@ from sktext.preprocessing.sentences import split_sentences as split_sentences
 from sktext.preprocessing.tokenizer import JiebaTokenizer as JiebaTokenizer
 from sktext.recipes import list_recipes as list_recipes
 from sktext.recipes import make_recipe as make_recipe
+from sktext.selection.auto import AutoTextClassifier as AutoTextClassifier
+from sktext.selection.compare import Comparison as Comparison
+from sktext.selection.compare import compare as compare
 
 __version__: str

@@ -9,7 +9,8 @@ from tests.support import run_python
 
 PACKAGE = Path(sktext.__file__).parent
 LAYERS = (
-    "cli reporting recipes pipeline classifiers training nn features preprocessing datasets base"
+    "cli reporting selection recipes pipeline classifiers training nn features preprocessing "
+    "datasets base"
 )
 
 

@@ -19,3 +19,10 @@ def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual:
         return losses @ weights + (log_scale - np.log(usual)) ** 2
 
     return float(np.exp(minimize_scalar(cost, bounds=(-7, 7), method="bounded").x))
+
+
+def confidence(probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
+    """The probability of the likeliest class, or of the likeliest set of labels."""
+    if multilabel:
+        return np.maximum(probabilities, 1 - probabilities).prod(axis=-1)
+    return probabilities.max(axis=-1)

@@ -44,6 +44,15 @@ def check_texts(X: Any) -> list[str]:
     return rows
 
 
+def check_table(X: Any) -> pd.DataFrame | list[str]:
+    """Return a DataFrame of `title` and `text` if X has titles, and else a list of texts."""
+    if not has_titles(X):
+        return check_texts(X)
+    return pd.DataFrame(
+        dict(zip(("title", "text"), check_titled_texts(X), strict=True)), dtype=object
+    )
+
+
 def holds_tokens(X: Any) -> bool:
     """Whether X's first row is a list of tokens. An iterator is left unread."""
     if isinstance(X, np.ndarray) and X.ndim == 2:

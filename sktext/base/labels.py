@@ -28,7 +28,7 @@ class LabelCodec:
     @classmethod
     def learn(cls, y: Any, classes: Any = None) -> Self:
         """Find the form of `y`, and its classes unless they are given."""
-        form, values = _read_labels(y)
+        form, values = read_labels(y)
         if form == "matrix":
             if classes is None:
                 named = isinstance(y, pd.DataFrame)
@@ -50,7 +50,7 @@ class LabelCodec:
 
     def encode(self, y: Any, n_rows: int, *, allow_unknown: bool = False) -> np.ndarray:
         """Return the codes. With `allow_unknown`, an unknown label is -1, or left out of a row."""
-        form, values = _read_labels(y, prefer_lists=self.form == "lists")
+        form, values = read_labels(y, prefer_lists=self.form == "lists")
         if len(values) != n_rows:
             raise ValueError(f"X has {n_rows} rows but y has {len(values)}. They must match.")
         if (form != "single") != self.multilabel:
@@ -89,7 +89,7 @@ class LabelCodec:
         right = codes == self.encode(y, len(codes), allow_unknown=True)
         if not self.multilabel:
             return right
-        form, values = _read_labels(y, prefer_lists=self.form == "lists")
+        form, values = read_labels(y, prefer_lists=self.form == "lists")
         known = set(self.classes.tolist())
         return right.all(axis=1) & (form == "matrix" or [known.issuperset(row) for row in values])
 
@@ -130,7 +130,8 @@ class LabelCodec:
         return matrix
 
 
-def _read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarray]:
+def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarray]:
+    """Return the form of `y`, and its labels, its lists of them or its boolean matrix."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     if isinstance(y, str):

@@ -32,17 +32,21 @@ def hold_out(
     A group stays on one side. Each class gives up `fraction` of its groups, rounded down, so a
     rare class stays in training, and a tiny corpus holds nothing out.
     """
-    strata = codes if codes.ndim == 1 else _rarest_label(codes)
-    # A text with several labels counts under its rarest, which therefore stays in training.
-    by_rarity = np.argsort(np.bincount(strata)[strata], kind="stable")
-    names, first = np.unique(groups[by_rarity], return_index=True)
-    group_strata = strata[by_rarity[first]]
+    names, group_strata = stratify_groups(codes, groups)
     chosen = []
     for stratum in np.unique(group_strata):
         members = rng.permutation(names[group_strata == stratum])
         chosen.append(members[: int(len(members) * fraction)])
     held = np.isin(groups, np.concatenate(chosen))
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def stratify_groups(codes: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the groups' numbers in order, and the class that each counts under: its rarest."""
+    strata = codes if codes.ndim == 1 else _rarest_label(codes)
+    by_rarity = np.argsort(np.bincount(strata)[strata], kind="stable")
+    names, first = np.unique(groups[by_rarity], return_index=True)
+    return names, strata[by_rarity[first]]
 
 
 def _rarest_label(matrix: np.ndarray) -> np.ndarray:

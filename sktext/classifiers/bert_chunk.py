@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_flags, check_numbers
+from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
 from sktext.base.tokens import offsets_of
 from sktext.classifiers.layers import check_convolutions
@@ -22,6 +23,7 @@ from sktext.nn.encoders import RecurrentEncoder
 from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder
 from sktext.nn.models import Head
 from sktext.nn.poolers import ConvolutionPooler
+from sktext.preprocessing.chunker import join_spans
 from sktext.training.batching import send
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.parts import Parts
@@ -111,6 +113,30 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         document = AttentiveEncoder(RecurrentEncoder(size, self.hidden_size))
         head = Head(document.output_size, len(self.classes_), self.dense_size, self.dropout)
         return ChunkedEncoder(tuned, convolutions, self.dropout, document, head)
+
+    def attention(self, X: Any) -> list[list[WeightedSpan]]:
+        """Return each text's chunks with their attention weights, which sum to 1.
+
+        Each has ``text``, ``start``, ``end`` and ``weight``, as in `HANClassifier.attention`.
+        Under ``padding="repeat"`` they are the pieces of the chunks, and may recur.
+        """
+        self.check_is_fitted()
+        texts = check_texts(X)
+        inputs = self._encode(object_array(texts), self._move_to_device())
+        return [
+            self._attend(text, inputs.batch(torch.tensor([row]), 0))
+            for row, text in enumerate(texts)
+        ]
+
+    def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
+        with torch.no_grad():
+            by_window = iter(self.module_.attention(**batch)[0].tolist())
+        pieces = []
+        for spans in self.chunker_.locate(text):
+            windows = self._get_encoder().windows(join_spans(text, spans))
+            weight = sum(next(by_window) for _ in windows) / len(spans)
+            pieces += [WeightedSpan(text[start:end], start, end, weight) for start, end in spans]
+        return pieces
 
     def _check_params(self) -> None:
         super()._check_params()

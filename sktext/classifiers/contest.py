@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit, logit, softmax
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
-from sktext.base.calibration import fit_scale
+from sktext.base.calibration import confidence, fit_scale
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.fit_params import fit_clone, take_rows
@@ -44,18 +44,20 @@ def split_rows(
 
 def fit_member(member: Any, train: Rows, held: Rows | None, codec: LabelCodec) -> Any:
     """Fit a clone, on X and y in forms that it can read."""
+    validation = readable_rows(member, held, codec) if held else ()
+    return fit_clone(member, *readable_rows(member, train, codec), train.weights, *validation)
 
-    def readable(data: Rows) -> tuple[Any, Any]:
-        if _gets_matrix(member, codec):
-            data = data._replace(y=codec.encode(data.y, count_rows(data.y)).astype(int))
-        return _readable_X(member, data.X), data.y
 
-    return fit_clone(member, *readable(train), train.weights, *(readable(held) if held else ()))
+def readable_rows(member: Any, data: Rows, codec: LabelCodec) -> tuple[Any, Any]:
+    """X and y, in forms that this classifier can read."""
+    if _gets_matrix(member, codec):
+        data = data._replace(y=codec.encode(data.y, count_rows(data.y)).astype(int))
+    return readable_X(member, data.X), data.y
 
 
 def member_probabilities(member: Any, X: Any, codec: LabelCodec, scale: float = 1.0) -> np.ndarray:
     """A member's probabilities for all of the codec's classes, sharpened by `scale`."""
-    own = member.predict_proba(_readable_X(member, X))
+    own = member.predict_proba(readable_X(member, X))
     if isinstance(own, list):
         # scikit-learn's forests and neighbours give a pair of columns for each label.
         pairs = zip(own, member.classes_, strict=True)
@@ -70,16 +72,9 @@ def member_probabilities(member: Any, X: Any, codec: LabelCodec, scale: float = 
 
 def calibrate_member(member: Any, held: Rows, codec: LabelCodec) -> float:
     """The scale under which a member's confidence on held-out rows is honest."""
-    scores = _scores(member_probabilities(member, held.X, codec), codec)
+    scores = log_scores(member_probabilities(member, held.X, codec), codec)
     weights = np.ones(len(scores)) if held.weights is None else held.weights
     return fit_scale(scores, codec.encode(held.y, len(scores)), weights, usual=1.0)
-
-
-def confidence(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:
-    """The probability of the likeliest class, or of the likeliest set of labels."""
-    if codec.multilabel:
-        return np.maximum(probabilities, 1 - probabilities).prod(axis=-1)
-    return probabilities.max(axis=-1)
 
 
 def pick_winners(
@@ -87,7 +82,7 @@ def pick_winners(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's winning entry and its probabilities. A tie goes to the first."""
     stacked = np.stack(entries)  # (n_members, n_rows, n_classes)
-    winners = np.where(allowed, confidence(stacked, codec), -1).argmax(axis=0)
+    winners = np.where(allowed, confidence(stacked, codec.multilabel), -1).argmax(axis=0)
     return winners, stacked[winners, np.arange(len(winners))]
 
 
@@ -96,13 +91,14 @@ def _gets_matrix(member: Any, codec: LabelCodec) -> bool:
     return codec.form == "lists" and not isinstance(last_step(member), LabelledClassifier)
 
 
-def _readable_X(member: Any, X: Any) -> Any:
+def readable_X(member: Any, X: Any) -> Any:
     """Its vectorizers would take a table's column names for the texts."""
     is_vectorizer = isinstance(first_step(member), CountVectorizer | HashingVectorizer)
     return check_texts(X) if is_vectorizer and has_titles(X) else X
 
 
-def _scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:
+def log_scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:
+    """What a softmax, or with several labels a row a sigmoid, turns into these probabilities."""
     clipped = np.clip(probabilities, _FLOOR, 1 - _FLOOR)
     return logit(clipped) if codec.multilabel else np.log(clipped)
 
@@ -110,7 +106,7 @@ def _scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:
 def _rescale(probabilities: np.ndarray, codec: LabelCodec, scale: float) -> np.ndarray:
     if scale == 1:
         return probabilities
-    scores = _scores(probabilities, codec) * scale
+    scores = log_scores(probabilities, codec) * scale
     return expit(scores) if codec.multilabel else softmax(scores, axis=1)
 
 

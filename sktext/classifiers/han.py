@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from sktext.base.inputs import check_texts
 from sktext.base.params import check_choice, check_counts, refuse
+from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, offsets_of, ragged_positions
 from sktext.features.word2vec import Word2VecEmbedder
@@ -24,16 +25,6 @@ from sktext.training.network import network
 from sktext.training.parts import Parts
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier
-
-
-class Attended(NamedTuple):
-    """A sentence or a token, ``text[start:end]`` of its document, and its attention weight."""
-
-    text: str
-    start: int
-    end: int
-    weight: float
-    tokens: tuple["Attended", ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +105,7 @@ class HANClassifier(TokenClassifier):
         head = Head(document.output_size, len(self.classes_), self.dense_size, dropout=0.0)
         return HierarchicalAttention(embedding, sentences, document, head)
 
-    def attention(self, X: Any) -> list[list[Attended]]:
+    def attention(self, X: Any) -> list[list[WeightedSpan]]:
         """Return each text's sentences with their attention weights, which sum to 1.
 
         Each has ``text``, ``start``, ``end``, ``weight`` and ``tokens``. Its tokens have the same
@@ -130,7 +121,7 @@ class HANClassifier(TokenClassifier):
             for row, text in enumerate(texts)
         ]
 
-    def _attend(self, text: str, batch: dict[str, Any]) -> list[Attended]:
+    def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
         with torch.no_grad():
             weights, token_weights = self.module_.attention(**batch)
         sentences = []
@@ -138,10 +129,10 @@ class HANClassifier(TokenClassifier):
         for (start, end), row, weight in zip(spans, batch["grid"][0], weights[0], strict=False):
             located = self.tokenizer_.locate(mend_wraps(text[start:end]))
             tokens = tuple(
-                Attended(text[start + a : start + b], start + a, start + b, share)
+                WeightedSpan(text[start + a : start + b], start + a, start + b, share)
                 for (_, a, b), share in zip(located, token_weights[row].tolist(), strict=False)
             )
-            sentences.append(Attended(text[start:end], start, end, float(weight), tokens))
+            sentences.append(WeightedSpan(text[start:end], start, end, float(weight), tokens))
         return sentences
 
     def _check_params(self) -> None:

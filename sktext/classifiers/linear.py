@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, check_non_negative
+from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.calibration import fit_scale
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
-from sktext.base.params import check_numbers, draw_seed
+from sktext.base.params import check_flags, check_numbers, draw_seed
 from sktext.base.splits import group_copies, hold_out, row_contents
 from sktext.base.state import public
 
@@ -32,6 +32,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
     """
 
     C: float
+    calibrate: bool
     class_weight: Any
     random_state: Any
 
@@ -67,6 +68,9 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
         self.coef_, self.intercept_ = self._fit_lines(X, codes, weights, seed)
 
+        if not self.calibrate:
+            self.scale_ = self._usual_scale
+            return self
         if X_val is not None:
             scores = self._check_matrix(X_val, reset=False) @ self.coef_.T + self.intercept_
             codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
@@ -99,6 +103,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
 
     def _check_params(self) -> None:
         check_numbers(self, "C", positive=True)
+        check_flags(self, "calibrate")
 
     def _check_matrix(self, X: Any, reset: bool) -> Any:
         return check_matrix(self, X, fitting=reset, accept_sparse="csr", dtype=np.float64)
@@ -139,6 +144,9 @@ class LinearSVMClassifier(LinearClassifier):
     ----------
     C : float, default=1.0
         Lower values regularise more.
+    calibrate : bool, default=True
+        False fits in about half the time, and makes the same predictions, but its probabilities
+        are only rough.
     class_weight : "balanced" or dict from label to float, optional
         Weighs each class's rows; with several labels a row, each label's presence.
     random_state : int or RandomState, optional
@@ -160,9 +168,15 @@ class LinearSVMClassifier(LinearClassifier):
     """
 
     def __init__(
-        self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None
+        self,
+        C: float = 1.0,
+        *,
+        calibrate: bool = True,
+        class_weight: Any = None,
+        random_state: Any = None,
     ) -> None:
         self.C = C
+        self.calibrate = calibrate
         self.class_weight = class_weight
         self.random_state = random_state
 
@@ -175,7 +189,7 @@ class LogisticClassifier(LinearClassifier):
     ----------
     C : float, default=1.0
         Lower values regularise more.
-    class_weight, random_state
+    calibrate, class_weight, random_state
         As in `LinearSVMClassifier`, whose attributes it has too.
 
     Examples
@@ -188,9 +202,15 @@ class LogisticClassifier(LinearClassifier):
     _usual_scale = 1.0
 
     def __init__(
-        self, C: float = 1.0, *, class_weight: Any = None, random_state: Any = None
+        self,
+        C: float = 1.0,
+        *,
+        calibrate: bool = True,
+        class_weight: Any = None,
+        random_state: Any = None,
     ) -> None:
         self.C = C
+        self.calibrate = calibrate
         self.class_weight = class_weight
         self.random_state = random_state
 
@@ -202,70 +222,3 @@ class LogisticClassifier(LinearClassifier):
             model.set_params(solver="liblinear", dual=True, tol=_TOLERANCE)
         model.fit(X, is_member, weights)
         return model.coef_[0], model.intercept_[0]
-
-
-@public
-class NBSVMClassifier(LinearClassifier):
-    """A linear SVM on features scaled by naive Bayes' log-count ratios (Wang and Manning 2012).
-
-    Parameters
-    ----------
-    C : float, default=1.0
-        Lower values regularise more.
-    alpha : float, default=1.0
-        Added to each count.
-    plain_share : float, default=0.5
-        The line is averaged with that of an SVM on the unscaled features, which has this share.
-        The two err differently, so the mean usually beats both. 0 is the NB-SVM alone.
-    class_weight, random_state
-        As in `LinearSVMClassifier`, whose attributes it has too.
-
-    Examples
-    --------
-    >>> from sktext import NBSVMClassifier
-    >>> NBSVMClassifier().fit([[1, 0], [0, 1]], ["a", "b"]).predict([[0, 1]]).tolist()
-    ['b']
-    """
-
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        alpha: float = 1.0,
-        plain_share: float = 0.5,
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.alpha = alpha
-        self.plain_share = plain_share
-        self.class_weight = class_weight
-        self.random_state = random_state
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_numbers(self, "alpha", positive=True)
-        check_numbers(self, "plain_share", below=1)
-
-    def _fit_line(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
-    ) -> tuple[np.ndarray, float]:
-        check_non_negative(X, "NBSVMClassifier, which needs counts or TF-IDF weights")
-        X = sparse.csr_matrix(X)
-        present = X.sign().T
-        inside, outside = (self.alpha + present @ (weights * m) for m in (is_member, ~is_member))
-        ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
-        scaled = sparse.csr_matrix((X.data * ratios[X.indices], X.indices, X.indptr), X.shape)
-        coef, intercept = super()._fit_line(scaled, is_member, weights, seed)
-        if not (share := self.plain_share):
-            return coef * ratios, intercept
-        plain_coef, plain_intercept = super()._fit_line(X, is_member, weights, seed)
-        return (
-            (1 - share) * coef * ratios + share * plain_coef,
-            (1 - share) * intercept + share * plain_intercept,
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags

@@ -1,5 +1,6 @@
 """N-gram features with no vocabulary, for corpora that don't fit in memory."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds
 from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
-from sktext.features.terms import spell_chinese, title_lengths
+from sktext.features.terms import spell_chinese, spelling_origins, title_lengths
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
 # Part of the saved format: another multiplier would move every feature.
@@ -70,23 +71,46 @@ class NgramHasher(TextTransformer):
         """Return a sparse matrix of shape (n_documents, n_features)."""
         check_is_fitted(self)
         tokens = read_tokens(X, self.tokenizer_)
-        readings = [(tokens, self.ngram_range)]
-        if self.char_ngram_range is not None:
-            readings.append((spell_chinese(tokens), self.char_ngram_range))
         matrix = sparse.csr_matrix((len(tokens), self.n_features))
-        for number, (units, sizes) in enumerate(readings):
-            titles, _ = units.take(np.arange(len(units)), title_lengths(units))
-            for seed, part in enumerate([units, titles], start=2 * number):
-                if len(part.ids):
-                    matrix += self._hash(part, sizes, seed)
+        for part, sizes, seed in self._parts(tokens):
+            rows, counts = part.token_rows(), sparse.csr_matrix(matrix.shape)
+            for starts, _, columns in self._hash(part, sizes, seed):
+                counts += count_pairs(rows[starts], columns, counts.shape)
+            counts.data = 1 + np.log(counts.data)
+            matrix += normalize(counts, copy=False)
         return matrix
+
+    def locate(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """For each token of each n-gram in one document: the matrix's column, and which token."""
+        check_is_fitted(self)
+        all_columns, positions = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        for part, sizes, seed in self._parts(TokenIds.from_tokens([tokens])):
+            for starts, length, columns in self._hash(part, sizes, seed):
+                units = (starts[:, None] + np.arange(length)).ravel()
+                all_columns.append(np.repeat(columns, length))
+                positions.append(units if seed < 2 else spelling_origins(tokens)[units])
+        return np.concatenate(all_columns), np.concatenate(positions)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which say nothing of their n-grams."""
         check_is_fitted(self)
         return np.array([f"hash{column}" for column in range(self.n_features)], dtype=object)
 
-    def _hash(self, tokens: TokenIds, sizes: tuple[int, int], seed: int) -> sparse.csr_matrix:
+    def _parts(self, tokens: TokenIds) -> Iterator[tuple[TokenIds, tuple[int, int], int]]:
+        """Documents and titles as words (seeds 0 and 1), and then as characters (2 and 3)."""
+        readings = [(tokens, self.ngram_range)]
+        if self.char_ngram_range is not None:
+            readings.append((spell_chinese(tokens), self.char_ngram_range))
+        for number, (units, sizes) in enumerate(readings):
+            titles, _ = units.take(np.arange(len(units)), title_lengths(units))
+            for seed, part in enumerate([units, titles], start=2 * number):
+                if len(part.ids):
+                    yield part, sizes, seed
+
+    def _hash(
+        self, tokens: TokenIds, sizes: tuple[int, int], seed: int
+    ) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+        """For each length of n-gram, yield where they start, that length, and their columns."""
         encoded = (word.encode(errors="surrogatepass") for word in tokens.words)
         by_word = np.array(
             [murmurhash3_32(word, seed, positive=True) for word in encoded], np.uint64
@@ -94,13 +118,10 @@ class NgramHasher(TextTransformer):
         is_word = (tokens.words != TITLE_END)[tokens.ids]
         hashes, rows = by_word[tokens.ids], tokens.token_rows()
         keys, is_whole = np.zeros_like(hashes), is_word
-        counts = sparse.csr_matrix((len(tokens), self.n_features))
         for skip in range(min(sizes[1], len(hashes))):
             n = len(hashes) - skip
             keys = ((keys[:n] ^ (keys[:n] >> np.uint64(29))) + hashes[skip:]) * _MULTIPLIER
             is_whole = is_whole[:n] & is_word[skip:] & (rows[:n] == rows[skip:])
             if skip + 1 >= sizes[0]:
                 columns = (keys[is_whole] >> np.uint64(32)).astype(np.int64) % self.n_features
-                counts += count_pairs(rows[:n][is_whole], columns, counts.shape)
-        counts.data = 1 + np.log(counts.data)
-        return normalize(counts, copy=False)
+                yield np.flatnonzero(is_whole), skip + 1, columns

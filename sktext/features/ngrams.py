@@ -36,6 +36,20 @@ def count_ngrams(
     return sparse.hstack(blocks, format="csr") if tables else blocks[0]
 
 
+def locate_ngrams(
+    ids: np.ndarray, n_words: int, tables: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each token of each n-gram in one document: the column of `count_ngrams`, and where."""
+    columns, positions, first_column = [], [], 0
+    indexed = _ngram_indices(ids, np.zeros_like(ids), n_words, tables)
+    for length, (indices, width) in enumerate(indexed, start=1):
+        starts = np.flatnonzero(indices >= 0)
+        columns.append(np.repeat(first_column + indices[starts], length))
+        positions.append((starts[:, None] + np.arange(length)).ravel())
+        first_column += width
+    return np.concatenate(columns), np.concatenate(positions)
+
+
 def count_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
     """Count how often each (row, column) occurs. `rows` is in rising order."""
     offsets = np.searchsorted(rows, np.arange(shape[0] + 1, dtype=rows.dtype))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sktext.base.tokens import TITLE_END, TokenIds, index_words, offsets_of
-from sktext.features.ngrams import count_ngrams, learn_ngrams, name_ngrams
+from sktext.features.ngrams import count_ngrams, learn_ngrams, locate_ngrams, name_ngrams
 from sktext.preprocessing.segmenter import IDEOGRAPHS
 
 # Plain data, since it is saved: words, ngram_keys, has_titles, columns (each n-gram's, or -1),
@@ -47,6 +47,19 @@ def count_terms(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:
     return _keep_columns(terms, _count_all(terms, tokens))
 
 
+def locate_terms(terms: Terms, tokens: TokenIds) -> tuple[np.ndarray, np.ndarray]:
+    """For each token of each term in one document: the term's column, and the token's position."""
+    ids = tokens.look_up(terms["words"])[tokens.ids]
+    layout = len(terms["words"]), terms["ngram_keys"]
+    indices, positions = locate_ngrams(ids, *layout)
+    if terms["has_titles"]:
+        in_title, title_positions = locate_ngrams(ids[: title_lengths(tokens)[0]], *layout)
+        indices = np.concatenate([indices, in_title + len(terms["columns"]) // 2])
+        positions = np.concatenate([positions, title_positions])
+    columns = terms["columns"][indices]
+    return columns[columns >= 0], positions[columns >= 0]
+
+
 def name_terms(terms: Terms, prefix: str) -> np.ndarray:
     names = prefix + name_ngrams(list(terms["words"]), terms["ngram_keys"])
     if terms["has_titles"]:
@@ -70,6 +83,11 @@ def spell_chinese(tokens: TokenIds) -> TokenIds:
     spellings = TokenIds.from_tokens([_CHARACTER.findall(word) for word in tokens.words])
     spelt, _ = spellings.take(tokens.ids[has_chinese[rows]])
     return TokenIds(spelt.ids, spelt.offsets[offsets_of(tokens.lengths * has_chinese)], spelt.words)
+
+
+def spelling_origins(tokens: list[str]) -> np.ndarray:
+    """The token that each unit of `spell_chinese` comes from, in one document."""
+    return np.repeat(np.arange(len(tokens)), [len(_CHARACTER.findall(token)) for token in tokens])
 
 
 def _count_all(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:

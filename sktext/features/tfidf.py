@@ -24,8 +24,10 @@ from sktext.features.terms import (
     Terms,
     count_terms,
     learn_terms,
+    locate_terms,
     name_terms,
     spell_chinese,
+    spelling_origins,
     title_lengths,
 )
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
@@ -162,6 +164,19 @@ class TfidfWeighter(TextTransformer):
             units = read(tokens)
             blocks.append(self._weigh_terms(terms, units, count_terms(terms, units)))
         return sparse.hstack(blocks, "csr")
+
+    def locate(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """For each token of each term in one document: the matrix's column, and which token."""
+        check_is_fitted(self)
+        document = TokenIds.from_tokens([tokens])
+        columns, positions = locate_terms(self.terms_[0], document)
+        if len(self.terms_) == 1:
+            return columns, positions
+        more_columns, units = locate_terms(self.terms_[1], spell_chinese(document))
+        return (
+            np.concatenate([columns, more_columns + len(self.terms_[0]["frequencies"])]),
+            np.concatenate([positions, spelling_origins(tokens)[units]]),
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the matrix's terms, or the names of the pooled columns that pass through."""

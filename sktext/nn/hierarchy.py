@@ -46,6 +46,9 @@ class Hierarchy(nn.Module):
     def classify(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
         return self.head(self.document_level(parts[grid], length_mask(n_parts, grid.shape[1])))
 
+    def weigh_parts(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
+        return self.document_level.attention(parts[grid], length_mask(n_parts, grid.shape[1]))
+
     def encode_groups(self, groups: Sequence[Callable[[], Tensor]], keep: int) -> Tensor:
         """Run one group at a time, so that a huge document takes bounded memory."""
         if not torch.is_grad_enabled():
@@ -79,8 +82,7 @@ class HierarchicalAttention(Hierarchy):
     ) -> tuple[Tensor, list[Tensor]]:
         """The weights of the sentences (batch, parts), and those of each one's tokens."""
         lookup = self.embedding(**tokens)
-        sentences = self._sentences(lookup, spans)[grid]
-        weights = self.document_level.attention(sentences, length_mask(n_parts, grid.shape[1]))
+        weights = self.weigh_parts(self._sentences(lookup, spans), grid, n_parts)
         return weights, [
             row for span in spans for row in self.sentence_level.attention(*_group(lookup, span))
         ]
@@ -130,6 +132,12 @@ class ChunkedEncoder(Hierarchy):
         keep = _GROUPS_TO_KEEP if self.encoder is None else 0
         chunks = self.encode_groups([partial(self._chunks, load) for load in groups], keep)
         return self.classify(self.dropout(chunks), grid, n_parts)
+
+    def attention(
+        self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]], grid: Tensor, n_parts: Tensor
+    ) -> Tensor:
+        """The weights of the chunks (batch, parts)."""
+        return self.weigh_parts(torch.cat([self._chunks(load) for load in groups]), grid, n_parts)
 
     def _chunks(self, load: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
         x, mask = load()

@@ -226,11 +226,16 @@ class _WordTokens(dict[str, tuple[str, ...]]):
         if self._stem and word.isascii() and not is_user_word:
             # Porter's rules would leave nothing of "s", and turn "is" into "i".
             return (self._stem(word.removesuffix("'s")) or word if len(word) > 2 else word,)
-        if unit == "word" or len(word) == 1 or not _CHINESE.search(word):
+        if unit == "word" or not (parts := chinese_parts(word)):
             return (word,)
         if unit == "mixed":
-            return (word, *_PARTS.findall(word))
-        return (word,) if is_user_word else tuple(_PARTS.findall(word))
+            return (word, *parts)
+        return (word,) if is_user_word else tuple(parts)
+
+
+def chinese_parts(word: str) -> list[str]:
+    """The characters of a Chinese word that has several, and for any other word nothing."""
+    return _PARTS.findall(word) if len(word) > 1 and _CHINESE.search(word) else []
 
 
 def _is_punctuation(word: str) -> bool:

@@ -44,6 +44,7 @@ class TrainingLoop(FlatNet):
         n_epochs: int,
         average: WeightAverage | None,
         rng: np.random.Generator,
+        deadline: float = math.inf,
     ) -> None:
         datasets = {"dataset_train": train, "dataset_valid": valid}
         best = BestWeights(self.module_) if self.early_stopping and valid is not None else None
@@ -55,7 +56,7 @@ class TrainingLoop(FlatNet):
             if average and epoch:
                 average.swap()
             self.notify("on_epoch_begin", **datasets)
-            self._train_epoch(train, graphs, average, rng)
+            self._train_epoch(train, graphs, average, rng, deadline)
             # Validation, callbacks and the user all see the averaged weights.
             if average:
                 average.swap()
@@ -69,6 +70,7 @@ class TrainingLoop(FlatNet):
             stop = self._notify_epoch_end(**datasets)
             if self.verbose:
                 print_epoch(record)
+            stop = stop or time.perf_counter() > deadline
             if stop or (best and record["epoch"] - best.epoch >= self.patience_):
                 break
         if best:
@@ -104,12 +106,13 @@ class TrainingLoop(FlatNet):
         graphs: GraphedSteps | None,
         average: WeightAverage | None,
         rng: np.random.Generator,
+        deadline: float,
     ) -> None:
         device = self._module_device()
         plan = plan_batches(train.X.lengths, self.batch_size_, rng)
         n_steps = len(plan.spans)
         self._live_rows_per_step = len(train) / n_steps
-        total = torch.zeros((), device=device)
+        total, n_rows = torch.zeros((), device=device), 0
         self.module_.train()
         with epoch_bar(self.verbose, f"epoch {len(self.history):>3}", n_steps) as advance:
             for step, (rows, host_rows, width) in enumerate(plan.steps(device), start=1):
@@ -123,12 +126,16 @@ class TrainingLoop(FlatNet):
                     graphs(rows, width) if graphs else self._step(batch, train.weights[rows])
                 )
                 total += loss
+                n_rows += len(host_rows)
+                is_late = time.perf_counter() > deadline
                 if average:
-                    average.update(n_steps - step)
+                    average.update(steps_left=0 if is_late else n_steps - step)
                 self._notify_batch_end("train", batch, loss, logits)
                 advance()
-        self.history.record("train_batch_count", n_steps)
-        self._record("train_loss", total.item() / len(train))
+                if is_late:
+                    break
+        self.history.record("train_batch_count", step)
+        self._record("train_loss", total.item() / n_rows)
 
     def _step(
         self, batch: tuple[dict[str, Tensor], Tensor], weights: Tensor

@@ -1,6 +1,7 @@
 """The base class of every network."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from textwrap import dedent
@@ -56,6 +57,8 @@ class NetworkClassifier(TrainingLoop):
     _parameter_docs: ClassVar[str] = """
     max_epochs : int or "auto", default="auto"
         The most passes over the data. "auto" gives a small corpus more of them.
+    time_limit : float, optional
+        Stop training this many seconds into `fit`, even within an epoch, and validate once more.
     batch_size : int or "auto", default="auto"
         Rows in a step; "auto" grows with the corpus from 16 to 128. Long documents come in
         smaller batches.
@@ -95,6 +98,7 @@ class NetworkClassifier(TrainingLoop):
     """
 
     max_epochs: int | str = "auto"
+    time_limit: float | None = None
     batch_size: int | str = "auto"
     lr: float = 2e-3
     weight_decay: float = 0.05
@@ -156,6 +160,7 @@ class NetworkClassifier(TrainingLoop):
         """
         self._check_params()
         check_validation_pair(X_val, y_val)
+        deadline = time.perf_counter() + (self.time_limit or math.inf)
         self._forget()
         device = resolve_device(self.device)
         rng = np.random.default_rng(draw_seed(self.random_state))
@@ -179,7 +184,7 @@ class NetworkClassifier(TrainingLoop):
         self._start(codes[rows], rng, device)
         average = WeightAverage(self.module_) if self.average_weights else None
         try:
-            self._run_epochs(train, valid, self.max_epochs_, average, rng)
+            self._run_epochs(train, valid, self.max_epochs_, average, rng, deadline)
         except BaseException:
             # A half-trained model must not pass for a fitted one.
             self.initialized_ = False
@@ -254,7 +259,7 @@ class NetworkClassifier(TrainingLoop):
         check_counts(self, "max_epochs", "batch_size", "patience", also=["auto"])
         check_numbers(self, "lr", positive=True)
         check_numbers(self, "weight_decay")
-        check_numbers(self, "max_grad_norm", positive=True, also=[None])
+        check_numbers(self, "time_limit", "max_grad_norm", positive=True, also=[None])
         check_numbers(self, "validation_fraction", positive=True, below=1)
         check_flags(self, "average_weights", "early_stopping", "cuda_graphs")
         check_choice(self, "monitor", ("valid_brier", "valid_loss", "valid_acc"))

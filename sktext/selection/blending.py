@@ -1,0 +1,135 @@
+"""Weighing members by their held-out scores: a softmax, or sigmoid, of a weighted sum."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit, softmax
+
+from sktext.selection.outcomes import Outcomes
+
+# The prior's strength against the summed log loss. It spreads weight over members that agree.
+_WEIGHT_PRIOR = 10.0
+_OFFSET_PRIOR = 20.0
+# A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
+_WORTH = 1.0
+
+
+class Blend(NamedTuple):
+    """A weight for each member, and an offset for each class."""
+
+    weights: np.ndarray
+    offsets: np.ndarray
+
+    def apply(self, scores: list[np.ndarray]) -> np.ndarray:
+        return sum((w * s for w, s in zip(self.weights, scores, strict=True)), self.offsets)
+
+
+def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
+    return expit(scores) if multilabel else softmax(scores, axis=1)
+
+
+def fit_blend(
+    scores: list[np.ndarray],
+    codes: np.ndarray,
+    row_weights: np.ndarray,
+    has_time: Callable[[], bool],
+) -> Blend:
+    """Blend members that have scored the first rows of `codes`, some more rows than others.
+
+    Those with the most rows are blended first. That blend is then one member among the next.
+    """
+    weights, offsets = np.zeros(len(scores)), np.zeros(scores[0].shape[1])
+    for n_rows in sorted({len(own) for own in scores}, reverse=True):
+        joining = [member for member, own in enumerate(scores) if len(own) == n_rows]
+        inputs = [scores[member] for member in joining]
+        usual = np.zeros(len(inputs) + 1)
+        if weights.any():
+            earlier = np.flatnonzero(weights)
+            inputs.append(
+                Blend(weights[earlier], offsets).apply([scores[m][:n_rows] for m in earlier])
+            )
+            usual[-1] = 1
+        else:
+            usual = np.full(len(inputs), 1 / len(inputs))
+        stage = _fit_and_prune(
+            np.stack(inputs), codes[:n_rows], row_weights[:n_rows], usual, has_time
+        )
+        carried = stage.weights[-1] if weights.any() else 0
+        weights, offsets = weights * carried, offsets * carried + stage.offsets
+        weights[joining] = stage.weights[: len(joining)]
+    return Blend(weights, offsets)
+
+
+def aim_at(
+    metric: str, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
+) -> np.ndarray:
+    """Offsets that favour rare classes, or all labels, as far as that raises the metric."""
+    classes, multilabel = np.arange(scores.shape[1]), codes.ndim == 2
+    if not multilabel and metric in ("accuracy", "micro_f1"):
+        return np.zeros(len(classes))
+    present = codes if multilabel else codes[:, None] == classes
+    shares = (row_weights @ present + 1) / (row_weights.sum() + 2)
+    rarity = -logit(shares) if multilabel else -np.log(shares)
+    shifts = (0, 0.25, 0.5, 1, -0.25) if multilabel and metric != "accuracy" else (0,)
+    tilts = (0, 0.1, 0.25, 0.5, 0.75, 1) if metric != "accuracy" else (0,)
+
+    def score(offsets: np.ndarray) -> float:
+        chosen = scores + offsets > 0 if multilabel else (scores + offsets).argmax(axis=1)
+        return Outcomes.from_codes(classes, codes, chosen).score(metric, row_weights)
+
+    return max((tilt * rarity + shift for tilt in tilts for shift in shifts), key=score)
+
+
+def _fit_and_prune(
+    inputs: np.ndarray,
+    codes: np.ndarray,
+    row_weights: np.ndarray,
+    usual: np.ndarray,
+    has_time: Callable[[], bool],
+) -> Blend:
+    """Try to do without each member, from the lightest up."""
+    kept = np.ones(len(inputs), bool)
+    blend, cost = _fit(inputs, codes, row_weights, usual, Blend(usual, np.zeros(inputs.shape[2])))
+    weights = blend.weights.copy()
+    for member in np.argsort(weights):
+        others = kept & (np.arange(len(inputs)) != member)
+        if not (others.any() and has_time()):
+            break
+        start = Blend(weights[others], blend.offsets)
+        smaller, its_cost = _fit(inputs[others], codes, row_weights, usual[others], start)
+        its_cost += _WEIGHT_PRIOR * (usual[~others] ** 2).sum()
+        if its_cost < cost + _WORTH:
+            kept, blend, cost = others, smaller, its_cost
+            weights[member], weights[kept] = 0, smaller.weights
+    # On labels that are pure noise, some member must still be there to give the answer.
+    weights[kept] = np.maximum(weights[kept], 1e-3)
+    return Blend(weights, blend.offsets)
+
+
+def _fit(
+    inputs: np.ndarray, codes: np.ndarray, row_weights: np.ndarray, usual: np.ndarray, start: Blend
+) -> tuple[Blend, float]:
+    n_members, n_rows, n_classes = inputs.shape
+    flat, row_weights = inputs.reshape(n_members, -1), row_weights / row_weights.mean()
+    truth = codes if codes.ndim == 2 else codes[:, None] == np.arange(n_classes)
+    priors = np.repeat([_WEIGHT_PRIOR, _OFFSET_PRIOR], [n_members, n_classes])
+    centre = np.concatenate([usual, np.zeros(n_classes)])
+
+    def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = (params[:n_members] @ flat).reshape(n_rows, n_classes) + params[n_members:]
+        if codes.ndim == 2:
+            losses = np.logaddexp(0, np.where(truth, -scores, scores)).sum(axis=1)
+            probabilities = expit(scores)
+        else:
+            logs = log_softmax(scores, axis=1)
+            losses, probabilities = -logs[truth], np.exp(logs)
+        errors = (probabilities - truth) * row_weights[:, None]
+        gradient = np.concatenate([flat @ errors.ravel(), errors.sum(axis=0)])
+        away = params - centre
+        return losses @ row_weights + priors @ away**2, gradient + 2 * priors * away
+
+    bounds = [(0, None)] * n_members + [(None, None)] * n_classes
+    found = minimize(cost, np.concatenate(start), jac=True, bounds=bounds, options={"ftol": 1e-6})
+    return Blend(found.x[:n_members], found.x[n_members:]), float(found.fun)

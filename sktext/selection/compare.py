@@ -1,0 +1,245 @@
+"""Several models on the same folds, with honest uncertainty."""
+
+import sys
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import joblib
+import numpy as np
+import pandas as pd
+
+import sktext
+from sktext.base.files import write_atomically
+from sktext.base.inputs import check_not_empty, check_table, check_texts
+from sktext.base.labels import LabelCodec
+from sktext.base.params import draw_seed, is_count
+from sktext.base.state import public
+from sktext.classifiers.contest import Rows
+from sktext.recipes import make_recipe
+from sktext.selection.folds import Fold, deal_folds, group_rows, list_folds
+from sktext.selection.outcomes import METRICS, Outcomes
+from sktext.selection.statistics import interval, paired_p_value
+from sktext.selection.trials import Trial, TrialRunner, fingerprint, saved_megabytes
+
+DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
+
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    """What lies behind a comparison's table. `models` were fitted on the first of `folds`."""
+
+    X: Any
+    metric: str
+    folds: list[Fold]
+    outcomes: dict[str, Outcomes]
+    models: dict[str, Any]
+
+
+@public
+class Comparison(pd.DataFrame):
+    """The table that `compare` returns: a DataFrame, whose `details` `write_report` reads.
+
+    Examples
+    --------
+    >>> from sktext import compare
+    >>> table = compare(["好吃", "好", "难吃", "难"], [1, 1, 0, 0], ["nb-svm"], cv=2, verbose=0)
+    >>> table.details.outcomes["nb-svm"].probabilities.shape
+    (4, 2)
+    """
+
+    _metadata: ClassVar[list[str]] = ["details"]
+    details: Details
+
+
+def compare(
+    X: Any,
+    y: Any,
+    models: Any = DEFAULT_MODELS,
+    *,
+    cv: int = 5,
+    groups: Any = None,
+    metric: str = "accuracy",
+    cache: Any = None,
+    random_state: Any = 0,
+    verbose: int = 1,
+) -> Comparison:
+    """Cross-validate models on the same folds, and rank them.
+
+    Copies of a text stay in one fold. Texts are tokenised once, and equal leading steps of
+    pipelines are fitted once a fold. A model that fails gets a warning, and the others go on.
+
+    Parameters
+    ----------
+    X : texts, or a DataFrame with `text` and optionally `title`
+    y : labels
+        One a row, or several as lists or a 0/1 matrix.
+    models : list, or dict by name
+        Names of recipes, or any unfitted classifiers of texts.
+    cv : int, default=5
+        The number of folds. Every row is held out once.
+    groups : array of shape (n_rows,), optional
+        Rows of one group, such as an author's, stay in one fold.
+    metric : {"accuracy", "balanced_accuracy", "macro_f1", "micro_f1"}, default="accuracy"
+        What ranks the models, and what the test compares.
+    cache : path, optional
+        A folder that keeps each finished fold, so that the same call resumes after an
+        interruption. It knows a model by its parameters, and holds pickles.
+    random_state : int or RandomState, default=0
+        Seeds the folds and the resampling.
+    verbose : int, default=1
+        If not 0, print a line on standard error for each model and fold.
+
+    Returns
+    -------
+    Comparison
+        A DataFrame with a row for each model, the best first. Each score has a 95% interval, as
+        ``_low`` and ``_high``. `p_value` is a paired test against the best. `fit_seconds` is for
+        one fold, and like `rows_per_second` of prediction counts shared steps in full.
+        `megabytes` is the saved size, and `error` says why a model failed.
+
+    Examples
+    --------
+    >>> from sktext import compare
+    >>> texts = [f"{word} {n}" for n in range(10) for word in ("好吃", "难吃")]
+    >>> compare(texts, [1, 0] * 10, ["tfidf-svm", "nb-svm"], verbose=0)["accuracy"].tolist()
+    [1.0, 1.0]
+    """
+    if not is_count(cv, minimum=2):
+        raise ValueError(f"cv must be a number of folds, at least 2; got {cv!r}.")
+    if metric not in METRICS:
+        raise ValueError(f"metric must be one of {', '.join(METRICS)}; got {metric!r}.")
+    named, X = _name_models(models), check_table(X)
+    check_not_empty(len(X))
+    codec = LabelCodec.learn(y)
+    codes = codec.encode(y, len(X))
+    groups = group_rows(check_texts(X), groups)
+    if (n_groups := groups.max() + 1) < cv:
+        raise ValueError(
+            f"{cv} folds need as many distinct texts or groups, but there are {n_groups}. "
+            "Lower cv, or add rows."
+        )
+    seed = draw_seed(random_state)
+    folds = list_folds(deal_folds(codes, groups, cv, np.random.default_rng(seed)))
+    data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes))
+    trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
+
+    outcomes = {name: _gather(done, folds, codec, codes) for name, done in trials.items()}
+    ranked = sorted(outcomes, key=lambda name: -outcomes[name].score(metric))
+    metrics = dict.fromkeys(["accuracy", "macro_f1", *["micro_f1"] * codec.multilabel, metric])
+    rows: dict[str, dict[str, Any]] = {}
+    for name in ranked:
+        rng, row = np.random.default_rng(seed), {}
+        for each in metrics:
+            row[each] = outcomes[name].score(each)
+            row[f"{each}_low"], row[f"{each}_high"] = interval(outcomes[name], each, groups, rng)
+        rows[name] = row | {
+            "p_value": paired_p_value(outcomes[name], outcomes[ranked[0]], metric, groups, rng),
+            "fit_seconds": np.mean([trial.fit_seconds for trial in trials[name]]),
+            "rows_per_second": len(X) / sum(trial.predict_seconds for trial in trials[name]),
+            "megabytes": saved_megabytes(trials[name][0].model),
+            "error": "",
+        }
+    rows |= {name: {"error": error} for name, error in errors.items()}
+    columns = [f"{each}{end}" for each in metrics for end in ("", "_low", "_high")]
+    columns += ["p_value", "fit_seconds", "rows_per_second", "megabytes", "error"]
+    table = Comparison(list(rows.values()), pd.Index(list(rows), name="model"), columns)
+    table.details = Details(
+        X,
+        metric,
+        folds,
+        {name: outcomes[name] for name in ranked},
+        {name: trials[name][0].model for name in ranked},
+    )
+    return table
+
+
+def _name_models(models: Any) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        pairs = [(str(name), model) for name, model in models.items()]
+    else:
+        listed = models if isinstance(models, list | tuple) else [models]
+        pairs = [(_default_name(model), model) for model in listed]
+    named: dict[str, Any] = {}
+    for name, model in pairs:
+        if not (isinstance(model, str) or hasattr(model, "fit")):
+            raise ValueError(f"models must hold names of recipes, or classifiers; got {model!r}.")
+        unique = name if name not in named else f"{name} ({len(named) + 1})"
+        named[unique] = make_recipe(model) if isinstance(model, str) else model
+    if not named:
+        raise ValueError("models is empty. Name at least one recipe, or give a classifier.")
+    return named
+
+
+def _default_name(model: Any) -> str:
+    if isinstance(model, str):
+        return model
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    return getattr(model, "recipe_name", type(last).__name__)
+
+
+def _run_trials(
+    models: dict[str, Any],
+    data: Rows,
+    codec: LabelCodec,
+    folds: list[Fold],
+    cache: Any,
+    verbose: int,
+) -> tuple[dict[str, list[Trial]], dict[str, str]]:
+    """Return the trials of the models that worked, and the errors of the others."""
+    runner, codes = TrialRunner(data, codec), codec.encode(data.y, len(data.X))
+    corpus = None
+    if cache is not None:
+        Path(cache).expanduser().mkdir(parents=True, exist_ok=True)
+        corpus = fingerprint(sktext.__version__, data.X, codes, codec.classes, codec.form)
+    trials: dict[str, list[Trial]] = {name: [] for name in models}
+    errors = {}
+    for number, fold in enumerate(folds, start=1):
+        waiting = {name: models[name] for name in trials}
+        for name in list(waiting):
+            model = waiting.pop(name)
+            key = corpus and fingerprint(corpus, fold.held, model)
+            file = Path(cache).expanduser() / f"{key}.trial" if key else None
+            try:
+                trial = _resume_or_run(file, runner, model, fold, keep_model=number == 1)
+            except Exception as error:
+                errors[name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
+                del trials[name]
+                warnings.warn(f"{name} failed, and is left out. {errors[name]}", stacklevel=3)
+                continue
+            runner.keep_for(waiting.values())
+            trials[name].append(trial)
+            if verbose:
+                held = Outcomes.from_codes(codec.classes, codes[fold.held], trial.chosen)
+                line = f"accuracy {held.right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
+                print(f"fold {number} of {len(folds)}, {name}: {line}", file=sys.stderr)
+    return trials, errors
+
+
+def _resume_or_run(
+    file: Path | None, runner: TrialRunner, model: Any, fold: Fold, keep_model: bool
+) -> Trial:
+    if file is not None and file.exists():
+        return Trial(**joblib.load(file))
+    trial = runner.run(model, fold)
+    trial = trial if keep_model else replace(trial, model=None)
+    if file is not None:
+        try:
+            with write_atomically(file) as stream:
+                joblib.dump(vars(trial), stream)
+        except OSError as error:
+            warnings.warn(f"A fold could not be cached ({error}). Free some space.", stacklevel=4)
+    return trial
+
+
+def _gather(
+    trials: list[Trial], folds: list[Fold], codec: LabelCodec, codes: np.ndarray
+) -> Outcomes:
+    """Put the folds' answers back in the order of the rows."""
+    order = np.argsort(np.concatenate([fold.held for fold in folds]))
+    chosen = np.concatenate([trial.chosen for trial in trials])[order]
+    shares = [trial.probabilities for trial in trials if trial.probabilities is not None]
+    probabilities = np.concatenate(shares)[order] if len(shares) == len(trials) else None
+    return Outcomes.from_codes(codec.classes, codes, chosen, probabilities)

@@ -1,0 +1,89 @@
+"""The rows that `AutoTextClassifier` trains its members on, and those that it weighs them by."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import row_norms
+
+from sktext.base.splits import group_copies
+from sktext.base.tokens import TokenIds
+from sktext.selection.folds import Fold, deal_folds, list_folds
+
+# More held-out rows than this make the weights no better.
+ENOUGH_ROWS = 5_000
+_N_FOLDS = 5
+_SAMPLE_STEP = 20
+
+
+class Features(NamedTuple):
+    """One featurizer's output for the training rows, and for validation rows if there are any."""
+
+    train: Any
+    given: Any = None
+    min_df: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """`held_codes` and `held_weights` follow `folds`. `sample` is a few rows, with every class."""
+
+    codes: np.ndarray
+    weights: np.ndarray
+    folds: list[Fold]
+    held_codes: np.ndarray
+    held_weights: np.ndarray
+    sample: np.ndarray
+
+    @classmethod
+    def plan(
+        cls,
+        tokens: TokenIds,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        given_codes: np.ndarray | None,
+        rng: np.random.Generator,
+    ) -> Self:
+        rows = np.arange(len(codes))
+        # One row of each class always trains, with its copies, so that no member lacks a class.
+        heaviest = np.argsort(-weights, kind="stable")
+        firsts = np.unique(codes[heaviest], return_index=True)[1] if codes.ndim == 1 else [0]
+        pinned = heaviest[firsts]
+        sample = np.union1d(pinned, rng.permutation(rows)[::_SAMPLE_STEP])
+        if given_codes is not None:
+            fold = Fold(rows, np.arange(len(given_codes)))
+            return cls(codes, weights, [fold], given_codes, np.ones(len(given_codes)), sample)
+        groups = group_copies(ids.tobytes() for ids in tokens.split(tokens.ids))
+        numbers = deal_folds(codes, groups, max(_N_FOLDS, len(rows) // ENOUGH_ROWS), rng)
+        numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
+        folds = list_folds(numbers)
+        held = np.concatenate([rows[:0], *(fold.held for fold in folds)])
+        return cls(codes, weights, folds, codes[held], weights[held], sample)
+
+    def fit(self, model: Any, X: Any, rows: np.ndarray, **params: Any) -> Any:
+        """Fit on X, which holds these rows."""
+        return model.fit(X, self.codes[rows].astype(int), self.weights[rows], **params)
+
+    def sides(self, features: Features, number: int) -> tuple[Any, Any]:
+        """A fold's training features, and its held-out ones."""
+        if features.given is not None:
+            return features.train, features.given
+        train, held = (features.train[rows] for rows in self.folds[number])
+        return train, _as_if_new(held, train, features.min_df) if sparse.issparse(held) else held
+
+    def labels(self, number: int) -> np.ndarray:
+        start = sum(len(fold.held) for fold in self.folds[:number])
+        return self.held_codes[start : start + len(self.folds[number].held)].astype(int)
+
+
+def _as_if_new(held: Any, train: Any, min_df: int) -> Any:
+    """Drop the terms that only these rows put in the vocabulary, and restore each row's length.
+
+    A new text has no such terms, so with them its confidence would be judged wrongly.
+    """
+    is_known = np.bincount(train.indices, minlength=train.shape[1]) >= min_df
+    before = row_norms(held)
+    held.data *= is_known[held.indices]
+    held.data *= np.repeat(before / np.maximum(row_norms(held), 1e-12), np.diff(held.indptr))
+    return held

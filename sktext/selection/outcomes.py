@@ -1,0 +1,75 @@
+"""A model's answers beside the right ones, and the metrics of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from sktext.base.calibration import confidence
+
+METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "micro_f1")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """`truth` and `chosen` are boolean, with a column for each class, however many a row has."""
+
+    classes: np.ndarray
+    multilabel: bool
+    truth: np.ndarray
+    chosen: np.ndarray
+    probabilities: np.ndarray | None = None
+
+    @classmethod
+    def from_codes(
+        cls,
+        classes: np.ndarray,
+        truth: np.ndarray,
+        chosen: np.ndarray,
+        probabilities: np.ndarray | None = None,
+    ) -> Self:
+        multilabel = truth.ndim == 2
+        if not multilabel:
+            truth, chosen = (codes[:, None] == np.arange(len(classes)) for codes in (truth, chosen))
+        return cls(classes, multilabel, truth, chosen, probabilities)
+
+    @property
+    def right(self) -> np.ndarray:
+        """Whether each row has exactly its labels."""
+        return (self.truth == self.chosen).all(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The probability that the model gives to each row's answer."""
+        if self.probabilities is None:
+            raise ValueError("This model has no predict_proba, so its confidence is unknown.")
+        return confidence(self.probabilities, self.multilabel)
+
+    def counts(self) -> sparse.csr_matrix:
+        """What each row adds to the sums that `measure` reads."""
+        rows = np.column_stack([np.ones(len(self.truth), bool), self.right])
+        parts = [rows, self.truth & self.chosen, self.chosen, self.truth]
+        return sparse.hstack([sparse.csr_matrix(part) for part in parts], "csr", dtype=float)
+
+    def score(self, metric: str, weights: np.ndarray | None = None) -> float:
+        weights = np.ones(len(self.truth)) if weights is None else weights
+        return float(measure(weights @ self.counts(), metric))
+
+
+def measure(sums: np.ndarray, metric: str) -> np.ndarray:
+    """A metric from sums of `Outcomes.counts`, which lie along the last axis.
+
+    Classes that are neither present nor predicted are left out of a macro average.
+    """
+    right, claimed, support = np.split(sums[..., 2:], 3, axis=-1)
+    if metric == "accuracy":
+        return _ratio(sums[..., 1], sums[..., 0])
+    if metric == "micro_f1":
+        return _ratio(2 * right.sum(axis=-1), (claimed + support).sum(axis=-1))
+    sizes = support if metric == "balanced_accuracy" else (claimed + support) / 2
+    return _ratio(_ratio(right, sizes).sum(axis=-1), (sizes > 0).sum(axis=-1))
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, 1)

@@ -1,0 +1,58 @@
+"""How far a score can be trusted. Whole groups are resampled, since their rows err together."""
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import binomtest
+
+from sktext.base.splits import group_copies, row_contents
+from sktext.selection.outcomes import Outcomes, measure
+
+_DRAWS = 2_000
+_DRAWS_AT_ONCE = 100
+
+
+def interval(
+    outcomes: Outcomes, metric: str, groups: np.ndarray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """A 95% bootstrap interval."""
+    kinds, repeats = _distinct_groups(outcomes.counts(), groups)
+    n_groups = repeats.sum()
+    scores = [
+        measure(rng.multinomial(n_groups, repeats / n_groups, _DRAWS_AT_ONCE) @ kinds, metric)
+        for _ in range(_DRAWS // _DRAWS_AT_ONCE)
+    ]
+    low, high = np.quantile(scores, [0.025, 0.975])
+    if metric == "accuracy":
+        # Resampling a few flawless rows would show no doubt at all.
+        wilson = binomtest(int(outcomes.right.sum()), len(groups)).proportion_ci(method="wilson")
+        low, high = min(low, wilson.low), max(high, wilson.high)
+    return float(low), float(high)
+
+
+def paired_p_value(
+    first: Outcomes, second: Outcomes, metric: str, groups: np.ndarray, rng: np.random.Generator
+) -> float:
+    """How often the gap is as wide when each group's two answers swap at random.
+
+    For accuracy on ungrouped rows this is McNemar's exact test.
+    """
+    kinds, repeats = _distinct_groups(first.counts() - second.counts(), groups)
+    a, b = (np.ones(len(groups)) @ outcomes.counts() for outcomes in (first, second))
+    gap, n_as_wide = abs(measure(a, metric) - measure(b, metric)), 0
+    for _ in range(_DRAWS // _DRAWS_AT_ONCE):
+        swapped = rng.binomial(repeats, 0.5, (_DRAWS_AT_ONCE, len(repeats))) @ kinds
+        gaps = abs(measure(a - swapped, metric) - measure(b + swapped, metric))
+        n_as_wide += int((gaps >= gap - 1e-12).sum())
+    return (n_as_wide + 1) / (_DRAWS + 1)
+
+
+def _distinct_groups(
+    counts: sparse.csr_matrix, groups: np.ndarray
+) -> tuple[sparse.csr_matrix, np.ndarray]:
+    """Each distinct sum of a group's counts, and how many groups have it. There are few."""
+    membership = sparse.csr_matrix((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    sums = membership @ counts
+    sums.sort_indices()
+    kinds = group_copies(row_contents(sums))
+    _, first, repeats = np.unique(kinds, return_index=True, return_counts=True)
+    return sums[first], repeats

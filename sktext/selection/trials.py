@@ -1,0 +1,162 @@
+"""Fitting and timing one model on one fold, without repeating work that others have done."""
+
+import pickle
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from sklearn import pipeline
+from sklearn.base import clone
+
+from sktext.base.classifier import LabelledClassifier
+from sktext.base.fit_params import fit_clone, take_rows
+from sktext.base.labels import LabelCodec
+from sktext.base.nesting import last_step
+from sktext.classifiers.contest import Rows, member_probabilities, readable_rows
+from sktext.pipeline import Pipeline
+from sktext.preprocessing.cleaner import TextCleaner
+from sktext.preprocessing.tokenizer import JiebaTokenizer
+from sktext.selection.folds import Fold
+
+# What pickle raises for a lambda or a local class.
+_UNPICKLABLE = (pickle.PicklingError, AttributeError, TypeError)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A model's answers on a fold's held-out rows. Times include those of shared steps."""
+
+    chosen: np.ndarray
+    probabilities: np.ndarray | None
+    fit_seconds: float
+    predict_seconds: float
+    model: Any
+
+
+class _Stage(NamedTuple):
+    """A fold's two sides after some fitted steps, and the time that each side has taken."""
+
+    steps: list[tuple[str, Any]]
+    train: Any
+    held: Any
+    fit_seconds: float = 0.0
+    predict_seconds: float = 0.0
+
+
+class TrialRunner:
+    """Runs models fold by fold. Equal leading steps are fitted once a fold, tokenizers once."""
+
+    def __init__(self, data: Rows, codec: LabelCodec) -> None:
+        self._data, self._codec = data, codec
+        self._fold: Fold | None = None
+        self._stages: dict[str, _Stage] = {}
+        self._tokenised: dict[str, tuple[Any, Any, float]] = {}
+
+    def run(self, model: Any, fold: Fold) -> Trial:
+        if fold is not self._fold:
+            self._fold, self._stages = fold, {}
+        X, y = readable_rows(model, self._data, self._codec)
+        y_train, keys = take_rows(y, fold.train), _prefix_keys(model)
+        stage = _Stage([], take_rows(X, fold.train), take_rows(X, fold.held))
+        for position, key in enumerate(keys):
+            if key not in self._stages:
+                name, step = model.steps[position]
+                self._stages[key] = (
+                    self._tokenise(key, name, step, X, fold)
+                    if position == 0 and type(step) in (JiebaTokenizer, TextCleaner)
+                    else _advance(stage, name, step, y_train)
+                )
+            stage = self._stages[key]
+
+        started = time.perf_counter()
+        rest = fit_clone(model[len(keys) :] if keys else model, stage.train, y_train)
+        fitted = time.perf_counter()
+        chosen, probabilities = self._answer(rest, stage.held)
+        seconds = fitted - started, time.perf_counter() - fitted
+        whole = type(model)([*stage.steps, *rest.steps]) if keys else rest
+        return Trial(
+            chosen,
+            probabilities,
+            stage.fit_seconds + seconds[0],
+            stage.predict_seconds + seconds[1],
+            whole,
+        )
+
+    def keep_for(self, models: Iterable[Any]) -> None:
+        """Free this fold's shared steps, except those that these models will use."""
+        wanted = {key for model in models for key in _prefix_keys(model)}
+        self._stages = {key: stage for key, stage in self._stages.items() if key in wanted}
+
+    def _tokenise(self, key: str, name: str, step: Any, X: Any, fold: Fold) -> _Stage:
+        """These steps learn nothing from the rows, so one pass serves every fold."""
+        if key not in self._tokenised:
+            step = clone(step).fit(X)
+            # Its dictionary loads on first use, which is no part of its speed.
+            step.transform(["中文"])
+            started = time.perf_counter()
+            output = step.transform(X)
+            self._tokenised[key] = step, output, (time.perf_counter() - started) / len(output)
+        step, output, per_row = self._tokenised[key]
+        train, held = (take_rows(output, rows) for rows in fold)
+        return _Stage([(name, step)], train, held, per_row * len(train), per_row * len(held))
+
+    def _answer(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        codec, probabilities = self._codec, None
+        if hasattr(model, "predict_proba"):
+            probabilities = member_probabilities(model, X, codec)
+            if isinstance(last_step(model), LabelledClassifier):
+                return codec.choose(probabilities), probabilities
+        # Another library's predict need not be its likeliest class.
+        predictions = model.predict(X)
+        return codec.encode(predictions, predictions.shape[0]), probabilities
+
+
+def fingerprint(*objects: Any) -> str | None:
+    """A hash that is the same in every process, or None if the objects cannot be pickled."""
+    try:
+        return joblib.hash(objects)
+    except _UNPICKLABLE:
+        return None
+
+
+def saved_megabytes(model: Any) -> float:
+    try:
+        return len(pickle.dumps(model)) / 1e6
+    except _UNPICKLABLE:
+        return float("nan")
+
+
+def _prefix_keys(model: Any) -> list[str]:
+    """A key for each leading step that can be fitted apart, which covers the steps before it."""
+    if type(model) not in (pipeline.Pipeline, Pipeline):
+        return []
+    keys: list[str] = []
+    for name, step in model.steps[:-1]:
+        params = step.get_params() if hasattr(step, "get_params") else {}
+        # An incentive's lambda acts only through the pipeline around it.
+        adds_rows = any(value for key, value in params.items() if key.split("__")[-1] == "lam")
+        key = fingerprint(keys[-1:], name, step)
+        if adds_rows or key is None:
+            break
+        keys.append(key)
+    return keys
+
+
+def _advance(stage: _Stage, name: str, step: Any, y: Any) -> _Stage:
+    if step in (None, "passthrough"):
+        return stage._replace(steps=[*stage.steps, (name, step)])
+    started = time.perf_counter()
+    fitted = pipeline.Pipeline([(name, clone(step)), ("_end", "passthrough")])
+    train = fitted.fit_transform(stage.train, y)
+    middle = time.perf_counter()
+    held = fitted[0].transform(stage.held)
+    return _Stage(
+        [*stage.steps, fitted.steps[0]],
+        train,
+        held,
+        stage.fit_seconds + middle - started,
+        stage.predict_seconds + time.perf_counter() - middle,
+    )

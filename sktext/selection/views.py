@@ -1,0 +1,57 @@
+"""The ways in which `AutoTextClassifier` reads documents. Saved models name them."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sktext.base.inputs import check_texts
+from sktext.base.tokens import TITLE_END, TokenIds, offsets_of, ragged_positions
+from sktext.preprocessing.segmenter import IDEOGRAPHS
+from sktext.preprocessing.tokenizer import chinese_parts, read_tokens
+
+
+class Views:
+    """Documents, tokenised once. Each view is made when it is first asked for."""
+
+    def __init__(self, X: Any, tokenizer: Any) -> None:
+        self._X = X
+        self.words = read_tokens(X, tokenizer)
+
+    def get(self, name: str, limit: int | None = None) -> Any:
+        """A view, cut to each document's first `limit` units, or if negative to its last."""
+        view = getattr(self, name)
+        if limit is None:
+            return view
+        if name == "texts":
+            return [text[:limit] for text in view]
+        lengths = np.minimum(view.lengths, abs(limit))
+        starts = view.offsets[:-1] if limit > 0 else view.offsets[1:] - lengths
+        return TokenIds(
+            view.ids[ragged_positions(starts, lengths)], offsets_of(lengths), view.words
+        )
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return check_texts(self._X)
+
+    @cached_property
+    def letters(self) -> TokenIds:
+        """Words spelt out, with a space after each."""
+        return self._respell([[" "] if w == TITLE_END else [*w, " "] for w in self.words.words])
+
+    @cached_property
+    def mixed(self) -> TokenIds:
+        """Each word, and then its Chinese characters."""
+        return self._respell([[word, *chinese_parts(word)] for word in self.words.words])
+
+    @property
+    def chinese_share(self) -> float:
+        find = re.compile(f"[{IDEOGRAPHS}]").search
+        is_chinese = np.array([bool(find(word)) for word in self.words.words], bool)
+        return float(self.words.word_counts()[is_chinese].sum() / max(len(self.words.ids), 1))
+
+    def _respell(self, spellings: list[list[str]]) -> TokenIds:
+        spelt, _ = TokenIds.from_tokens(spellings).take(self.words.ids)
+        return TokenIds(spelt.ids, spelt.offsets[self.words.offsets], spelt.words)
