@@ -32,6 +32,12 @@ from sktext.preprocessing.sentences import split_sentences as split_sentences
 from sktext.preprocessing.tokenizer import JiebaTokenizer as JiebaTokenizer
 from sktext.recipes import list_recipes as list_recipes
 from sktext.recipes import make_recipe as make_recipe
+from sktext.reporting.explain import explain as explain
+from sktext.reporting.explanation import Explanation as Explanation
+from sktext.reporting.report import write_report as write_report
+from sktext.reporting.unsure import coverage_curve as coverage_curve
+from sktext.reporting.unsure import find_threshold as find_threshold
+from sktext.reporting.unsure import triage as triage
 from sktext.selection.auto import AutoTextClassifier as AutoTextClassifier
 from sktext.selection.compare import Comparison as Comparison
 from sktext.selection.compare import compare as compare

@@ -172,7 +172,7 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     from sklearn.pipeline import Pipeline
 
     if name not in _RECIPES:
-        raise ValueError(f"There is no recipe {name!r}. {_suggest(name, list(_RECIPES))}")
+        raise ValueError(f"There is no recipe {name!r}. {suggest(name, list(_RECIPES))}")
     steps = _RECIPES[name].steps
     # Only sktext's own Pipeline can apply the incentive's lambda, or learn from a stream.
     kind = sktext.Pipeline if {"d2v", "hash"} & set(steps) else Pipeline
@@ -183,7 +183,7 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     for key in sorted(params, key=lambda key: key.count("__")):
         known = list(pipeline.get_params())
         if key not in known and key.count("__") < 2:
-            raise ValueError(f"The recipe {name} has no parameter {key!r}. {_suggest(key, known)}")
+            raise ValueError(f"The recipe {name} has no parameter {key!r}. {suggest(key, known)}")
         pipeline.set_params(**{key: params[key]})
     for _, step in pipeline.steps:
         has_more_text = getattr(step, "unlabelled", None) is not None
@@ -193,7 +193,7 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     return pipeline
 
 
-def _suggest(given: str, known: list[str]) -> str:
+def suggest(given: str, known: list[str]) -> str:
     close = [key for key in known if key.endswith(f"__{given}")]
     if close := close or get_close_matches(str(given), known, n=1, cutoff=0.75):
         return f"Did you mean {' or '.join(close)}?"

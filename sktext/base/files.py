@@ -30,12 +30,12 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
+def check_output(path: Path, inputs: Iterable[object]) -> None:
     """Refuse, before any work is done, a path that cannot be written or that is an input."""
     if _is_stream(path):
         return
     target = path.resolve()
-    for source in inputs:
+    for source in (given for given in inputs if isinstance(given, Path)):
         is_same = target.exists() and source.exists() and target.samefile(source)
         if is_same or source.resolve() in target.parents:
             raise ValueError(

@@ -1,22 +1,34 @@
 """Finding the estimators inside pipelines and searches."""
 
+from collections.abc import Iterator
 from typing import Any
 
 
 def first_step(model: Any) -> Any:
     """The estimator that reads the model's input."""
-    return _end_step(model, 0)
+    return all_steps(model)[0]
 
 
 def last_step(model: Any) -> Any:
     """The estimator that gives the model's answers."""
-    return _end_step(model, -1)
+    return all_steps(model)[-1]
 
 
-def _end_step(model: Any, end: int) -> Any:
-    while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
-        if hasattr(model, "steps"):
-            model = [step for _, step in model.steps if step not in (None, "passthrough")][end]
-        else:
-            model = model.best_estimator_
-    return model
+def all_steps(model: Any) -> list[Any]:
+    """The estimators that a row passes through, in order."""
+    if hasattr(model, "steps"):
+        steps = [step for _, step in model.steps if step not in (None, "passthrough")]
+        return [inner for step in steps for inner in all_steps(step)] or [model]
+    return all_steps(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Every step of a fitted model and of its members, each with the names of its holders."""
+    for step in all_steps(model):
+        yield name, step
+        members = dict(getattr(step, "named_estimators_", {}))
+        members |= {side: getattr(step, f"{side}_model_", None) for side in ("title", "body")}
+        members |= {member["name"]: member["models"][0] for member in getattr(step, "members_", [])}
+        for own_name, member in members.items():
+            if member is not None:
+                yield from fitted_parts(member, f"{name} {own_name}".strip())

@@ -18,6 +18,7 @@ from sktext.base.inputs import (
     check_titled_texts,
     has_titles,
 )
+from sktext.base.nesting import fitted_parts
 from sktext.base.params import check_flags, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
@@ -163,8 +164,9 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         check_nested_params(self, params)
         super().set_params(**params)
         if "device" in params and self.__sklearn_is_fitted__():
-            for model in (self.title_model_, self.body_model_):
-                _move(model, self.device)
+            for _, part in fitted_parts(self):
+                if part is not self and hasattr(part, "device"):
+                    part.set_params(device=self.device)
         return self
 
     def _check_params(self) -> None:
@@ -254,11 +256,3 @@ def _split_title(text: str) -> tuple[str, str]:
 
 def _having(side: str, data: Rows) -> Rows:
     return data._replace(X=data.X[side].tolist()).take(np.flatnonzero(data.X[side] != ""))
-
-
-def _move(model: Any, device: Any) -> None:
-    if hasattr(model, "device"):
-        model.set_params(device=device)
-    steps = [step for _, step in getattr(model, "steps", [])]
-    for part in [*steps, *getattr(model, "named_estimators_", {}).values()]:
-        _move(part, device)

@@ -9,15 +9,17 @@ from typing import Annotated
 import typer
 
 import sktext
+from sktext.cli.compare import compare
 from sktext.cli.demo import demo
 from sktext.cli.evaluate import evaluate
+from sktext.cli.explain import explain
 from sktext.cli.info import info, models
 from sktext.cli.predict import predict
 from sktext.cli.terminal import note
 from sktext.cli.train import train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (train, predict, evaluate, models, info, demo):
+for command in (train, predict, evaluate, compare, explain, models, info, demo):
     app.command()(command)
 
 

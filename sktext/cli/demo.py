@@ -25,7 +25,7 @@ def demo(
     from sklearn.model_selection import train_test_split
 
     from sktext.datasets.reviews import load_demo_reviews
-    from sktext.reporting.scores import predict_labels
+    from sktext.reporting.unsure import triage
 
     reviews = load_demo_reviews()
     reviews = reviews[reviews["text"].str.len() <= _LONGEST_REVIEW]
@@ -40,9 +40,9 @@ def demo(
         model = make_recipe(name, **params).fit(train["text"], train["label"])
         seconds = time.perf_counter() - started
         results.append([name, f"{model.score(test['text'], test['label']):.1%}", f"{seconds:.1f}"])
-        labels, probabilities, _ = predict_labels(model, _NEW_REVIEWS)
-        verdicts.append([f"{a[0]} {b[0]:.2f}" for a, b in zip(labels, probabilities, strict=True)])
+        answers = triage(model, _NEW_REVIEWS).to_numpy()
+        verdicts.append([f"{label} {probability:.2f}" for label, probability in answers])
     print_table(["model", ">test accuracy", ">seconds to train"], results)
     print()
     print_table([*_RECIPES, "new review"], zip(*verdicts, _NEW_REVIEWS, strict=True))
-    print("\nNext, your own file: sktext train DATA --model tfidf-svm --out model.joblib")
+    print("\nNext, your own file: sktext train DATA --out model.joblib")

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from sktext.base.files import check_output
 from sktext.cli.model_files import load_model, model_input
-from sktext.cli.options import DataFile, ModelFile, reads_data
+from sktext.cli.options import DataFile, ModelFile, ReportFile, reads_data
 from sktext.cli.terminal import note, print_table
 from sktext.datasets.tables import ReadOptions
 
@@ -18,25 +19,49 @@ def evaluate(
     model_file: ModelFile,
     data: DataFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    target_accuracy: Annotated[
+        float | None, Option(help="Find the --min-confidence that reaches this accuracy.")
+    ] = None,
+    report: ReportFile = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
     from sktext.datasets.corpus import read_corpus
-    from sktext.reporting.scores import score_model
+    from sktext.reporting.report import check_report_extra, write_model_report
+    from sktext.reporting.scores import judge, tabulate
+    from sktext.reporting.unsure import check_share, landmarks, trace_coverage, widest_point
 
-    model = load_model(model_file)
-    corpus = read_corpus(data, reading)
-    scores = score_model(model, model_input(model, corpus), corpus["label"].tolist())
-    if unseen := scores["unseen_labels"]:
+    if target_accuracy is not None:
+        check_share("--target-accuracy", target_accuracy)
+    if report is not None:
+        check_report_extra()
+        check_output(report, [model_file, data, reading.class_names])
+    model, corpus = load_model(model_file), read_corpus(data, reading)
+    X = model_input(model, corpus)
+    outcomes = judge(model, X, corpus["label"])
+    scores = tabulate(outcomes)
+    unseen = sorted(outcomes.classes[len(model.classes_) :])
+    scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
+    if unseen:
         listed = ", ".join(
-            f"{label!r} ({count} rows)" for label, count in list(unseen.items())[:10]
+            f"{name!r} ({scores['unseen_labels'][name]} rows)" for name in unseen[:10]
         )
         note(f"warning: the model never saw {len(unseen)} labels, which count as errors: {listed}")
+    if outcomes.probabilities is not None or target_accuracy is not None:
+        curve = trace_coverage(outcomes)
+        scores["coverage"] = landmarks(curve)
+        if target_accuracy is not None:
+            scores["target"] = widest_point(curve, target_accuracy)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
         _print_scores(scores)
+        if "coverage" in scores:
+            _print_coverage(scores, target_accuracy)
+    if report is not None:
+        write_model_report(model, report, X, outcomes)
+        note(f"Wrote {report}.")
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
@@ -49,3 +74,19 @@ def _print_scores(scores: dict[str, Any]) -> None:
     print(f"\naccuracy {scores['accuracy']:.4f} on {scores['rows']:,} rows")
     if "micro_f1" in scores:
         print(f"micro-F1 {scores['micro_f1']:.4f}")
+
+
+def _print_coverage(scores: dict[str, Any], target: float | None) -> None:
+    print(f"calibration error {scores['calibration_error']:.4f}\n")
+    rows = [
+        [f"{point['threshold']:.4f}", f"{point['answered']:.1%}", f"{point['accuracy']:.4f}"]
+        for point in scores["coverage"]
+    ]
+    print_table([">--min-confidence", ">rows answered", ">accuracy on them"], rows)
+    if point := scores.get("target"):
+        print(
+            f"\n--min-confidence {point['threshold']:.4f} answers {point['answered']:.1%} of these "
+            f"rows, with accuracy {point['accuracy']:.4f}."
+        )
+    elif target is not None:
+        print(f"\nNo threshold reaches an accuracy of {target:g} on these rows.")

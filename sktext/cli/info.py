@@ -1,19 +1,20 @@
 """``sktext models`` and ``sktext info``."""
 
 import reprlib
+from typing import Any
 
 from sktext.base.nesting import last_step
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile
 from sktext.cli.terminal import inert, print_table
-from sktext.recipes import list_recipes
+from sktext.selection.catalogue import list_models, name_of
 
 _UNKNOWN = "not recorded"
 
 
 def models() -> None:
     """List the models that train can make."""
-    print_table(["model", "what it is"], list_recipes().items())
+    print_table(["model", "what it is"], list_models().items())
 
 
 def info(model_file: ModelFile) -> None:
@@ -23,7 +24,7 @@ def info(model_file: ModelFile) -> None:
     steps = getattr(model, "steps", [("model", model)])
     versions = getattr(classifier, "fitted_with_", {})
     facts = {
-        "recipe": getattr(model, "recipe_name", _UNKNOWN),
+        "recipe": name_of(model) or _UNKNOWN,
         "steps": ", ".join(f"{name} ({_kind(step)})" for name, step in steps),
         "classes": ", ".join(map(str, model.classes_)),
         "training rows": getattr(classifier, "n_training_rows_", _UNKNOWN),
@@ -35,6 +36,17 @@ def info(model_file: ModelFile) -> None:
     for name, value in model.get_params().items():
         if name != "steps" and not hasattr(value, "get_params"):
             print(inert(f"  {name}={reprlib.repr(value)}"))
+    print_members(classifier)
+
+
+def print_members(model: Any) -> None:
+    """Print an automatic blend's leaderboard."""
+    if hasattr(model, "leaderboard_"):
+        rows = [
+            [name, f"{score:.4f}" if n else "", f"{n:,}", f"{weight:.2f}", f"{seconds:.1f}", why]
+            for name, score, n, weight, seconds, why in model.leaderboard_.itertuples()
+        ]
+        print_table(["model", f">{model.metric}", ">held-out rows", ">weight", ">fit, s", ""], rows)
 
 
 def _kind(step: object) -> str:

@@ -14,6 +14,7 @@ ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that train s
 DataFile = Annotated[
     Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder for each class.")
 ]
+ReportFile = Annotated[Path | None, Option(help="An HTML file to write a report in.")]
 
 
 def _read_options(

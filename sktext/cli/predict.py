@@ -1,129 +1,78 @@
 """``sktext predict``."""
 
-import io
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from sktext.base.files import check_output
-from sktext.cli.model_files import load_model, model_input
+from sktext.cli.inputs import Inputs, Source, Texts
+from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, reads_data
 from sktext.cli.terminal import inert, note
-from sktext.datasets.reading import Document, DocumentReader, check_codec, open_documents
-from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
+from sktext.datasets.reading import Document
+from sktext.datasets.tables import ReadOptions
 from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
 
 _CHUNK_ROWS = 5_000
-_CHUNK_CHARACTERS = 2_000_000
-_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".gz")
 
 
 @reads_data
 def predict(
     model_file: ModelFile,
-    inputs: Annotated[
-        list[str] | None,
-        Argument(metavar="[FILE | TEXT...]", help="Without any, lines of standard input."),
-    ] = None,
-    texts: Annotated[
-        list[str] | None, Option("--text", help="A text, even if it looks like a file's name.")
-    ] = None,
+    inputs: Inputs = None,
+    texts: Texts = None,
     out: Annotated[
         Path | None, Option("--out", "-o", help="A .csv, .tsv, .xlsx, .json or .jsonl to write.")
+    ] = None,
+    top_k: Annotated[int | None, Option(help="Give this many labels, the likeliest first.")] = None,
+    min_confidence: Annotated[
+        float | None, Option(help="Mark less sure rows, in the column needs_review.")
     ] = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Label a file, some texts or standard input."""
-    arguments = [] if inputs == ["-"] else inputs or []
-    file = _find_file(arguments, alone=not texts)
+    from sktext.reporting.unsure import triage, triage_columns
+
+    source = Source(inputs, texts, reading)
     if out is not None:
         table_format(out)
-        check_output(
-            out, [p for p in (model_file, file, reading.class_names) if isinstance(p, Path)]
-        )
+        check_output(out, [model_file, source.file, reading.class_names])
     model = load_model(model_file)
-    reading = replace(reading, labelled=False)
-    with _open(file, [*arguments, *(texts or [])], reading) as reader:
-        columns = [*reader.columns]
-        for name in ("prediction", "probability"):
-            while name in columns:
-                name = f"new_{name}"
-            columns.append(name)
-        is_typed = file is None and not (arguments or texts) and sys.stdin.isatty()
-        rows = _predict_rows(model, reader, 1 if is_typed else _CHUNK_ROWS)
+    added = triage_columns(model, top_k, min_confidence)
+    with source.open() as reader:
+        while set(added) & set(reader.columns):
+            added = [f"new_{name}" for name in added]
+        rows = (
+            row
+            for documents, X in source.batches(reader, model, _CHUNK_ROWS)
+            for row in _join(
+                documents, triage(model, X, top_k=top_k, min_confidence=min_confidence)
+            )
+        )
         if out is None:
-            _print_rows(columns, rows)
+            _print_rows([*reader.columns, *added], rows)
         else:
-            write_table(out, columns, rows)
+            write_table(out, [*reader.columns, *added], rows)
             note(f"Wrote {out}.")
 
 
-def _find_file(arguments: list[str], alone: bool) -> Path | None:
-    files = [argument for argument in arguments if _names_a_file(argument)]
-    if files and not (len(arguments) == 1 and alone):
-        raise ValueError(
-            f"{files[0]!r} looks like a file. Give one file at a time, or pass texts with --text."
+def _join(documents: list[Document], verdicts: Any) -> Iterator[list[Any]]:
+    forms = {"prediction": str, "probability": _round, "needs": bool}
+    columns = []
+    for name, cells in verdicts.items():
+        form: Any = forms[name.partition("_")[0]]
+        columns.append(
+            [[*map(form, c)] if isinstance(c, list) else form(c) for c in cells.tolist()]
         )
-    return Path(files[0]) if files else None
+    for document, *cells in zip(documents, *columns, strict=True):
+        yield [*document.cells, *cells]
 
 
-def _names_a_file(argument: str) -> bool:
-    """A misspelt file name must not be classified as if it were a text."""
-    try:
-        return bool(argument) and (
-            argument.lower().endswith(_DATA_SUFFIXES) or Path(argument).exists()
-        )
-    except OSError:
-        return False
-
-
-@contextmanager
-def _open(file: Path | None, texts: list[str], reading: ReadOptions) -> Iterator[DocumentReader]:
-    if file is not None:
-        with open_documents(file, reading) as reader:
-            yield reader
-        return
-    check_codec(reading)
-    name = "the input"
-    lines: Iterable[tuple[int, str]] = enumerate(texts, start=1)
-    if not texts:
-        if isinstance(sys.stdin, io.TextIOWrapper):
-            sys.stdin.reconfigure(encoding=reading.encoding, errors=reading.errors, newline=None)
-        lines = read_lines(sys.stdin, name)
-    rows = (Row(f"line {number}", [line]) for number, line in lines)
-    with explain_decoding(name, reading.encoding):
-        yield DocumentReader(Table(["text"], rows), reading, name)
-
-
-def _predict_rows(model: Any, reader: DocumentReader, chunk_rows: int) -> Iterator[list[Any]]:
-    from sktext.datasets.corpus import document_frame
-    from sktext.reporting.scores import predict_labels
-
-    for chunk in _chunks(reader, chunk_rows):
-        X = model_input(model, document_frame(chunk, reader.has_titles))
-        labels, probabilities, multilabel = predict_labels(model, X)
-        for document, names, shares in zip(chunk, labels, probabilities, strict=True):
-            shares = [round(share, 4) for share in shares]
-            verdict = [names, shares] if multilabel else [names[0], shares[0] if shares else None]
-            yield [*document.cells, *verdict]
-
-
-def _chunks(documents: Iterable[Document], n_rows: int) -> Iterator[list[Document]]:
-    chunk, size = [], 0
-    for document in documents:
-        chunk.append(document)
-        size += len(document.text)
-        if len(chunk) == n_rows or size >= _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _round(probability: float) -> float | None:
+    return round(probability, 4) if probability == probability else None
 
 
 def _print_rows(columns: list[str], rows: Iterable[list[Any]]) -> None:

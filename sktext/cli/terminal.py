@@ -1,6 +1,5 @@
 """Printing users' text so that it cannot act on the terminal."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -9,15 +8,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-# Controls, line separators, marks that reorder text, and lone surrogates.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from sktext.base.escapes import escape_controls
 
 
 def inert(text: object) -> str:
     """Write control characters, and any that the terminal's encoding lacks, as escapes."""
-    escaped = _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return encodable(escape_controls(text))
+
+
+def encodable(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def note(message: str) -> None:

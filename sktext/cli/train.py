@@ -8,11 +8,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from sktext.base.files import check_output
+from sktext.cli.info import print_members
 from sktext.cli.model_files import model_input, save_model
 from sktext.cli.options import DataFile, reads_data
 from sktext.cli.terminal import inert, note
 from sktext.datasets.tables import ReadOptions
-from sktext.recipes import make_recipe
+from sktext.selection.catalogue import make_model
 
 _STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "hash", "bert")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -22,7 +23,10 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 def train(
     data: DataFile,
     out: Annotated[Path, Option("--out", "-o", help="The file to save the model in.")],
-    model: Annotated[str, Option("--model", "-m", help="See sktext models.")] = "tfidf-svm",
+    model: Annotated[str, Option("--model", "-m", help="See sktext models.")] = "auto",
+    time_limit: Annotated[
+        float | None, Option(help="Seconds for the model auto. [default: 300]")
+    ] = None,
     validation: Annotated[
         Path | None, Option(help="Labelled text to stop early and calibrate on, and to score.")
     ] = None,
@@ -34,28 +38,40 @@ def train(
 ) -> None:
     """Train a model on labelled text, and save it."""
     from sktext.datasets.corpus import read_corpus
-    from sktext.datasets.diagnosis import diagnose_corpus
     from sktext.reporting.scores import score_model
 
     params = dict(map(_parse_setting, settings or []))
+    if time_limit is not None:
+        if model != "auto":
+            raise ValueError("--time-limit is for the model auto. A network has clf__time_limit.")
+        params["time_limit"] = time_limit
     named_files = [Path(v) for v in params.values() if isinstance(v, str) and Path(v).is_file()]
-    inputs = [data, validation, reading.class_names, *named_files]
-    check_output(out, [path for path in inputs if isinstance(path, Path)])
-    pipeline = make_recipe(model, **params)
-    corpus = read_corpus(data, reading)
+    check_output(out, [data, validation, reading.class_names, *named_files])
+    estimator = make_model(model, **params)
+    corpus = read_training_data(data, reading)
     held = None if validation is None else read_corpus(validation, reading)
+
+    started = time.perf_counter()
+    _fit(estimator, corpus, held, show_progress=not {"verbose", "clf__verbose"} & set(params))
+    save_model(estimator, out)
+    seconds = time.perf_counter() - started
+    print_members(estimator)
+    print(inert(f"Trained {model} on {len(estimator.classes_)} classes in {seconds:.1f} s: {out}"))
+    if held is not None:
+        scores = score_model(estimator, model_input(estimator, held), held["label"])
+        print(f"Validation: accuracy {scores['accuracy']:.4f}, macro-F1 {scores['macro_f1']:.4f}")
+
+
+def read_training_data(data: Path, reading: ReadOptions, group_column: str | None = None) -> Any:
+    """Read a corpus, and report what in it would mislead."""
+    from sktext.datasets.corpus import read_corpus
+    from sktext.datasets.diagnosis import diagnose_corpus
+
+    corpus = read_corpus(data, reading, group_column)
     note(f"Read {len(corpus):,} rows from {data} ({corpus.attrs['columns']}).")
     for finding in diagnose_corpus(corpus):
         note(f"warning: {finding}")
-
-    started = time.perf_counter()
-    _fit(pipeline, corpus, held, show_progress="clf__verbose" not in params)
-    save_model(pipeline, out)
-    seconds = time.perf_counter() - started
-    print(inert(f"Trained {model} on {len(pipeline.classes_)} classes in {seconds:.1f} s: {out}"))
-    if held is not None:
-        scores = score_model(pipeline, model_input(pipeline, held), held["label"].tolist())
-        print(f"Validation: accuracy {scores['accuracy']:.4f}, macro-F1 {scores['macro_f1']:.4f}")
+    return corpus
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:
@@ -76,19 +92,19 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         return name, _WORDS.get(value.lower(), value)
 
 
-def _fit(pipeline: Any, corpus: Any, held: Any, show_progress: bool) -> None:
+def _fit(estimator: Any, corpus: Any, held: Any, show_progress: bool) -> None:
     import sklearn
 
-    # These settings serve this fit only, and the saved pipeline goes without them.
-    temporary: dict[str, Any] = {}
-    if show_progress and "clf__verbose" in pipeline.get_params():
-        temporary["clf__verbose"] = 1
+    # These settings serve this fit only, and the saved model goes without them.
+    wanted: dict[str, Any] = {}
+    if show_progress:
+        wanted["clf__verbose" if hasattr(estimator, "steps") else "verbose"] = 1
     validation = {}
     if held is not None:
-        temporary["transform_input"] = ["X_val"]
-        validation = {"X_val": model_input(pipeline, held), "y_val": held["label"]}
-    usual = {name: pipeline.get_params()[name] for name in temporary}
-    pipeline.set_params(**temporary)
-    with sklearn.config_context(enable_metadata_routing=held is not None):
-        pipeline.fit(model_input(pipeline, corpus), corpus["label"], **validation)
-    pipeline.set_params(**usual)
+        wanted["transform_input"] = ["X_val"]
+        validation = {"X_val": model_input(estimator, held), "y_val": held["label"]}
+    usual = {name: value for name, value in estimator.get_params().items() if name in wanted}
+    estimator.set_params(**{name: wanted[name] for name in usual})
+    with sklearn.config_context(enable_metadata_routing="transform_input" in usual):
+        estimator.fit(model_input(estimator, corpus), corpus["label"], **validation)
+    estimator.set_params(**usual)

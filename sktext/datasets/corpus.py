@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sktext.datasets.reading import Document, open_documents
-from sktext.datasets.tables import ReadOptions
+from sktext.datasets.tables import ReadOptions, cell_text
 
 
 def load_corpus(
@@ -82,13 +82,21 @@ def load_corpus(
     return read_corpus(Path(path), options)
 
 
-def read_corpus(path: Path, options: ReadOptions) -> pd.DataFrame:
+def read_corpus(path: Path, options: ReadOptions, group_column: str | None = None) -> pd.DataFrame:
     with open_documents(path, options) as reader:
-        documents = [document._replace(cells=[]) for document in reader]
+        if group_column is not None and group_column not in reader.columns:
+            listed = ", ".join(map(repr, reader.columns))
+            raise ValueError(f"{path} has no column {group_column!r}. Choose from {listed}.")
+        kept = [] if group_column is None else [reader.columns.index(group_column)]
+        documents = [d._replace(cells=[d.cells[column] for column in kept]) for d in reader]
     if not documents:
         raise ValueError(f"{path} has no rows. Check that it is the right file.")
     frame = document_frame(documents, reader.has_titles)
     frame.attrs["columns"] = reader.describe_columns()
+    if kept:
+        groups = [cell_text(document.cells[0]) for document in documents]
+        # A row with an empty cell is a group of its own.
+        frame["group"] = pd.Series([name or row for row, name in enumerate(groups)], dtype=object)
     if options.labelled:
         labels = [document.label for document in documents]
         if any(isinstance(label, list) for label in labels):

@@ -15,16 +15,15 @@ import sktext
 from sktext.base.files import write_atomically
 from sktext.base.inputs import check_not_empty, check_table, check_texts
 from sktext.base.labels import LabelCodec
+from sktext.base.nesting import last_step
 from sktext.base.params import draw_seed, is_count
 from sktext.base.state import public
 from sktext.classifiers.contest import Rows
-from sktext.recipes import make_recipe
+from sktext.selection.catalogue import DEFAULT_MODELS, make_model, name_of
 from sktext.selection.folds import Fold, deal_folds, group_rows, list_folds
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.statistics import interval, paired_p_value
 from sktext.selection.trials import Trial, TrialRunner, fingerprint, saved_megabytes
-
-DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,7 @@ def compare(
     y : labels
         One a row, or several as lists or a 0/1 matrix.
     models : list, or dict by name
-        Names of recipes, or any unfitted classifiers of texts.
+        Names of recipes, "auto", or any unfitted classifiers of texts.
     cv : int, default=5
         The number of folds. Every row is held out once.
     groups : array of shape (n_rows,), optional
@@ -167,7 +166,7 @@ def _name_models(models: Any) -> dict[str, Any]:
         if not (isinstance(model, str) or hasattr(model, "fit")):
             raise ValueError(f"models must hold names of recipes, or classifiers; got {model!r}.")
         unique = name if name not in named else f"{name} ({len(named) + 1})"
-        named[unique] = make_recipe(model) if isinstance(model, str) else model
+        named[unique] = make_model(model) if isinstance(model, str) else model
     if not named:
         raise ValueError("models is empty. Name at least one recipe, or give a classifier.")
     return named
@@ -176,8 +175,7 @@ def _name_models(models: Any) -> dict[str, Any]:
 def _default_name(model: Any) -> str:
     if isinstance(model, str):
         return model
-    last = model.steps[-1][1] if hasattr(model, "steps") else model
-    return getattr(model, "recipe_name", type(last).__name__)
+    return name_of(model) or type(last_step(model)).__name__
 
 
 def _run_trials(

@@ -35,7 +35,7 @@ def sktext(tmp_path, monkeypatch, capsys):
         return capsys.readouterr()
 
     pd.DataFrame({"id": range(60), "text": TEXTS, "label": LABELS}).to_csv("data.csv", index=False)
-    run("train data.csv --out model")
+    run("train data.csv -m tfidf-svm --out model")
     return run
 
 
@@ -113,6 +113,7 @@ def test_several_labels(sktext):
 @pytest.mark.parametrize(
     "model",
     [
+        "auto",
         "nb-svm",
         "textcnn --set clf__max_epochs=1",
         "d2v-lenet --set d2v__lam=1 --set clf__max_epochs=1",
@@ -124,12 +125,12 @@ def test_validation_file(model, sktext):
         "Validation: accuracy"
         in sktext(f"train data.csv -o net --validation data.csv -m {model}").out
     )
-    assert joblib.load("net").transform_input is None
+    assert getattr(joblib.load("net"), "transform_input", None) is None
 
 
 def test_settings_and_info(sktext):
     sktext(
-        "train data.csv -o m --set clf__C=0.25 --set tfidf__ngram_range=1,3 "
+        "train data.csv -o m -m tfidf-svm --set clf__C=0.25 --set tfidf__ngram_range=1,3 "
         "--set tok__stem=true --set tok__unit=char"
     )
     lines = {line.strip() for line in sktext("info m").out.splitlines()}
@@ -156,9 +157,21 @@ def test_a_model_from_plain_scikit_learn_works_too(sktext):
     [
         ("train absent.csv -o m", "no file or folder absent.csv"),
         ("train data.csv -o m -m svm", "no recipe 'svm'"),
-        ("train data.csv -o m --set C=1", "Did you mean clf__C"),
+        ("train data.csv -o m -m nb-svm --set C=1", "Did you mean clf__C"),
         ("train data.csv -o m --set clf__C", "step__param=value"),
-        ("train data.csv -o m --set clf__C=high", "C must be a number"),
+        ("train data.csv -o m -m nb-svm --set clf__C=high", "C must be a number"),
+        ("train data.csv -o m --set clf__C=1", "name a recipe with --model"),
+        ("train data.csv -o m -m nb-svm --time-limit 5", "for the model auto"),
+        ("train data.csv -o m --time-limit 0", "time_limit must be"),
+        ("compare data.csv -m svm", "no recipe 'svm'"),
+        ("compare data.csv --report data.csv", "would change the input"),
+        ("compare data.csv --group-column author", "no column 'author'"),
+        ("evaluate model data.csv --report model", "would change the input"),
+        ("evaluate model data.csv --target-accuracy 95", "between 0 and 1"),
+        ("predict model bank --min-confidence 80", "between 0 and 1"),
+        ("predict model bank --top-k 0", "at least 1"),
+        ("explain model bank --label art", "no class 'art'"),
+        ("explain model bank --method attention", "contributions or occlusion"),
         ("train data.csv -o m --set clf=svm", "clf__"),
         ("train data.csv -o m --encoding nonsense", "unknown encoding"),
         ("train data.csv -o m --label-column nope", "no column 'nope'"),

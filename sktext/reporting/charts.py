@@ -1,0 +1,71 @@
+"""The report's charts, as SVG. Their text stays text, so the browser's fonts show Chinese."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from sktext.base.escapes import escape_controls
+
+_COLOUR = "#00796b"
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "sktext",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 9,
+}
+
+
+def to_svg(draw: Callable[..., None], *data: Any) -> str:
+    with rc_context(_STYLE), warnings.catch_warnings():
+        # matplotlib only measures the text, so its own fonts may lack the characters.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure, file = Figure((5, 3)), io.StringIO()
+        draw(figure.add_subplot(), *data)
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(file, format="svg", bbox_inches="tight", metadata=no_metadata)
+    return "<svg" + file.getvalue().partition("<svg")[2]
+
+
+def score_against_time(axes: Any, table: pd.DataFrame, metric: str) -> None:
+    for name, row in table.iterrows():
+        point = row["fit_seconds"], row[metric]
+        axes.vlines(point[0], row[f"{metric}_low"], row[f"{metric}_high"], color=_COLOUR, alpha=0.4)
+        axes.plot(*point, "o", color=_COLOUR)
+        axes.annotate(escape_controls(name), point, xytext=(6, 2), textcoords="offset points")
+    seconds = table["fit_seconds"]
+    axes.set(xscale="log", xlim=(seconds.min() / 3.2, seconds.max() * 3.2))
+    axes.set(xlabel="seconds to fit", ylabel=metric.replace("_", " "))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def calibration(axes: Any, bins: pd.DataFrame) -> None:
+    axes.plot([0, 1], [0, 1], "--", color="#999")
+    sizes = 8 + 200 * bins["rows"] / bins["rows"].max()
+    axes.scatter(bins["confidence"], bins["accuracy"], sizes, color=_COLOUR, alpha=0.7)
+    axes.set(xlabel="confidence", ylabel="accuracy")
+
+
+def coverage(axes: Any, curve: pd.DataFrame) -> None:
+    axes.plot(curve["answered"], curve["accuracy"], color=_COLOUR)
+    axes.set(xlabel="share of rows answered", ylabel="accuracy on them", xlim=(0, 1.02))
+
+
+def training(axes: Any, name: str, history: list[dict[str, Any]]) -> None:
+    epochs = [record["epoch"] for record in history]
+    for key, label in [("train_loss", "training"), ("valid_loss", "validation")]:
+        if all(key in record for record in history):
+            axes.plot(epochs, [record[key] for record in history], "o-", markersize=3, label=label)
+    axes.set(title=escape_controls(name), xlabel="epoch", ylabel="loss")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(frameon=False)

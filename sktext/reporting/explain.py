@@ -1,0 +1,99 @@
+"""Why a model gave its answer, by the most faithful method that the model allows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.inputs import check_table, check_texts
+from sktext.base.nesting import all_steps
+from sktext.base.spans import WeightedSpan
+from sktext.reporting.contributions import contributions, is_linear
+from sktext.reporting.explanation import Explanation, Explanations
+from sktext.reporting.occlusion import class_scores, occlude
+from sktext.reporting.scores import answer
+
+
+def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") -> Explanations:
+    """Find the spans of each text that drove its prediction.
+
+    Parameters
+    ----------
+    model : fitted classifier of texts
+    texts : texts, or a DataFrame with `text` and optionally `title`
+    label : optional
+        The class to explain. By default it is each text's likeliest.
+    method : {"auto", "contributions", "attention", "occlusion"}, default="auto"
+        "auto" is exact contributions for a linear model on n-grams or word vectors, attention for
+        HAN and chunked BERT, and otherwise occlusion, which works on any model. Attention is the
+        same for every class, so with a `label` occlusion takes its place.
+
+    Returns
+    -------
+    list of Explanation
+
+    Examples
+    --------
+    >>> from sktext import explain, make_recipe
+    >>> model = make_recipe("tfidf-svm").fit(["这家好吃", "这家难吃"], ["good", "bad"])
+    >>> [(e.label, e.method, e.top(1)[0].text) for e in explain(model, ["面条难吃"])]
+    [('bad', 'contributions', '难吃')]
+    """
+    check_is_fitted(model)
+    if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
+        raise ValueError("explain needs a classifier with predict_proba or decision_function.")
+    steps, classes = all_steps(model), np.asarray(model.classes_).tolist()
+    method = _choose_method(steps, method, has_label=label is not None)
+    X = check_table(texts)
+    wholes = check_texts(X)
+    if not wholes:
+        return Explanations()
+    probabilities = answer(model, X).probabilities
+    columns = (class_scores(model, X) if probabilities is None else probabilities).argmax(axis=1)
+    if label is not None:
+        if str(label) not in (names := list(map(str, classes))):
+            raise ValueError(f"The model has no class {label!r}. Choose from {', '.join(names)}.")
+        columns[:] = names.index(str(label))
+
+    explanations = Explanations()
+    for row, (text, column) in enumerate(zip(wholes, columns, strict=True)):
+        title_length = None if isinstance(X, list) else len(X["title"][row])
+        if method == "contributions":
+            spans = contributions(steps, text, title_length, column)
+        elif method == "attention":
+            spans = _attention(steps[0], text)
+        else:
+            spans = occlude(model, text, title_length, column)
+        share = None if probabilities is None else float(probabilities[row, column])
+        explanations.append(Explanation(text, classes[column], share, method, _merge(text, spans)))
+    return explanations
+
+
+def _choose_method(steps: list[Any], method: str, has_label: bool) -> str:
+    # A step before the network, such as a cleaner, would move the spans.
+    attends = len(steps) == 1 and hasattr(steps[0], "attention") and not has_label
+    possible = ["contributions"] * is_linear(steps) + ["attention"] * attends + ["occlusion"]
+    if method != "auto" and method not in possible:
+        raise ValueError(f"Here, method must be auto or {' or '.join(possible)}; got {method!r}.")
+    return possible[0] if method == "auto" else method
+
+
+def _attention(network: Any, text: str) -> list[WeightedSpan]:
+    """Where a sentence has tokens, they share its weight."""
+    return [
+        span
+        for outer in network.attention([text])[0]
+        for span in [t._replace(weight=t.weight * outer.weight) for t in outer.tokens] or [outer]
+    ]
+
+
+def _merge(text: str, spans: list[WeightedSpan]) -> tuple[WeightedSpan, ...]:
+    """Add up spans that overlap, such as a word and its characters."""
+    merged: list[WeightedSpan] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if merged and span.start < merged[-1].end:
+            _, start, end, weight, _ = merged.pop()
+            end = max(end, span.end)
+            span = WeightedSpan(text[start:end], start, end, weight + span.weight)
+        merged.append(span)
+    return tuple(span for span in merged if span.text or span.weight)

@@ -1,0 +1,57 @@
+"""What a model's answer loses when each span of a text is deleted."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from sktext.base.spans import WeightedSpan
+from sktext.classifiers.contest import readable_X
+from sktext.preprocessing.sentences import sentence_spans
+from sktext.preprocessing.tokenizer import JiebaTokenizer
+
+# Each span costs one prediction of the whole text, so a long text gets fewer and wider spans.
+_CHARACTERS_TO_PREDICT = 500_000
+_FEWEST_SPANS, _MOST_SPANS = 8, 200
+
+
+def occlude(model: Any, text: str, title_length: int | None, column: int) -> list[WeightedSpan]:
+    """Weights are falls in the class's log-odds, which unlike probabilities never saturate."""
+    spans = _choose_spans(text)
+    cuts = [(0, 0), *spans]
+    X: Any = [text[:start] + text[end:] for start, end in cuts]
+    if title_length is not None:
+        parts = {"title": (0, title_length), "text": (title_length + bool(title_length), len(text))}
+        X = pd.DataFrame(
+            {
+                name: [text[a : min(start, b)] + text[max(end, a) : b] for start, end in cuts]
+                for name, (a, b) in parts.items()
+            },
+            dtype=object,
+        )
+    whole, *without = class_scores(model, X)[:, column].tolist()
+    return [
+        WeightedSpan(text[start:end], start, end, whole - score)
+        for (start, end), score in zip(spans, without, strict=True)
+    ]
+
+
+def class_scores(model: Any, X: Any) -> np.ndarray:
+    X = readable_X(model, X)
+    if not hasattr(model, "predict_proba"):
+        scores = model.decision_function(X)
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    return logit(np.clip(np.asarray(model.predict_proba(X), dtype=float), 1e-15, 1 - 1e-15))
+
+
+def _choose_spans(text: str) -> list[tuple[int, int]]:
+    """Words if they are few enough, and else sentences, or runs of them."""
+    most = np.clip(_CHARACTERS_TO_PREDICT // max(len(text), 1), _FEWEST_SPANS, _MOST_SPANS)
+    spans = [(start, end) for _, start, end in JiebaTokenizer().fit([]).locate(text)]
+    # One character, such as "…", can make several tokens.
+    spans = [b for a, b in zip([(0, 0), *spans], spans, strict=False) if b[0] >= a[1]]
+    if len(spans) > most and len(sentences := sentence_spans(text)) >= _FEWEST_SPANS:
+        spans = list(sentences)
+    size = max(-(-len(spans) // most), 1)
+    return [(spans[n][0], spans[n : n + size][-1][1]) for n in range(0, len(spans), size)]

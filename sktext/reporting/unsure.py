@@ -1,0 +1,142 @@
+"""Sending doubtful rows to a person, and choosing how many to send."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sktext.base.calibration import confidence
+from sktext.base.inputs import object_array
+from sktext.base.params import is_count
+from sktext.reporting.scores import answer, is_multilabel, judge
+from sktext.selection.outcomes import Outcomes
+
+# Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
+_STEPS = 10_000
+
+
+def triage(
+    model: Any, X: Any, *, top_k: int | None = None, min_confidence: float | None = None
+) -> pd.DataFrame:
+    """Predict, with the runners-up, and mark the rows that a person should look at.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : texts, or a DataFrame with `text` and optionally `title`
+    top_k : int, optional
+        Give this many labels, the likeliest first.
+    min_confidence : float, optional
+        Mark the rows whose answer has a lower probability. With several labels a row, that is the
+        probability that the whole set is right. `find_threshold` suggests a value.
+
+    Returns
+    -------
+    DataFrame
+        With `prediction` and `probability`, which are lists for a multi-label model. `top_k` adds
+        `prediction_2`, `probability_2` and so on (from 1 for a multi-label model), and
+        `min_confidence` adds `needs_review`.
+
+    Examples
+    --------
+    >>> from sktext import make_recipe, triage
+    >>> model = make_recipe("tfidf-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> triage(model, ["很好吃", "还行"], min_confidence=0.7)["needs_review"].tolist()
+    [False, True]
+    """
+    names = triage_columns(model, top_k, min_confidence)
+    chosen, probabilities, multilabel = answer(model, X)
+    shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
+    order = np.argsort(~chosen if probabilities is None else -shares, axis=1, kind="stable")
+    labels, shares = np.asarray(model.classes_)[order], np.take_along_axis(shares, order, axis=1)
+    columns = []
+    if multilabel:
+        for ranked in (labels, shares):
+            sets = zip(ranked, chosen.sum(axis=1), strict=True)
+            columns.append(object_array([row[:size].tolist() for row, size in sets]))
+    for rank in _ranks(model, top_k):
+        columns += [labels[:, rank], shares[:, rank]]
+    if min_confidence is not None:
+        columns.append(confidence(shares, multilabel) < min_confidence)
+    index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(len(chosen))
+    # Arrow strings would refuse the lone surrogates that a label can hold.
+    series = [pd.Series(c, index, object if c.dtype.kind in "OU" else None) for c in columns]
+    return pd.DataFrame(dict(zip(names, series, strict=True)))
+
+
+def triage_columns(model: Any, top_k: int | None, min_confidence: float | None) -> list[str]:
+    """Check `triage`'s options, and name its columns."""
+    if top_k is not None and not is_count(top_k):
+        raise ValueError(f"top_k must be a number of labels, at least 1; got {top_k!r}.")
+    if min_confidence is not None:
+        check_share("min_confidence", min_confidence)
+    if not hasattr(model, "predict_proba") and (top_k or min_confidence is not None):
+        raise ValueError("This model has no probabilities to rank by. Every recipe has them.")
+    ends = [f"_{rank + 1}" for rank in _ranks(model, top_k)]
+    ends = ["", *ends[0 if is_multilabel(model) else 1 :]]
+    names = [f"{name}{end}" for end in ends for name in ("prediction", "probability")]
+    return names + ["needs_review"] * (min_confidence is not None)
+
+
+def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
+    """Accuracy against the share of rows answered, on rows that the model was not trained on.
+
+    Returns
+    -------
+    DataFrame
+        For each `threshold`, from the highest down: the share of rows `answered` with that
+        `min_confidence`, and the `accuracy` on them.
+
+    Examples
+    --------
+    >>> from sktext import coverage_curve, make_recipe
+    >>> model = make_recipe("tfidf-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> coverage_curve(model, ["很好吃", "难"], ["good", "good"])["accuracy"].tolist()
+    [1.0, 0.5]
+    """
+    return trace_coverage(judge(model, X, y))
+
+
+def find_threshold(model: Any, X: Any, y: Any, accuracy: float) -> float | None:
+    """The lowest `min_confidence` at which the answered rows reach `accuracy`, if there is one.
+
+    It is chosen on these rows, so new ones may fall a little short.
+
+    Examples
+    --------
+    >>> from sktext import find_threshold, make_recipe
+    >>> model = make_recipe("tfidf-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> find_threshold(model, ["很好吃", "难"], ["good", "good"], accuracy=0.95) > 0.7
+    True
+    """
+    check_share("accuracy", accuracy)
+    point = widest_point(coverage_curve(model, X, y), accuracy)
+    return None if point is None else point["threshold"]
+
+
+def trace_coverage(outcomes: Outcomes) -> pd.DataFrame:
+    steps = np.floor(outcomes.confidence * _STEPS)
+    sums = pd.Series(outcomes.right).groupby(steps).agg(["sum", "size"])[::-1].cumsum()
+    curve = {"threshold": sums.index / _STEPS, "answered": sums["size"] / len(steps)}
+    return pd.DataFrame({**curve, "accuracy": sums["sum"] / sums["size"]}).reset_index(drop=True)
+
+
+def widest_point(curve: pd.DataFrame, accuracy: float) -> dict[str, float] | None:
+    reached = curve[curve["accuracy"] >= accuracy]
+    return reached.iloc[-1].to_dict() if len(reached) else None
+
+
+def landmarks(curve: pd.DataFrame) -> list[dict[str, float]]:
+    """A few points of the curve, from all of the rows down to a quarter."""
+    rows = np.searchsorted(curve["answered"], [1, 0.9, 0.75, 0.5, 0.25])
+    return curve.iloc[pd.unique(rows)].to_dict("records")
+
+
+def check_share(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise ValueError(f"{name} must be between 0 and 1, such as 0.9; got {value!r}.")
+
+
+def _ranks(model: Any, top_k: int | None) -> range:
+    return range(min(top_k or int(not is_multilabel(model)), len(model.classes_)))

@@ -1,0 +1,31 @@
+"""The models that have a name: the recipes, and auto."""
+
+from typing import Any
+
+import sktext
+from sktext.recipes import list_recipes, make_recipe, suggest
+
+DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
+_AUTO = "The best blend of models that a time limit allows. The default."
+
+
+def list_models() -> dict[str, str]:
+    return {"auto": _AUTO, **list_recipes()}
+
+
+def make_model(name: str, **params: Any) -> Any:
+    if name != "auto":
+        return make_recipe(name, **params)
+    model = sktext.AutoTextClassifier(random_state=0)
+    for key in params.keys() - model.get_params().keys():
+        raise ValueError(
+            f"The model auto has no parameter {key!r}. {suggest(key, list(model.get_params()))} "
+            "To set a step's parameter, name a recipe with --model."
+        )
+    return model.set_params(**params)
+
+
+def name_of(model: Any) -> str | None:
+    """The name that a model was made by, if it has one."""
+    is_auto = isinstance(model, sktext.AutoTextClassifier)
+    return "auto" if is_auto else getattr(model, "recipe_name", None)
