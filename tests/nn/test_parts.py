@@ -96,6 +96,15 @@ def test_projecting_distinct_tokens_changes_no_output_or_gradient():
     )
 
 
+@pytest.mark.parametrize(("n_tokens", "copies"), [(5, 1), (5, 9), (32, 9)])
+def test_each_way_to_predict_from_distinct_tokens_is_the_plain_one(n_tokens, copies):
+    pooler, mask = ConvolutionPooler(6, (1, 2, 11), 9), MASK.repeat(copies, 1)
+    slots, scale = torch.randint(n_tokens, mask.shape), torch.rand(mask.shape) * mask
+    lookup = Lookup(torch.randn(n_tokens, 6), slots, scale, mask)
+    with torch.no_grad():
+        torch.testing.assert_close(pooler.pool_lookup(lookup), pooler(lookup.dense(), mask))
+
+
 @pytest.mark.parametrize("fusion", ["row", "columns"])
 def test_embedding_weighs_tokens_and_fuses_the_document(fusion):
     vectors, document, weights = torch.randn(3, 2), torch.randn(2, 2), torch.rand(2, 2)
