@@ -30,6 +30,13 @@ def make_corpus(n_rows=60, seed=0):
     return texts, np.array(labels)
 
 
+def make_noisy_corpus(n_rows=60, seed=0):
+    """The same, with a random label on three rows in ten, which makes one in five wrong."""
+    texts, labels = make_corpus(n_rows, seed)
+    rng = np.random.default_rng(seed)
+    return texts, np.where(rng.random(n_rows) < 0.3, rng.permutation(labels), labels)
+
+
 def make_multilabel_corpus(n_rows=90, seed=0):
     rng = np.random.default_rng(seed)
     labels = [[topic for topic in TOPICS if rng.random() < 0.45] for _ in range(n_rows)]

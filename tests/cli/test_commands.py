@@ -128,6 +128,39 @@ def test_validation_file(model, sktext):
     assert getattr(joblib.load("net"), "transform_input", None) is None
 
 
+def test_train_makes_a_blend_by_default(sktext):
+    assert "words svm" in sktext("train data.csv -o m --time-limit 100").out
+    printed = sktext("info m").out
+    assert "recipe: auto" in printed and "time_limit=100" in printed and "verbose=0" in printed
+
+
+def test_compare(sktext, tmp_path):
+    command = "compare data.csv -m tfidf-svm,nb-svm --cv 3 --group-column id --cache c --report r"
+    first, again = sktext(command), sktext(command)
+    assert first.out == again.out and "has the best accuracy" in first.out
+    assert "Leaderboard" in (tmp_path / "r").read_text(encoding="utf-8")
+    assert "Lower cv" in sktext("compare data.csv --group-column label", status=1).err
+
+
+def test_explain(sktext):
+    printed = sktext("explain model", "今天足球\x1b[2J").out
+    assert printed.startswith("sport") and "  足球\n" in printed and "\x1b" not in printed
+    lines = sktext("explain model data.csv --json --top 1").out.splitlines()
+    assert [json.loads(line)["label"] for line in lines] == list(LABELS)
+
+
+def test_unsure_rows(sktext, tmp_path):
+    header, sure, unsure = table(
+        sktext("predict model 足球比赛 今天 --top-k 2 --min-confidence 0.7")
+    )
+    assert header[3:] == ["prediction_2", "probability_2", "needs_review"]
+    assert (sure[-1], unsure[-1]) == ("False", "True")
+    pd.DataFrame({"text": ["足球比赛", "今天"], "label": ["sport", "new"]}).to_csv("test.csv")
+    printed = sktext("evaluate model test.csv --target-accuracy 0.9 --report r").out
+    assert "answers 50.0% of these rows, with accuracy 1.0000" in printed
+    assert "今天" in (tmp_path / "r").read_text(encoding="utf-8")
+
+
 def test_settings_and_info(sktext):
     sktext(
         "train data.csv -o m -m tfidf-svm --set clf__C=0.25 --set tfidf__ngram_range=1,3 "

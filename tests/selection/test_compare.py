@@ -1,0 +1,162 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import balanced_accuracy_score, f1_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from sktext import JiebaTokenizer, LogisticClassifier, TfidfWeighter, compare, make_recipe
+from sktext.reporting.leaderboard import verdict
+from sktext.selection.outcomes import Outcomes
+from sktext.selection.statistics import interval, paired_p_value
+from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
+
+TEXTS, LABELS = make_noisy_corpus(120)
+FITS = []
+
+
+class Spy(TransformerMixin, BaseEstimator):
+    """Notes the rows of each fit, and stops at the one that it is told to."""
+
+    stop_at = None
+
+    def fit(self, X, y=None):
+        if len(FITS) == Spy.stop_at:
+            raise KeyboardInterrupt
+        FITS.append(len(X))
+        return self
+
+    def transform(self, X):
+        return X
+
+
+@pytest.fixture(autouse=True)
+def _forget_fits():
+    FITS.clear()
+
+
+def spied(C):
+    return make_pipeline(JiebaTokenizer(), Spy(), TfidfWeighter(), LogisticClassifier(C))
+
+
+def test_scores_are_those_of_scikit_learn_on_the_same_folds(capsys):
+    models = {"ours": make_recipe("nb-svm"), "plain": make_pipeline(TfidfVectorizer(), LinearSVC())}
+    table = compare(TEXTS, LABELS, models, cv=3, metric="balanced_accuracy")
+    assert "fold 3 of 3, plain" in capsys.readouterr().err
+    assert table["balanced_accuracy"].is_monotonic_decreasing and table["p_value"].iloc[0] == 1
+    for name, row in table.iterrows():
+        found = cross_val_predict(models[name], TEXTS, LABELS, cv=table.details.folds)
+        assert row["accuracy"] == pytest.approx(np.mean(found == LABELS))
+        assert row["macro_f1"] == pytest.approx(f1_score(LABELS, found, average="macro"))
+        assert row["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(LABELS, found))
+        assert row["macro_f1_low"] < row["macro_f1"] < row["macro_f1_high"]
+        assert min(row[["fit_seconds", "rows_per_second", "megabytes"]]) > 0
+
+
+def test_shuffled_labels_on_doubled_rows_score_chance():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in rng.integers(400, size=6)) for _ in range(200)]
+    labels = rng.permutation(np.arange(200) % 2)
+    X, y = texts + [text.upper() + " " for text in texts], np.tile(labels, 2)
+    memoriser = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    assert np.mean(cross_val_predict(memoriser, X, y) == y) > 0.95
+    models = ["tfidf-svm", "nb-svm", shrink(make_recipe("textcnn")), memoriser]
+    table = compare(X, y, models, cv=3, verbose=0)
+    assert table["accuracy"].between(0.38, 0.62).all()
+
+
+def test_groups_and_the_copies_that_link_them_stay_in_one_fold():
+    texts, groups = [TEXTS[-1], *TEXTS[1:]], np.arange(120) // 6
+    for train, held in compare(texts, LABELS, "nb-svm", groups=groups, verbose=0).details.folds:
+        assert not set(groups[train]) & set(groups[held])
+        assert (0 in held) == (119 in held)
+
+
+def test_equal_steps_are_fitted_once_a_fold_and_texts_tokenised_once(monkeypatch):
+    cut, sizes = JiebaTokenizer._tokenize, []
+    monkeypatch.setattr(
+        JiebaTokenizer,
+        "_tokenize",
+        lambda self, texts: sizes.append(len(texts)) or cut(self, texts),
+    )
+    table = compare(TEXTS, LABELS, [spied(1), spied(2)], cv=3, verbose=0)
+    assert [len(fold.train) for fold in table.details.folds] == FITS
+    assert [size for size in sizes if size > 1] == [120]
+
+
+def test_a_failure_is_reported_and_the_others_go_on():
+    models = {"broken": make_recipe("nb-svm", clf__C=-1), "sound": "nb-svm"}
+    with pytest.warns(UserWarning, match="broken failed"):
+        table = compare(TEXTS, LABELS, models, cv=2, verbose=0)
+    assert table.index.tolist() == ["sound", "broken"]
+    assert "C must be" in table["error"]["broken"] and table["accuracy"]["sound"] > 0.6
+
+
+def test_an_interrupted_run_resumes_and_other_data_does_not(tmp_path, monkeypatch):
+    def run(labels=LABELS):
+        return compare(TEXTS, labels, [spied(1)], cv=3, cache=tmp_path, verbose=0)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Spy, "stop_at", 2)
+        run()
+    resumed = run()
+    assert len(FITS) == 3
+    pd.testing.assert_frame_equal(run(), resumed)
+    run(LABELS[::-1])
+    assert len(FITS) == 6
+
+
+def test_several_labels_and_titles():
+    texts, labels = make_multilabel_corpus()
+    X = pd.DataFrame({"title": texts, "text": "今天"}, index=range(90, 0, -1))
+    plain = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(3))
+    assert compare(X, labels, ["tfidf-svm", plain], cv=3, verbose=0)["micro_f1"].min() > 0.75
+
+
+def test_the_verdict_tells_a_real_lead_from_a_tie():
+    texts, labels = make_corpus(90)
+    table = compare(texts, labels, ["nb-svm", DummyClassifier()], cv=3, verbose=0)
+    assert "more than chance" in verdict(table, "accuracy")
+    table = compare(texts, labels, {"a": "nb-svm", "b": "nb-svm"}, cv=3, verbose=0)
+    assert "cannot tell it from b" in verdict(table, "accuracy")
+
+
+def outcomes_of(right):
+    return Outcomes.from_codes(np.arange(2), np.ones(len(right), int), np.asarray(right, int))
+
+
+def test_the_paired_test_is_mcnemars():
+    first, second = outcomes_of([1] * 90 + [0] * 10), outcomes_of([0] * 18 + [1] * 82)
+    found = paired_p_value(first, second, "accuracy", np.arange(100), np.random.default_rng(0))
+    assert found == pytest.approx(binomtest(18, 28).pvalue, abs=0.03)
+
+
+def test_copies_do_not_narrow_an_interval():
+    right, rng = np.arange(100) < 70, np.random.default_rng(0)
+    once = interval(outcomes_of(right), "accuracy", np.arange(100), rng)
+    copied = interval(outcomes_of(right.repeat(9)), "accuracy", np.arange(100).repeat(9), rng)
+    assert once == pytest.approx((0.605, 0.785), abs=0.02) and copied == pytest.approx(
+        once, abs=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": 1}, "at least 2"),
+        ({"metric": "auc"}, "metric must be"),
+        ({"models": []}, "empty"),
+        ({"models": [3]}, "names of recipes"),
+        ({"groups": [1, 2]}, "one value for each"),
+        ({"groups": [0, 1] * 60}, "Lower cv"),
+    ],
+)
+def test_mistakes_are_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(TEXTS, LABELS, **options)
