@@ -61,11 +61,12 @@ def delete(text, spans):
         (lambda: make_recipe("tfidf-svm"), "contributions"),
         (lambda: make_recipe("textcnn"), "occlusion"),
         (HANClassifier, "attention"),
-        (lambda: BertChunkClassifier(chunker=TextChunker(5)), "attention"),
+        (lambda: BertChunkClassifier(chunker=TextChunker(5, 1)), "attention"),
     ],
 )
 def test_deleting_the_top_spans_hurts_more_than_deleting_others(make, method, encoder_folder):
-    model = shrink(make(), encoder_folder, max_epochs=15).fit(*stories(150, 0))
+    settings = {"lr": 0.005, "dropout": 0.1, "n_filters": 24, "early_stopping": False}
+    model = shrink(make(), encoder_folder, max_epochs=15, **settings).fit(*stories(150, 0))
     rng, falls = np.random.default_rng(0), []
     for found in explain(model, stories(30, 1)[0]):
         assert found.method == method and method in found.heading

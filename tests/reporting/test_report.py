@@ -64,7 +64,10 @@ def browse(file, folder):
     """Return the page as Chromium built it, its console, and the requests that the page made."""
     log = folder / "requests.json"
     flags = [*QUIET.split(), f"--user-data-dir={folder / 'profile'}", f"--log-net-log={log}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0) + ["--enable-logging=stderr", "--dump-dom"]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0) + [
+        "--enable-logging=stderr",
+        "--dump-dom",
+    ]
     done = subprocess.run(
         [CHROMIUM, *flags, file.as_uri()], capture_output=True, text=True, timeout=120, check=True
     )

@@ -1,0 +1,78 @@
+"""A model saved by any release opens in this one, and gives the answers that it gave then.
+
+The files are never rewritten. For a new estimator, or a new format, add the missing ones with
+``python -m tests.test_saved_models``.
+"""
+
+import json
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+from sktext import make_recipe
+from sktext.base.state import FORMAT_VERSION
+from tests.support import (
+    answers,
+    build_encoder,
+    inputs_for,
+    make_corpus,
+    make_small,
+    public_estimators,
+    shrink,
+)
+
+FOLDER = Path(__file__).parent / "saved_models"
+CURRENT = FOLDER / f"format-{FORMAT_VERSION}"
+TEXTS = ["今天足球比赛，ＧＯＡＬ！Tasty noodles。", "<b>银行</b>利率3.5%", "没见过的词", ""]
+# These cover what flows between steps, which no estimator shows alone.
+RECIPES = ["nb-svm", "wtl-bilstm", "d2v-logistic"]
+
+
+def outputs(model):
+    return answers(model, TEXTS if hasattr(model, "steps") else inputs_for(model, TEXTS))
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("*/*.joblib")), ids=lambda file: file.stem)
+def test_a_saved_model_gives_its_old_answers(file):
+    actual = outputs(joblib.load(file))
+    expected = json.loads(file.with_suffix(".json").read_text(encoding="utf-8"))
+    if actual.dtype == object:
+        assert actual.tolist() == expected
+    else:
+        # An encoder's states are rounded to half precision, and gensim's sigmoid is a table, so
+        # another processor's last bit can show in the third decimal.
+        is_coarse = file.stem.startswith(("Bert", "Doc2Vec", "d2v"))
+        np.testing.assert_allclose(actual, expected, atol=5e-3 if is_coarse else 1e-5)
+
+
+def test_every_estimator_has_a_saved_model():
+    names = {cls.__name__ for cls in public_estimators()} | set(RECIPES)
+    assert names <= {file.stem for file in CURRENT.glob("*.joblib")}
+
+
+def add_missing_models():
+    texts, labels = make_corpus(30)
+    settings = {"embed_encoder": True, "embedding_dim": 12, "max_epochs": 8}
+    models = {cls.__name__: make_small(cls, "encoder", **settings) for cls in public_estimators()}
+    models["AutoTextClassifier"].set_params(encoder=None)
+    models |= {name: shrink(make_recipe(name)) for name in RECIPES}
+    CURRENT.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        build_encoder(Path("encoder"))
+        for name, model in models.items():
+            if (file := CURRENT / f"{name}.joblib").exists():
+                continue
+            model.fit(texts if name in RECIPES else inputs_for(model, texts), labels)
+            if hasattr(model, "encoder_source_"):
+                model.encoder_source_ = "encoder"
+            joblib.dump(model, file, compress=9)
+            expected = json.dumps(outputs(model).tolist(), ensure_ascii=False)
+            file.with_suffix(".json").write_text(expected + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    add_missing_models()
