@@ -62,3 +62,19 @@ def test_the_accuracy_benchmark(monkeypatch):
     Path("reviews.csv").rename("train.csv")
     run = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "accuracy.py"))["run"]
     assert "| nb-svm | 100.00 |" in run(Path.cwd(), "nb-svm", bodies_only=False)
+
+
+@pytest.mark.filterwarnings("ignore:n_chunks")
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("examples/papers/[!_]*.py")), ids=lambda s: s.name
+)
+def test_a_paper_runs_quickly_and_resumes(script, encoder_folder, monkeypatch, capsys):
+    encoder = ["--encoder", encoder_folder] * ("bert" in script.name)
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setattr(sys, "argv", [str(script), "reviews.csv", "--quick", *encoder])
+    runpy.run_path(str(script))
+    first = capsys.readouterr()
+    runpy.run_path(str(script))
+    again = capsys.readouterr()
+    assert "| TF-IDF SVM | 100.00 " in first.out and "| Verdict |" in first.out
+    assert again.out == first.out and "fitting" in first.err and "fitting" not in again.err

@@ -1,0 +1,94 @@
+"""Tables of results, and verdicts on claims. Intervals resample both test rows and seeds."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from _study import Run, Study
+from sklearn.metrics import f1_score
+
+_DRAWS = 1_000
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print()
+    for row in [columns, ["---"] * len(columns), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |")
+
+
+class Results:
+    """With `macro`, accuracy is the mean over the classes."""
+
+    def __init__(self, study: Study, runs: dict[str, list[Run]], macro: bool = False) -> None:
+        self.runs, self._truth = runs, study.test["label"].to_numpy(dtype=str)
+        self.classes, codes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
+        self._weights = 1 / sizes[codes] if macro else np.ones(len(codes))
+        self._metric = "Macro-averaged accuracy" if macro else "Accuracy"
+        self._claims: list[list[str]] = []
+
+    def score(self, name: str) -> float:
+        return float(np.average(self._right(name).mean(axis=0), weights=self._weights))
+
+    def seconds(self, name: str) -> float:
+        return float(np.mean([run["seconds"] for run in self.runs[name]]))
+
+    def best(self, names: Iterable[str]) -> str:
+        return max(names, key=self.score)
+
+    def f1_by_class(self, name: str) -> np.ndarray:
+        options = {"labels": self.classes, "average": None, "zero_division": 0}
+        return np.mean(
+            [f1_score(self._truth, r["predictions"], **options) for r in self.runs[name]], 0
+        )
+
+    def print_scores(self) -> None:
+        rows = [
+            [
+                name,
+                _describe(self.score(name), self._draws(name)),
+                len(runs),
+                f"{self.seconds(name):.0f}".replace("nan", ""),
+            ]
+            for name, runs in self.runs.items()
+        ]
+        print_table(["Model", f"{self._metric} % (95% interval)", "Seeds", "Fit, s"], rows)
+
+    def beats(self, a: str, b: str, paper: float | None = None, margin: float = 0) -> None:
+        """The claim that `a` beats `b`, as it did in the paper by that many points.
+
+        It holds if the gap is surely above 0, or with a `margin` above minus that. It does not if
+        the gap is surely below that, or surely under half of the paper's.
+        """
+        gaps = self._draws(a) - self._draws(b)
+        low, high = np.quantile(gaps, [0.025, 0.975])
+        verdict = "cannot tell"
+        if low > -margin:
+            verdict = "holds"
+        elif high < (paper / 2 if paper else -margin):
+            verdict = "does not hold"
+        claim = f"{a} is within {margin:g} of {b}, or above" if margin else f"{a} beats {b}"
+        measured = _describe(self.score(a) - self.score(b), gaps, sign="+")
+        self._claims.append([claim, f"{paper:+.2f}" if paper else "", measured, verdict])
+
+    def claim(self, words: str, measured: str, holds: bool | None) -> None:
+        """A claim that is no gap between two scores."""
+        verdict = {True: "holds", False: "does not hold", None: "cannot tell"}[holds]
+        self._claims.append([words, "", measured, verdict])
+
+    def print_claims(self) -> None:
+        print_table(["Claim", "In the paper", "Here", "Verdict"], self._claims)
+
+    def _right(self, name: str) -> np.ndarray:
+        return 100.0 * (np.array([run["predictions"] for run in self.runs[name]]) == self._truth)
+
+    def _draws(self, name: str) -> np.ndarray:
+        """Every model gets the same draws, so their differences are paired."""
+        right, rng, scores = self._right(name), np.random.default_rng(0), []
+        for _ in range(_DRAWS):
+            seeds, rows = (rng.integers(n, size=n) for n in right.shape)
+            scores.append(np.average(right[seeds].mean(axis=0)[rows], weights=self._weights[rows]))
+        return np.array(scores)
+
+
+def _describe(value: float, draws: np.ndarray, sign: str = "") -> str:
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return f"{value:{sign}.2f} ({low:{sign}.2f} to {high:{sign}.2f})"

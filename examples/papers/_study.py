@@ -1,0 +1,121 @@
+"""The data of a reproduction, and its runs, each of which is saved as it finishes."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+from sklearn.base import clone
+
+from sktext import load_corpus
+
+# One fit: `predictions` on the test rows, `seconds`, and whatever else its script records.
+Run = dict[str, Any]
+
+_QUICK_ROWS, _QUICK_CHARACTERS = 300, 200
+_QUICK_SETTINGS = {
+    "max_epochs": 2,
+    "epochs": 2,
+    "n_iterations": 20,
+    "word_hidden_size": 16,
+    "sentence_hidden_size": 16,
+}
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder of train* and test* files, or a corpus")
+    parser.add_argument("--quick", action="store_true", help="a small trial, which proves nothing")
+    parser.add_argument("--rows", type=int, help="train on a sample of this many rows")
+    parser.add_argument("--seeds", type=int, help="3, or 1 with --quick")
+    parser.add_argument("--results", type=Path, default="results", help="the folder to resume from")
+    return parser
+
+
+class Study:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.name, self.is_quick = options.data.resolve().name, options.quick
+        self.folder: Path = options.results
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._seeds = range(options.seeds or (1 if options.quick else 3))
+        train, test = _read(options.data)
+        self.train = _shuffle(train)[: options.rows]
+        self.test = _shuffle(test)
+        if options.quick:
+            self.train, self.test = _cut_short(self.train), _cut_short(self.test)
+        self.is_chinese = self.train["text"].str.contains("[一-鿿]").mean() > 0.5
+        print(f"{self.name}: {len(self.train):,} training and {len(self.test):,} test rows")
+
+    def run(
+        self,
+        name: str,
+        model: Any,
+        train: pd.DataFrame | None = None,
+        record: Callable[[Any], Run] = lambda _: {},
+    ) -> list[Run]:
+        """Fit once for each seed, unless that was done. `record` reads more from a fitted model."""
+        train, runs = self.train if train is None else train, []
+        data = joblib.hash([json.dumps(rows.to_numpy().tolist()) for rows in (train, self.test)])
+        for seed in self._seeds:
+            seeded = self.prepare(model, seed)
+            file = self.folder / f"{joblib.hash([name, data, _settings(seeded)])}.json"
+            if not file.exists():
+                print(f"fitting {name}, seed {seed}", file=sys.stderr)
+                started = time.perf_counter()
+                seeded.fit(inputs(train), train["label"])
+                run = {"seconds": time.perf_counter() - started}
+                run["predictions"] = seeded.predict(inputs(self.test)).tolist()
+                draft = file.with_suffix(".part")
+                draft.write_text(json.dumps(run | record(seeded)))
+                draft.replace(file)
+            runs.append(json.loads(file.read_text()))
+        return runs
+
+    def prepare(self, model: Any, seed: int) -> Any:
+        values = {"random_state": seed} | (_QUICK_SETTINGS if self.is_quick else {})
+        names = {key: key.rpartition("__")[2] for key in model.get_params()}
+        return clone(model).set_params(**{k: values[n] for k, n in names.items() if n in values})
+
+
+def inputs(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.drop(columns="label")
+
+
+def _settings(model: Any) -> dict[str, str]:
+    """Every parameter, defaults too, so that a changed default is not resumed from."""
+    return {
+        key: type(value).__name__ if hasattr(value, "get_params") else repr(value)
+        for key, value in model.get_params().items()
+    }
+
+
+def _read(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    files = [sorted(path.glob(f"{split}*")) for split in ("train", "test")]
+    if all(files):
+        train, test = (pd.concat(map(load_corpus, paths), ignore_index=True) for paths in files)
+        return _one_label(train), _one_label(test)
+    corpus = _one_label(load_corpus(path))
+    corpus = _shuffle(corpus.drop_duplicates(list(inputs(corpus))))
+    is_test = corpus.groupby("label").cumcount() % 5 == 1
+    return corpus[~is_test], corpus[is_test]
+
+
+def _one_label(rows: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(rows["label"].iloc[0], list):
+        return rows
+    print("The papers have one label a row, so other rows are left out.", file=sys.stderr)
+    return rows[rows["label"].map(len) == 1].explode("label")
+
+
+def _shuffle(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+def _cut_short(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows[:_QUICK_ROWS]
+    return rows.assign(text=rows["text"].str[:_QUICK_CHARACTERS])

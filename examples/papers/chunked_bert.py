@@ -1,0 +1,61 @@
+"""Bao et al.: BERT and a TextCNN on each chunk of a long text, under a BiLSTM with attention."""
+
+from typing import Any
+
+import numpy as np
+from _plots import plot
+from _results import Results
+from _study import Run, Study, make_parser
+
+from sktext import TextChunker, make_recipe
+
+TINY_ENCODER = "google/bert_uncased_L-2_H-128_A-2"
+# The paper's gains on its Fudan sample.
+GAINS = {"TextCNN": 14.06, "BiLSTM": 12.50, "CNN-LSTM": 9.37, "HAN": 2.50}
+
+parser = make_parser(__doc__)
+parser.add_argument("--encoder", help="a name or folder; BERT-base, or a tiny one with --quick")
+options = parser.parse_args()
+study = Study(options)
+paper = {
+    "clf__encoder": options.encoder or (TINY_ENCODER if options.quick else "auto"),
+    "clf__chunker": TextChunker(n_chunks="auto", padding="repeat"),
+    "clf__batch_size": 64,
+}
+models = {
+    "TextCNN": make_recipe("textcnn"),
+    "BiLSTM": make_recipe("bilstm"),
+    "CNN-LSTM": make_recipe("cnn-lstm"),
+    "HAN": make_recipe("han-w"),
+    "chunked BERT": make_recipe("bert-chunk", **paper),
+    "without its TextCNN": make_recipe("bert-chunk", **paper, clf__conv_features=False),
+}
+
+
+def read_curve(model: Any) -> Run:
+    return {"curve": [epoch.get("valid_acc", 0) for epoch in model["clf"].history]}
+
+
+runs = {name: study.run(name, model, record=read_curve) for name, model in models.items()}
+results = Results(study, runs | {"TF-IDF SVM": study.run("SVM", make_recipe("tfidf-svm"))})
+results.print_scores()
+curves = {name: own[0]["curve"] for name, own in runs.items()}
+lines = {name: (range(1, len(curve) + 1), curve) for name, curve in curves.items()}
+plot(study, "convergence", lines, "epoch", "validation accuracy")
+
+for name, gain in GAINS.items():
+    results.beats("chunked BERT", name, gain)
+results.beats("chunked BERT", "without its TextCNN")
+epochs = {
+    name: float(
+        np.mean([1 + np.argmax(np.array(r["curve"]) >= max(r["curve"]) - 0.01) for r in own])
+    )
+    for name, own in runs.items()
+}
+lead = min(epochs[name] for name in GAINS) - epochs["chunked BERT"]
+results.claim(
+    "It converges faster: epochs until within a point of its best",
+    ", ".join(f"{name} {n:.1f}" for name, n in epochs.items()),
+    None if abs(lead) < 1 else lead > 0,
+)
+results.print_claims()

@@ -1,0 +1,83 @@
+"""Che et al.: networks on the title, in competition with hierarchical attention on the body."""
+
+from typing import Any
+
+from _results import Results
+from _study import Run, Study, make_parser
+from sklearn.base import clone
+
+from sktext import (
+    HANClassifier,
+    JiebaTokenizer,
+    TSOHHANClassifier,
+    make_recipe,
+    split_sentences,
+)
+
+# Points gained by HAN over the best flat network, and by TSOHHAN over HAN-W and over that network.
+GAINS = {
+    "fudan": (5, 9, 7),
+    "thucnews": (0, 2, 1),
+    "20newsgroups": (2, 0.08, 2),
+    "reuters": (5, 8, 13),
+}
+
+parser = make_parser(__doc__)
+parser.add_argument("--like", choices=GAINS, help="the paper's corpus whose gains to print")
+options = parser.parse_args()
+study = Study(options)
+for rows in (study.train, study.test):
+    # The paper fills in missing titles.
+    titles = zip(rows.get("title", [""] * len(rows)), rows["text"], strict=True)
+    rows["title"] = [title or "".join(split_sentences(text[:500])[:1]) for title, text in titles]
+
+tokenizer = JiebaTokenizer(
+    stop_words="builtin", drop_digits=True, drop_punctuation=True, drop_pos=["e", "d"], stem=True
+)
+training = {"lr": 0.001, "batch_size": 32, "max_vocabulary": 8_000}
+han = HANClassifier(
+    tokenizer=tokenizer,
+    embedding_dim=200,
+    word_hidden_size=200,
+    sentence_hidden_size=100,
+    n_layers=2,
+    **training,
+)
+mtc = make_recipe("mtc", tok=tokenizer, clf__calibrate=False)
+members = {name: member.set_params(**training) for name, member in mtc["clf"].estimators}
+flat = {f"{name} on all": clone(mtc).set_params(clf=member) for name, member in members.items()}
+# In English, characters are no unit, and HAN-WC is HAN-W.
+units = (
+    {"HAN-W": "word", "HAN-C": "char", "HAN-WC": "mixed"} if study.is_chinese else {"HAN-W": "word"}
+)
+hans = {name: clone(han).set_params(unit=unit) for name, unit in units.items()}
+models = {**flat, **hans, "TF-IDF SVM": make_recipe("tfidf-svm")}
+runs = {name: study.run(name, model) for name, model in models.items()}
+
+
+def predict_by_parts(model: Any) -> Run:
+    titles, side = study.test["title"].tolist(), model.title_model_
+    parts = {"MTC": side.predict(titles).tolist()}
+    for name, member in side["clf"].named_estimators_.items():
+        parts[f"{name} on titles"] = member.predict(side[:-1].transform(titles)).tolist()
+    return {"parts": parts}
+
+
+whole = TSOHHANClassifier(mtc, list(hans.values())[-1], calibrate=False)
+runs["TSOHHAN"] = study.run("TSOHHAN", whole, record=predict_by_parts)
+for part in runs["TSOHHAN"][0]["parts"]:
+    runs[part] = [
+        {"predictions": r["parts"][part], "seconds": float("nan")} for r in runs["TSOHHAN"]
+    ]
+results = Results(study, runs, macro=True)
+results.print_scores()
+
+gains = GAINS.get(options.like, [None] * 3)
+results.beats("HAN-W", results.best(flat), gains[0])
+results.beats("TSOHHAN", "HAN-W", gains[1])
+results.beats("TSOHHAN", results.best(flat), gains[2])
+if study.is_chinese:
+    results.beats("HAN-WC", "HAN-W")
+    results.beats("HAN-WC", "HAN-C")
+results.beats("MTC", results.best(f"{name} on titles" for name in members))
+results.print_claims()

@@ -1,0 +1,47 @@
+"""He, Yang and Luo (2019): word vectors, TF-IDF weights and LDA topics, fused for a BiLSTM."""
+
+import warnings
+
+from _results import Results
+from _study import Study, make_parser
+
+from sktext import make_recipe
+
+study = Study(make_parser(__doc__).parse_args())
+# The paper cuts every document to 100 words.
+warnings.filterwarnings("ignore", ".*max_length")
+words = {"tok__unit": "word", "tok__stop_words": "builtin", "tok__drop_punctuation": True}
+words |= {"w2v__min_count": 2}
+weights = {"tfidf__sublinear_tf": False, "tfidf__idf": "paper", "tfidf__norm": "length"}
+network = {
+    "clf__max_length": 100,
+    "clf__tune_embeddings": False,
+    "clf__hidden_size": 64,
+    "clf__pooling": "last",
+    "clf__dense_size": 40,
+    "clf__dropout": 0.5,
+    "clf__batch_size": 500,
+    "clf__max_epochs": 35,
+    "clf__monitor": "valid_acc",
+}
+fused = words | weights | network | {"lda__n_iterations": 1000}
+models = {
+    "SVM": make_recipe("w2v-svm", **words, **weights, w2v__pooling="sum"),
+    "W-LSTM": make_recipe("w-lstm", **words, **network),
+    "W-BiLSTM": make_recipe("w-bilstm", **words, **network),
+    "WT-BiLSTM": make_recipe("wt-bilstm", **words, **weights, **network),
+    "WTL, a row": make_recipe("wtl-bilstm", **fused, clf__fusion="row"),
+    "WTL, columns": make_recipe("wtl-bilstm", **fused, clf__fusion="columns"),
+    # The raw weights are small enough to starve an LSTM, which may hide what the topics add.
+    "WTL, a row, weights of mean 1": make_recipe("wtl-bilstm", **fused | {"tfidf__norm": "mean"}),
+    "TF-IDF SVM": make_recipe("tfidf-svm"),
+}
+results = Results(study, {name: study.run(name, model) for name, model in models.items()})
+results.print_scores()
+
+results.beats("W-LSTM", "SVM", 89.94 - 81.62)
+results.beats("W-BiLSTM", "W-LSTM", 91.69 - 89.94)
+for name in models:
+    if name.startswith("WTL"):
+        results.beats(name, "W-BiLSTM", 93.63 - 91.69)
+results.print_claims()
