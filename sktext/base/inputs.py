@@ -45,12 +45,14 @@ def check_texts(X: Any) -> list[str]:
 
 
 def check_table(X: Any) -> pd.DataFrame | list[str]:
-    """Return a DataFrame of `title` and `text` if X has titles, and else a list of texts."""
-    if not has_titles(X):
+    """Return a DataFrame that has `text` with its rows renumbered, or else a list of texts."""
+    if not (isinstance(X, pd.DataFrame) and "text" in X.columns):
         return check_texts(X)
-    return pd.DataFrame(
-        dict(zip(("title", "text"), check_titled_texts(X), strict=True)), dtype=object
-    )
+    table = X.reset_index(drop=True)
+    checked = check_titled_texts(X) if has_titles(X) else [check_texts(X)]
+    for name, column in zip(("text", "title"), checked[::-1], strict=False):
+        table[name] = pd.Series(column, dtype=object)
+    return table
 
 
 def holds_tokens(X: Any) -> bool:

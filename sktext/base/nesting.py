@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sktext.base.state import SavedState
+
 
 def first_step(model: Any) -> Any:
     """The estimator that reads the model's input."""
@@ -19,7 +21,19 @@ def all_steps(model: Any) -> list[Any]:
     if hasattr(model, "steps"):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
         return [inner for step in steps for inner in all_steps(step)] or [model]
+    if hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+        return all_steps(getattr(model, "best_estimator_", model.estimator))
     return all_steps(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def input_readers(model: Any) -> list[Any]:
+    """The first steps that get the model's input whole, inside any unions, votes and wrappers."""
+    first = first_step(model)
+    if isinstance(first, SavedState):
+        return [first]
+    pairs = getattr(first, "transformer_list", None) or getattr(first, "estimators", [])
+    inner = [getattr(first, "estimator", None), *(pair[1] for pair in pairs)]
+    return [r for part in inner if hasattr(part, "fit") for r in input_readers(part)] or [first]
 
 
 def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:

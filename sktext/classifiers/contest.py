@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import expit, logit, softmax
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
@@ -12,9 +13,9 @@ from sktext.base.calibration import confidence, fit_scale
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.fit_params import fit_clone, take_rows
-from sktext.base.inputs import check_texts, count_rows, has_titles
+from sktext.base.inputs import check_texts, count_rows
 from sktext.base.labels import LabelCodec
-from sktext.base.nesting import first_step, last_step
+from sktext.base.nesting import input_readers, last_step
 from sktext.base.splits import group_copies, hold_out, row_contents
 
 _FLOOR = 1e-12
@@ -57,17 +58,23 @@ def readable_rows(member: Any, data: Rows, codec: LabelCodec) -> tuple[Any, Any]
 
 def member_probabilities(member: Any, X: Any, codec: LabelCodec, scale: float = 1.0) -> np.ndarray:
     """A member's probabilities for all of the codec's classes, sharpened by `scale`."""
-    own = member.predict_proba(readable_X(member, X))
-    if isinstance(own, list):
-        # scikit-learn's forests and neighbours give a pair of columns for each label.
-        pairs = zip(own, member.classes_, strict=True)
-        return _rescale(np.column_stack([p @ (np.asarray(c) == 1) for p, c in pairs]), codec, scale)
+    own = probabilities_of(member, X)
     if codec.form == "matrix" or _gets_matrix(member, codec):
-        return _rescale(np.asarray(own, dtype=float), codec, scale)
+        return _rescale(own, codec, scale)
     columns = {label: column for column, label in enumerate(codec.classes.tolist())}
     aligned = np.zeros((len(own), len(columns)))
     aligned[:, [columns[label] for label in np.asarray(member.classes_).tolist()]] = own
     return _rescale(aligned, codec, scale)
+
+
+def probabilities_of(model: Any, X: Any) -> np.ndarray:
+    """Any classifier's probabilities, as one matrix."""
+    own = model.predict_proba(readable_X(model, X))
+    if isinstance(own, list):
+        # scikit-learn's forests and neighbours give a pair of columns for each label.
+        pairs = zip(own, model.classes_, strict=True)
+        return np.column_stack([p @ (np.asarray(c) == 1) for p, c in pairs])
+    return np.asarray(own, dtype=float)
 
 
 def calibrate_member(member: Any, held: Rows, codec: LabelCodec) -> float:
@@ -93,8 +100,10 @@ def _gets_matrix(member: Any, codec: LabelCodec) -> bool:
 
 def readable_X(member: Any, X: Any) -> Any:
     """Its vectorizers would take a table's column names for the texts."""
-    is_vectorizer = isinstance(first_step(member), CountVectorizer | HashingVectorizer)
-    return check_texts(X) if is_vectorizer and has_titles(X) else X
+    vectorizes = any(
+        isinstance(r, CountVectorizer | HashingVectorizer) for r in input_readers(member)
+    )
+    return check_texts(X) if vectorizes and isinstance(X, pd.DataFrame) else X
 
 
 def log_scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:

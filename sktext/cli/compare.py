@@ -27,6 +27,9 @@ def compare(
     group_column: Annotated[
         str | None, Option(help="Rows that share a value in this column stay in one fold.")
     ] = None,
+    time_limit: Annotated[
+        float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
+    ] = None,
     report: ReportFile = None,
     cache: Annotated[
         Path | None, Option(help="A folder for finished folds, so that a second run resumes.")
@@ -41,6 +44,10 @@ def compare(
 
     names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
     named = {name: make_model(name) for name in names}
+    if time_limit is not None:
+        if "auto" not in named:
+            raise ValueError("--time-limit is for the model auto. Add it to --models.")
+        named["auto"].set_params(time_limit=time_limit)
     if report is not None:
         check_report_extra()
         check_output(report, [data, reading.class_names])

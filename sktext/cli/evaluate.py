@@ -43,11 +43,6 @@ def evaluate(
     scores = tabulate(outcomes)
     unseen = sorted(outcomes.classes[len(model.classes_) :])
     scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
-    if unseen:
-        listed = ", ".join(
-            f"{name!r} ({scores['unseen_labels'][name]} rows)" for name in unseen[:10]
-        )
-        note(f"warning: the model never saw {len(unseen)} labels, which count as errors: {listed}")
     if outcomes.probabilities is not None or target_accuracy is not None:
         curve = trace_coverage(outcomes)
         scores["coverage"] = landmarks(curve)

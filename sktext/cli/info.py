@@ -20,6 +20,7 @@ def models() -> None:
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
     model = load_model(model_file)
+    model = getattr(model, "best_estimator_", model)
     classifier = last_step(model)
     steps = getattr(model, "steps", [("model", model)])
     versions = getattr(classifier, "fitted_with_", {})

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from sktext.base.files import write_atomically
-from sktext.base.nesting import first_step
+from sktext.base.nesting import input_readers
 
 
 def save_model(model: Any, path: Path) -> None:
@@ -46,10 +46,9 @@ def load_model(path: Path) -> Any:
 
 def model_input(model: Any, documents: Any) -> Any:
     """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
-    first = first_step(model)
-    if hasattr(first, "feature_names_in_") or (
-        type(first).__module__ == "sktext" and "title" in documents
-    ):
+    readers = input_readers(model)
+    takes_titles = "title" in documents and all(type(r).__module__ == "sktext" for r in readers)
+    if takes_titles or hasattr(model, "feature_names_in_"):
         return documents.drop(columns="label", errors="ignore")
     from sktext.base.inputs import check_texts
 

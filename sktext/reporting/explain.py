@@ -2,16 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-from sklearn.utils.validation import check_is_fitted
-
-from sktext.base.inputs import check_table, check_texts
+from sktext.base.inputs import check_table, check_texts, has_titles
 from sktext.base.nesting import all_steps
 from sktext.base.spans import WeightedSpan
 from sktext.reporting.contributions import contributions, is_linear
 from sktext.reporting.explanation import Explanation, Explanations
 from sktext.reporting.occlusion import class_scores, occlude
-from sktext.reporting.scores import answer
+from sktext.reporting.scores import answer, classes_of
 
 
 def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") -> Explanations:
@@ -39,17 +36,18 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     >>> [(e.label, e.method, e.top(1)[0].text) for e in explain(model, ["面条难吃"])]
     [('bad', 'contributions', '难吃')]
     """
-    check_is_fitted(model)
     if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
         raise ValueError("explain needs a classifier with predict_proba or decision_function.")
-    steps, classes = all_steps(model), np.asarray(model.classes_).tolist()
+    steps, classes = all_steps(model), classes_of(model).tolist()
     method = _choose_method(steps, method, has_label=label is not None)
-    X = check_table(texts)
+    X: Any = check_table(texts)
     wholes = check_texts(X)
     if not wholes:
         return Explanations()
-    probabilities = answer(model, X).probabilities
-    columns = (class_scores(model, X) if probabilities is None else probabilities).argmax(axis=1)
+    chosen, probabilities, _ = answer(model, X)
+    columns = (class_scores(model, X) if probabilities is None else probabilities + chosen).argmax(
+        axis=1
+    )
     if label is not None:
         if str(label) not in (names := list(map(str, classes))):
             raise ValueError(f"The model has no class {label!r}. Choose from {', '.join(names)}.")
@@ -57,13 +55,13 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
 
     explanations = Explanations()
     for row, (text, column) in enumerate(zip(wholes, columns, strict=True)):
-        title_length = None if isinstance(X, list) else len(X["title"][row])
         if method == "contributions":
+            title_length = len(X["title"][row]) if has_titles(X) else None
             spans = contributions(steps, text, title_length, column)
         elif method == "attention":
             spans = _attention(steps[0], text)
         else:
-            spans = occlude(model, text, title_length, column)
+            spans = occlude(model, X[row : row + 1], column)
         share = None if probabilities is None else float(probabilities[row, column])
         explanations.append(Explanation(text, classes[column], share, method, _merge(text, spans)))
     return explanations

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from sktext.base.inputs import check_texts, has_titles
 from sktext.base.spans import WeightedSpan
-from sktext.classifiers.contest import readable_X
+from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.preprocessing.sentences import sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 
@@ -16,20 +17,25 @@ _CHARACTERS_TO_PREDICT = 500_000
 _FEWEST_SPANS, _MOST_SPANS = 8, 200
 
 
-def occlude(model: Any, text: str, title_length: int | None, column: int) -> list[WeightedSpan]:
-    """Weights are falls in the class's log-odds, which unlike probabilities never saturate."""
+def occlude(model: Any, document: Any, column: int) -> list[WeightedSpan]:
+    """`document` is one row of X.
+
+    Weights are falls in the class's log-odds, which unlike probabilities never saturate.
+    """
+    [text] = check_texts(document)
     spans = _choose_spans(text)
     cuts = [(0, 0), *spans]
-    X: Any = [text[:start] + text[end:] for start, end in cuts]
-    if title_length is not None:
-        parts = {"title": (0, title_length), "text": (title_length + bool(title_length), len(text))}
-        X = pd.DataFrame(
-            {
-                name: [text[a : min(start, b)] + text[max(end, a) : b] for start, end in cuts]
-                for name, (a, b) in parts.items()
-            },
-            dtype=object,
-        )
+
+    def without_each(a: int, b: int) -> list[str]:
+        return [text[a : min(start, b)] + text[max(end, a) : b] for start, end in cuts]
+
+    X: Any = without_each(0, len(text))
+    if isinstance(document, pd.DataFrame):
+        X = document.iloc[[0] * len(cuts)].reset_index(drop=True)
+        body_start = len(text) - len(X["text"][0])
+        X["text"] = pd.Series(without_each(body_start, len(text)), dtype=object)
+        if has_titles(X):
+            X["title"] = pd.Series(without_each(0, len(X["title"][0])), dtype=object)
     whole, *without = class_scores(model, X)[:, column].tolist()
     return [
         WeightedSpan(text[start:end], start, end, whole - score)
@@ -38,11 +44,10 @@ def occlude(model: Any, text: str, title_length: int | None, column: int) -> lis
 
 
 def class_scores(model: Any, X: Any) -> np.ndarray:
-    X = readable_X(model, X)
     if not hasattr(model, "predict_proba"):
-        scores = model.decision_function(X)
+        scores = model.decision_function(readable_X(model, X))
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    return logit(np.clip(np.asarray(model.predict_proba(X), dtype=float), 1e-15, 1 - 1e-15))
+    return logit(np.clip(probabilities_of(model, X), 1e-15, 1 - 1e-15))
 
 
 def _choose_spans(text: str) -> list[tuple[int, int]]:

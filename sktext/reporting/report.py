@@ -1,5 +1,6 @@
 """One HTML file, which opens offline, about a comparison or a single model."""
 
+from dataclasses import replace
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -9,17 +10,17 @@ import numpy as np
 
 from sktext.base.escapes import escape_controls
 from sktext.base.extras import require_extra
-from sktext.base.files import write_atomically
+from sktext.base.files import check_output, write_atomically
 from sktext.base.fit_params import take_rows
 from sktext.base.inputs import check_table, check_texts
 from sktext.base.nesting import fitted_parts, last_step
 from sktext.reporting.explain import explain
 from sktext.reporting.leaderboard import leaderboard, verdict
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
-from sktext.reporting.scores import calibration_bins, judge, tabulate
+from sktext.reporting.scores import calibration_bins, classes_of, judge, tabulate
 from sktext.reporting.unsure import landmarks, trace_coverage
 from sktext.selection.catalogue import name_of
-from sktext.selection.compare import Comparison
+from sktext.selection.compare import Comparison, Details
 from sktext.selection.outcomes import Outcomes
 
 _LISTED_ROWS = 20
@@ -50,13 +51,17 @@ def write_report(subject: Any, path: str | PathLike[str], X: Any = None, y: Any 
     True
     """
     check_report_extra()
+    check_output(Path(path), [])
     if isinstance(subject, Comparison) and X is None and y is None:
-        _write(Path(path), _comparison_page(subject))
+        _write(Path(path), _comparison_page(subject.details))
     elif hasattr(subject, "predict") and X is not None and y is not None:
         X = check_table(X)
         write_model_report(subject, Path(path), X, judge(subject, X, y))
     else:
-        raise ValueError("Give the whole table that compare returned, or a model with X and y.")
+        raise ValueError(
+            "Give the table that compare returned, not a sorted or sliced copy, or else a model "
+            "with X and y."
+        )
 
 
 def check_report_extra() -> None:
@@ -71,10 +76,11 @@ def write_model_report(model: Any, path: Path, X: Any, outcomes: Outcomes) -> No
     _write(path, page | {"members": members, "metric": getattr(last_step(model), "metric", "")})
 
 
-def _comparison_page(table: Comparison) -> dict[str, Any]:
+def _comparison_page(details: Details) -> dict[str, Any]:
     from sktext.reporting import charts
 
-    details, worked = table.details, table[table["error"] == ""]
+    table = details.table
+    worked = table[table["error"] == ""]
     if worked.empty:
         raise ValueError("Every model failed, so there is nothing to report. See their errors.")
     page = _describe_best(details.models, details.outcomes, details.X, details.folds[0].held)
@@ -161,9 +167,15 @@ def _explain_some(
     rows = np.concatenate(
         [r[:_EXPLAINED_ROWS] for r in (right, mistakes[np.isin(mistakes, fitting)])]
     )
+    # scikit-learn's multi-label models know their classes only by number.
+    names = dict(zip(classes_of(model).tolist(), outcomes.classes, strict=False))
+    names = names if outcomes.multilabel else {}
+    found = [
+        replace(e, label=names.get(e.label, e.label)) for e in explain(model, take_rows(X, rows))
+    ]
     return [
         (row + 1, _names(outcomes, outcomes.truth[row]), explanation._repr_html_())
-        for row, explanation in zip(rows.tolist(), explain(model, take_rows(X, rows)), strict=True)
+        for row, explanation in zip(rows.tolist(), found, strict=True)
     ]
 
 

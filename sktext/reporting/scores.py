@@ -1,14 +1,17 @@
 """How well predictions match labels."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.classifier import LabelledClassifier
 from sktext.base.inputs import check_labels_match
 from sktext.base.labels import read_labels
 from sktext.base.nesting import last_step
-from sktext.classifiers.contest import readable_X
+from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.selection.outcomes import Outcomes
 
 _CALIBRATION_BINS = 15
@@ -23,32 +26,44 @@ class Answers(NamedTuple):
 
 
 def answer(model: Any, X: Any) -> Answers:
-    X, classes = readable_X(model, X), np.asarray(model.classes_)
-    if not hasattr(model, "predict_proba"):
-        predictions = np.asarray(model.predict(X))
-        multilabel = predictions.ndim == 2
-        return Answers(
-            predictions > 0 if multilabel else predictions[:, None] == classes, None, multilabel
-        )
-    probabilities = np.asarray(model.predict_proba(X))
-    if is_multilabel(model):
-        return Answers(probabilities > 0.5, probabilities, True)
-    return Answers(
-        probabilities.argmax(axis=1)[:, None] == range(len(classes)), probabilities, False
-    )
+    classes, multilabel = classes_of(model), is_multilabel(model)
+    probabilities = probabilities_of(model, X) if hasattr(model, "predict_proba") else None
+    if probabilities is not None and isinstance(last_step(model), LabelledClassifier):
+        likeliest = probabilities.argmax(axis=1)[:, None] == range(len(classes))
+        return Answers(probabilities > 0.5 if multilabel else likeliest, probabilities, multilabel)
+    # Another library's predict need not be its likeliest class.
+    predictions = np.asarray(model.predict(readable_X(model, X)))
+    if predictions.ndim == 2:
+        return Answers(predictions > 0, probabilities, True)
+    return Answers(predictions[:, None] == classes, probabilities, False)
+
+
+def classes_of(model: Any) -> np.ndarray:
+    """The name of each column of the answers. A multi-output forest has only their numbers."""
+    check_is_fitted(model)
+    classes = model.classes_
+    return np.arange(len(classes)) if isinstance(classes, list) else np.asarray(classes)
 
 
 def is_multilabel(model: Any) -> bool:
     classifier = last_step(model)
-    is_ours = getattr(classifier, "label_form_", "single") != "single"
-    return is_ours or bool(getattr(classifier, "multilabel_", False))
+    if isinstance(classifier, LabelledClassifier):
+        return classifier.label_form_ != "single"
+    has_sigmoids = getattr(classifier, "out_activation_", "") == "logistic"
+    return (
+        bool(getattr(classifier, "multilabel_", False))
+        or isinstance(model.classes_, list)
+        or (has_sigmoids and classifier.n_outputs_ > 1)
+    )
 
 
 def judge(model: Any, X: Any, y: Any) -> Outcomes:
-    """Labels are compared as text. Those that the model never saw follow its own classes."""
+    """Labels match by value or as text. Those that the model never saw follow its own classes."""
     check_labels_match(X, y)
     chosen, probabilities, multilabel = answer(model, X)
-    columns = {str(label): column for column, label in enumerate(model.classes_)}
+    known = classes_of(model)
+    texts = {label: str(label) for label in known.tolist()}
+    columns = {text: column for column, text in enumerate(texts.values())}
     form, labels = read_labels(
         y, prefer_lists=getattr(last_step(model), "label_form_", "") == "lists"
     )
@@ -56,14 +71,19 @@ def judge(model: Any, X: Any, y: Any) -> Outcomes:
         is_named = isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(columns)
         if labels.shape[1] != len(columns):
             raise ValueError(f"y has {labels.shape[1]} columns, for {len(columns)} classes.")
-        names = np.asarray(y.columns if is_named else model.classes_)
+        names = np.asarray(y.columns if is_named else known)
         rows = [names[row] for row in labels]
     else:
         rows = labels.tolist() if form == "lists" else [[label] for label in labels]
-    codes = [[columns.setdefault(str(label), len(columns)) for label in row] for row in rows]
+    codes = [[columns.setdefault(texts.get(n, str(n)), len(columns)) for n in row] for row in rows]
     truth = np.zeros((len(codes), len(columns)), bool)
     for row, own in zip(truth, codes, strict=True):
         row[own] = True
+    if new := list(columns)[len(known) :]:
+        listed = ", ".join(f"{n!r} ({truth[:, columns[n]].sum()} rows)" for n in new[:10])
+        warnings.warn(
+            f"The model never saw {len(new)} labels, which count as errors: {listed}", stacklevel=3
+        )
     unseen = [(0, 0), (0, len(columns) - chosen.shape[1])]
     probabilities = None if probabilities is None else np.pad(probabilities, unseen)
     classes = np.array(list(columns), dtype=object)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktext.base.calibration import confidence
 from sktext.base.inputs import object_array
 from sktext.base.params import is_count
-from sktext.reporting.scores import answer, is_multilabel, judge
-from sktext.selection.outcomes import Outcomes
+from sktext.reporting.scores import answer, classes_of, is_multilabel, judge
+from sktext.selection.outcomes import Outcomes, confidence_in
 
 # Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
 _STEPS = 10_000
@@ -48,8 +47,9 @@ def triage(
     names = triage_columns(model, top_k, min_confidence)
     chosen, probabilities, multilabel = answer(model, X)
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
-    order = np.argsort(~chosen if probabilities is None else -shares, axis=1, kind="stable")
-    labels, shares = np.asarray(model.classes_)[order], np.take_along_axis(shares, order, axis=1)
+    order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
+    is_unsure = confidence_in(chosen, shares, multilabel) < (min_confidence or 0)
+    labels, shares = classes_of(model)[order], np.take_along_axis(shares, order, axis=1)
     columns = []
     if multilabel:
         for ranked in (labels, shares):
@@ -58,7 +58,7 @@ def triage(
     for rank in _ranks(model, top_k):
         columns += [labels[:, rank], shares[:, rank]]
     if min_confidence is not None:
-        columns.append(confidence(shares, multilabel) < min_confidence)
+        columns.append(is_unsure)
     index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(len(chosen))
     # Arrow strings would refuse the lone surrogates that a label can hold.
     series = [pd.Series(c, index, object if c.dtype.kind in "OU" else None) for c in columns]
@@ -139,4 +139,4 @@ def check_share(name: str, value: Any) -> None:
 
 
 def _ranks(model: Any, top_k: int | None) -> range:
-    return range(min(top_k or int(not is_multilabel(model)), len(model.classes_)))
+    return range(min(len(classes_of(model)), top_k or int(not is_multilabel(model))))

@@ -4,32 +4,30 @@ import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, ClassVar
 
-import joblib
 import numpy as np
 import pandas as pd
 
-import sktext
-from sktext.base.files import write_atomically
-from sktext.base.inputs import check_not_empty, check_table, check_texts
+from sktext.base.inputs import check_not_empty, check_table
 from sktext.base.labels import LabelCodec
 from sktext.base.nesting import last_step
 from sktext.base.params import draw_seed, is_count
 from sktext.base.state import public
 from sktext.classifiers.contest import Rows
+from sktext.selection.cache import TrialCache
 from sktext.selection.catalogue import DEFAULT_MODELS, make_model, name_of
 from sktext.selection.folds import Fold, deal_folds, group_rows, list_folds
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.statistics import interval, paired_p_value
-from sktext.selection.trials import Trial, TrialRunner, fingerprint, saved_megabytes
+from sktext.selection.trials import Trial, TrialRunner, saved_megabytes
 
 
 @dataclass(frozen=True, eq=False)
 class Details:
     """What lies behind a comparison's table. `models` were fitted on the first of `folds`."""
 
+    table: pd.DataFrame
     X: Any
     metric: str
     folds: list[Fold]
@@ -85,7 +83,8 @@ def compare(
         What ranks the models, and what the test compares.
     cache : path, optional
         A folder that keeps each finished fold, so that the same call resumes after an
-        interruption. It knows a model by its parameters, and holds pickles.
+        interruption. It knows a model by its parameters and the files that they name, and holds
+        pickles.
     random_state : int or RandomState, default=0
         Seeds the folds and the resampling.
     verbose : int, default=1
@@ -114,7 +113,7 @@ def compare(
     check_not_empty(len(X))
     codec = LabelCodec.learn(y)
     codes = codec.encode(y, len(X))
-    groups = group_rows(check_texts(X), groups)
+    groups = group_rows(X, groups)
     if (n_groups := groups.max() + 1) < cv:
         raise ValueError(
             f"{cv} folds need as many distinct texts or groups, but there are {n_groups}. "
@@ -122,6 +121,13 @@ def compare(
         )
     seed = draw_seed(random_state)
     folds = list_folds(deal_folds(codes, groups, cv, np.random.default_rng(seed)))
+    for fold in folds:
+        if not codec.multilabel and len(np.unique(codes[fold.train])) < 2:
+            rare = codec.classes.tolist()[np.setdiff1d(codes, codes[fold.train])[0]]
+            raise ValueError(
+                f"All rows of the class {rare!r} fall in one fold, which leaves one class to train "
+                "on. Give it more distinct texts or groups."
+            )
     data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes))
     trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
 
@@ -146,6 +152,7 @@ def compare(
     columns += ["p_value", "fit_seconds", "rows_per_second", "megabytes", "error"]
     table = Comparison(list(rows.values()), pd.Index(list(rows), name="model"), columns)
     table.details = Details(
+        pd.DataFrame(table, copy=True),
         X,
         metric,
         folds,
@@ -188,20 +195,19 @@ def _run_trials(
 ) -> tuple[dict[str, list[Trial]], dict[str, str]]:
     """Return the trials of the models that worked, and the errors of the others."""
     runner, codes = TrialRunner(data, codec), codec.encode(data.y, len(data.X))
-    corpus = None
-    if cache is not None:
-        Path(cache).expanduser().mkdir(parents=True, exist_ok=True)
-        corpus = fingerprint(sktext.__version__, data.X, codes, codec.classes, codec.form)
+    store = TrialCache(cache, data.X, codes, codec.classes, codec.form)
     trials: dict[str, list[Trial]] = {name: [] for name in models}
     errors = {}
     for number, fold in enumerate(folds, start=1):
         waiting = {name: models[name] for name in trials}
         for name in list(waiting):
             model = waiting.pop(name)
-            key = corpus and fingerprint(corpus, fold.held, model)
-            file = Path(cache).expanduser() / f"{key}.trial" if key else None
             try:
-                trial = _resume_or_run(file, runner, model, fold, keep_model=number == 1)
+                trial = cached = store.load(model, fold)
+                if trial is None:
+                    trial = runner.run(model, fold)
+                    trial = trial if number == 1 else replace(trial, model=None)
+                    store.save(model, fold, trial)
             except Exception as error:
                 errors[name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
                 del trials[name]
@@ -212,24 +218,9 @@ def _run_trials(
             if verbose:
                 held = Outcomes.from_codes(codec.classes, codes[fold.held], trial.chosen)
                 line = f"accuracy {held.right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
+                line += " (cached)" * (cached is not None)
                 print(f"fold {number} of {len(folds)}, {name}: {line}", file=sys.stderr)
     return trials, errors
-
-
-def _resume_or_run(
-    file: Path | None, runner: TrialRunner, model: Any, fold: Fold, keep_model: bool
-) -> Trial:
-    if file is not None and file.exists():
-        return Trial(**joblib.load(file))
-    trial = runner.run(model, fold)
-    trial = trial if keep_model else replace(trial, model=None)
-    if file is not None:
-        try:
-            with write_atomically(file) as stream:
-                joblib.dump(vars(trial), stream)
-        except OSError as error:
-            warnings.warn(f"A fold could not be cached ({error}). Free some space.", stacklevel=4)
-    return trial
 
 
 def _gather(

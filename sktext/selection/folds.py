@@ -1,6 +1,6 @@
 """Folds across which nothing leaks."""
 
-from collections.abc import Iterable
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from sktext.base.inputs import check_texts, has_titles
 from sktext.base.splits import group_copies, stratify_groups
 from sktext.preprocessing.normalize import normalize
+
+_MARKS = re.compile(r"\W+")
+# A shorter body, such as "as in the title", is shared by rows that have nothing in common.
+_SHORTEST_BODY = 30
 
 
 class Fold(NamedTuple):
@@ -19,22 +24,34 @@ class Fold(NamedTuple):
     held: np.ndarray
 
 
-def group_rows(texts: Iterable[str], groups: Any = None) -> np.ndarray:
-    """Number the rows, so that those linked by their text or by `groups` share a number.
+def group_rows(X: Any, groups: Any = None) -> np.ndarray:
+    """Number the rows, so that those linked by their text, body or `groups` share a number."""
+    keys = [group_copies(map(_essence, check_texts(X)))]
+    n = len(keys[0])
+    if has_titles(X):
+        bodies = enumerate(X["text"])
+        keys.append(
+            group_copies(
+                _essence(b) if len(b) >= _SHORTEST_BODY else b"\0%d" % row for row, b in bodies
+            )
+        )
+    if groups is not None:
+        if np.ndim(groups) != 1 or len(groups) != n:
+            raise ValueError(f"groups must hold one value for each of the {n} rows.")
+        given, _ = pd.factorize(np.asarray(groups, dtype=object))
+        if (given < 0).any():
+            raise ValueError(f"Row {given.argmin()} has no group. Give it one, even if its own.")
+        keys.append(given)
+    firsts = np.concatenate([np.unique(key, return_index=True)[1][key] for key in keys])
+    rows = np.tile(np.arange(n), len(keys))
+    links = sparse.coo_matrix((np.ones(len(rows)), (rows, firsts)), shape=(n, n))
+    return pd.factorize(connected_components(links, directed=False)[1])[0]
 
-    Texts that differ only in case, width or white space are the same to a tokenizer, and so here.
-    """
-    copies = group_copies("".join(normalize(text, True).split()).encode() for text in texts)
-    if groups is None:
-        return copies
-    if np.ndim(groups) != 1 or len(groups) != len(copies):
-        raise ValueError(f"groups must hold one value for each of the {len(copies)} rows.")
-    given, _ = pd.factorize(np.asarray(groups, dtype=object))
-    if (given < 0).any():
-        raise ValueError(f"Row {given.argmin()} has no group. Give it one, even if its own.")
-    n = len(copies)
-    links = sparse.coo_matrix((np.ones(n), (copies, n + given)), shape=(2 * n, 2 * n))
-    return pd.factorize(connected_components(links, directed=False)[1][copies])[0]
+
+def _essence(text: str) -> bytes:
+    """What a repost keeps: all but case, width, white space and punctuation."""
+    plain = normalize(text, True)
+    return (_MARKS.sub("", plain) or "".join(plain.split())).encode(errors="surrogatepass")
 
 
 def deal_folds(

@@ -6,8 +6,6 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from sktext.base.calibration import confidence
-
 METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "micro_f1")
 
 
@@ -44,7 +42,7 @@ class Outcomes:
         """The probability that the model gives to each row's answer."""
         if self.probabilities is None:
             raise ValueError("This model has no predict_proba, so its confidence is unknown.")
-        return confidence(self.probabilities, self.multilabel)
+        return confidence_in(self.chosen, self.probabilities, self.multilabel)
 
     def counts(self) -> sparse.csr_matrix:
         """What each row adds to the sums that `measure` reads."""
@@ -55,6 +53,13 @@ class Outcomes:
     def score(self, metric: str, weights: np.ndarray | None = None) -> float:
         weights = np.ones(len(self.truth)) if weights is None else weights
         return float(measure(weights @ self.counts(), metric))
+
+
+def confidence_in(chosen: np.ndarray, probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
+    """The probability of the chosen class, or of the whole chosen set of labels."""
+    if multilabel:
+        return np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
+    return (probabilities * chosen).sum(axis=1)
 
 
 def measure(sums: np.ndarray, metric: str) -> np.ndarray:

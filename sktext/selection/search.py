@@ -44,7 +44,7 @@ class Candidate:
 
 @dataclass(eq=False)
 class Search:
-    """Featurizers see every training text once, but no model sees a held-out label."""
+    """Featurizers see every training text once, but no model trains on a held-out label."""
 
     views: Views
     given: Views | None

@@ -133,6 +133,10 @@ def _prefix_keys(model: Any) -> list[str]:
     """A key for each leading step that can be fitted apart, which covers the steps before it."""
     if type(model) not in (pipeline.Pipeline, Pipeline):
         return []
+    copies = [v for k, v in model.get_params().items() if k.endswith(("__copy", "__copy_X"))]
+    if any(value is False for value in copies):
+        # A step that works in place would change what other models share.
+        return []
     keys: list[str] = []
     for name, step in model.steps[:-1]:
         params = step.get_params() if hasattr(step, "get_params") else {}

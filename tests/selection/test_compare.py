@@ -9,10 +9,12 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from sktext import JiebaTokenizer, LogisticClassifier, TfidfWeighter, compare, make_recipe
 from sktext.reporting.leaderboard import verdict
+from sktext.selection.folds import group_rows
 from sktext.selection.outcomes import Outcomes
 from sktext.selection.statistics import interval, paired_p_value
 from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
@@ -76,6 +78,39 @@ def test_groups_and_the_copies_that_link_them_stay_in_one_fold():
     for train, held in compare(texts, LABELS, "nb-svm", groups=groups, verbose=0).details.folds:
         assert not set(groups[train]) & set(groups[held])
         assert (0 in held) == (119 in held)
+
+
+def test_reposts_stay_in_one_fold():
+    bodies = ["a long story, " * 3, "a long story. " * 3, "rt", "rt", "好吃", "好吃。", "?", "!"]
+    X = pd.DataFrame({"title": ["a", "b", "c", "d", "", "", "", ""], "text": bodies})
+    assert group_rows(X).tolist() == [0, 0, 1, 2, 3, 3, 4, 5]
+
+
+def test_a_step_that_works_in_place_changes_no_other_model():
+    def model(*steps):
+        return make_pipeline(TfidfVectorizer(), *steps, LogisticClassifier(random_state=0))
+
+    scaled = model(StandardScaler(with_mean=False, copy=False))
+    alone, after = (
+        compare(TEXTS, LABELS, models, cv=2, verbose=0).details.outcomes["b"].probabilities
+        for models in ({"b": model()}, {"a": scaled, "b": model()})
+    )
+    np.testing.assert_allclose(alone, after)
+
+
+def test_an_edited_word_list_or_a_damaged_file_is_not_resumed_from(tmp_path, capsys):
+    def is_cached():
+        model = make_recipe("nb-svm", tok__stop_words=tmp_path / "words")
+        compare(TEXTS, LABELS, model, cv=2, cache=tmp_path)
+        return "(cached)" in capsys.readouterr().err
+
+    (tmp_path / "words").write_text("the")
+    assert [is_cached(), is_cached()] == [False, True]
+    (tmp_path / "words").write_text("bank")
+    assert not is_cached()
+    for file in tmp_path.glob("*.trial"):
+        file.write_bytes(b"")
+    assert not is_cached()
 
 
 def test_equal_steps_are_fitted_once_a_fold_and_texts_tokenised_once(monkeypatch):
@@ -149,6 +184,8 @@ def test_copies_do_not_narrow_an_interval():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"y": [0] * 119 + [1]}, "class 1 fall in one fold"),
+        ({"cache": __file__}, "must be a folder"),
         ({"cv": 1}, "at least 2"),
         ({"metric": "auc"}, "metric must be"),
         ({"models": []}, "empty"),
@@ -159,4 +196,4 @@ def test_copies_do_not_narrow_an_interval():
 )
 def test_mistakes_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
-        compare(TEXTS, LABELS, **options)
+        compare(TEXTS, **{"y": LABELS} | options)

@@ -1,0 +1,54 @@
+"""Finished trials on disk, so that a comparison resumes."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+import sktext
+from sktext.base.files import write_atomically
+from sktext.selection.folds import Fold
+from sktext.selection.trials import Trial, fingerprint
+
+
+class TrialCache:
+    """Without a `folder`, it keeps nothing. `corpus` is whatever identifies the data."""
+
+    def __init__(self, folder: Any, *corpus: Any) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser()
+        if self._folder is not None:
+            if self._folder.is_file():
+                raise ValueError(f"The cache must be a folder, but {folder} is a file.")
+            self._folder.mkdir(parents=True, exist_ok=True)
+        self._corpus = self._folder and fingerprint(sktext.__version__, *corpus)
+
+    def load(self, model: Any, fold: Fold) -> Trial | None:
+        if (file := self._file(model, fold)) is None:
+            return None
+        try:
+            return Trial(**joblib.load(file))
+        except Exception:
+            # Missing or damaged, it is only work to do again.
+            return None
+
+    def save(self, model: Any, fold: Fold, trial: Trial) -> None:
+        if (file := self._file(model, fold)) is None:
+            return
+        try:
+            with write_atomically(file) as stream:
+                joblib.dump(vars(trial), stream)
+        except OSError as error:
+            warnings.warn(f"A fold could not be cached ({error}). Free some space.", stacklevel=4)
+
+    def _file(self, model: Any, fold: Fold) -> Path | None:
+        key = self._corpus and fingerprint(self._corpus, fold.held, model, _file_versions(model))
+        return self._folder / f"{key}.trial" if self._folder and key else None
+
+
+def _file_versions(model: Any) -> list[tuple[int, int]]:
+    """The size and time of each word list or vector file that a parameter names."""
+    values = model.get_params().values() if hasattr(model, "get_params") else []
+    paths = [Path(v).expanduser() for v in values if isinstance(v, str | os.PathLike)]
+    return [(p.stat().st_size, p.stat().st_mtime_ns) for p in paths if os.path.isfile(p)]  # noqa: PTH113
