@@ -12,6 +12,7 @@ from sklearn.base import clone
 import sktext
 from sktext.base.labels import LabelCodec
 from sktext.base.tokens import TokenIds
+from sktext.classifiers.bayes import NBSVMClassifier
 from sktext.classifiers.linear import LinearSVMClassifier, LogisticClassifier
 from sktext.selection.clock import Clock
 from sktext.selection.holdout import ENOUGH_ROWS, Features, Holdout
@@ -84,7 +85,7 @@ class Search:
         rows, folds = np.arange(len(self.holdout.codes)), self.holdout.folds
         for kind, classifier in reading.classifiers.items():
             candidate = Candidate(f"{reading.name} {kind}", reading, classifier, features)
-            if tried and self.clock.left() < _CAUTION * tried[0].fold_seconds:
+            if tried and not self._has_time_after(tried[0], classifier):
                 self.skipped[candidate.name] = "no time"
                 continue
             candidate.models = [self._run_fold(candidate)] if folds else []
@@ -97,6 +98,13 @@ class Search:
             tried.append(candidate)
         self.candidates += tried
         return tried
+
+    def _has_time_after(self, first: Candidate, classifier: Any) -> bool:
+        """Whether to try another classifier on the same features."""
+        if isinstance(classifier, NBSVMClassifier):
+            # It can take five times as long, and other features usually add more than it does.
+            return 5 * first.seconds < self.clock.left() / 4
+        return _CAUTION * first.fold_seconds < self.clock.left()
 
     def _add_folds(self, candidates: list[Candidate], until: float) -> None:
         """Score more rows, if that ends before the share `until` of the time limit."""
