@@ -4,17 +4,21 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from sktext.base.splits import group_copies
 from sktext.base.tokens import TokenIds
+from sktext.features.terms import title_lengths
 from sktext.selection.folds import Fold, deal_folds, list_folds
 
 # More held-out rows than this make the weights no better.
 ENOUGH_ROWS = 5_000
 _N_FOLDS = 5
 _SAMPLE_STEP = 20
+# A title on more than this share of the rows is a placeholder, such as "no subject".
+_LONGEST_THREAD = 0.02
 
 
 class Features(NamedTuple):
@@ -54,7 +58,7 @@ class Holdout:
         if given_codes is not None:
             fold = Fold(rows, np.arange(len(given_codes)))
             return cls(codes, weights, [fold], given_codes, np.ones(len(given_codes)), sample)
-        groups = group_copies(ids.tobytes() for ids in tokens.split(tokens.ids))
+        groups = _group_threads(tokens)
         numbers = deal_folds(codes, groups, max(_N_FOLDS, len(rows) // ENOUGH_ROWS), rng)
         numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
         folds = list_folds(numbers)
@@ -75,6 +79,16 @@ class Holdout:
     def labels(self, number: int) -> np.ndarray:
         start = sum(len(fold.held) for fold in self.folds[:number])
         return self.held_codes[start : start + len(self.folds[number].held)].astype(int)
+
+
+def _group_threads(tokens: TokenIds) -> np.ndarray:
+    """Join copies, and rows under one title: replies quote each other, and flatter a model."""
+    documents = tokens.split(tokens.ids)
+    copies = group_copies(ids.tobytes() for ids in documents)
+    lengths = title_lengths(tokens)
+    titles = group_copies(ids[:n].tobytes() for ids, n in zip(documents, lengths, strict=True))
+    is_thread = (lengths > 0) & (np.bincount(titles)[titles] <= _LONGEST_THREAD * len(titles))
+    return pd.factorize(np.where(is_thread, -1 - titles, copies))[0]
 
 
 def _as_if_new(held: Any, train: Any, min_df: int) -> Any:

@@ -48,6 +48,12 @@ def test_doubled_rows_do_not_flatter_the_leaderboard():
     assert auto().fit(texts * 2, np.tile(labels, 2)).leaderboard_["accuracy"].max() < 0.48
 
 
+def test_replies_under_one_title_do_not_flatter_the_leaderboard():
+    X = pd.DataFrame({"title": [f"re t{n // 3}" for n in range(450)], "text": make_corpus(450)[0]})
+    labels = np.random.default_rng(0).integers(2, size=150).repeat(3)
+    assert auto().fit(X, labels).leaderboard_["accuracy"].max() < 0.65
+
+
 @pytest.mark.parametrize("has_validation", [False, True])
 @pytest.mark.parametrize("make", [make_corpus, make_multilabel_corpus])
 def test_networks_and_an_encoder_can_join(make, has_validation, encoder_folder, monkeypatch):
