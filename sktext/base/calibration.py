@@ -1,8 +1,11 @@
 """Turning scores into honest probabilities, by one scale that keeps their order."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+from sklearn.utils.extmath import row_norms
 
 
 def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:
@@ -19,6 +22,18 @@ def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual:
         return losses @ weights + (log_scale - np.log(usual)) ** 2
 
     return float(np.exp(minimize_scalar(cost, bounds=(-7, 7), method="bounded").x))
+
+
+def as_if_new(held: Any, train: Any, min_df: int) -> Any:
+    """Drop the terms that only these rows put in the vocabulary, and restore each row's length.
+
+    A new text has no such terms, so with them its confidence would be judged wrongly.
+    """
+    is_known = np.bincount(train.indices, minlength=train.shape[1]) >= min_df
+    before = row_norms(held)
+    held.data *= is_known[held.indices]
+    held.data *= np.repeat(before / np.maximum(row_norms(held), 1e-12), np.diff(held.indptr))
+    return held
 
 
 def confidence(probabilities: np.ndarray, multilabel: bool) -> np.ndarray:

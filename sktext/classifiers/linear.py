@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.calibration import fit_scale
+from sktext.base.calibration import as_if_new, fit_scale
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
@@ -78,8 +78,11 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
             fraction = min(_CALIBRATION_FRACTION, _MOST_CALIBRATION_ROWS / len(codes))
             groups = group_copies(row_contents(X))
             rows, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
-            coef, intercept = self._fit_lines(X[rows], codes[rows], weights[rows], seed)
-            scores, codes, weights = X[held] @ coef.T + intercept, codes[held], weights[held]
+            train, unseen = X[rows], X[held]
+            coef, intercept = self._fit_lines(train, codes[rows], weights[rows], seed)
+            if _holds_normalised_terms(X):
+                unseen = as_if_new(unseen, train, min_df=1)
+            scores, codes, weights = unseen @ coef.T + intercept, codes[held], weights[held]
         self.scale_ = fit_scale(scores, codes, weights, self._usual_scale)
         return self
 
@@ -136,6 +139,11 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         return tags
 
 
+def _holds_normalised_terms(X: Any) -> bool:
+    """Like TF-IDF learnt from these rows. Counts are 1 or more; hashing leaves columns empty."""
+    return sparse.issparse(X) and X.getnnz(axis=0).all() and X.data.mean() < 1
+
+
 @public
 class LinearSVMClassifier(LinearClassifier):
     """A linear SVM with calibrated probabilities, for one label a row or several.
@@ -155,7 +163,7 @@ class LinearSVMClassifier(LinearClassifier):
     Attributes
     ----------
     coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
-    intercept_ : ndarray of shape (len(coef_),)
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
     scale_ : float
         Scores are multiplied by this before the softmax or sigmoid.
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
+from sktext.base.calibration import as_if_new
 from sktext.base.splits import group_copies
 from sktext.base.tokens import TokenIds
 from sktext.features.terms import title_lengths
@@ -74,7 +74,7 @@ class Holdout:
         if features.given is not None:
             return features.train, features.given
         train, held = (features.train[rows] for rows in self.folds[number])
-        return train, _as_if_new(held, train, features.min_df) if sparse.issparse(held) else held
+        return train, as_if_new(held, train, features.min_df) if sparse.issparse(held) else held
 
     def labels(self, number: int) -> np.ndarray:
         start = sum(len(fold.held) for fold in self.folds[:number])
@@ -89,15 +89,3 @@ def _group_threads(tokens: TokenIds) -> np.ndarray:
     titles = group_copies(ids[:n].tobytes() for ids, n in zip(documents, lengths, strict=True))
     is_thread = (lengths > 0) & (np.bincount(titles)[titles] <= _LONGEST_THREAD * len(titles))
     return pd.factorize(np.where(is_thread, -1 - titles, copies))[0]
-
-
-def _as_if_new(held: Any, train: Any, min_df: int) -> Any:
-    """Drop the terms that only these rows put in the vocabulary, and restore each row's length.
-
-    A new text has no such terms, so with them its confidence would be judged wrongly.
-    """
-    is_known = np.bincount(train.indices, minlength=train.shape[1]) >= min_df
-    before = row_norms(held)
-    held.data *= is_known[held.indices]
-    held.data *= np.repeat(before / np.maximum(row_norms(held), 1e-12), np.diff(held.indptr))
-    return held

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sktext import LinearSVMClassifier, LogisticClassifier, NBSVMClassifier
@@ -61,3 +63,14 @@ def test_class_weight_raises_recall(y):
         return (predicted if y.ndim == 1 else predicted[:, 1]).sum()
 
     assert n_found({1: 10}) > n_found("balanced") > n_found(None)
+
+
+@pytest.mark.parametrize("vectorizer", [TfidfVectorizer, CountVectorizer, HashingVectorizer])
+def test_confidence_matches_accuracy_when_most_words_are_seen_once(vectorizer):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=3_000)
+    clues = np.where(rng.random(len(y)) < 0.8, y, 1 - y)
+    texts = [f"clue{c} " + " ".join(f"w{row}x{n}" for n in range(8)) for row, c in enumerate(clues)]
+    model = make_pipeline(vectorizer(), LinearSVMClassifier(random_state=0))
+    model.fit(texts[:2_000], y[:2_000])
+    assert model.predict_proba(texts[2_000:]).max(axis=1).mean() == pytest.approx(0.8, abs=0.07)
