@@ -14,7 +14,7 @@ from sktext.cli import main
 from tests.support import make_corpus
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 TEXTS, LABELS = make_corpus()
 
 

@@ -18,7 +18,7 @@ def leaderboard(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
         [
             str(name),
             *(f"{row[m]:.3f} ({row[f'{m}_low']:.3f} to {row[f'{m}_high']:.3f})" for m in metrics),
-            f"{row['p_value']:.3f}",
+            f"{row['p_value']:.3f}" if row["p_value"] >= 0.001 else "<0.001",
             f"{row['fit_seconds']:,.1f}",
             f"{row['rows_per_second']:,.0f}",
             f"{row['megabytes']:,.1f}",
