@@ -48,7 +48,7 @@ with tempfile.TemporaryDirectory() as cache:
         TextCNNClassifier(max_length=512, max_epochs=3, random_state=0),
         HANClassifier(max_epochs=12, random_state=0),
         BertChunkClassifier(
-            encoder=options.encoder, cache_dir=cache, n_filters=32, max_epochs=12, random_state=0
+            encoder=options.encoder, cache_dir=cache, n_filters=32, max_epochs=30, random_state=0
         ),
     ]:
         print(f"{type(model).__name__}: accuracy {model.fit(*train).score(*test):.0%}", flush=True)
