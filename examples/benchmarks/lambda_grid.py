@@ -18,7 +18,9 @@ print(describe_machine())
 seconds = []
 for values in ([0.3], [n / 10 for n in range(10)]):
     with tempfile.TemporaryDirectory() as cache:
-        search = GridSearchCV(make_recipe("d2v-logistic", memory=cache), {"d2v__lam": values}, cv=2)
+        # Fewer passes than the default are quicker to measure, and can only raise the ratio.
+        model = make_recipe("d2v-logistic", d2v__epochs=5, memory=cache)
+        search = GridSearchCV(model, {"d2v__lam": values}, cv=2)
         started = time.perf_counter()
         search.fit(train.drop(columns="label"), train["label"])
         seconds.append(time.perf_counter() - started)
