@@ -1,6 +1,6 @@
 """A made-up task whose only clue lies past token 2,000, and the memory of a huge text.
 
-    python examples/benchmarks/late_clue.py [--encoder NAME] [--one-word]
+    python examples/benchmarks/late_clue.py [--encoder NAME]
 
 Two classes have a clue, and a third has none. Without that third, a model needs to find only one of
 the clues, and its attention ignores the other.
@@ -16,14 +16,11 @@ from _measure import describe_machine, peak_gigabytes, resident_gigabytes
 from sktext import BertChunkClassifier, HANClassifier, TextCNNClassifier
 
 WORDS = "the a old new small town river road house tree door table walks stands near under".split()  # noqa: SIM905
-SENTENCES = ["Jurors found both thieves guilty of murder.", "Our striker scored two early goals."]
-ONE_WORD = ["The verdict was guilty.", "The verdict was innocent."]
+CLUES = ["Jurors found both thieves guilty of murder.", "Our striker scored two early goals."]
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--encoder", default="google/bert_uncased_L-2_H-128_A-2")
-parser.add_argument("--one-word", action="store_true", help="clues that differ in a single word")
 options = parser.parse_args()
-clues = ONE_WORD if options.one_word else SENTENCES
 rng = np.random.default_rng(0)
 
 
@@ -34,7 +31,7 @@ def filler(n_sentences: int) -> list[str]:
 
 def make_task(n_rows: int) -> tuple[list[str], np.ndarray]:
     labels = np.arange(n_rows) % 3
-    middles = ([*clues, *filler(1)][n] for n in labels)
+    middles = ([*CLUES, *filler(1)][n] for n in labels)
     parts = ([*filler(rng.integers(201, 215)), m, *filler(rng.integers(10))] for m in middles)
     return [" ".join(sentences) for sentences in parts], labels
 
@@ -54,9 +51,9 @@ with tempfile.TemporaryDirectory() as cache:
         print(f"{type(model).__name__}: accuracy {model.fit(*train).score(*test):.0%}", flush=True)
         if isinstance(model, HANClassifier):
             tops = [max(text, key=lambda s: s.weight).text for text in model.attention(test[0])]
-            share = np.isin(tops, clues)[test[1] < 2].mean()
+            share = np.isin(tops, CLUES)[test[1] < 2].mean()
             print(f"  the top sentence is the clue in {share:.0%} of the texts that have one")
-        shares = model.predict_proba([f"{long_text}. {clue}" for clue in clues])[:, 1]
+        shares = model.predict_proba([f"{long_text}. {clue}" for clue in CLUES])[:, 1]
         print(f"  50,000 characters, then each clue: P(second class) = {shares.round(4).tolist()}")
         before = resident_gigabytes()
         model.predict(["", "a", huge_text])
