@@ -2,7 +2,8 @@
 
     python examples/benchmarks/auto.py FOLDER... [--time-limit 300] [--encoder NAME | --fasttext]
 
---fasttext needs `pip install fasttext-wheel`. It tunes on a tenth of the training rows.
+--fasttext needs `pip install fasttext-wheel`. It tunes on a tenth of the training rows, and may
+take 15 GB of memory.
 """
 
 import argparse
