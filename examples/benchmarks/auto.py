@@ -3,7 +3,7 @@
     python examples/benchmarks/auto.py FOLDER... [--time-limit 300] [--encoder NAME | --fasttext]
 
 --fasttext needs `pip install fasttext-wheel`. It tunes on a tenth of the training rows, and may
-take 15 GB of memory.
+take 20 GB of memory.
 """
 
 import argparse
