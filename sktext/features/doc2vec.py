@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
@@ -297,7 +298,9 @@ class Doc2VecIncentive(TextTransformer):
         algorithms = {"both": ["dbow", dm], "dbow": ["dbow"], "dm": [dm]}[self.algorithm]
         self._live_cache = check_memory(memory if self.memory is None else self.memory)
         train = self._live_cache.cache(_train_models, ignore=["n_workers"])
-        self.models_ = train(corpus, algorithms, settings, self.random_state, count_workers(self))
+        self.models_, self._live_digest = train(
+            corpus, algorithms, settings, self.random_state, count_workers(self)
+        )
         self.tokenizer_, self.ignored_lam_ = tokenizer, False
         self._draw(tokens.lengths)
         return tokens
@@ -318,10 +321,10 @@ class Doc2VecIncentive(TextTransformer):
         self.drawn_rows_ = np.concatenate([np.tile(long, n_copies), np.sort(shuffled[:n_drawn])])
 
     def _infer(self, tokens: TokenIds) -> np.ndarray:
-        infer = _infer_all
-        if "_live_cache" in vars(self) and len(tokens) >= _FEWEST_TO_CACHE:
-            infer = self._live_cache.cache(_infer_all, ignore=["n_workers"])
-        return infer(self.models_, tokens, count_workers(self))
+        if "_live_cache" not in vars(self) or len(tokens) < _FEWEST_TO_CACHE:
+            return _infer_all(self.models_, tokens, count_workers(self))
+        infer = self._live_cache.cache(_infer_all, ignore=["models", "n_workers"])
+        return infer(self.models_, tokens, count_workers(self), self._live_digest)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -338,10 +341,14 @@ def _train_models(
     settings: dict[str, Any],
     random_state: Any,
     n_workers: int,
-) -> list[Model]:
+) -> tuple[list[Model], str]:
     seed = draw_seed(random_state)
-    return [train_model(tokens, name, settings, seed, n_workers) for name in algorithms]
+    models = [train_model(tokens, name, settings, seed, n_workers) for name in algorithms]
+    return models, joblib.hash(models)
 
 
-def _infer_all(models: list[Model], tokens: TokenIds, n_workers: int) -> np.ndarray:
+def _infer_all(
+    models: list[Model], tokens: TokenIds, n_workers: int, digest: str | None = None
+) -> np.ndarray:
+    """`digest` stands for the models in a cache's key, since they take seconds to hash."""
     return np.hstack([infer_vectors(model, tokens, n_workers) for model in models])
