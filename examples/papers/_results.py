@@ -23,7 +23,7 @@ class Results:
         self.classes, codes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
         self._weights = 1 / sizes[codes] if macro else np.ones(len(codes))
         self._metric = "Macro-averaged accuracy" if macro else "Accuracy"
-        self._claims: list[list[str]] = []
+        self._claims: list[list[object]] = []
 
     def score(self, name: str) -> float:
         return float(np.average(self._right(name).mean(axis=0), weights=self._weights))
@@ -44,7 +44,7 @@ class Results:
         rows = [
             [
                 name,
-                _describe(self.score(name), self._draws(name)),
+                _describe(self.score(name), *_interval(self._draws(name))),
                 len(runs),
                 f"{self.seconds(name):.0f}".replace("nan", ""),
             ]
@@ -52,27 +52,31 @@ class Results:
         ]
         print_table(["Model", f"{self._metric} % (95% interval)", "Seeds", "Fit, s"], rows)
 
-    def beats(self, a: str, b: str, paper: float | None = None, margin: float = 0) -> None:
-        """The claim that `a` beats `b`, as it did in the paper by that many points.
+    def gap(self, a: str, b: str) -> tuple[float, float, float]:
+        """The points by which `a` leads `b`, and their 95% interval."""
+        return self.score(a) - self.score(b), *_interval(self._draws(a) - self._draws(b))
+
+    def beats(self, a: str, b: str, paper: float | None = None, margin: float = 0) -> bool | None:
+        """Judge the claim that `a` beats `b`, as it did in the paper by that many points.
 
         It holds if the gap is surely above 0, or with a `margin` above minus that. It does not if
         the gap is surely below that, or surely under half of the paper's.
         """
-        gaps = self._draws(a) - self._draws(b)
-        low, high = np.quantile(gaps, [0.025, 0.975])
-        verdict = "cannot tell"
+        gap, low, high = self.gap(a, b)
+        holds = None
         if low > -margin:
-            verdict = "holds"
+            holds = True
         elif high < (paper / 2 if paper else -margin):
-            verdict = "does not hold"
-        claim = f"{a} is within {margin:g} of {b}, or above" if margin else f"{a} beats {b}"
-        measured = _describe(self.score(a) - self.score(b), gaps, sign="+")
-        self._claims.append([claim, f"{paper:+.2f}" if paper else "", measured, verdict])
+            holds = False
+        words = f"{a} is within {margin:g} of {b}, or above" if margin else f"{a} beats {b}"
+        self.claim(words, _describe(gap, low, high, sign="+"), holds, paper)
+        return holds
 
-    def claim(self, words: str, measured: str, holds: bool | None) -> None:
-        """A claim that is no gap between two scores."""
+    def claim(
+        self, words: str, measured: object, holds: bool | None, paper: float | None = None
+    ) -> None:
         verdict = {True: "holds", False: "does not hold", None: "cannot tell"}[holds]
-        self._claims.append([words, "", measured, verdict])
+        self._claims.append([words, "" if paper is None else f"{paper:+.2f}", measured, verdict])
 
     def print_claims(self) -> None:
         print_table(["Claim", "In the paper", "Here", "Verdict"], self._claims)
@@ -89,6 +93,9 @@ class Results:
         return np.array(scores)
 
 
-def _describe(value: float, draws: np.ndarray, sign: str = "") -> str:
-    low, high = np.quantile(draws, [0.025, 0.975])
+def _interval(draws: np.ndarray) -> list[float]:
+    return np.quantile(draws, [0.025, 0.975]).tolist()
+
+
+def _describe(value: float, low: float, high: float, sign: str = "") -> str:
     return f"{value:{sign}.2f} ({low:{sign}.2f} to {high:{sign}.2f})"

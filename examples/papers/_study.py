@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import re
 import sys
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,8 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("data", type=Path, help="a folder of train* and test* files, or a corpus")
     parser.add_argument("--quick", action="store_true", help="a small trial, which proves nothing")
     parser.add_argument("--rows", type=int, help="train on a sample of this many rows")
+    parser.add_argument("--test-rows", type=int, help="test on a sample of this many rows")
+    parser.add_argument("--jobs", type=int, help="fits to run at once")
     parser.add_argument("--seeds", type=int, help="3, or 1 with --quick")
     parser.add_argument("--results", type=Path, default="results", help="the folder to resume from")
     return parser
@@ -43,40 +47,47 @@ class Study:
         self.folder: Path = options.results
         self.folder.mkdir(parents=True, exist_ok=True)
         self._seeds = range(options.seeds or (1 if options.quick else 3))
+        self._n_jobs = options.jobs
         train, test = _read(options.data)
         self.train = _shuffle(train)[: options.rows]
-        self.test = _shuffle(test)
+        self.test = _shuffle(test)[: options.test_rows]
         if options.quick:
             self.train, self.test = _cut_short(self.train), _cut_short(self.test)
         self.is_chinese = self.train["text"].str.contains("[一-鿿]").mean() > 0.5
         print(f"{self.name}: {len(self.train):,} training and {len(self.test):,} test rows")
 
     def run(
-        self,
-        name: str,
-        model: Any,
-        train: pd.DataFrame | None = None,
-        record: Callable[[Any], Run] = lambda _: {},
-    ) -> list[Run]:
-        """Fit once for each seed, unless that was done. `record` reads more from a fitted model."""
-        train, runs = self.train if train is None else train, []
-        data = joblib.hash([json.dumps(rows.to_numpy().tolist()) for rows in (train, self.test)])
-        for seed in self._seeds:
-            seeded = self.prepare(model, seed)
-            file = self.folder / f"{joblib.hash([name, data, _settings(seeded)])}.json"
+        self, models: dict[str, Any], fit: Callable[[Any], Run] | None = None
+    ) -> dict[str, list[Run]]:
+        """Fit each model with each seed, unless that was done. `fit` stands in for `Study.fit`."""
+        data = joblib.hash([json.dumps(r.to_numpy().tolist()) for r in (self.train, self.test)])
+        files: dict[str, list[Path]] = {name: [] for name in models}
+        jobs = []
+        for seed, (name, model) in product(self._seeds, models.items()):
+            seeded = self._prepare(model, seed)
+            label = re.sub(r"[^\w.]+", "-", f"{self.name} {name} seed {seed}")
+            file = self.folder / f"{label}-{joblib.hash([data, _settings(seeded)])[:12]}.json"
+            files[name].append(file)
             if not file.exists():
-                print(f"fitting {name}, seed {seed}", file=sys.stderr)
-                started = time.perf_counter()
-                seeded.fit(inputs(train), train["label"])
-                run = {"seconds": time.perf_counter() - started}
-                run["predictions"] = seeded.predict(inputs(self.test)).tolist()
-                draft = file.with_suffix(".part")
-                draft.write_text(json.dumps(run | record(seeded)))
-                draft.replace(file)
-            runs.append(json.loads(file.read_text()))
-        return runs
+                jobs.append(joblib.delayed(self._run_one)(seeded, fit or self.fit, file))
+        joblib.Parallel(self._n_jobs, batch_size=1)(jobs)
+        return {name: [json.loads(f.read_text()) for f in own] for name, own in files.items()}
 
-    def prepare(self, model: Any, seed: int) -> Any:
+    def fit(self, model: Any) -> Run:
+        started = time.perf_counter()
+        model.fit(inputs(self.train), self.train["label"])
+        return {"seconds": time.perf_counter() - started}
+
+    def _run_one(self, model: Any, fit: Callable[[Any], Run], file: Path) -> None:
+        print(f"fitting {file.stem.rpartition('-')[0]}", file=sys.stderr)
+        # A copy, so that the list of jobs holds no fitted model.
+        run = fit(model := clone(model))
+        run["predictions"] = model.predict(inputs(self.test)).tolist()
+        draft = file.with_suffix(".part")
+        draft.write_text(json.dumps(run))
+        draft.replace(file)
+
+    def _prepare(self, model: Any, seed: int) -> Any:
         values = {"random_state": seed} | (_QUICK_SETTINGS if self.is_quick else {})
         names = {key: key.rpartition("__")[2] for key in model.get_params()}
         return clone(model).set_params(**{k: values[n] for k, n in names.items() if n in values})
@@ -89,8 +100,11 @@ def inputs(rows: pd.DataFrame) -> pd.DataFrame:
 def _settings(model: Any) -> dict[str, str]:
     """Every parameter, defaults too, so that a changed default is not resumed from."""
     return {
-        key: type(value).__name__ if hasattr(value, "get_params") else repr(value)
+        key: type(value).__name__
+        if hasattr(value, "get_params")
+        else getattr(value, "__name__", repr(value))
         for key, value in model.get_params().items()
+        if not key.endswith(("steps", "estimators"))
     }
 
 

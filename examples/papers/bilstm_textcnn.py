@@ -9,7 +9,7 @@ study = Study(make_parser(__doc__).parse_args())
 recipes = {"BPNN": "bpnn", "BiLSTM": "bilstm", "TextCNN": "textcnn", "BiLSTM+TextCNN": "bilstm-cnn"}
 models = {name: make_recipe(recipe, tok__unit="char") for name, recipe in recipes.items()}
 models["TF-IDF SVM"] = make_recipe("tfidf-svm")
-results = Results(study, {name: study.run(name, model) for name, model in models.items()})
+results = Results(study, study.run(models))
 results.print_scores()
 
 f1 = {name: results.f1_by_class(name) for name in models}

@@ -15,12 +15,14 @@ GAINS = {"TextCNN": 14.06, "BiLSTM": 12.50, "CNN-LSTM": 9.37, "HAN": 2.50}
 
 parser = make_parser(__doc__)
 parser.add_argument("--encoder", help="a name or folder; BERT-base, or a tiny one with --quick")
+parser.add_argument("--chunks", type=int, help="N; by default, enough for 95%% of the texts")
 options = parser.parse_args()
 study = Study(options)
 paper = {
     "clf__encoder": options.encoder or (TINY_ENCODER if options.quick else "auto"),
-    "clf__chunker": TextChunker(n_chunks="auto", padding="repeat"),
+    "clf__chunker": TextChunker(n_chunks=options.chunks or "auto", padding="repeat"),
     "clf__batch_size": 64,
+    "clf__cache_size": 25,
 }
 models = {
     "TextCNN": make_recipe("textcnn"),
@@ -32,12 +34,13 @@ models = {
 }
 
 
-def read_curve(model: Any) -> Run:
-    return {"curve": [epoch.get("valid_acc", 0) for epoch in model["clf"].history]}
+def fit(model: Any) -> Run:
+    run = study.fit(model)
+    return run | {"curve": [epoch.get("valid_acc", 0) for epoch in model["clf"].history]}
 
 
-runs = {name: study.run(name, model, record=read_curve) for name, model in models.items()}
-results = Results(study, runs | {"TF-IDF SVM": study.run("SVM", make_recipe("tfidf-svm"))})
+runs = study.run(models, fit)
+results = Results(study, runs | study.run({"TF-IDF SVM": make_recipe("tfidf-svm")}))
 results.print_scores()
 curves = {name: own[0]["curve"] for name, own in runs.items()}
 lines = {name: (range(1, len(curve) + 1), curve) for name, curve in curves.items()}

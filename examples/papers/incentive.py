@@ -1,16 +1,29 @@
 """Qian et al.: giving a classifier the paragraph vectors of long documents a second time."""
 
+import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 from _plots import plot
 from _results import Results, print_table
 from _study import Run, Study, inputs, make_parser
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from sktext import JiebaTokenizer, LeNetClassifier, LogisticClassifier, make_recipe
+from sktext import Doc2VecIncentive, LeNetClassifier, LogisticClassifier, Pipeline, make_recipe
 
-CLASSIFIERS = {"CNN": LeNetClassifier(), "SVM": SVC(C=0.1), "logistic": LogisticClassifier(0.001)}
+
+def rbf(rows: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """SVC's default kernel as one matrix product, which is many times faster on wide vectors."""
+    return rbf_kernel(rows, training, gamma=1 / (training.shape[1] * training.var()))
+
+
+CLASSIFIERS = {
+    "CNN": LeNetClassifier(),
+    "SVM": SVC(C=0.1, kernel=rbf),
+    "logistic": LogisticClassifier(0.001),
+}
 GAINS = {
     "sst2": (1.49, 1.15, 1.07),
     "sst5": (2.29, 1.34, 0.99),
@@ -19,78 +32,83 @@ GAINS = {
 }
 
 parser = make_parser(__doc__)
-parser.add_argument(
-    "--like", choices=GAINS, help="the paper's corpus whose window and gains to use"
-)
+parser.add_argument("--like", choices=GAINS, help="the paper's corpus, for its window and gains")
 parser.add_argument("--sizes", action="store_true", help="vary the window and vector size too")
 options = parser.parse_args()
 study = Study(options)
-lambdas = [0, 0.3, 2] if options.quick else [*(n / 10 for n in range(11)), 2, 5]
-valid, train = study.train[: len(study.train) // 10], study.train[len(study.train) // 10 :]
+lambdas = [0, 0.3, 1, 2, 5] if options.quick else [*(n / 10 for n in range(11)), 2, 5]
+n_valid = max(len(study.train) // 10, 1)
+valid, study.train = study.train[:n_valid], study.train[n_valid:]
 paper = {
+    "vector_size": 20 if options.quick else 400,
+    "window": 8 if options.like in ("sst2", "sst5") else 10,
+    "dm_concat": True,
     "memory": str(study.folder / "vectors"),
-    "d2v__vector_size": 20 if options.quick else 400,
-    "d2v__window": 8 if options.like in ("sst2", "sst5") else 10,
-    "d2v__dm_concat": True,
 }
 
 
-def make_model(classifier: str, **changes: Any) -> Any:
-    return make_recipe("d2v-svm", clf=CLASSIFIERS[classifier], **paper | changes)
+def make_model(classifier: str, **changes: Any) -> Pipeline:
+    return Pipeline(
+        [("d2v", Doc2VecIncentive(**paper | changes)), ("clf", CLASSIFIERS[classifier])]
+    )
 
 
-def validate(model: Any) -> Run:
-    return {"valid": model.score(inputs(valid), valid["label"])}
+def fit(model: Pipeline, half: str | None = None) -> Run:
+    """What the pipeline's own fit does, but timing the classifier, and perhaps on half the rows."""
+    vectors, rows = model["d2v"].fit_resample_rows(inputs(study.train))
+    if half:
+        rows = rows[np.isin(rows, model["d2v"].long_rows_) == (half == "long")]
+    started = time.perf_counter()
+    model["clf"].fit(vectors[rows], study.train["label"].to_numpy()[rows])
+    seconds = time.perf_counter() - started
+    return {"seconds": seconds, "valid": model.score(inputs(valid), valid["label"])}
 
 
-def sweep(classifier: str, **changes: Any) -> tuple[dict[float, list[Run]], float]:
+def sweep(name: str, classifier: str, **changes: Any) -> tuple[dict[float, list[Run]], float]:
     """The runs for each lambda, and the lambda above 0 that does best on validation rows."""
-    models = {lam: make_model(classifier, d2v__lam=lam, **changes) for lam in lambdas}
-    runs = {lam: study.run(f"{classifier}, {lam}", m, train, validate) for lam, m in models.items()}
+    models = {f"{name}, {lam}": make_model(classifier, lam=lam, **changes) for lam in lambdas}
+    runs = dict(zip(lambdas, study.run(models, fit).values(), strict=True))
     return runs, max(lambdas[1:], key=lambda lam: np.mean([run["valid"] for run in runs[lam]]))
 
 
-# Training the vectors comes first, so that no classifier's time includes it.
-vector_runs = study.run("vectors", make_model("logistic"), train)
-runs = {"TF-IDF SVM": study.run("TF-IDF SVM", make_recipe("tfidf-svm"), train)}
-curves, chosen = {}, {}
-lengths = np.array(list(map(len, JiebaTokenizer().fit_transform(inputs(train)))))
-is_long = lengths > np.median(lengths)
+runs, curves, chosen = study.run({"TF-IDF SVM": make_recipe("tfidf-svm")}), {}, {}
 for name in CLASSIFIERS:
-    by_lambda, chosen[name] = sweep(name)
-    curve = Results(study, {str(lam): own for lam, own in by_lambda.items()})
-    curves[name] = [curve.score(str(lam)) for lam in lambdas]
+    by_lambda, chosen[name] = sweep(name, name)
+    curves[name] = Results(study, {str(lam): own for lam, own in by_lambda.items()})
     runs |= {name: by_lambda[0], f"{name} with the incentive": by_lambda[chosen[name]]}
-    for half, rows in {"long": train[is_long], "short": train[~is_long]}.items():
-        if rows["label"].nunique() > 1:
-            runs[f"{name}, {half} half"] = study.run(f"{name}, {half}", make_model(name), rows)
+    for half in ("long", "short"):
+        runs |= study.run({f"{name}, {half} half": make_model(name)}, partial(fit, half=half))
 
 variants = {}
 if options.sizes:
-    variants = {f"window {n}": {"d2v__window": n} for n in (4, 12)}
-    variants |= {f"size {n}": {"d2v__vector_size": n} for n in (10, 100)}
+    variants = {f"window {n}": {"window": n} for n in (4, 12)}
+    variants |= {f"size {n}": {"vector_size": n} for n in (10, 100)}
 for variant, changes in variants.items():
-    by_lambda, best = sweep("logistic", **changes)
+    by_lambda, best = sweep(variant, "logistic", **changes)
     runs |= {variant: by_lambda[0], f"{variant} with the incentive": by_lambda[best]}
 
 results = Results(study, runs)
 results.print_scores()
-columns = [[f"{score:.2f}" for score in scores] for scores in curves.values()]
-print_table(["Lambda", *curves], zip(lambdas, *columns, strict=True))
-lines = {name: (list(map(str, lambdas)), scores) for name, scores in curves.items()}
+scores = {name: [curve.score(str(lam)) for lam in lambdas] for name, curve in curves.items()}
+columns = [[f"{score:.2f}" for score in own] for own in scores.values()]
+print_table(["Lambda", *scores], zip(lambdas, *columns, strict=True))
+lines = {name: (list(map(str, lambdas)), own) for name, own in scores.items()}
 plot(study, "lambda", lines, "lambda", "test accuracy, %")
 
-vector_seconds = np.mean([run["seconds"] for run in vector_runs])
 for name, gain in zip(CLASSIFIERS, GAINS.get(options.like, [None] * 3), strict=True):
-    results.beats(f"{name} with the incentive", name, gain)
-    if {f"{name}, long half", f"{name}, short half"} <= set(runs):
-        results.beats(f"{name}, long half", f"{name}, short half")
-    results.claim(f"{name}: the best lambda is 0.1 to 0.5", f"{chosen[name]}", chosen[name] <= 0.5)
-    plain, more = results.seconds(name), results.seconds(f"{name} with the incentive")
-    measured = (
-        f"{more / plain - 1:+.0%}, or {(more - plain) / vector_seconds:+.0%} of the vectors' time"
+    best, curve = chosen[name], curves[name]
+    rises = results.beats(f"{name} with the incentive", name, gain)
+    results.beats(f"{name}, long half", f"{name}, short half")
+    # Without a gain, the choice of lambda is noise.
+    results.claim(f"{name}: the best lambda is 0.1 to 0.5", best, best <= 0.5 if rises else None)
+    fall, low, _ = curve.gap(str(best), "5")
+    results.claim(
+        f"{name}: accuracy rises, then falls",
+        f"{-fall:+.2f} from the best lambda to 5",
+        False if rises is False or (rises and best == 5) else (rises and low > 0) or None,
     )
-    results.claim(f"{name}: training takes 6 to 31% longer", measured, 1.06 <= more / plain <= 1.31)
+    extra = results.seconds(f"{name} with the incentive") / results.seconds(name) - 1
+    results.claim(f"{name}: training takes 6 to 31% longer", f"{extra:+.0%}", 0.06 <= extra <= 0.31)
 for variant in variants:
     results.beats(f"{variant} with the incentive", variant)
     if variant.startswith("window"):

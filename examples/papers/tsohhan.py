@@ -51,20 +51,22 @@ units = (
     {"HAN-W": "word", "HAN-C": "char", "HAN-WC": "mixed"} if study.is_chinese else {"HAN-W": "word"}
 )
 hans = {name: clone(han).set_params(unit=unit) for name, unit in units.items()}
-models = {**flat, **hans, "TF-IDF SVM": make_recipe("tfidf-svm")}
-runs = {name: study.run(name, model) for name, model in models.items()}
+whole = TSOHHANClassifier(mtc, list(hans.values())[-1], calibrate=False)
 
 
-def predict_by_parts(model: Any) -> Run:
+def fit(model: Any) -> Run:
+    """Record what TSOHHAN's title side says, and each of its members."""
+    run = study.fit(model)
+    if not isinstance(model, TSOHHANClassifier):
+        return run
     titles, side = study.test["title"].tolist(), model.title_model_
     parts = {"MTC": side.predict(titles).tolist()}
     for name, member in side["clf"].named_estimators_.items():
         parts[f"{name} on titles"] = member.predict(side[:-1].transform(titles)).tolist()
-    return {"parts": parts}
+    return run | {"parts": parts}
 
 
-whole = TSOHHANClassifier(mtc, list(hans.values())[-1], calibrate=False)
-runs["TSOHHAN"] = study.run("TSOHHAN", whole, record=predict_by_parts)
+runs = study.run({"TSOHHAN": whole, **hans, **flat, "TF-IDF SVM": make_recipe("tfidf-svm")}, fit)
 for part in runs["TSOHHAN"][0]["parts"]:
     runs[part] = [
         {"predictions": r["parts"][part], "seconds": float("nan")} for r in runs["TSOHHAN"]

@@ -36,7 +36,7 @@ models = {
     "WTL, a row, weights of mean 1": make_recipe("wtl-bilstm", **fused | {"tfidf__norm": "mean"}),
     "TF-IDF SVM": make_recipe("tfidf-svm"),
 }
-results = Results(study, {name: study.run(name, model) for name, model in models.items()})
+results = Results(study, study.run(models))
 results.print_scores()
 
 results.beats("W-LSTM", "SVM", 89.94 - 81.62)
