@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from sktext.recipes import classes_by_path
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that importing sktext doesn't import torch. Type checkers read the
@@ -51,6 +53,7 @@ _MODULES = {
     "AutoTextClassifier": "selection.auto",
     "compare": "selection.compare",
     "Comparison": "selection.compare",
+    **classes_by_path(),
 }
 
 __all__ = list(_MODULES)

@@ -12,49 +12,56 @@ if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
 # A step is made on request, so that listing the recipes imports nothing.
-Step = Callable[[], Any]
+MakeStep = Callable[[], Any]
 
 
 @dataclass(frozen=True)
 class _Recipe:
     description: str
-    steps: Mapping[str, Step]
+    steps: Mapping[str, MakeStep]
 
 
-def _step(name: str, **params: Any) -> Step:
-    return lambda: getattr(sktext, name)(**params)
+class _Step:
+    """A class by its public name, or by its path under sktext, which makes it public."""
+
+    def __init__(self, path: str, **params: Any) -> None:
+        self.module, _, self.name = path.rpartition(".")
+        self._params = params
+
+    def __call__(self) -> Any:
+        return getattr(sktext, self.name)(**self._params)
 
 
-def _on_ngrams(description: str, classifier: Step) -> _Recipe:
-    weighter = _step(
+def _on_ngrams(description: str, classifier: MakeStep) -> _Recipe:
+    weighter = _Step(
         "TfidfWeighter",
         ngram_range=(1, 2),
         char_ngram_range=(1, 3),
         min_df="auto",
         sublinear_tf=True,
     )
-    tokenizer = _step("JiebaTokenizer", keep_spaces=True, titles="apart")
+    tokenizer = _Step("JiebaTokenizer", keep_spaces=True, titles="apart")
     return _Recipe(description, {"tok": tokenizer, "tfidf": weighter, "clf": classifier})
 
 
-def _on_vectors(description: str, classifier: Step, **between: Step) -> _Recipe:
-    steps = {"tok": _step("JiebaTokenizer", unit="mixed"), "w2v": _step("Word2VecEmbedder")}
+def _on_vectors(description: str, classifier: MakeStep, **between: MakeStep) -> _Recipe:
+    steps = {"tok": _Step("JiebaTokenizer", unit="mixed"), "w2v": _Step("Word2VecEmbedder")}
     return _Recipe(description, {**steps, **between, "clf": classifier})
 
 
-def _on_words(description: str, classifier: str, **between: Step) -> _Recipe:
+def _on_words(description: str, classifier: str, **between: MakeStep) -> _Recipe:
     """The WTL-BiLSTM paper's pipeline, and its ablations."""
-    tokenizer = _step("JiebaTokenizer", stop_words="builtin", drop_punctuation=True)
-    steps = {"tok": tokenizer, "w2v": _step("Word2VecEmbedder"), **between}
-    return _Recipe(description, {**steps, "clf": _step(classifier)})
+    tokenizer = _Step("JiebaTokenizer", stop_words="builtin", drop_punctuation=True)
+    steps = {"tok": tokenizer, "w2v": _Step("Word2VecEmbedder"), **between}
+    return _Recipe(description, {**steps, "clf": _Step(classifier)})
 
 
-def _on_paragraphs(description: str, classifier: Step) -> _Recipe:
-    steps = {"tok": _step("JiebaTokenizer"), "d2v": _step("Doc2VecIncentive")}
+def _on_paragraphs(description: str, classifier: MakeStep) -> _Recipe:
+    steps = {"tok": _Step("JiebaTokenizer"), "d2v": _Step("Doc2VecIncentive")}
     return _Recipe(description, {**steps, "clf": classifier})
 
 
-def _mtc_step(name: str) -> Step:
+def _mtc_step(name: str) -> MakeStep:
     return lambda: import_module("sktext.classifiers.tsohhan").make_mtc()[name]
 
 
@@ -64,39 +71,39 @@ def _tsohhan() -> Any:
     return sktext.TSOHHANClassifier(*sides)
 
 
-_WEIGHTS = _step("TfidfWeighter", sublinear_tf=True)
+_WEIGHTS = _Step("TfidfWeighter", sublinear_tf=True)
 
 _RECIPES = {
     "tfidf-svm": _on_ngrams(
-        "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.", _step("LinearSVMClassifier", C=0.5)
+        "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.", _Step("LinearSVMClassifier", C=0.5)
     ),
     "tfidf-logistic": _on_ngrams(
-        "Logistic regression on TF-IDF n-grams.", _step("LogisticClassifier", C=20.0)
+        "Logistic regression on TF-IDF n-grams.", _Step("LogisticClassifier", C=20.0)
     ),
     "nb-svm": _on_ngrams(
         "SVM on naive Bayes ratios of n-grams. Strong on sentiment.",
-        _step("NBSVMClassifier", C=0.3),
+        _Step("NBSVMClassifier", C=0.3),
     ),
     "hashed-logistic": _Recipe(
         "Logistic regression on hashed n-grams. It learns from a stream, by partial_fit.",
         {
-            "tok": _step("JiebaTokenizer", keep_spaces=True, titles="apart"),
-            "hash": _step("NgramHasher", char_ngram_range=(1, 2)),
-            "clf": _step("OnlineLogisticClassifier"),
+            "tok": _Step("JiebaTokenizer", keep_spaces=True, titles="apart"),
+            "hash": _Step("NgramHasher", char_ngram_range=(1, 2)),
+            "clf": _Step("OnlineLogisticClassifier"),
         },
     ),
     "w2v-svm": _on_vectors(
         "Linear SVM on the TF-IDF-weighted mean of Word2Vec vectors.",
-        _step("LinearSVMClassifier"),
+        _Step("LinearSVMClassifier"),
         tfidf=_WEIGHTS,
     ),
-    "bpnn": _on_vectors("Two dense layers on the mean of token vectors.", _step("BPNNClassifier")),
-    "textcnn": _on_vectors("Convolutions, max-pooled over time.", _step("TextCNNClassifier")),
-    "lstm": _on_vectors("A one-way LSTM.", _step("LSTMClassifier")),
-    "bilstm": _on_vectors("A two-way LSTM.", _step("BiLSTMClassifier")),
-    "bigru": _on_vectors("A two-way GRU.", _step("BiGRUClassifier")),
-    "bilstm-cnn": _on_vectors("A BiLSTM, then a TextCNN.", _step("BiLSTMCNNClassifier")),
-    "cnn-lstm": _on_vectors("Convolutions, then an LSTM.", _step("CNNLSTMClassifier")),
+    "bpnn": _on_vectors("Two dense layers on the mean of token vectors.", _Step("BPNNClassifier")),
+    "textcnn": _on_vectors("Convolutions, max-pooled over time.", _Step("TextCNNClassifier")),
+    "lstm": _on_vectors("A one-way LSTM.", _Step("LSTMClassifier")),
+    "bilstm": _on_vectors("A two-way LSTM.", _Step("BiLSTMClassifier")),
+    "bigru": _on_vectors("A two-way GRU.", _Step("BiGRUClassifier")),
+    "bilstm-cnn": _on_vectors("A BiLSTM, then a TextCNN.", _Step("BiLSTMCNNClassifier")),
+    "cnn-lstm": _on_vectors("Convolutions, then an LSTM.", _Step("CNNLSTMClassifier")),
     "w-lstm": _on_words("An LSTM on word vectors, without stop words.", "LSTMClassifier"),
     "w-bilstm": _on_words("A BiLSTM on word vectors, without stop words.", "BiLSTMClassifier"),
     "wt-bilstm": _on_words("The same, weighted by TF-IDF.", "BiLSTMClassifier", tfidf=_WEIGHTS),
@@ -104,21 +111,21 @@ _RECIPES = {
         "The same, fused with LDA topics.",
         "BiLSTMClassifier",
         tfidf=_WEIGHTS,
-        lda=_step("LDATopics"),
+        lda=_Step("LDATopics"),
     ),
     "d2v-svm": _on_paragraphs(
-        "Linear SVM on paragraph vectors.", _step("LinearSVMClassifier", C=0.003)
+        "Linear SVM on paragraph vectors.", _Step("LinearSVMClassifier", C=0.003)
     ),
     "d2v-logistic": _on_paragraphs(
-        "Logistic regression on paragraph vectors.", _step("LogisticClassifier", C=0.03)
+        "Logistic regression on paragraph vectors.", _Step("LogisticClassifier", C=0.03)
     ),
-    "d2v-lenet": _on_paragraphs("LeNet on paragraph vectors.", _step("LeNetClassifier")),
+    "d2v-lenet": _on_paragraphs("LeNet on paragraph vectors.", _Step("LeNetClassifier")),
     "han-w": _Recipe(
         "Hierarchical attention over words, for long texts.",
-        {"clf": _step("HANClassifier", unit="word")},
+        {"clf": _Step("HANClassifier", unit="word")},
     ),
-    "han-c": _Recipe("The same over characters.", {"clf": _step("HANClassifier", unit="char")}),
-    "han-wc": _Recipe("The same over both.", {"clf": _step("HANClassifier", unit="mixed")}),
+    "han-c": _Recipe("The same over characters.", {"clf": _Step("HANClassifier", unit="char")}),
+    "han-wc": _Recipe("The same over both.", {"clf": _Step("HANClassifier", unit="mixed")}),
     "mtc": _Recipe(
         "Four networks in competition, for titles and short texts.",
         {name: _mtc_step(name) for name in ("tok", "w2v", "clf")},
@@ -126,13 +133,19 @@ _RECIPES = {
     "tsohhan": _Recipe("mtc on titles, in competition with han-wc on bodies.", {"clf": _tsohhan}),
     "bert-chunk": _Recipe(
         "Frozen BERT on each chunk of a long text, under a BiLSTM.",
-        {"clf": _step("BertChunkClassifier")},
+        {"clf": _Step("BertChunkClassifier")},
     ),
     "bert-logistic": _Recipe(
         "Logistic regression on frozen BERT's mean state.",
-        {"bert": _step("BertEmbedder"), "clf": _step("LogisticClassifier")},
+        {"bert": _Step("BertEmbedder"), "clf": _Step("LogisticClassifier")},
     ),
 }
+
+
+def classes_by_path() -> dict[str, str]:
+    """The module of each class that a recipe names by its path."""
+    steps = (step for recipe in _RECIPES.values() for step in recipe.steps.values())
+    return {step.name: step.module for step in steps if isinstance(step, _Step) and step.module}
 
 
 def list_recipes() -> dict[str, str]:

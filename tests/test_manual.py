@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -47,6 +49,30 @@ def test_page(page, encoder_folder):
 def test_the_manual_lists_every_recipe():
     page = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
     assert [name for name in list_recipes() if f"`{name}`" not in page] == []
+
+
+def test_the_manuals_network_joins_the_contract_suite():
+    page = (ROOT / "docs" / "adding-a-model.md").read_text(encoding="utf-8")
+    source, entry = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    for name in ("sktext", "tests"):
+        shutil.copytree(ROOT / name, name)
+    Path("sktext/classifiers/attentive.py").write_text(source, encoding="utf-8")
+    recipes, start = Path("sktext/recipes.py"), "_RECIPES = {\n"
+    recipes.write_text(recipes.read_text("utf-8").replace(start, start + f"**{entry},"), "utf-8")
+    suites = ["tests/test_contract.py", "tests/test_package.py"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-v",
+        *suites,
+        "-k",
+        "AttentiveBag and not processes",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    assert result.stdout.count("[AttentiveBagClassifier] PASSED") >= 15
+    assert len(source.splitlines()) < 80
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/[!_]*.py")), ids=lambda s: s.name)

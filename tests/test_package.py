@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import sktext
+from sktext.recipes import classes_by_path
 from tests.support import run_python
 
 PACKAGE = Path(sktext.__file__).parent
@@ -55,7 +56,7 @@ def test_imports_only_go_down():
 def test_type_checkers_see_every_public_name():
     stub = ast.parse((PACKAGE / "__init__.pyi").read_text(encoding="utf-8"))
     names = [a.asname for node in stub.body if isinstance(node, ast.ImportFrom) for a in node.names]
-    assert sorted(names) == sorted(sktext.__all__)
+    assert {*names, *classes_by_path()} == set(sktext.__all__)
 
 
 @pytest.mark.parametrize("name", sktext.__all__)
