@@ -22,9 +22,12 @@ from sktext.nn.models import Head
 from sktext.preprocessing.sentences import mend_wraps, sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.training.network import network
-from sktext.training.parts import Parts
+from sktext.training.parts import TOKENS_PER_GROUP, Parts
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier
+
+# On a GPU, a recurrent step takes about as long for many sentences as for few.
+_TOKENS_PER_CUDA_GROUP = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,8 @@ class _EncodedSentences(Parts):
     sentences: Sequences
 
     def batch(self, rows: Tensor, width: int) -> dict[str, Any]:
-        plan, layout = self.group(rows)
+        is_cuda = self.device.type == "cuda"
+        plan, layout = self.group(rows, _TOKENS_PER_CUDA_GROUP if is_cuda else TOKENS_PER_GROUP)
         order = torch.from_numpy(plan.order)
         return {"spans": plan.spans, **layout, **self.sentences.batch(order, plan.spans[0][2])}
 

@@ -62,10 +62,18 @@ class RecurrentEncoder(nn.Module):
             sides = _run_own_kernel(layers, x, order)
         else:
             x = x.dense() if isinstance(x, Lookup) else x
-            sides = [layers[0](x)[0]]
+            sides = [_run_torch_kernel(layers[0], x)]
             if order is not None:
-                sides.append(layers[1](_reorder(x, order))[0])
+                sides.append(_run_torch_kernel(layers[1], _reorder(x, order)))
         return sides[0] if order is None else torch.cat([sides[0], _reorder(sides[1], order)], 2)
+
+
+def _run_torch_kernel(layer: nn.RNNBase, x: Tensor) -> Tensor:
+    if not x.is_cuda:
+        return layer(x)[0]
+    # Autocast can run cuDNN's RNNs in float16, in which small gradients round to 0.
+    with torch.autocast("cuda", enabled=False):
+        return layer(x.float())[0]
 
 
 def _prefers_own_kernel(layer: nn.RNNBase, x: Tensor | Lookup) -> bool:

@@ -10,7 +10,7 @@ from sktext.base.tokens import offsets_of, ragged_positions
 from sktext.training.batching import BatchPlan, plan_batches, send
 
 # Parts of like length are encoded together, about this many tokens at a time.
-_TOKENS_PER_GROUP = 8_192
+TOKENS_PER_GROUP = 8_192
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,14 @@ class Parts:
         """The tokens in each document."""
         return np.diff(offsets_of(self.part_lengths)[self.offsets])
 
-    def group(self, rows: Tensor) -> tuple[BatchPlan, dict[str, Tensor]]:
+    def group(
+        self, rows: Tensor, max_tokens: int = TOKENS_PER_GROUP
+    ) -> tuple[BatchPlan, dict[str, Tensor]]:
         """Group these documents' parts by length, and say how to put them back in order."""
         chosen = rows.numpy()
         counts = np.diff(self.offsets)[chosen]
         parts = ragged_positions(self.offsets[chosen], counts)
-        plan = plan_batches(self.part_lengths[parts], len(parts), max_tokens=_TOKENS_PER_GROUP)
+        plan = plan_batches(self.part_lengths[parts], len(parts), max_tokens=max_tokens)
         grid = np.zeros((len(chosen), counts.max()), np.int64)
         grid[np.arange(counts.max()) < counts[:, None]] = np.argsort(plan.order)
         layout = {"grid": grid, "n_parts": counts}
