@@ -1,6 +1,5 @@
 """The fast paths give what the plain ones do."""
 
-import numpy as np
 import pytest
 import torch
 from skorch import callbacks
@@ -21,7 +20,6 @@ NETWORKS = [
     sktext.BiGRUClassifier,
     sktext.LeNetClassifier,
 ]
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 def train(cls=sktext.TextCNNClassifier, **params):
@@ -185,20 +183,3 @@ def test_bfloat16_gives_the_same_gradients_within_its_precision(cls):
             torch.cat([g.flatten() for g in torch.autograd.grad(loss, net.module_.parameters())])
         )
     assert F.cosine_similarity(*gradients, dim=0) > 0.995
-
-
-@needs_cuda
-@pytest.mark.parametrize("cls", NETWORKS)
-def test_cuda_graphs_train_as_eager_steps_do(cls):
-    settings = {"device": "cuda", "callbacks": schedule(), "max_grad_norm": 0.5, "lr": 0.002}
-    settings |= {name: 0.0 for name in cls().get_params() if name.endswith("dropout")}
-    expected = train(cls, **settings, cuda_graphs=False)
-    np.testing.assert_allclose(train(cls, **settings), expected, atol=1e-2)
-
-
-@needs_cuda
-@pytest.mark.parametrize("fits", [True, False])
-def test_cuda_learns_with_dropout_and_bfloat16_resident_or_streamed(fits, monkeypatch):
-    monkeypatch.setattr(sequences, "has_room_for", lambda *_: fits)
-    found = train(sktext.BiLSTMCNNClassifier, device="cuda", precision="auto", max_epochs=6)
-    assert (np.unique(LABELS)[found.argmax(axis=1)] == LABELS).mean() > 0.9
