@@ -8,6 +8,7 @@ import numpy as np
 from _plots import plot
 from _results import Results, print_table
 from _study import Run, Study, inputs, make_parser
+from scipy.stats import linregress
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
@@ -24,6 +25,7 @@ CLASSIFIERS = {
     "SVM": SVC(C=0.1, kernel=rbf),
     "logistic": LogisticClassifier(0.001),
 }
+CONTROL = "logistic with C raised instead"
 GAINS = {
     "sst2": (1.49, 1.15, 1.07),
     "sst5": (2.29, 1.34, 0.99),
@@ -71,6 +73,13 @@ def sweep(name: str, classifier: str, **changes: Any) -> tuple[dict[float, list[
     return runs, max(lambdas[1:], key=lambda lam: np.mean([run["valid"] for run in runs[lam]]))
 
 
+def extra_time(curve: Results) -> np.ndarray:
+    """Bounds on the percentage that lambda 0.3 adds, from a line through noisy times."""
+    small = [lam for lam in lambdas if lam <= 1]
+    line = linregress(small, [curve.seconds(str(lam)) for lam in small])
+    return 100 * 0.3 * (line.slope + np.array([-2, 2]) * line.stderr) / line.intercept
+
+
 runs, curves, chosen = study.run({"TF-IDF SVM": make_recipe("tfidf-svm")}), {}, {}
 for name in CLASSIFIERS:
     by_lambda, chosen[name] = sweep(name, name)
@@ -78,6 +87,10 @@ for name in CLASSIFIERS:
     runs |= {name: by_lambda[0], f"{name} with the incentive": by_lambda[chosen[name]]}
     for half in ("long", "short"):
         runs |= study.run({f"{name}, {half} half": make_model(name)}, partial(fit, half=half))
+
+# More rows weaken the penalty, whichever rows they are. This does the same without adding any.
+looser = LogisticClassifier(CLASSIFIERS["logistic"].C * (1 + chosen["logistic"] / 2))
+runs |= study.run({CONTROL: make_model("logistic").set_params(clf=looser)}, fit)
 
 variants = {}
 if options.sizes:
@@ -107,8 +120,13 @@ for name, gain in zip(CLASSIFIERS, GAINS.get(options.like, [None] * 3), strict=T
         f"{-fall:+.2f} from the best lambda to 5",
         False if rises is False or (rises and best == 5) else (rises and low > 0) or None,
     )
-    extra = results.seconds(f"{name} with the incentive") / results.seconds(name) - 1
-    results.claim(f"{name}: training takes 6 to 31% longer", f"{extra:+.0%}", 0.06 <= extra <= 0.31)
+    low, high = extra_time(curve)
+    results.claim(
+        f"{name}: training takes 6 to 31% longer",
+        f"{low:+.0f} to {high:+.0f}% at lambda 0.3",
+        False if high < 6 or low > 31 else (low >= 6 and high <= 31) or None,
+    )
+results.beats("logistic with the incentive", CONTROL)
 for variant in variants:
     results.beats(f"{variant} with the incentive", variant)
     if variant.startswith("window"):

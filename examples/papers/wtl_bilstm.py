@@ -1,20 +1,26 @@
 """He, Yang and Luo (2019): word vectors, TF-IDF weights and LDA topics, fused for a BiLSTM."""
 
-import warnings
-
 from _results import Results
 from _study import Study, make_parser
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from sktext import make_recipe
+from sktext import JiebaTokenizer, make_recipe
+
+
+def first_100_words(documents: list[list[str]]) -> list[list[str]]:
+    return [words[:100] for words in documents]
+
 
 study = Study(make_parser(__doc__).parse_args())
-# The paper cuts every document to 100 words.
-warnings.filterwarnings("ignore", ".*max_length")
-words = {"tok__unit": "word", "tok__stop_words": "builtin", "tok__drop_punctuation": True}
-words |= {"w2v__min_count": 2}
+# The cut comes first, so that neither the SVM nor the topics read more than the LSTM does.
+tokenizer = JiebaTokenizer(stop_words="builtin", drop_punctuation=True)
+words = {
+    "tok": make_pipeline(tokenizer, FunctionTransformer(first_100_words)),
+    "w2v__min_count": 2,
+}
 weights = {"tfidf__sublinear_tf": False, "tfidf__idf": "paper", "tfidf__norm": "length"}
 network = {
-    "clf__max_length": 100,
     "clf__tune_embeddings": False,
     "clf__hidden_size": 64,
     "clf__pooling": "last",
