@@ -44,6 +44,6 @@ def resident_gigabytes() -> float:
 def describe_machine() -> str:
     import torch
 
-    cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     return f"{cpu}, torch {torch.__version__} on {torch.get_num_threads()} thread(s), {gpu}"
