@@ -46,6 +46,7 @@ class Study:
         self.name, self.is_quick = options.data.resolve().name, options.quick
         self.folder: Path = options.results
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.memory = str(self.folder / "vectors")
         self._seeds = range(options.seeds or (1 if options.quick else 3))
         self._n_jobs = options.jobs
         train, test = _read(options.data)
@@ -95,6 +96,10 @@ class Study:
 
 def inputs(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop(columns="label")
+
+
+def first_words(documents: list[list[str]], n: int) -> list[list[str]]:
+    return [words[:n] for words in documents]
 
 
 def _settings(model: Any) -> dict[str, str]:

@@ -45,7 +45,7 @@ paper = {
     "vector_size": 20 if options.quick else 400,
     "window": 8 if options.like in ("sst2", "sst5") else 10,
     "dm_concat": True,
-    "memory": str(study.folder / "vectors"),
+    "memory": study.memory,
 }
 
 

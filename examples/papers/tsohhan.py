@@ -43,7 +43,7 @@ han = HANClassifier(
     n_layers=2,
     **training,
 )
-mtc = make_recipe("mtc", tok=tokenizer, clf__calibrate=False)
+mtc = make_recipe("mtc", tok=tokenizer, clf__calibrate=False, memory=study.memory)
 members = {name: member.set_params(**training) for name, member in mtc["clf"].estimators}
 flat = {f"{name} on all": clone(mtc).set_params(clf=member) for name, member in members.items()}
 # In English, characters are no unit, and HAN-WC is HAN-W.

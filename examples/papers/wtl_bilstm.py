@@ -1,23 +1,19 @@
 """He, Yang and Luo (2019): word vectors, TF-IDF weights and LDA topics, fused for a BiLSTM."""
 
 from _results import Results
-from _study import Study, make_parser
+from _study import Study, first_words, make_parser
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from sktext import JiebaTokenizer, make_recipe
 
-
-def first_100_words(documents: list[list[str]]) -> list[list[str]]:
-    return [words[:100] for words in documents]
-
-
 study = Study(make_parser(__doc__).parse_args())
 # The cut comes first, so that neither the SVM nor the topics read more than the LSTM does.
 tokenizer = JiebaTokenizer(stop_words="builtin", drop_punctuation=True)
 words = {
-    "tok": make_pipeline(tokenizer, FunctionTransformer(first_100_words)),
+    "tok": make_pipeline(tokenizer, FunctionTransformer(first_words, kw_args={"n": 100})),
     "w2v__min_count": 2,
+    "memory": study.memory,
 }
 weights = {"tfidf__sublinear_tf": False, "tfidf__idf": "paper", "tfidf__norm": "length"}
 network = {
