@@ -208,6 +208,7 @@ def pipeline_around(estimator):
     return Pipeline([("step", estimator), ("clf", sktext.make_recipe("tfidf-svm")[1:])])
 
 
+@pytest.mark.slow
 @each(ESTIMATORS)
 def test_grid_search_in_two_processes(unfitted):
     name, value = next(iter(unfitted.get_params(deep=False).items()))

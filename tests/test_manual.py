@@ -18,6 +18,7 @@ from tests.support import make_corpus
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 TEXTS, LABELS = make_corpus()
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,7 @@ RELOAD = """if True:
         print(name)"""
 
 
+@pytest.mark.slow
 def test_every_recipe_reloads_elsewhere_without_its_files(encoder_folder, tmp_path):
     files = {name: tmp_path / name for name in ("user_words", "stop_words", "pretrained")}
     files["user_words"].write_text("足球比赛 9 n\n", encoding="utf-8")

@@ -36,6 +36,8 @@ def outputs(model):
     return answers(model, TEXTS if hasattr(model, "steps") else inputs_for(model, TEXTS))
 
 
+# The Pipeline container has no fitted state, so its version doesn't matter.
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator Pipeline")
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("*/*.joblib")), ids=lambda file: file.stem)
 def test_a_saved_model_gives_its_old_answers(file):
     actual = outputs(joblib.load(file))
