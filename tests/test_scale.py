@@ -86,6 +86,7 @@ def test_predict_answers_before_it_has_read_everything(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_search_on_a_dask_cluster():
     from distributed import Client, LocalCluster, get_task_stream
 

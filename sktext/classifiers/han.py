@@ -22,7 +22,7 @@ from sktext.nn.models import Head
 from sktext.preprocessing.sentences import mend_wraps, sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.training.network import network
-from sktext.training.parts import TOKENS_PER_GROUP, Parts
+from sktext.training.parts import Parts
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier
 
@@ -52,7 +52,7 @@ class _EncodedSentences(Parts):
 
     def batch(self, rows: Tensor, width: int) -> dict[str, Any]:
         is_cuda = self.device.type == "cuda"
-        plan, layout = self.group(rows, _TOKENS_PER_CUDA_GROUP if is_cuda else TOKENS_PER_GROUP)
+        plan, layout = self.group(rows, _TOKENS_PER_CUDA_GROUP if is_cuda else None)
         order = torch.from_numpy(plan.order)
         return {"spans": plan.spans, **layout, **self.sentences.batch(order, plan.spans[0][2])}
 

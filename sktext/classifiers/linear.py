@@ -225,8 +225,9 @@ class LogisticClassifier(LinearClassifier):
     def _fit_line(
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
     ) -> tuple[np.ndarray, float]:
-        model = LogisticRegression(C=self.C, max_iter=10_000, random_state=seed)
+        model = LogisticRegression(max_iter=10_000, random_state=seed)
         if sparse.issparse(X):
             model.set_params(solver="liblinear", dual=True, tol=_TOLERANCE)
-        model.fit(X, is_member, weights)
+        # C is a factor on the weights, and scikit-learn 1.10 deprecates the parameter.
+        model.fit(X, is_member, weights * self.C)
         return model.coef_[0], model.intercept_[0]

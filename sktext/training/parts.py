@@ -10,7 +10,7 @@ from sktext.base.tokens import offsets_of, ragged_positions
 from sktext.training.batching import BatchPlan, plan_batches, send
 
 # Parts of like length are encoded together, about this many tokens at a time.
-TOKENS_PER_GROUP = 8_192
+_TOKENS_PER_GROUP = 8_192
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +30,15 @@ class Parts:
         return np.diff(offsets_of(self.part_lengths)[self.offsets])
 
     def group(
-        self, rows: Tensor, max_tokens: int = TOKENS_PER_GROUP
+        self, rows: Tensor, max_tokens: int | None = None
     ) -> tuple[BatchPlan, dict[str, Tensor]]:
         """Group these documents' parts by length, and say how to put them back in order."""
         chosen = rows.numpy()
         counts = np.diff(self.offsets)[chosen]
         parts = ragged_positions(self.offsets[chosen], counts)
-        plan = plan_batches(self.part_lengths[parts], len(parts), max_tokens=max_tokens)
+        plan = plan_batches(
+            self.part_lengths[parts], len(parts), max_tokens=max_tokens or _TOKENS_PER_GROUP
+        )
         grid = np.zeros((len(chosen), counts.max()), np.int64)
         grid[np.arange(counts.max()) < counts[:, None]] = np.argsort(plan.order)
         layout = {"grid": grid, "n_parts": counts}

@@ -55,9 +55,11 @@ def test_a_search_reaches_and_replaces_members():
     model = CompetitionClassifier([("line", LogisticRegression()), ("svm", SVC())])
     with pytest.raises(ValueError, match="'svm' has no predict_proba"):
         clone(model).fit(X, Y)
-    best = GridSearchCV(model, {"line__C": [0.5], "svm": ["drop"]}, cv=2).fit(X, Y).best_estimator_
+    best = (
+        GridSearchCV(model, {"line__tol": [0.5], "svm": ["drop"]}, cv=2).fit(X, Y).best_estimator_
+    )
     assert [member.C for member in best.estimators_] == [0.5]
-    assert model.get_params()["line__C"] == 1
+    assert model.get_params()["line__tol"] == 1e-4
 
 
 def test_a_forest_competes_on_several_labels():

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
+import sktext
 from sktext import TextCleaner, load_corpus
 from sktext.base import state
 from sktext.cli import main
@@ -125,7 +126,8 @@ def test_validation_file(model, sktext):
         "Validation: accuracy"
         in sktext(f"train data.csv -o net --validation data.csv -m {model}").out
     )
-    assert getattr(joblib.load("net"), "transform_input", None) is None
+    usual = sktext.make_recipe("nb-svm").transform_input
+    assert getattr(joblib.load("net"), "transform_input", usual) == usual
 
 
 def test_train_makes_a_blend_by_default(sktext):

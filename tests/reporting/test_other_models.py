@@ -46,7 +46,7 @@ def test_a_models_own_predict_decides():
     [
         RandomForestClassifier(10, random_state=0),
         MLPClassifier(9, solver="lbfgs", random_state=0),
-        OneVsRestClassifier(LogisticRegression(C=10)),
+        OneVsRestClassifier(LogisticRegression()),
     ],
 )
 def test_several_labels(classifier, tmp_path):
@@ -69,7 +69,7 @@ def test_a_search_takes_lists_of_labels():
     "model",
     [
         make_pipeline(make_union(TfidfVectorizer(), TfidfVectorizer()), LogisticRegression()),
-        GridSearchCV(plain(), {"logisticregression__C": [1]}, cv=2),
+        GridSearchCV(plain(), {"logisticregression__tol": [1e-4]}, cv=2),
         VotingClassifier([("a", plain())], voting="soft"),
         make_pipeline(
             ColumnTransformer([("a", TfidfVectorizer(), "title"), ("b", "drop", ["stars"])]),

@@ -86,7 +86,7 @@ def test_validation_rows_pass_through_a_pipeline():
         pipeline.fit(TEXTS, LABELS, sample_weight=np.arange(90) < 50, **VALID)
         assert pipeline[-1].history[-1, "sizes"] == (50, 30)
         with pytest.raises(ValueError, match="transform_input"):
-            make_pipeline(*steps).fit(TEXTS, LABELS, **VALID)
+            make_pipeline(*steps, transform_input=None).fit(TEXTS, LABELS, **VALID)
 
 
 def test_class_weight_moves_the_decision():
