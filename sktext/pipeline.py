@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sktext.base.copies import with_exact_copies, without_exact_copies
 from sktext.base.fit_params import take_rows, take_weights
 from sktext.base.inputs import check_labels_match
-from sktext.base.nesting import last_step
+from sktext.base.nesting import all_steps, applies_lambda, is_incentive
 from sktext.base.state import public
 
 
@@ -34,7 +34,7 @@ class Pipeline(pipeline.Pipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`."""
         places = list(_flatten(self)) if _has_incentive(self) else []
-        at = next((n for n, place in enumerate(places[:-1]) if _is_incentive(place.step)), None)
+        at = next((n for n, place in enumerate(places[:-1]) if _adds_rows(place.step)), None)
         if at is None:
             with _lending_memory(self):
                 return super().fit(X, y, **params)
@@ -65,7 +65,7 @@ class Pipeline(pipeline.Pipeline):
         The steps before it are fitted on the first part, and then only transform. The first call
         also fixes `classes`, by default those in y.
         """
-        if any(getattr(place.step, "lam", 0) for place in _flatten(self)):
+        if applies_lambda(self):
             raise ValueError("The incentive needs the whole corpus's median. Use fit, or lam=0.")
         is_first = not hasattr(self.steps[-1][1], "classes_")
         for _, step in self.steps[:-1]:
@@ -105,8 +105,8 @@ class _Place(NamedTuple):
 @contextmanager
 def _lending_memory(owner: pipeline.Pipeline) -> Iterator[None]:
     """A last step is never cached, so an incentive that holds its classifier caches itself."""
-    last: Any = last_step(owner) if owner.memory is not None else None
-    if not hasattr(last, "fit_resample_rows") or last.memory is not None:
+    last: Any = all_steps(owner)[-1] if owner.memory is not None else None
+    if not is_incentive(last) or last.memory is not None:
         yield
         return
     last.memory = owner.memory
@@ -116,14 +116,14 @@ def _lending_memory(owner: pipeline.Pipeline) -> Iterator[None]:
         last.memory = None
 
 
-def _is_incentive(step: Any) -> bool:
-    return getattr(step, "adds_rows", False)
+def _adds_rows(step: Any) -> bool:
+    return is_incentive(step) and step.adds_rows
 
 
 def _has_incentive(step: Any) -> bool:
     if isinstance(step, pipeline.Pipeline):
         return any(_has_incentive(inner) for _, inner in step.steps)
-    return _is_incentive(step)
+    return _adds_rows(step)
 
 
 def _flatten(owner: pipeline.Pipeline, prefix: str = "") -> Iterator[_Place]:

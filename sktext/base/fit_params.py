@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import check_sample_weight
+from sktext.base.nesting import applies_lambda
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
@@ -43,12 +44,13 @@ def fit_clone(
 ) -> Any:
     """Fit a clone. Weights and held-out rows reach a Pipeline's last step with no routing set up.
 
-    A classifier that has no use for held-out rows goes without them.
+    A classifier that has no use for held-out rows goes without them, as does one that follows an
+    incentive with a lambda above 0.
     """
     estimator = clone(estimator)
     if isinstance(estimator, Pipeline) and (sample_weight is not None or X_val is not None):
         name, last = estimator.steps[-1]
-        if any(getattr(step, "adds_rows", False) for _, step in estimator.steps):
+        if applies_lambda(estimator):
             # Only the pipeline itself can carry added rows from one step to the next.
             params = {} if sample_weight is None else {f"{name}__sample_weight": sample_weight}
             with config_context(enable_metadata_routing=False):

@@ -13,7 +13,9 @@ def first_step(model: Any) -> Any:
 
 def last_step(model: Any) -> Any:
     """The estimator that gives the model's answers."""
-    return all_steps(model)[-1]
+    last = all_steps(model)[-1]
+    held = _held_by_incentive(last)
+    return last if held is None else last_step(held)
 
 
 def all_steps(model: Any) -> list[Any]:
@@ -24,6 +26,19 @@ def all_steps(model: Any) -> list[Any]:
     if hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
         return all_steps(getattr(model, "best_estimator_", model.estimator))
     return all_steps(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def is_incentive(step: Any) -> bool:
+    return hasattr(step, "fit_resample_rows")
+
+
+def applies_lambda(model: Any) -> bool:
+    """Whether a step counts on the pipeline around it to add rows."""
+    return any(is_incentive(step) and step.adds_rows and step.lam for step in all_steps(model))
+
+
+def _held_by_incentive(step: Any) -> Any:
+    return getattr(step, "estimator_", step.estimator) if is_incentive(step) else None
 
 
 def input_readers(model: Any) -> list[Any]:
@@ -43,6 +58,7 @@ def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         members = dict(getattr(step, "named_estimators_", {}))
         members |= {side: getattr(step, f"{side}_model_", None) for side in ("title", "body")}
         members |= {member["name"]: member["models"][0] for member in getattr(step, "members_", [])}
+        members[""] = _held_by_incentive(step)
         for own_name, member in members.items():
             if member is not None:
                 yield from fitted_parts(member, f"{name} {own_name}".strip())

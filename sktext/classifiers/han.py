@@ -178,7 +178,7 @@ class HANClassifier(TokenClassifier):
                 embedder.set_params(random_state=self.random_state)
             if embedder.tokenizer is None:
                 embedder.set_params(tokenizer=self.tokenizer_)
-            self.embedder_ = embedder.fit(documents.tokens)
+            self.embedder_ = embedder.fit(documents.tokens).set_params(unlabelled=None)
         self._learn_tokens(self._embed(documents))
 
     def _embed(self, documents: _Sentences) -> Documents:

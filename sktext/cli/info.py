@@ -20,12 +20,14 @@ def models() -> None:
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
     model = load_model(model_file)
+    # A search fits clones, which lose the name.
+    recipe = name_of(model.estimator if hasattr(model, "best_estimator_") else model)
     model = getattr(model, "best_estimator_", model)
     classifier = last_step(model)
     steps = getattr(model, "steps", [("model", model)])
     versions = getattr(classifier, "fitted_with_", {})
     facts = {
-        "recipe": name_of(model) or _UNKNOWN,
+        "recipe": recipe or _UNKNOWN,
         "steps": ", ".join(f"{name} ({_kind(step)})" for name, step in steps),
         "classes": ", ".join(map(str, model.classes_)),
         "training rows": getattr(classifier, "n_training_rows_", _UNKNOWN),

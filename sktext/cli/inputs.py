@@ -11,7 +11,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sktext.cli.model_files import model_input
-from sktext.datasets.reading import Document, DocumentReader, check_codec, open_documents
+from sktext.datasets.reading import (
+    FILE_SUFFIXES,
+    Document,
+    DocumentReader,
+    check_codec,
+    open_documents,
+)
 from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
 
 Inputs = Annotated[
@@ -23,7 +29,6 @@ Texts = Annotated[
 ]
 
 _CHUNK_CHARACTERS = 2_000_000
-_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".gz")
 
 
 class Source:
@@ -76,7 +81,7 @@ def _names_a_file(argument: str) -> bool:
     """A misspelt file name must not be classified as if it were a text."""
     try:
         return bool(argument) and (
-            argument.lower().endswith(_DATA_SUFFIXES) or Path(argument).exists()
+            argument.lower().endswith(FILE_SUFFIXES) or Path(argument).exists()
         )
     except OSError:
         return False

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sktext.datasets.columns import column_key
 from sktext.datasets.reading import Document, open_documents
 from sktext.datasets.tables import ReadOptions, cell_text
 
@@ -84,6 +85,9 @@ def load_corpus(
 
 def read_corpus(path: Path, options: ReadOptions, group_column: str | None = None) -> pd.DataFrame:
     with open_documents(path, options) as reader:
+        if group_column is not None and group_column not in reader.columns:
+            by_key = {column_key(name): name for name in reader.columns}
+            group_column = by_key.get(column_key(group_column), group_column)
         if group_column is not None and group_column not in reader.columns:
             listed = ", ".join(map(repr, reader.columns))
             raise ValueError(f"{path} has no column {group_column!r}. Choose from {listed}.")

@@ -27,6 +27,8 @@ from sktext.datasets.tables import (
 )
 
 _UNREAD_FORMATS = frozenset(".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split())  # noqa: SIM905
+_READ_FORMATS = ".csv .tsv .txt .json .jsonl .ndjson .xlsx .xlsm .parquet .pq .gz"
+FILE_SUFFIXES = (*_READ_FORMATS.split(), *_UNREAD_FORMATS)
 
 _LIST_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?"""
 _LIST = re.compile(rf"\[\s*+(?:(?:{_LIST_ITEM})[\s,]*+)*+\]")

@@ -19,7 +19,7 @@ from sktext.reporting.leaderboard import leaderboard, verdict
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
 from sktext.reporting.scores import calibration_bins, classes_of, judge, tabulate
 from sktext.reporting.unsure import landmarks, trace_coverage
-from sktext.selection.catalogue import name_of
+from sktext.selection.catalogue import display_name
 from sktext.selection.compare import Comparison, Details
 from sktext.selection.outcomes import Outcomes
 
@@ -70,7 +70,7 @@ def check_report_extra() -> None:
 
 
 def write_model_report(model: Any, path: Path, X: Any, outcomes: Outcomes) -> None:
-    name = name_of(model) or type(last_step(model)).__name__
+    name = display_name(model)
     page = _describe_best({name: model}, {name: outcomes}, X, np.arange(len(X)))
     members = getattr(last_step(model), "standings_", [])
     _write(path, page | {"members": members, "metric": getattr(last_step(model), "metric", "")})

@@ -169,7 +169,8 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             return sktext.BertEmbedder(self.encoder, device=self.device, cache_size=0)
         if not isinstance(self.encoder, sktext.BertEmbedder):
             raise refuse(self, "encoder", "None, 'auto', a name, a folder or a BertEmbedder")
-        return clone(self.encoder)
+        shared = {} if self.device == "auto" else {"device": self.device}
+        return clone(self.encoder).set_params(**shared)
 
     def _blend(self, search: Search) -> None:
         candidates, holdout = search.candidates, search.holdout

@@ -3,6 +3,7 @@
 from typing import Any
 
 import sktext
+from sktext.base.nesting import all_steps
 from sktext.recipes import list_recipes, make_recipe, suggest
 
 DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
@@ -29,3 +30,7 @@ def name_of(model: Any) -> str | None:
     """The name that a model was made by, if it has one."""
     is_auto = isinstance(model, sktext.AutoTextClassifier)
     return "auto" if is_auto else getattr(model, "recipe_name", None)
+
+
+def display_name(model: Any) -> str:
+    return name_of(model) or type(all_steps(model)[-1]).__name__

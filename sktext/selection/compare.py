@@ -11,12 +11,11 @@ import pandas as pd
 
 from sktext.base.inputs import check_not_empty, check_table
 from sktext.base.labels import LabelCodec
-from sktext.base.nesting import last_step
 from sktext.base.params import draw_seed, is_count
 from sktext.base.state import public
 from sktext.classifiers.contest import Rows
 from sktext.selection.cache import TrialCache
-from sktext.selection.catalogue import DEFAULT_MODELS, make_model, name_of
+from sktext.selection.catalogue import DEFAULT_MODELS, display_name, make_model
 from sktext.selection.folds import Fold, deal_folds, group_rows, list_folds
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.statistics import interval, paired_p_value
@@ -182,7 +181,7 @@ def _name_models(models: Any) -> dict[str, Any]:
 def _default_name(model: Any) -> str:
     if isinstance(model, str):
         return model
-    return name_of(model) or type(last_step(model)).__name__
+    return display_name(model)
 
 
 def _run_trials(
@@ -204,7 +203,9 @@ def _run_trials(
             model = waiting.pop(name)
             try:
                 trial = cached = store.load(model, fold)
-                if trial is None:
+                # Only a first fold keeps its model, and another seed can reorder the folds.
+                if trial is None or (number == 1 and trial.model is None):
+                    cached = None
                     trial = runner.run(model, fold)
                     trial = trial if number == 1 else replace(trial, model=None)
                     store.save(model, fold, trial)

@@ -141,9 +141,9 @@ def _prefix_keys(model: Any) -> list[str]:
     for name, step in model.steps[:-1]:
         params = step.get_params() if hasattr(step, "get_params") else {}
         # An incentive's lambda acts only through the pipeline around it.
-        adds_rows = any(value for key, value in params.items() if key.split("__")[-1] == "lam")
+        has_lambda = any(value for key, value in params.items() if key.split("__")[-1] == "lam")
         key = fingerprint(keys[-1:], name, step)
-        if adds_rows or key is None:
+        if has_lambda or key is None:
             break
         keys.append(key)
     return keys

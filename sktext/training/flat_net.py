@@ -63,6 +63,7 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
     def initialize_callbacks(self) -> Self:
         """Work on copies, so that the user's callbacks never hold the optimiser."""
         self.callbacks_ = []
+        self._live_callbacks = self.callbacks
         for name, given in _name_callbacks(self.callbacks or []).items():
             if given is None:
                 continue

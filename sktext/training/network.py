@@ -222,6 +222,8 @@ class NetworkClassifier(TrainingLoop):
             if self.trained_with_["class_weight"] != repr(self.class_weight):
                 self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
             self._prepare_training(rng, device)
+        elif self._live_callbacks is not self.callbacks:
+            self.initialize_callbacks()
         self._run_epochs(train, None, 1, None, rng)
         return self
 
@@ -331,7 +333,7 @@ class NetworkClassifier(TrainingLoop):
         self.module_params_ = {
             name: value
             for name, value in self.get_params(deep=False).items()
-            if name not in NetworkClassifier.__dataclass_fields__
+            if name not in NetworkClassifier.__dataclass_fields__ and not hasattr(value, "fit")
         }
         self.module_ = self._new_module(draw_seed(rng.integers(2**31)))
         self.history_ = History()
