@@ -42,15 +42,28 @@ def test_noisy_libraries_stay_silent_even_when_warnings_are_errors(tmp_path):
     assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == ("", "", [])
 
 
+def modules_used(file):
+    """What a file imports, with each ``sktext.X`` traced to its module."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module != "sktext":
+            yield node.module
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"sktext.{sktext._MODULES.get(a.name, a.name)}" for a in node.names)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "sktext":
+            yield f"sktext.{sktext._MODULES.get(node.attr, 'base')}"
+
+
 def test_imports_only_go_down():
     layers = LAYERS.split()
-    for file in PACKAGE.glob("**/[!_]*.py"):
+    for file in set(PACKAGE.glob("**/*.py")) - set(PACKAGE.glob("__*.py")):
         own = layers.index(file.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("sktext."):
-                assert layers.index(node.module.split(".")[1]) >= own, (file, node.module)
-            if isinstance(node, ast.ImportFrom) and layers[own] == "nn":
-                assert not node.module.startswith(("sklearn", "skorch")), file
+        for module in modules_used(file):
+            if module.startswith("sktext."):
+                assert layers.index(module.split(".")[1]) >= own, (file, module)
+            if layers[own] == "nn":
+                assert not module.startswith(("sklearn", "skorch")), file
 
 
 def test_type_checkers_see_every_public_name():

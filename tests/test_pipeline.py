@@ -14,7 +14,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from skorch.callbacks import Callback
 
+import sktext
 from sktext import Doc2VecIncentive, JiebaTokenizer, LeNetClassifier, Pipeline, make_recipe
+from sktext.base.fit_params import fit_clone
 from sktext.features import doc2vec
 from tests.support import make_corpus, make_multilabel_corpus, shrink
 
@@ -177,3 +179,22 @@ def test_memory_reaches_an_incentive_that_holds_its_classifier(tmp_path):
     model = Pipeline([("d2v", d2v(SVC(), lam=1))], memory=str(tmp_path)).fit(TEXTS, LABELS)
     assert list(tmp_path.rglob("_train_models"))
     assert model["d2v"].memory is None
+
+
+def test_an_incentive_that_holds_its_classifier_is_scored_with_several_labels():
+    texts, labels = make_multilabel_corpus()
+    model = shrink(Doc2VecIncentive(sktext.LinearSVMClassifier())).fit(texts, labels)
+    assert sktext.triage(model, texts)["prediction"].tolist() == model.predict(texts).tolist()
+
+
+def test_a_nested_incentive_keeps_its_lambda_under_weights():
+    features = plain.make_pipeline(JiebaTokenizer(), shrink(Doc2VecIncentive(lam=1.0)))
+    model = Pipeline([("features", features), ("clf", Recorder())])
+    fitted = fit_clone(model, TEXTS, LABELS, sample_weight=np.ones(len(TEXTS)))
+    assert len(fitted["clf"].X_) == len(TEXTS) + len(LONG)
+
+
+def test_without_lambda_validation_rows_pass_the_incentive():
+    model = Pipeline([("d2v", shrink(Doc2VecIncentive())), ("clf", Recorder())])
+    fitted = fit_clone(model, TEXTS, LABELS, X_val=TEXTS[:5], y_val=LABELS[:5])
+    assert fitted["clf"].X_val_.shape == (5, 24)

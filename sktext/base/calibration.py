@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax, softmax
 from sklearn.utils.extmath import row_norms
+
+
+def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
+    return expit(scores) if multilabel else softmax(scores, axis=1)
 
 
 def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+# More held-out rows than this would sharpen an estimate less than they help in training.
+MOST_HELD_OUT = 5_000
+
 
 def group_copies(contents: Iterable[bytes]) -> np.ndarray:
     """Number the rows so that rows with the same content share a number."""

@@ -1,7 +1,7 @@
 """A corpus of tokens as flat integer arrays."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, pairwise, repeat
 from typing import Self
@@ -76,6 +76,10 @@ class TokenIds:
         """The index in `vocabulary` of each of `words`."""
         found = map(vocabulary.get, self.words, repeat(missing))
         return np.fromiter(found, np.int32, len(self.words))
+
+    def contents(self) -> Iterator[bytes]:
+        """Bytes for each document, equal for copies."""
+        return (ids.tobytes() for ids in self.split(self.ids))
 
     def word_counts(self) -> np.ndarray:
         return np.bincount(self.ids, minlength=len(self.words))

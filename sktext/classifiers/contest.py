@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit, logit, softmax
+from scipy.special import logit
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
-from sktext.base.calibration import confidence, fit_scale
+from sktext.base.calibration import confidence, fit_scale, to_probabilities
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.fit_params import fit_clone, take_rows
@@ -116,12 +116,12 @@ def _rescale(probabilities: np.ndarray, codec: LabelCodec, scale: float) -> np.n
     if scale == 1:
         return probabilities
     scores = log_scores(probabilities, codec) * scale
-    return expit(scores) if codec.multilabel else softmax(scores, axis=1)
+    return to_probabilities(scores, codec.multilabel)
 
 
 def _contents(X: Any) -> Iterable[bytes]:
     if isinstance(X, EmbeddedDocuments):
-        return (ids.tobytes() for ids in X.tokens.split(X.tokens.ids))
+        return X.tokens.contents()
     if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
         return row_contents(X)
     rows = (

@@ -4,22 +4,21 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.calibration import as_if_new, fit_scale
+from sktext.base.calibration import as_if_new, fit_scale, to_probabilities
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
-from sktext.base.splits import group_copies, hold_out, row_contents
+from sktext.base.splits import MOST_HELD_OUT, group_copies, hold_out, row_contents
 from sktext.base.state import public
 
 _CALIBRATION_FRACTION = 0.2
-_MOST_CALIBRATION_ROWS = 5_000
 # liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.
 _TOLERANCE = 1e-1
 
@@ -59,7 +58,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         self._check_params()
         check_validation_pair(X_val, y_val)
         self.__dict__.pop("scale_", None)
-        X = self._check_matrix(X, reset=True)
+        X = self._check_matrix(X, fitting=True)
         codes = self._learn_labels(y, X.shape[0])
         weights = check_sample_weight(sample_weight, X.shape[0])
         if not weights.all():
@@ -72,10 +71,10 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
             self.scale_ = self._usual_scale
             return self
         if X_val is not None:
-            scores = self._check_matrix(X_val, reset=False) @ self.coef_.T + self.intercept_
+            scores = self._check_matrix(X_val, fitting=False) @ self.coef_.T + self.intercept_
             codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
         else:
-            fraction = min(_CALIBRATION_FRACTION, _MOST_CALIBRATION_ROWS / len(codes))
+            fraction = min(_CALIBRATION_FRACTION, MOST_HELD_OUT / len(codes))
             groups = group_copies(row_contents(X))
             rows, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
             train, unseen = X[rows], X[held]
@@ -89,7 +88,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's score; for two classes, the second one's alone."""
         check_is_fitted(self, "scale_")
-        X = self._check_matrix(X, reset=False)
+        X = self._check_matrix(X, fitting=False)
         scores = X @ self.coef_.T + self.intercept_
         return scores[:, 0] if self._is_binary else scores
 
@@ -98,7 +97,7 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         scores = self.decision_function(X) * self.scale_
         if self._is_binary:
             return expit(np.column_stack([-scores, scores]))
-        return expit(scores) if self._codec.multilabel else softmax(scores, axis=1)
+        return to_probabilities(scores, self._codec.multilabel)
 
     @property
     def _is_binary(self) -> bool:
@@ -108,8 +107,8 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
         check_numbers(self, "C", positive=True)
         check_flags(self, "calibrate")
 
-    def _check_matrix(self, X: Any, reset: bool) -> Any:
-        return check_matrix(self, X, fitting=reset, accept_sparse="csr", dtype=np.float64)
+    def _check_matrix(self, X: Any, fitting: bool) -> Any:
+        return check_matrix(self, X, fitting=fitting, accept_sparse="csr", dtype=np.float64)
 
     def _fit_lines(
         self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int

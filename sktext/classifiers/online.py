@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.calibration import to_probabilities
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_counts, check_numbers, draw_seed
@@ -145,7 +145,7 @@ class OnlineLogisticClassifier(LabelledClassifier, BaseEstimator):
         return errors * self.class_weight_[codes, None]
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return expit(scores) if self._codec.multilabel else softmax(scores, axis=1)
+        return to_probabilities(scores, self._codec.multilabel)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")

@@ -15,7 +15,7 @@ from sktext.base.params import check_flags, check_numbers, refuse
 from sktext.features.encoder import Encoder, encoder_from_files, load_encoder
 from sktext.features.state_cache import StateCache, default_cache_folder
 from sktext.preprocessing.chunker import TextChunker
-from sktext.preprocessing.segmenter import IDEOGRAPHS
+from sktext.preprocessing.segmenter import CHINESE
 
 _CHINESE_ENCODER = "google-bert/bert-base-chinese"
 _ENGLISH_ENCODER = "google-bert/bert-base-uncased"
@@ -169,7 +169,7 @@ def _locate(encoder: Any) -> str:
 
 def _by_language(texts: list[str]) -> str:
     sample = " ".join(text[:1_000] for text in texts[:: max(len(texts) // 1_000, 1)])
-    n_chinese = len(re.findall(f"[{IDEOGRAPHS}]", sample))
+    n_chinese = len(CHINESE.findall(sample))
     return (
         _CHINESE_ENCODER
         if n_chinese >= len(re.findall("[A-Za-z]+", sample)) / 2

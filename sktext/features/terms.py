@@ -8,13 +8,12 @@ from scipy import sparse
 
 from sktext.base.tokens import TITLE_END, TokenIds, index_words, offsets_of
 from sktext.features.ngrams import count_ngrams, learn_ngrams, locate_ngrams, name_ngrams
-from sktext.preprocessing.segmenter import IDEOGRAPHS
+from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 
 # Plain data, since it is saved: words, ngram_keys, has_titles, columns (each n-gram's, or -1),
 # frequencies (each column's number of documents), and first_title_column.
 Terms = dict[str, Any]
 
-_CHINESE = re.compile(f"[{IDEOGRAPHS}]")
 _CHARACTER = re.compile(rf"[\d{IDEOGRAPHS}]|[^\d{IDEOGRAPHS}]+")
 
 
@@ -77,7 +76,7 @@ def title_lengths(tokens: TokenIds) -> np.ndarray:
 
 def spell_chinese(tokens: TokenIds) -> TokenIds:
     """Part Chinese characters and digits. Documents without Chinese come back empty."""
-    is_chinese = np.array([bool(_CHINESE.search(word)) for word in tokens.words], dtype=bool)
+    is_chinese = np.array([bool(CHINESE.search(word)) for word in tokens.words], dtype=bool)
     rows = tokens.token_rows()
     has_chinese = np.bincount(rows[is_chinese[tokens.ids]], minlength=len(tokens)) > 0
     spellings = TokenIds.from_tokens([_CHARACTER.findall(word) for word in tokens.words])

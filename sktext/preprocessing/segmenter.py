@@ -10,6 +10,7 @@ from sktext.preprocessing.word_lists import UserWord
 
 # Every ideograph, with the rare ones that the engines don't know.
 IDEOGRAPHS = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+CHINESE = re.compile(f"[{IDEOGRAPHS}]")
 
 # The engines' search for unknown words is quadratic in the length of a run.
 _LONGEST_RUN = 500

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from sktext.base.params import is_count
-from sktext.preprocessing.segmenter import IDEOGRAPHS
+from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 
 Span = tuple[int, int]
 
@@ -21,7 +21,6 @@ _ABBREVIATIONS = frozenset(
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)?")
 _NEXT_CHARACTER = re.compile(r"\s*+(.?)")
 _PAUSE = re.compile(r".*[，,、：:;]|.*\s", re.DOTALL)
-_CHINESE = re.compile(f"[{IDEOGRAPHS}]")
 _WIDE = f"[{IDEOGRAPHS}\u3001-\u3011，：；！？（）]"
 _BREAK = r"[ \t]*+[\r\n]\s*+"
 _BREAK_IN_CHINESE = re.compile(f"(?<={_WIDE}){_BREAK}|(?<=\\S){_BREAK}(?={_WIDE})")
@@ -72,9 +71,9 @@ def _ends_sentence(text: str, match: re.Match[str]) -> bool:
     following = _NEXT_CHARACTER.match(text, match.end())[1]  # type: ignore[index]
     if not marks.isascii() and marks != "．":
         return True
-    if _CHINESE.match(text[match.start() - 1 : match.start()]) and marks not in ".．":
+    if CHINESE.match(text[match.start() - 1 : match.start()]) and marks not in ".．":
         return True
-    if after.isalnum() and not _CHINESE.match(after):
+    if after.isalnum() and not CHINESE.match(after):
         return False  # 3.5, example.com, page?id=1
     if marks != match[0] and following.islower():
         return False  # "Really?" she asked.
@@ -96,7 +95,7 @@ def _ends_sentence(text: str, match: re.Match[str]) -> bool:
 def _paragraph_ends(text: str) -> Iterator[int]:
     """The line breaks that a writer made."""
     lines = [(match.end(), match[0].rstrip()) for match in _LINE.finditer(text) if match[0]]
-    widths = [len(line) + len(_CHINESE.findall(line)) for _, line in lines]
+    widths = [len(line) + len(CHINESE.findall(line)) for _, line in lines]
     for number, ((end, line), (_, following)) in enumerate(pairwise(lines)):
         margin = max(widths[max(number - 1, 0) : number + 2])
         is_full = widths[number] >= max(_NARROWEST_WRAP, 0.75 * margin)

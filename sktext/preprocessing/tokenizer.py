@@ -30,10 +30,9 @@ from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.alignment import locate_words
 from sktext.preprocessing.engines import part_of_speech
 from sktext.preprocessing.normalize import normalize
-from sktext.preprocessing.segmenter import IDEOGRAPHS, cut_characters, get_segmenter
+from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS, cut_characters, get_segmenter
 from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user_words
 
-_CHINESE = re.compile(f"[{IDEOGRAPHS}]")
 _PARTS = re.compile(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+")
 _CHARACTERS_TO_SHARE = 2_000_000
 _NUMBER = re.compile(r"\d[\d.,]*")
@@ -164,7 +163,7 @@ class JiebaTokenizer(TextPreprocessor):
             position = 0
             for token in tokens_of[word]:
                 first, last = 0, len(word) - 1
-                if token != word and _CHINESE.search(word):
+                if token != word and CHINESE.search(word):
                     first = word.index(token, position)
                     last = first + len(token) - 1
                     position = last + 1
@@ -235,7 +234,7 @@ class _WordTokens(dict[str, tuple[str, ...]]):
 
 def chinese_parts(word: str) -> list[str]:
     """The characters of a Chinese word that has several, and for any other word nothing."""
-    return _PARTS.findall(word) if len(word) > 1 and _CHINESE.search(word) else []
+    return _PARTS.findall(word) if len(word) > 1 and CHINESE.search(word) else []
 
 
 def _is_punctuation(word: str) -> bool:

@@ -11,14 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import sktext
-from sktext.base.calibration import fit_scale
+from sktext.base.calibration import fit_scale, to_probabilities
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_documents, check_not_empty, check_sample_weight, has_titles
 from sktext.base.params import check_choice, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
 from sktext.preprocessing.tokenizer import JiebaTokenizer, fit_tokenizer
-from sktext.selection.blending import Blend, aim_at, fit_blend, to_probabilities
+from sktext.selection.blending import Blend, aim_at, fit_blend
 from sktext.selection.clock import Clock
 from sktext.selection.holdout import Holdout
 from sktext.selection.members import Member, score_members

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logit, softmax
+from scipy.special import expit, log_softmax, logit
 
 from sktext.selection.outcomes import Outcomes
 
@@ -24,10 +24,6 @@ class Blend(NamedTuple):
 
     def apply(self, scores: list[np.ndarray]) -> np.ndarray:
         return sum((w * s for w, s in zip(self.weights, scores, strict=True)), self.offsets)
-
-
-def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
-    return expit(scores) if multilabel else softmax(scores, axis=1)
 
 
 def fit_blend(

@@ -84,7 +84,7 @@ class Holdout:
 def _group_threads(tokens: TokenIds) -> np.ndarray:
     """Join copies, and rows under one title: replies quote each other, and flatter a model."""
     documents = tokens.split(tokens.ids)
-    copies = group_copies(ids.tobytes() for ids in documents)
+    copies = group_copies(tokens.contents())
     lengths = title_lengths(tokens)
     titles = group_copies(ids[:n].tobytes() for ids, n in zip(documents, lengths, strict=True))
     is_thread = (lengths > 0) & (np.bincount(titles)[titles] <= _LONGEST_THREAD * len(titles))

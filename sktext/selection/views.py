@@ -1,6 +1,5 @@
 """The ways in which `AutoTextClassifier` reads documents. Saved models name them."""
 
-import re
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from sktext.base.inputs import check_texts
 from sktext.base.tokens import TITLE_END, TokenIds, offsets_of, ragged_positions
-from sktext.preprocessing.segmenter import IDEOGRAPHS
+from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import chinese_parts, read_tokens
 
 
@@ -48,8 +47,7 @@ class Views:
 
     @property
     def chinese_share(self) -> float:
-        find = re.compile(f"[{IDEOGRAPHS}]").search
-        is_chinese = np.array([bool(find(word)) for word in self.words.words], bool)
+        is_chinese = np.array([bool(CHINESE.search(word)) for word in self.words.words], bool)
         return float(self.words.word_counts()[is_chinese].sum() / max(len(self.words.ids), 1))
 
     def _respell(self, spellings: list[list[str]]) -> TokenIds:

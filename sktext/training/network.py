@@ -17,7 +17,7 @@ from sktext.base.classifier import check_validation_pair
 from sktext.base.devices import explain_out_of_memory, resolve_device
 from sktext.base.inputs import check_not_empty, check_sample_weight, holds_tokens
 from sktext.base.params import check_choice, check_counts, check_flags, check_numbers, draw_seed
-from sktext.base.splits import group_copies, hold_out
+from sktext.base.splits import MOST_HELD_OUT, group_copies, hold_out
 from sktext.base.transformer import tag_text_input
 from sktext.nn.loss import RowLoss, to_probabilities
 from sktext.nn.randomness import DrawFrom, seed_dropout
@@ -28,8 +28,6 @@ from sktext.training.weights import WeightAverage
 
 _Network = TypeVar("_Network", bound=type)
 
-# More held-out rows than this would sharpen the stopping point less than they help in training.
-_MOST_HELD_OUT = 5_000
 _LIVE_ATTRIBUTES = ("module_", "criterion_", "optimizer_", "callbacks_", "history_")
 
 
@@ -283,7 +281,7 @@ class NetworkClassifier(TrainingLoop):
         if not holds_out:
             return rows, rows[:0]
         groups = group_copies(self._contents(documents))
-        fraction = min(self.validation_fraction, _MOST_HELD_OUT / len(rows))
+        fraction = min(self.validation_fraction, MOST_HELD_OUT / len(rows))
         kept, held = hold_out(codes[rows], groups[rows], fraction, rng)
         return rows[kept], rows[held]
 

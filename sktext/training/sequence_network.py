@@ -70,8 +70,7 @@ class SequenceClassifier(TokenClassifier):
         return documents
 
     def _contents(self, documents: Documents) -> Iterable[bytes]:
-        tokens = tokens_of(documents)
-        return (ids.tobytes() for ids in tokens.split(tokens.ids))
+        return tokens_of(documents).contents()
 
     def _take(self, documents: Documents, rows: np.ndarray) -> Documents:
         return take_documents(documents, rows)

@@ -58,7 +58,7 @@ def test_a_search_reaches_and_replaces_members():
     best = (
         GridSearchCV(model, {"line__tol": [0.5], "svm": ["drop"]}, cv=2).fit(X, Y).best_estimator_
     )
-    assert [member.C for member in best.estimators_] == [0.5]
+    assert [member.tol for member in best.estimators_] == [0.5]
     assert model.get_params()["line__tol"] == 1e-4
 
 

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import classification_report, f1_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-import sktext
-from sktext import TextCleaner, load_corpus
+from sktext import TextCleaner, load_corpus, make_recipe
 from sktext.base import state
 from sktext.cli import main
 from sktext.datasets.reviews import load_demo_reviews
@@ -126,7 +126,7 @@ def test_validation_file(model, sktext):
         "Validation: accuracy"
         in sktext(f"train data.csv -o net --validation data.csv -m {model}").out
     )
-    usual = sktext.make_recipe("nb-svm").transform_input
+    usual = make_recipe("nb-svm").transform_input
     assert getattr(joblib.load("net"), "transform_input", usual) == usual
 
 
@@ -258,3 +258,18 @@ def test_demo(sktext):
     lines = sktext("demo --rows 400").out.splitlines()
     scores = {line.split()[0]: float(line.split()[1][:-1]) for line in lines if "%" in line}
     assert list(scores) == ["tfidf-svm", "textcnn"] and scores["tfidf-svm"] > 65
+
+
+@pytest.mark.parametrize("name", ["new.ndjson", "new.xls", "new.pq"])
+def test_a_missing_file_of_any_known_kind_is_not_taken_for_a_text(name, sktext):
+    assert "no file" in sktext("predict model", name, status=1).err
+
+
+def test_info_names_a_searched_recipe(sktext):
+    search = GridSearchCV(make_recipe("nb-svm"), {"clf__C": [1]}, cv=2)
+    joblib.dump(search.fit(TEXTS, LABELS), "search")
+    assert "recipe: nb-svm" in sktext("info search").out
+
+
+def test_the_group_column_is_found_in_any_letter_case(sktext):
+    assert "nb-svm" in sktext("compare data.csv -m nb-svm --cv 2 --group-column ID").out

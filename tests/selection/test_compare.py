@@ -197,3 +197,10 @@ def test_copies_do_not_narrow_an_interval():
 def test_mistakes_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         compare(TEXTS, **{"y": LABELS} | options)
+
+
+def test_a_cached_fold_that_comes_first_under_another_seed_has_its_model(tmp_path):
+    for seed in range(4):
+        options = {"cv": 3, "groups": np.arange(120) // 40, "cache": tmp_path}
+        table = compare(TEXTS, LABELS, ["nb-svm"], random_state=seed, **options)
+        assert table["megabytes"].iloc[0] > 0.001

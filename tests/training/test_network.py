@@ -269,3 +269,14 @@ def test_numpy_sizes_and_a_column_named_batch():
 def test_skorchs_progress_bar(capsys):
     small(callbacks=[callbacks.ProgressBar()]).fit(TEXTS, LABELS)
     assert "it/s" in capsys.readouterr().err
+
+
+def test_callbacks_set_between_partial_fits_act():
+    net = small().partial_fit(TEXTS, LABELS).set_params(callbacks=[Sizes])
+    assert net.partial_fit(TEXTS, LABELS).history[-1, "sizes"] == (90, 0)
+
+
+def test_clearing_unlabelled_texts_keeps_them_out_of_a_saved_han():
+    embedder = Word2VecEmbedder(8, epochs=1, unlabelled=["a private sentence"])
+    net = small(sktext.HANClassifier, embedder=embedder).fit(TEXTS, LABELS)
+    assert b"a private sentence" not in pickle.dumps(net.set_params(embedder=None))
