@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator
@@ -21,6 +22,12 @@ from sktext.base.state import public
 _CALIBRATION_FRACTION = 0.2
 # liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.
 _TOLERANCE = 1e-1
+# scikit-learn 1.10 deprecates liblinear for logistic regression.
+_SPARSE_LOGISTIC_SOLVER = (
+    {"solver": "liblinear", "dual": True, "tol": _TOLERANCE}
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
+    else {"solver": "newton-cg"}
+)
 
 
 class LinearClassifier(LabelledClassifier, BaseEstimator):
@@ -226,7 +233,7 @@ class LogisticClassifier(LinearClassifier):
     ) -> tuple[np.ndarray, float]:
         model = LogisticRegression(max_iter=10_000, random_state=seed)
         if sparse.issparse(X):
-            model.set_params(solver="liblinear", dual=True, tol=_TOLERANCE)
+            model.set_params(**_SPARSE_LOGISTIC_SOLVER)
         # C is a factor on the weights, and scikit-learn 1.10 deprecates the parameter.
         model.fit(X, is_member, weights * self.C)
         return model.coef_[0], model.intercept_[0]
