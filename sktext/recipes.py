@@ -52,7 +52,7 @@ def _on_vectors(description: str, classifier: MakeStep, **between: MakeStep) -> 
 def _on_words(description: str, classifier: str, **between: MakeStep) -> _Recipe:
     """The WTL-BiLSTM paper's pipeline, and its ablations."""
     tokenizer = _Step("JiebaTokenizer", stop_words="builtin", drop_punctuation=True)
-    steps = {"tok": tokenizer, "w2v": _Step("Word2VecEmbedder"), **between}
+    steps: dict[str, MakeStep] = {"tok": tokenizer, "w2v": _Step("Word2VecEmbedder"), **between}
     return _Recipe(description, {**steps, "clf": _Step(classifier)})
 
 
