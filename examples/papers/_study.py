@@ -35,6 +35,7 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--quick", action="store_true", help="a small trial, which proves nothing")
     parser.add_argument("--rows", type=int, help="train on a sample of this many rows")
     parser.add_argument("--test-rows", type=int, help="test on a sample of this many rows")
+    parser.add_argument("--characters", type=int, help="cut each text to this length")
     parser.add_argument("--jobs", type=int, help="fits to run at once")
     parser.add_argument("--seeds", type=int, help="3, or 1 with --quick")
     parser.add_argument("--results", type=Path, default="results", help="the folder to resume from")
@@ -50,10 +51,11 @@ class Study:
         self._seeds = range(options.seeds or (1 if options.quick else 3))
         self._n_jobs = options.jobs
         train, test = _read(options.data)
-        self.train = _shuffle(train)[: options.rows]
-        self.test = _shuffle(test)[: options.test_rows]
+        self.train = _cut(_shuffle(train), options.rows, options.characters)
+        self.test = _cut(_shuffle(test), options.test_rows, options.characters)
         if options.quick:
-            self.train, self.test = _cut_short(self.train), _cut_short(self.test)
+            self.train = _cut(self.train, _QUICK_ROWS, _QUICK_CHARACTERS)
+            self.test = _cut(self.test, _QUICK_ROWS, _QUICK_CHARACTERS)
         self.is_chinese = self.train["text"].str.contains("[一-鿿]").mean() > 0.5
         print(f"{self.name}: {len(self.train):,} training and {len(self.test):,} test rows")
 
@@ -135,6 +137,6 @@ def _shuffle(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sample(frac=1, random_state=0).reset_index(drop=True)
 
 
-def _cut_short(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows[:_QUICK_ROWS]
-    return rows.assign(text=rows["text"].str[:_QUICK_CHARACTERS])
+def _cut(rows: pd.DataFrame, n_rows: int | None, n_characters: int | None) -> pd.DataFrame:
+    rows = rows[:n_rows]
+    return rows.assign(text=rows["text"].str[:n_characters])

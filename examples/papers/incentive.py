@@ -58,12 +58,16 @@ def make_model(classifier: str, **changes: Any) -> Pipeline:
 def fit(model: Pipeline, half: str | None = None) -> Run:
     """What the pipeline's own fit does, but timing the classifier, and perhaps on half the rows."""
     vectors, rows = model["d2v"].fit_resample_rows(inputs(study.train))
-    if half:
-        rows = rows[np.isin(rows, model["d2v"].long_rows_) == (half == "long")]
+    labels, is_long = study.train["label"].to_numpy(), np.isin(rows, model["d2v"].long_rows_)
+    halves = {"long": rows[is_long], "short": rows[~is_long]}
+    rows = halves[half] if half else rows
     started = time.perf_counter()
-    model["clf"].fit(vectors[rows], study.train["label"].to_numpy()[rows])
-    seconds = time.perf_counter() - started
-    return {"seconds": seconds, "valid": model.score(inputs(valid), valid["label"])}
+    model["clf"].fit(vectors[rows], labels[rows])
+    return {
+        "seconds": time.perf_counter() - started,
+        "valid": model.score(inputs(valid), valid["label"]),
+        "halves_can_train": all(len(set(labels[own])) > 1 for own in halves.values()),
+    }
 
 
 def sweep(name: str, classifier: str, **changes: Any) -> tuple[dict[float, list[Run]], float]:
@@ -73,11 +77,26 @@ def sweep(name: str, classifier: str, **changes: Any) -> tuple[dict[float, list[
     return runs, max(lambdas[1:], key=lambda lam: np.mean([run["valid"] for run in runs[lam]]))
 
 
-def extra_time(curve: Results) -> np.ndarray:
-    """Bounds on the percentage that lambda 0.3 adds, from a line through noisy times."""
+def judge_shape(curve: Results, best: float, rises: bool | None) -> tuple[str, bool | None]:
+    """Whether accuracy falls again after its rise."""
+    fall, low, _ = curve.gap(str(best), "5")
+    measured = f"{-fall:+.2f} from the best lambda to 5"
+    if not rises:
+        return measured, rises
+    if best == 5:
+        return measured, False
+    return measured, True if low > 0 else None
+
+
+def judge_time(curve: Results) -> tuple[str, bool | None]:
+    """Whether lambda 0.3 adds 6 to 31%, by a line through noisy times."""
     small = [lam for lam in lambdas if lam <= 1]
     line = linregress(small, [curve.seconds(str(lam)) for lam in small])
-    return 100 * 0.3 * (line.slope + np.array([-2, 2]) * line.stderr) / line.intercept
+    low, high = 100 * 0.3 * (line.slope + np.array([-2, 2]) * line.stderr) / line.intercept
+    measured = f"{low:+.0f} to {high:+.0f}% at lambda 0.3"
+    if high < 6 or low > 31:
+        return measured, False
+    return measured, True if low >= 6 and high <= 31 else None
 
 
 runs, curves, chosen = study.run({"TF-IDF SVM": make_recipe("tfidf-svm")}), {}, {}
@@ -85,7 +104,8 @@ for name in CLASSIFIERS:
     by_lambda, chosen[name] = sweep(name, name)
     curves[name] = Results(study, {str(lam): own for lam, own in by_lambda.items()})
     runs |= {name: by_lambda[0], f"{name} with the incentive": by_lambda[chosen[name]]}
-    for half in ("long", "short"):
+    halves = ("long", "short") if by_lambda[0][0]["halves_can_train"] else ()
+    for half in halves:
         runs |= study.run({f"{name}, {half} half": make_model(name)}, partial(fit, half=half))
 
 # More rows weaken the penalty, whichever rows they are. This does the same without adding any.
@@ -111,21 +131,14 @@ plot(study, "lambda", lines, "lambda", "test accuracy, %")
 for name, gain in zip(CLASSIFIERS, GAINS.get(options.like, [None] * 3), strict=True):
     best, curve = chosen[name], curves[name]
     rises = results.beats(f"{name} with the incentive", name, gain)
-    results.beats(f"{name}, long half", f"{name}, short half")
+    if halves:
+        results.beats(f"{name}, long half", f"{name}, short half")
+    else:
+        results.claim(f"{name}: the long half beats the short", "a half lacks two classes", None)
     # Without a gain, the choice of lambda is noise.
     results.claim(f"{name}: the best lambda is 0.1 to 0.5", best, best <= 0.5 if rises else None)
-    fall, low, _ = curve.gap(str(best), "5")
-    results.claim(
-        f"{name}: accuracy rises, then falls",
-        f"{-fall:+.2f} from the best lambda to 5",
-        False if rises is False or (rises and best == 5) else (rises and low > 0) or None,
-    )
-    low, high = extra_time(curve)
-    results.claim(
-        f"{name}: training takes 6 to 31% longer",
-        f"{low:+.0f} to {high:+.0f}% at lambda 0.3",
-        False if high < 6 or low > 31 else (low >= 6 and high <= 31) or None,
-    )
+    results.claim(f"{name}: accuracy rises, then falls", *judge_shape(curve, best, rises))
+    results.claim(f"{name}: training takes 6 to 31% longer", *judge_time(curve))
 results.beats("logistic with the incentive", CONTROL)
 for variant in variants:
     results.beats(f"{variant} with the incentive", variant)

@@ -81,5 +81,9 @@ results.beats("TSOHHAN", results.best(flat), gains[2])
 if study.is_chinese:
     results.beats("HAN-WC", "HAN-W")
     results.beats("HAN-WC", "HAN-C")
-results.beats("MTC", results.best(f"{name} on titles" for name in members))
+if study.is_chinese and options.like == "fudan":
+    results.beats("HAN-C", "textcnn on all", 84.47 - 78.73)
+best_member = results.best(f"{name} on titles" for name in members)
+results.beats("MTC", best_member)
+results.beats("MTC", best_member, margin=1)
 results.print_claims()
