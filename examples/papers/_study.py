@@ -1,6 +1,7 @@
 """The data of a reproduction, and its runs, each of which is saved as it finishes."""
 
 import argparse
+import copy
 import json
 import re
 import sys
@@ -8,7 +9,7 @@ import time
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import joblib
 import pandas as pd
@@ -58,6 +59,12 @@ class Study:
             self.test = _cut(self.test, _QUICK_ROWS, _QUICK_CHARACTERS)
         self.is_chinese = self.train["text"].str.contains("[一-鿿]").mean() > 0.5
         print(f"{self.name}: {len(self.train):,} training and {len(self.test):,} test rows")
+
+    def without(self, column: str) -> Self:
+        """The same study, for models that may not read this column."""
+        other = copy.copy(self)
+        other.train, other.test = (rows.drop(columns=column) for rows in (self.train, self.test))
+        return other
 
     def run(
         self, models: dict[str, Any], fit: Callable[[Any], Run] | None = None

@@ -1,7 +1,5 @@
 """Che et al.: networks on the title, in competition with hierarchical attention on the body."""
 
-from typing import Any
-
 from _results import Results
 from _study import Run, Study, make_parser
 from sklearn.base import clone
@@ -45,32 +43,35 @@ han = HANClassifier(
 )
 mtc = make_recipe("mtc", tok=tokenizer, clf__calibrate=False, memory=study.memory)
 members = {name: member.set_params(**training) for name, member in mtc["clf"].estimators}
-flat = {f"{name} on all": clone(mtc).set_params(clf=member) for name, member in members.items()}
+flat = {f"{name} on bodies": clone(mtc).set_params(clf=member) for name, member in members.items()}
 # In English, characters are no unit, and HAN-WC is HAN-W.
-units = (
-    {"HAN-W": "word", "HAN-C": "char", "HAN-WC": "mixed"} if study.is_chinese else {"HAN-W": "word"}
-)
-hans = {name: clone(han).set_params(unit=unit) for name, unit in units.items()}
-whole = TSOHHANClassifier(mtc, list(hans.values())[-1], calibrate=False)
+body_name, body_unit = ("HAN-WC", "mixed") if study.is_chinese else ("HAN-W", "word")
+whole = TSOHHANClassifier(mtc, clone(han).set_params(unit=body_unit), calibrate=False)
+other_units = {"HAN-W": "word", "HAN-C": "char"} if study.is_chinese else {}
+hans = {name: clone(han).set_params(unit=unit) for name, unit in other_units.items()}
 
 
-def fit(model: Any) -> Run:
-    """Record what TSOHHAN's title side says, and each of its members."""
+def fit(model: TSOHHANClassifier) -> Run:
+    """Record what each side of TSOHHAN says, and each member of its title side."""
     run = study.fit(model)
-    if not isinstance(model, TSOHHANClassifier):
-        return run
     titles, side = study.test["title"].tolist(), model.title_model_
-    parts = {"MTC": side.predict(titles).tolist()}
+    parts = {
+        body_name: model.body_model_.predict(study.test["text"]).tolist(),
+        "MTC": side.predict(titles).tolist(),
+    }
     for name, member in side["clf"].named_estimators_.items():
         parts[f"{name} on titles"] = member.predict(side[:-1].transform(titles)).tolist()
     return run | {"parts": parts}
 
 
-runs = study.run({"TSOHHAN": whole, **hans, **flat, "TF-IDF SVM": make_recipe("tfidf-svm")}, fit)
+runs = study.run({"TSOHHAN": whole}, fit)
 for part in runs["TSOHHAN"][0]["parts"]:
     runs[part] = [
         {"predictions": r["parts"][part], "seconds": float("nan")} for r in runs["TSOHHAN"]
     ]
+# The paper's baselines never see a title.
+runs |= study.without("title").run(hans | flat)
+runs |= study.run({"TF-IDF SVM": make_recipe("tfidf-svm")})
 results = Results(study, runs, macro=True)
 results.print_scores()
 
@@ -82,7 +83,7 @@ if study.is_chinese:
     results.beats("HAN-WC", "HAN-W")
     results.beats("HAN-WC", "HAN-C")
 if study.is_chinese and options.like == "fudan":
-    results.beats("HAN-C", "textcnn on all", 84.47 - 78.73)
+    results.beats("HAN-C", "textcnn on bodies", 84.47 - 78.73)
 best_member = results.best(f"{name} on titles" for name in members)
 results.beats("MTC", best_member)
 results.beats("MTC", best_member, margin=1)
