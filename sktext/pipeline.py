@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sktext.base.copies import with_exact_copies, without_exact_copies
 from sktext.base.fit_params import take_rows, take_weights
 from sktext.base.inputs import check_labels_match
-from sktext.base.nesting import all_steps, applies_lambda, is_incentive
+from sktext.base.nesting import adds_rows, all_steps, applies_lambda, is_incentive
 from sktext.base.state import public
 
 
@@ -34,7 +34,7 @@ class Pipeline(pipeline.Pipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`."""
         places = list(_flatten(self)) if _has_incentive(self) else []
-        at = next((n for n, place in enumerate(places[:-1]) if _adds_rows(place.step)), None)
+        at = next((n for n, place in enumerate(places[:-1]) if adds_rows(place.step)), None)
         if at is None:
             with _lending_memory(self):
                 return super().fit(X, y, **params)
@@ -116,14 +116,10 @@ def _lending_memory(owner: pipeline.Pipeline) -> Iterator[None]:
         last.memory = None
 
 
-def _adds_rows(step: Any) -> bool:
-    return is_incentive(step) and step.adds_rows
-
-
 def _has_incentive(step: Any) -> bool:
     if isinstance(step, pipeline.Pipeline):
         return any(_has_incentive(inner) for _, inner in step.steps)
-    return _adds_rows(step)
+    return adds_rows(step)
 
 
 def _flatten(owner: pipeline.Pipeline, prefix: str = "") -> Iterator[_Place]:

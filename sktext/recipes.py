@@ -142,6 +142,10 @@ _RECIPES = {
 }
 
 
+def step_names() -> set[str]:
+    return {name for recipe in _RECIPES.values() for name in recipe.steps}
+
+
 def classes_by_path() -> dict[str, str]:
     """The module of each class that a recipe names by its path."""
     steps = (step for recipe in _RECIPES.values() for step in recipe.steps.values())

@@ -23,18 +23,26 @@ def all_steps(model: Any) -> list[Any]:
     if hasattr(model, "steps"):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
         return [inner for step in steps for inner in all_steps(step)] or [model]
-    if hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+    if is_search(model):
         return all_steps(getattr(model, "best_estimator_", model.estimator))
     return all_steps(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def is_search(model: Any) -> bool:
+    return hasattr(model, "param_grid") or hasattr(model, "param_distributions")
 
 
 def is_incentive(step: Any) -> bool:
     return hasattr(step, "fit_resample_rows")
 
 
+def adds_rows(step: Any) -> bool:
+    """Whether the step counts on the pipeline around it to add rows."""
+    return is_incentive(step) and step.adds_rows
+
+
 def applies_lambda(model: Any) -> bool:
-    """Whether a step counts on the pipeline around it to add rows."""
-    return any(is_incentive(step) and step.adds_rows and step.lam for step in all_steps(model))
+    return any(adds_rows(step) and step.lam for step in all_steps(model))
 
 
 def _held_by_incentive(step: Any) -> Any:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 from typer import Option
 
-from sktext.cli.inputs import Inputs, Source, Texts
+from sktext.cli.inputs import InputFiles, Source, Texts
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, reads_data
 from sktext.cli.terminal import encodable, inert
@@ -20,7 +20,7 @@ _CHUNK_ROWS = 16
 @reads_data
 def explain(
     model_file: ModelFile,
-    inputs: Inputs = None,
+    inputs: InputFiles = None,
     texts: Texts = None,
     label: Annotated[str | None, Option(help="The class to explain, if not the likeliest.")] = None,
     method: Annotated[str, Option(help="auto, contributions, attention or occlusion.")] = "auto",

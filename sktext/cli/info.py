@@ -20,8 +20,7 @@ def models() -> None:
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
     model = load_model(model_file)
-    # A search fits clones, which lose the name.
-    recipe = name_of(model.estimator if hasattr(model, "best_estimator_") else model)
+    recipe = name_of(model)
     model = getattr(model, "best_estimator_", model)
     classifier = last_step(model)
     steps = getattr(model, "steps", [("model", model)])

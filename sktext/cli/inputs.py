@@ -20,7 +20,7 @@ from sktext.datasets.reading import (
 )
 from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
 
-Inputs = Annotated[
+InputFiles = Annotated[
     list[str] | None,
     Argument(metavar="[FILE | TEXT...]", help="Without any, lines of standard input."),
 ]
@@ -32,7 +32,7 @@ _CHUNK_CHARACTERS = 2_000_000
 
 
 class Source:
-    def __init__(self, inputs: Inputs, texts: Texts, reading: ReadOptions) -> None:
+    def __init__(self, inputs: InputFiles, texts: Texts, reading: ReadOptions) -> None:
         arguments = [] if inputs == ["-"] else inputs or []
         self.file = _find_file(arguments, alone=not texts)
         self._texts = [*arguments, *(texts or [])]

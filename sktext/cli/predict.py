@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from sktext.base.files import check_output
-from sktext.cli.inputs import Inputs, Source, Texts
+from sktext.cli.inputs import InputFiles, Source, Texts
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, reads_data
 from sktext.cli.terminal import inert, note
@@ -21,7 +21,7 @@ _CHUNK_ROWS = 5_000
 @reads_data
 def predict(
     model_file: ModelFile,
-    inputs: Inputs = None,
+    inputs: InputFiles = None,
     texts: Texts = None,
     out: Annotated[
         Path | None, Option("--out", "-o", help="A .csv, .tsv, .xlsx, .json or .jsonl to write.")

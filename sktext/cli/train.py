@@ -13,9 +13,9 @@ from sktext.cli.model_files import model_input, save_model
 from sktext.cli.options import DataFile, reads_data
 from sktext.cli.terminal import inert, note
 from sktext.datasets.tables import ReadOptions
+from sktext.recipes import step_names
 from sktext.selection.catalogue import make_model
 
-_STEPS = ("tok", "w2v", "tfidf", "lda", "d2v", "hash", "bert")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -82,7 +82,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         raise ValueError(
             "Choose the classifier with --model, and set its parameters as clf__param."
         )
-    if name in _STEPS and value != "passthrough":
+    if name in step_names() and value != "passthrough":
         raise ValueError(
             f"A step can only be set to passthrough. Set its parameters as {name}__param."
         )

@@ -26,6 +26,11 @@ def column_key(name: str) -> str:
     return name.removeprefix("#").strip().casefold()
 
 
+def find_column(asked: str, columns: list[str], file_name: str) -> int:
+    """The position of a column that the user named, whatever role it also has."""
+    return _Finder(columns, file_name).take(asked)
+
+
 @dataclass(frozen=True)
 class Layout:
     """Positions of columns. Several `labels` are 0/1 columns, and none is unlabelled text."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sktext.datasets.columns import column_key
+from sktext.datasets.columns import find_column
 from sktext.datasets.reading import Document, open_documents
 from sktext.datasets.tables import ReadOptions, cell_text
 
@@ -85,13 +85,8 @@ def load_corpus(
 
 def read_corpus(path: Path, options: ReadOptions, group_column: str | None = None) -> pd.DataFrame:
     with open_documents(path, options) as reader:
-        if group_column is not None and group_column not in reader.columns:
-            by_key = {column_key(name): name for name in reader.columns}
-            group_column = by_key.get(column_key(group_column), group_column)
-        if group_column is not None and group_column not in reader.columns:
-            listed = ", ".join(map(repr, reader.columns))
-            raise ValueError(f"{path} has no column {group_column!r}. Choose from {listed}.")
-        kept = [] if group_column is None else [reader.columns.index(group_column)]
+        asked = [] if group_column is None else [group_column]
+        kept = [find_column(name, reader.columns, str(path)) for name in asked]
         documents = [d._replace(cells=[d.cells[column] for column in kept]) for d in reader]
     if not documents:
         raise ValueError(f"{path} has no rows. Check that it is the right file.")

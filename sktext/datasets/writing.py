@@ -16,7 +16,7 @@ from sktext.base.extras import require_extra
 from sktext.base.files import write_atomically
 from sktext.datasets.tables import cell_text
 
-Rows = Iterable[Sequence[Any]]
+Records = Iterable[Sequence[Any]]
 
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".json")
 _FORMULA = re.compile(r"[=+\-@＝＋－＠](?!\d[\d.]*\Z)")
@@ -33,7 +33,7 @@ def table_format(path: Path) -> str:
     return suffix
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
+def write_table(path: Path, columns: Sequence[str], rows: Records) -> None:
     """Write atomically, in the format of the path's suffix."""
     suffix = table_format(path)
     with write_atomically(path) as file, ExitStack() as stack:
@@ -66,7 +66,7 @@ def _flatten(cell: Any) -> str:
     return json.dumps(cell, ensure_ascii=False, default=str) if is_nested else cell_text(cell)
 
 
-def _json_pieces(columns: Sequence[str], rows: Rows, as_list: bool) -> Iterator[str]:
+def _json_pieces(columns: Sequence[str], rows: Records, as_list: bool) -> Iterator[str]:
     yield "[" * as_list
     for number, row in enumerate(rows):
         cells = (None if cell != cell else cell for cell in row)
@@ -75,7 +75,7 @@ def _json_pieces(columns: Sequence[str], rows: Rows, as_list: bool) -> Iterator[
     yield "\n]\n" * as_list
 
 
-def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
+def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Records) -> None:
     import xlsxwriter
 
     n_cut = 0

@@ -297,9 +297,10 @@ class Doc2VecIncentive(TextTransformer):
         dm = "dm-concat" if self.dm_concat else "dm"
         algorithms = {"both": ["dbow", dm], "dbow": ["dbow"], "dm": [dm]}[self.algorithm]
         self._live_cache = check_memory(memory if self.memory is None else self.memory)
+        is_cached = getattr(self._live_cache, "location", "") is not None
         train = self._live_cache.cache(_train_models, ignore=["n_workers"])
         self.models_, self._live_digest = train(
-            corpus, algorithms, settings, self.random_state, count_workers(self)
+            corpus, algorithms, settings, self.random_state, count_workers(self), is_cached
         )
         self.tokenizer_, self.ignored_lam_ = tokenizer, False
         self._draw(tokens.lengths)
@@ -341,10 +342,11 @@ def _train_models(
     settings: dict[str, Any],
     random_state: Any,
     n_workers: int,
-) -> tuple[list[Model], str]:
+    with_digest: bool,
+) -> tuple[list[Model], str | None]:
     seed = draw_seed(random_state)
     models = [train_model(tokens, name, settings, seed, n_workers) for name in algorithms]
-    return models, joblib.hash(models)
+    return models, joblib.hash(models) if with_digest else None
 
 
 def _infer_all(

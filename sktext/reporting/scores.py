@@ -110,8 +110,9 @@ def tabulate(outcomes: Outcomes) -> dict[str, Any]:
         if claimed or support
     }
     scores: dict[str, Any] = {"rows": len(truth), "accuracy": outcomes.score("accuracy")}
-    for rate in ("precision", "recall", "f1"):
+    for rate in ("precision", "recall"):
         scores[f"macro_{rate}"] = sum(c[rate] for c in classes.values()) / max(len(classes), 1)
+    scores["macro_f1"] = outcomes.score("macro_f1")
     if outcomes.multilabel or (truth.sum(axis=1) != 1).any():
         scores["micro_f1"] = outcomes.score("micro_f1")
     if outcomes.probabilities is not None:

@@ -8,13 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from sktext.base.calibration import as_if_new
-from sktext.base.splits import group_copies
+from sktext.base.splits import MOST_HELD_OUT, group_copies
 from sktext.base.tokens import TokenIds
 from sktext.features.terms import title_lengths
 from sktext.selection.folds import Fold, deal_folds, list_folds
 
-# More held-out rows than this make the weights no better.
-ENOUGH_ROWS = 5_000
 _N_FOLDS = 5
 _SAMPLE_STEP = 20
 # A title on more than this share of the rows is a placeholder, such as "no subject".
@@ -59,7 +57,7 @@ class Holdout:
             fold = Fold(rows, np.arange(len(given_codes)))
             return cls(codes, weights, [fold], given_codes, np.ones(len(given_codes)), sample)
         groups = _group_threads(tokens)
-        numbers = deal_folds(codes, groups, max(_N_FOLDS, len(rows) // ENOUGH_ROWS), rng)
+        numbers = deal_folds(codes, groups, max(_N_FOLDS, len(rows) // MOST_HELD_OUT), rng)
         numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
         folds = list_folds(numbers)
         held = np.concatenate([rows[:0], *(fold.held for fold in folds)])
@@ -84,7 +82,7 @@ class Holdout:
 def _group_threads(tokens: TokenIds) -> np.ndarray:
     """Join copies, and rows under one title: replies quote each other, and flatter a model."""
     documents = tokens.split(tokens.ids)
-    copies = group_copies(tokens.contents())
+    copies = group_copies(ids.tobytes() for ids in documents)
     lengths = title_lengths(tokens)
     titles = group_copies(ids[:n].tobytes() for ids, n in zip(documents, lengths, strict=True))
     is_thread = (lengths > 0) & (np.bincount(titles)[titles] <= _LONGEST_THREAD * len(titles))

@@ -11,11 +11,12 @@ from sklearn.base import clone
 
 import sktext
 from sktext.base.labels import LabelCodec
+from sktext.base.splits import MOST_HELD_OUT
 from sktext.base.tokens import TokenIds
 from sktext.classifiers.bayes import NBSVMClassifier
 from sktext.classifiers.linear import LinearSVMClassifier, LogisticClassifier
 from sktext.selection.clock import Clock
-from sktext.selection.holdout import ENOUGH_ROWS, Features, Holdout
+from sktext.selection.holdout import Features, Holdout
 from sktext.selection.members import Reading, score_features, sparse_readings
 from sktext.selection.views import Views
 
@@ -110,7 +111,7 @@ class Search:
         """Score more rows, if that ends before the share `until` of the time limit."""
         for _ in self.holdout.folds[1:]:
             cost = sum(candidate.fold_seconds for candidate in candidates)
-            if sum(map(len, candidates[0].scores)) >= 0.95 * ENOUGH_ROWS:
+            if sum(map(len, candidates[0].scores)) >= 0.95 * MOST_HELD_OUT:
                 break
             if cost > self.clock.left(until):
                 break
