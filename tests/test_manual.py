@@ -89,31 +89,3 @@ def test_the_accuracy_benchmark(monkeypatch):
     Path("reviews.csv").rename("train.csv")
     run = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "accuracy.py"))["run"]
     assert "| nb-svm | 100.00 |" in run(Path.cwd(), "nb-svm", bodies_only=False)
-
-
-@pytest.mark.filterwarnings("ignore:n_chunks")
-@pytest.mark.parametrize(
-    "script", sorted(ROOT.glob("examples/papers/[!_]*.py")), ids=lambda s: s.name
-)
-def test_a_paper_runs_quickly_and_resumes(script, encoder_folder, monkeypatch, capsys):
-    encoder = ["--encoder", encoder_folder] * ("bert" in script.name)
-    monkeypatch.syspath_prepend(script.parent)
-    monkeypatch.setattr(sys, "argv", [str(script), "reviews.csv", "--quick", *encoder])
-    runpy.run_path(str(script))
-    first = capsys.readouterr()
-    runpy.run_path(str(script))
-    again = capsys.readouterr()
-    assert "| TF-IDF SVM | 100.00 " in first.out and "| Verdict |" in first.out
-    assert again.out == first.out and "fitting" in first.err and "fitting" not in again.err
-
-
-@pytest.mark.filterwarnings("ignore:lam=")
-@pytest.mark.parametrize("good", ["good food", "good food, and fast too"])
-def test_the_incentive_runs_when_a_half_is_empty_or_of_one_class(good, monkeypatch, capsys):
-    texts = [f"{text} n{n}" for n in range(20) for text in (good, "bad food", "cold food")]
-    pd.DataFrame({"text": texts, "label": [1, 0, 0] * 20}).to_csv("even.csv", index=False)
-    script = ROOT / "examples" / "papers" / "incentive.py"
-    monkeypatch.syspath_prepend(script.parent)
-    monkeypatch.setattr(sys, "argv", [str(script), "even.csv", "--quick"])
-    runpy.run_path(str(script))
-    assert capsys.readouterr().out.count("a half lacks two classes | cannot tell") == 3

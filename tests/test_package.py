@@ -69,7 +69,8 @@ def test_imports_only_go_down():
 def test_type_checkers_see_every_public_name():
     stub = ast.parse((PACKAGE / "__init__.pyi").read_text(encoding="utf-8"))
     names = [a.asname for node in stub.body if isinstance(node, ast.ImportFrom) for a in node.names]
-    assert sorted([*names, *classes_by_path()]) == sorted(sktext.__all__)
+    assert len(names) == len(set(names))
+    assert sorted({*names, *classes_by_path()}) == sorted(sktext.__all__)
 
 
 @pytest.mark.parametrize("name", sktext.__all__)

@@ -22,17 +22,24 @@ class Results:
         self.runs, self._truth = runs, study.test["label"].to_numpy(dtype=str)
         self.classes, codes, sizes = np.unique(self._truth, return_inverse=True, return_counts=True)
         self._weights = 1 / sizes[codes] if macro else np.ones(len(codes))
+        # A macro average must keep each class's size in every draw.
+        self._strata = codes if macro else np.zeros_like(codes)
+        self._rivals: dict[str, list[str]] = {}
         self._metric = "Macro-averaged accuracy" if macro else "Accuracy"
         self._claims: list[list[object]] = []
 
     def score(self, name: str) -> float:
+        if name in self._rivals:
+            return max(map(self.score, self._rivals[name]))
         return float(np.average(self._right(name).mean(axis=0), weights=self._weights))
 
     def seconds(self, name: str) -> float:
         return float(np.mean([run["seconds"] for run in self.runs[name]]))
 
-    def best(self, names: Iterable[str]) -> str:
-        return max(names, key=self.score)
+    def best(self, name: str, rivals: Iterable[str]) -> str:
+        """Let `name` stand for the best of these, which is picked anew in each draw."""
+        self._rivals[name] = list(rivals)
+        return name
 
     def f1_by_class(self, name: str) -> np.ndarray:
         options = {"labels": self.classes, "average": None, "zero_division": 0}
@@ -59,8 +66,8 @@ class Results:
     def beats(self, a: str, b: str, paper: float | None = None, margin: float = 0) -> bool | None:
         """Judge the claim that `a` beats `b`, as it did in the paper by that many points.
 
-        It holds if the gap is surely above 0, or with a `margin` above minus that. It does not if
-        the gap is surely below that, or surely under half of the paper's.
+        It holds if the gap is surely above 0, or with a `margin` above minus that. Failing that,
+        it does not if the gap is surely below that, or surely under half of the paper's.
         """
         gap, low, high = self.gap(a, b)
         holds = None
@@ -86,9 +93,13 @@ class Results:
 
     def _draws(self, name: str) -> np.ndarray:
         """Every model gets the same draws, so their differences are paired."""
+        if name in self._rivals:
+            return np.max([self._draws(rival) for rival in self._rivals[name]], axis=0)
         right, rng, scores = self._right(name), np.random.default_rng(0), []
+        strata = [np.flatnonzero(self._strata == code) for code in np.unique(self._strata)]
         for _ in range(_DRAWS):
-            seeds, rows = (rng.integers(n, size=n) for n in right.shape)
+            seeds = rng.integers(len(right), size=len(right))
+            rows = np.concatenate([rng.choice(own, len(own)) for own in strata])
             scores.append(np.average(right[seeds].mean(axis=0)[rows], weights=self._weights[rows]))
         return np.array(scores)
 

@@ -7,6 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +21,8 @@ from sktext import load_corpus
 # One fit: `predictions` on the test rows, `seconds`, and whatever else its script records.
 Run = dict[str, Any]
 
-_QUICK_ROWS, _QUICK_CHARACTERS = 300, 200
+_QUICK_ROWS, _QUICK_ROWS_A_CLASS, _QUICK_CHARACTERS = 300, 4, 200
+_READ_OPTIONS = ("text_column", "label_column", "title_column", "encoding")
 _QUICK_SETTINGS = {
     "max_epochs": 2,
     "epochs": 2,
@@ -40,6 +42,8 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--jobs", type=int, help="fits to run at once")
     parser.add_argument("--seeds", type=int, help="3, or 1 with --quick")
     parser.add_argument("--results", type=Path, default="results", help="the folder to resume from")
+    for option in _READ_OPTIONS:
+        parser.add_argument(f"--{option.replace('_', '-')}", help="as in load_corpus")
     return parser
 
 
@@ -51,12 +55,12 @@ class Study:
         self.memory = str(self.folder / "vectors")
         self._seeds = range(options.seeds or (1 if options.quick else 3))
         self._n_jobs = options.jobs
-        train, test = _read(options.data)
+        given = {name: value for name in _READ_OPTIONS if (value := getattr(options, name))}
+        train, test = _read(options.data, partial(load_corpus, **given))
         self.train = _cut(_shuffle(train), options.rows, options.characters)
         self.test = _cut(_shuffle(test), options.test_rows, options.characters)
         if options.quick:
-            self.train = _cut(self.train, _QUICK_ROWS, _QUICK_CHARACTERS)
-            self.test = _cut(self.test, _QUICK_ROWS, _QUICK_CHARACTERS)
+            self.train, self.test = _quick_sample(self.train), _quick_sample(self.test)
         self.is_chinese = self.train["text"].str.contains("[一-鿿]").mean() > 0.5
         print(f"{self.name}: {len(self.train):,} training and {len(self.test):,} test rows")
 
@@ -122,12 +126,12 @@ def _settings(model: Any) -> dict[str, str]:
     }
 
 
-def _read(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _read(path: Path, load: Callable[[Path], pd.DataFrame]) -> tuple[pd.DataFrame, pd.DataFrame]:
     files = [sorted(path.glob(f"{split}*")) for split in ("train", "test")]
     if all(files):
-        train, test = (pd.concat(map(load_corpus, paths), ignore_index=True) for paths in files)
+        train, test = (pd.concat(map(load, paths), ignore_index=True) for paths in files)
         return _one_label(train), _one_label(test)
-    corpus = _one_label(load_corpus(path))
+    corpus = _one_label(load(path))
     corpus = _shuffle(corpus.drop_duplicates(list(inputs(corpus))))
     is_test = corpus.groupby("label").cumcount() % 5 == 1
     return corpus[~is_test], corpus[is_test]
@@ -147,3 +151,10 @@ def _shuffle(rows: pd.DataFrame) -> pd.DataFrame:
 def _cut(rows: pd.DataFrame, n_rows: int | None, n_characters: int | None) -> pd.DataFrame:
     rows = rows[:n_rows]
     return rows.assign(text=rows["text"].str[:n_characters])
+
+
+def _quick_sample(rows: pd.DataFrame) -> pd.DataFrame:
+    """The first rows, after a few of each class, so that a rare one is not lost."""
+    is_surplus = rows.groupby("label").cumcount() >= _QUICK_ROWS_A_CLASS
+    first = rows.iloc[is_surplus.argsort(kind="stable")]
+    return _shuffle(_cut(first, _QUICK_ROWS, _QUICK_CHARACTERS))

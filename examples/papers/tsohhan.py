@@ -12,7 +12,7 @@ from sktext import (
     split_sentences,
 )
 
-# Points gained by HAN over the best flat network, and by TSOHHAN over HAN-W and over that network.
+# Points gained by HAN-WC over the best flat network; by TSOHHAN over HAN-W, and over that network.
 GAINS = {
     "fudan": (5, 9, 7),
     "thucnews": (0, 2, 1),
@@ -76,15 +76,19 @@ results = Results(study, runs, macro=True)
 results.print_scores()
 
 gains = GAINS.get(options.like, [None] * 3)
-results.beats("HAN-W", results.best(flat), gains[0])
+best_flat = results.best("the best flat network", flat)
+if gains[0] == 0:
+    results.beats(body_name, best_flat, margin=1)
+else:
+    results.beats(body_name, best_flat, gains[0])
 results.beats("TSOHHAN", "HAN-W", gains[1])
-results.beats("TSOHHAN", results.best(flat), gains[2])
+results.beats("TSOHHAN", best_flat, gains[2])
 if study.is_chinese:
     results.beats("HAN-WC", "HAN-W")
     results.beats("HAN-WC", "HAN-C")
 if study.is_chinese and options.like == "fudan":
     results.beats("HAN-C", "textcnn on bodies", 84.47 - 78.73)
-best_member = results.best(f"{name} on titles" for name in members)
+best_member = results.best("its best member", [f"{name} on titles" for name in members])
 results.beats("MTC", best_member)
 results.beats("MTC", best_member, margin=1)
 results.print_claims()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import sktext
-from sktext.base.nesting import all_steps, is_search
+from sktext.base.nesting import all_steps, is_search, last_step
 from sktext.recipes import list_recipes, make_recipe, suggest
 
 DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
@@ -29,8 +29,9 @@ def make_model(name: str, **params: Any) -> Any:
 def name_of(model: Any) -> str | None:
     """The name that a model was made by, if it has one."""
     if is_search(model):
-        # It fits clones, which lose the name.
-        return name_of(model.estimator)
+        # It fits clones, which lose the name, and it may choose another classifier.
+        is_same = type(last_step(model)) is type(last_step(model.estimator))
+        return name_of(model.estimator) if is_same else None
     is_auto = isinstance(model, sktext.AutoTextClassifier)
     return "auto" if is_auto else getattr(model, "recipe_name", None)
 

@@ -269,6 +269,8 @@ def test_info_names_a_searched_recipe(sktext):
     search = GridSearchCV(make_recipe("nb-svm"), {"clf__C": [1]}, cv=2)
     joblib.dump(search.fit(TEXTS, LABELS), "search")
     assert "recipe: nb-svm" in sktext("info search").out
+    joblib.dump(search.set_params(param_grid={"clf": [LinearSVC()]}).fit(TEXTS, LABELS), "other")
+    assert "recipe: not recorded" in sktext("info other").out
 
 
 def test_the_group_column_is_found_in_any_letter_case(sktext):
