@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from sktext import make_recipe
 from tests.support import make_corpus
 
 FOLDER = Path(__file__).parent.parent / "examples" / "papers"
@@ -76,6 +77,18 @@ def test_a_file_is_read_with_its_encoding_and_columns():
     options = "--encoding gb18030 --text-column 甲 --label-column 乙 --characters 2"
     study = make_study(*options.split())
     assert {*study.train["text"], *study.test["text"]} == {"很好", "太好"}
+
+
+def test_a_moved_folder_of_results_is_resumed_from(capsys):
+    def run_in(folder):
+        study = make_study("--quick", "--results", folder)
+        study.run({"SVM": make_recipe("tfidf-svm", memory=study.memory)})
+        return capsys.readouterr().err
+
+    write_corpus(*make_corpus())
+    assert "fitting" in run_in("here")
+    Path("here").rename("there")
+    assert "fitting" not in run_in("there")
 
 
 def test_a_macro_interval_keeps_the_sizes_of_the_classes():

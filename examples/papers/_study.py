@@ -116,13 +116,13 @@ def first_words(documents: list[list[str]], n: int) -> list[list[str]]:
 
 
 def _settings(model: Any) -> dict[str, str]:
-    """Every parameter, defaults too, so that a changed default is not resumed from."""
+    """All that shapes a fit, defaults too, so that a changed default is not resumed from."""
     return {
         key: type(value).__name__
         if hasattr(value, "get_params")
         else getattr(value, "__name__", repr(value))
         for key, value in model.get_params().items()
-        if not key.endswith(("steps", "estimators"))
+        if not key.endswith(("steps", "estimators", "memory"))
     }
 
 
