@@ -167,7 +167,8 @@ def test_unlabelled_text(name, content, load):
         ("a.csv", "text,stars,user\nx,5,me", "--label-column"),
         ("a.csv", "", "no rows"),
         ("a.csv", "text,label\n", "no rows"),
-        ("a.csv.gz", gzip.compress(CSV.encode())[:-9], "not a whole gzip"),
+        # The bytes are in the test's name, on which parallel workers must agree.
+        ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9], "not a whole gzip"),
         ("a.json", json.dumps(RECORDS)[:-1], "breaks off"),
         ("a.xlsx", "text", "not a whole xlsx"),
         ("a.parquet", "text", "not a whole Parquet"),
