@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self
 from sklearn import get_config, pipeline
 from sklearn.utils.metaestimators import available_if
 
-from sktext.base.copies import with_exact_copies, without_exact_copies
-from sktext.base.fit_params import take_rows, take_weights
 from sktext.base.inputs import check_labels_match
-from sktext.base.nesting import adds_rows, all_steps, applies_lambda, is_incentive
-from sktext.base.state import public
+from sktext.base.state import SavedByName, public
+from sktext.compose.copies import with_exact_copies, without_exact_copies
+from sktext.compose.fit_params import take_rows, take_weights
+from sktext.compose.nesting import adds_rows, all_steps, applies_lambda, is_incentive
 
 
 @public
-class Pipeline(pipeline.Pipeline):
+class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
     """scikit-learn's Pipeline, in which a `Doc2VecIncentive` step can add rows.
 
     In `fit`, the steps after the incentive get the drawn rows a second time, with their labels

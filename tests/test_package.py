@@ -1,5 +1,6 @@
 import ast
 import doctest
+import inspect
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support import run_python
 PACKAGE = Path(sktext.__file__).parent
 LAYERS = (
     "cli reporting selection recipes pipeline classifiers training nn features preprocessing "
-    "datasets base"
+    "datasets compose validation base system"
 )
 
 
@@ -71,6 +72,12 @@ def test_type_checkers_see_every_public_name():
     names = [a.asname for node in stub.body if isinstance(node, ast.ImportFrom) for a in node.names]
     assert len(names) == len(set(names))
     assert sorted({*names, *classes_by_path()}) == sorted(sktext.__all__)
+
+
+@pytest.mark.parametrize("name", sktext.__all__)
+def test_the_source_of_a_public_name_can_be_found(name):
+    source = inspect.getsource(getattr(sktext, name))
+    assert f"class {name}" in source or f"def {name}" in source
 
 
 @pytest.mark.parametrize("name", sktext.__all__)

@@ -16,7 +16,7 @@ from skorch.callbacks import Callback
 
 import sktext
 from sktext import Doc2VecIncentive, JiebaTokenizer, LeNetClassifier, Pipeline, make_recipe
-from sktext.base.fit_params import fit_clone
+from sktext.compose.fit_params import fit_clone
 from sktext.features import doc2vec
 from tests.support import make_corpus, make_multilabel_corpus, shrink
 

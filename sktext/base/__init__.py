@@ -1,1 +1,1 @@
-"""What every layer shares: inputs, labels, parameters, splits, devices and saved state."""
+"""The estimator contract: parameters, the documents and labels that go in, and saved state."""

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sktext.base.state import public
+from sktext.base.state import SavedByName, public
 from sktext.base.tokens import TokenIds
 
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class EmbeddedDocuments:
+class EmbeddedDocuments(metaclass=SavedByName):
     """Documents as sequences of word vectors, which also act as a 2-D array.
 
     To scikit-learn this is an ``(n_documents, n_features)`` array: each document's weighted

@@ -19,7 +19,7 @@ def tag_text_input(tags: Tags) -> Tags:
     return tags
 
 
-class TextTransformer(SavedState, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextTransformer(SavedState, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """A transformer of documents. scikit-learn's wrapping would force any output into a table."""
 
     _output: str | None = None

@@ -9,14 +9,14 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
-from sktext.base.calibration import confidence, fit_scale, to_probabilities
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.fit_params import fit_clone, take_rows
 from sktext.base.inputs import check_texts, count_rows
 from sktext.base.labels import LabelCodec
-from sktext.base.nesting import input_readers, last_step
-from sktext.base.splits import group_copies, hold_out, row_contents
+from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.nesting import input_readers, last_step
+from sktext.validation.calibration import confidence, fit_scale, to_probabilities
+from sktext.validation.splits import group_copies, hold_out, row_contents
 
 _FLOOR = 1e-12
 

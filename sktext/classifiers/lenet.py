@@ -9,11 +9,11 @@ import torch
 from sklearn.utils import InputTags, Tags
 from torch import Tensor, nn
 
-from sktext.base.devices import has_room_for
 from sktext.base.inputs import check_matrix
 from sktext.base.params import check_numbers, is_count, refuse
 from sktext.base.state import public
 from sktext.nn.lenet import LeNet
+from sktext.system.devices import has_room_for
 from sktext.training.batching import send
 from sktext.training.network import NetworkClassifier, network
 

@@ -12,12 +12,12 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.calibration import as_if_new, fit_scale, to_probabilities
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
-from sktext.base.splits import MOST_HELD_OUT, group_copies, hold_out, row_contents
 from sktext.base.state import public
+from sktext.validation.calibration import as_if_new, fit_scale, to_probabilities
+from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out, row_contents
 
 _CALIBRATION_FRACTION = 0.2
 # liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.

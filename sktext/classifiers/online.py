@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.calibration import to_probabilities
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_counts, check_numbers, draw_seed
 from sktext.base.state import public
+from sktext.validation.calibration import to_probabilities
 
 _EPSILON = 1e-3
 

@@ -18,7 +18,6 @@ from sktext.base.inputs import (
     check_titled_texts,
     has_titles,
 )
-from sktext.base.nesting import fitted_parts
 from sktext.base.params import check_flags, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
@@ -34,6 +33,7 @@ from sktext.classifiers.contest import (
 from sktext.classifiers.han import HANClassifier
 from sktext.classifiers.recurrent import BiGRUClassifier, BiLSTMClassifier
 from sktext.classifiers.textcnn import TextCNNClassifier
+from sktext.compose.nesting import fitted_parts
 from sktext.features.word2vec import Word2VecEmbedder
 from sktext.preprocessing.sentences import sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer

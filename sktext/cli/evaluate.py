@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.base.files import check_output
 from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import DataFile, ModelFile, ReportFile, reads_data
 from sktext.cli.terminal import note, print_table
 from sktext.datasets.tables import ReadOptions
+from sktext.system.files import check_output
 
 _RATES = ("precision", "recall", "f1")
 

@@ -3,10 +3,10 @@
 import reprlib
 from typing import Any
 
-from sktext.base.nesting import last_step
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile
 from sktext.cli.terminal import inert, print_table
+from sktext.compose.nesting import last_step
 from sktext.selection.catalogue import list_models, name_of
 
 _UNKNOWN = "not recorded"

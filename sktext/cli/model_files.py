@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from sktext.base.files import write_atomically
-from sktext.base.nesting import input_readers
+from sktext.compose.nesting import input_readers
+from sktext.system.files import write_atomically
 
 
 def save_model(model: Any, path: Path) -> None:
@@ -46,8 +46,10 @@ def load_model(path: Path) -> Any:
 
 def model_input(model: Any, documents: Any) -> Any:
     """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
+    from sktext.base.state import is_public
+
     readers = input_readers(model)
-    takes_titles = "title" in documents and all(type(r).__module__ == "sktext" for r in readers)
+    takes_titles = "title" in documents and all(is_public(type(r)) for r in readers)
     if takes_titles or hasattr(model, "feature_names_in_"):
         return documents.drop(columns="label", errors="ignore")
     from sktext.base.inputs import check_texts

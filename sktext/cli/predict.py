@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.base.files import check_output
 from sktext.cli.inputs import InputFiles, Source, Texts
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, reads_data
@@ -14,6 +13,7 @@ from sktext.cli.terminal import inert, note
 from sktext.datasets.reading import Document
 from sktext.datasets.tables import ReadOptions
 from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
+from sktext.system.files import check_output
 
 _CHUNK_ROWS = 5_000
 

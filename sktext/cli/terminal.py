@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sktext.base.escapes import escape_controls
+from sktext.system.escapes import escape_controls
 
 
 def inert(text: object) -> str:

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.base.files import check_output
 from sktext.cli.info import print_members
 from sktext.cli.model_files import model_input, save_model
 from sktext.cli.options import DataFile, reads_data
@@ -15,6 +14,7 @@ from sktext.cli.terminal import inert, note
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import step_names
 from sktext.selection.catalogue import make_model
+from sktext.system.files import check_output
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 

@@ -4,9 +4,9 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from sktext.base.extras import require_extra
 from sktext.datasets.headers import table_from_grid
 from sktext.datasets.tables import ReadOptions, Row, Table
+from sktext.system.extras import require_extra
 
 # A sheet is read whole, and a small archive can unpack to any size.
 _MAX_WORKBOOK_BYTES = 2**30

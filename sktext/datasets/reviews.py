@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from sktext.base.extras import package_folder, require_extra
+from sktext.system.extras import package_folder, require_extra
 
 
 def load_demo_reviews() -> pd.DataFrame:

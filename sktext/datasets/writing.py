@@ -12,9 +12,9 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from sktext.base.extras import require_extra
-from sktext.base.files import write_atomically
 from sktext.datasets.tables import cell_text
+from sktext.system.extras import require_extra
+from sktext.system.files import write_atomically
 
 Records = Iterable[Sequence[Any]]
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.devices import explain_out_of_memory, resolve_device
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.base.params import check_choice
 from sktext.base.state import public
 from sktext.base.transformer import TextTransformer
 from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
+from sktext.system.devices import explain_out_of_memory, resolve_device
 
 
 @public

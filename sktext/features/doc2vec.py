@@ -12,8 +12,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from sktext.base.classifier import check_validation_pair
-from sktext.base.copies import with_exact_copies, without_exact_copies
-from sktext.base.fit_params import fit_clone, take_rows
 from sktext.base.inputs import check_labels_match, check_not_empty, check_sample_weight, count_rows
 from sktext.base.params import (
     check_choice,
@@ -28,6 +26,8 @@ from sktext.base.params import (
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
 from sktext.base.transformer import TextTransformer
+from sktext.compose.copies import with_exact_copies, without_exact_copies
+from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
 from sktext.features.training_text import scale_epochs, warn_if_cut_differently, with_unlabelled
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens

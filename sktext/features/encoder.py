@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sktext.base.extras import require_extra
 from sktext.preprocessing.normalize import drop_unprintable
+from sktext.system.extras import require_extra
 
 _LONGEST_WINDOW = 512
 _TOKENS_PER_BATCH = {"cpu": 1_024, "cuda": 16_384}

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.extras import import_quietly
 from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_counts,
@@ -25,6 +24,7 @@ from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
 from sktext.features.training_text import scale_epochs
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.system.extras import import_quietly
 
 _EM_STEPS = 20
 _MOST_TOPICS = 32_767

@@ -8,7 +8,7 @@ from typing import Any
 
 import rjieba
 
-from sktext.base.extras import import_quietly, package_folder
+from sktext.system.extras import import_quietly, package_folder
 
 # The characters that both engines segment.
 HAN = "\u4e00-\u9fd5"

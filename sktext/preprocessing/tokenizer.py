@@ -22,11 +22,11 @@ from sktext.base.inputs import (
     holds_tokens,
     object_array,
 )
-from sktext.base.nesting import first_step
 from sktext.base.params import check_choice, check_flags, count_workers, refuse
 from sktext.base.state import SavedState, public
 from sktext.base.tokens import TITLE_END, TokenIds
 from sktext.base.transformer import TextPreprocessor
+from sktext.compose.nesting import first_step
 from sktext.preprocessing.alignment import locate_words
 from sktext.preprocessing.engines import part_of_speech
 from sktext.preprocessing.normalize import normalize

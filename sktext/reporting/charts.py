@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from sktext.base.escapes import escape_controls
+from sktext.system.escapes import escape_controls
 
 _COLOUR = "#00796b"
 _STYLE: Any = {

@@ -3,8 +3,8 @@
 from typing import Any
 
 from sktext.base.inputs import check_table, check_texts, has_titles
-from sktext.base.nesting import all_steps
 from sktext.base.spans import WeightedSpan
+from sktext.compose.nesting import all_steps
 from sktext.reporting.contributions import contributions, is_linear
 from sktext.reporting.explanation import Explanation, Explanations
 from sktext.reporting.occlusion import class_scores, occlude

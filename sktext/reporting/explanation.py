@@ -7,9 +7,9 @@ from typing import Any
 
 from rich.text import Text
 
-from sktext.base.escapes import escape_controls
 from sktext.base.spans import WeightedSpan
-from sktext.base.state import public
+from sktext.base.state import SavedByName, public
+from sktext.system.escapes import escape_controls
 
 _MEANINGS = {
     "contributions": "exact contributions to the score",
@@ -23,7 +23,7 @@ _FAINTEST = 0.05
 
 @public
 @dataclass(frozen=True, repr=False)
-class Explanation:
+class Explanation(metaclass=SavedByName):
     """Which spans of a text drove a prediction. Notebooks and `rich.print` show it in colour.
 
     Attributes

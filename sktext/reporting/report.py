@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sktext.base.escapes import escape_controls
-from sktext.base.extras import require_extra
-from sktext.base.files import check_output, write_atomically
-from sktext.base.fit_params import take_rows
 from sktext.base.inputs import check_table, check_texts
-from sktext.base.nesting import fitted_parts, last_step
+from sktext.compose.fit_params import take_rows
+from sktext.compose.nesting import fitted_parts, last_step
 from sktext.reporting.explain import explain
 from sktext.reporting.leaderboard import leaderboard, verdict
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
@@ -22,6 +19,9 @@ from sktext.reporting.unsure import landmarks, trace_coverage
 from sktext.selection.catalogue import display_name
 from sktext.selection.compare import Comparison, Details
 from sktext.selection.outcomes import Outcomes
+from sktext.system.escapes import escape_controls
+from sktext.system.extras import require_extra
+from sktext.system.files import check_output, write_atomically
 
 _LISTED_ROWS = 20
 _LISTED_LENGTH = 400

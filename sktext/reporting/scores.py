@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.inputs import check_labels_match
 from sktext.base.labels import read_labels
-from sktext.base.nesting import last_step
 from sktext.classifiers.contest import probabilities_of, readable_X
+from sktext.compose.nesting import last_step
 from sktext.selection.outcomes import Outcomes
 
 _CALIBRATION_BINS = 15

@@ -11,7 +11,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import sktext
-from sktext.base.calibration import fit_scale, to_probabilities
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_documents, check_not_empty, check_sample_weight, has_titles
 from sktext.base.params import check_choice, check_nested_params, check_numbers, draw_seed, refuse
@@ -25,6 +24,7 @@ from sktext.selection.members import Member, score_members
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.search import Candidate, Search
 from sktext.selection.views import Views
+from sktext.validation.calibration import fit_scale, to_probabilities
 
 
 @public
@@ -103,7 +103,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         check_choice(self, "metric", METRICS)
         check_validation_pair(X_val, y_val)
         if self.device != "auto":
-            from sktext.base.devices import resolve_device
+            from sktext.system.devices import resolve_device
 
             resolve_device(self.device)
         embedder, seed = self._make_embedder(), draw_seed(self.random_state)

@@ -8,9 +8,9 @@ from typing import Any
 import joblib
 
 import sktext
-from sktext.base.files import write_atomically
 from sktext.selection.folds import Fold
 from sktext.selection.trials import Trial, fingerprint
+from sktext.system.files import write_atomically
 
 
 class TrialCache:

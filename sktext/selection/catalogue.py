@@ -3,7 +3,7 @@
 from typing import Any
 
 import sktext
-from sktext.base.nesting import all_steps, is_search, last_step
+from sktext.compose.nesting import all_steps, is_search, last_step
 from sktext.recipes import list_recipes, make_recipe, suggest
 
 DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")

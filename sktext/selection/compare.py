@@ -12,7 +12,7 @@ import pandas as pd
 from sktext.base.inputs import check_not_empty, check_table
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
-from sktext.base.state import public
+from sktext.base.state import SavedByName, public
 from sktext.classifiers.contest import Rows
 from sktext.selection.cache import TrialCache
 from sktext.selection.catalogue import DEFAULT_MODELS, display_name, make_model
@@ -35,7 +35,7 @@ class Details:
 
 
 @public
-class Comparison(pd.DataFrame):
+class Comparison(pd.DataFrame, metaclass=SavedByName):
     """The table that `compare` returns: a DataFrame, whose `details` `write_report` reads.
 
     Examples

@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sktext.base.inputs import check_texts, has_titles
-from sktext.base.splits import group_copies, stratify_groups
 from sktext.preprocessing.normalize import normalize
+from sktext.validation.splits import group_copies, stratify_groups
 
 _MARKS = re.compile(r"\W+")
 # A shorter body, such as "as in the title", is shared by rows that have nothing in common.

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sktext.base.calibration import as_if_new
-from sktext.base.splits import MOST_HELD_OUT, group_copies
 from sktext.base.tokens import TokenIds
 from sktext.features.terms import title_lengths
 from sktext.selection.folds import Fold, deal_folds, list_folds
+from sktext.validation.calibration import as_if_new
+from sktext.validation.splits import MOST_HELD_OUT, group_copies
 
 _N_FOLDS = 5
 _SAMPLE_STEP = 20

@@ -11,7 +11,6 @@ from sklearn.base import clone
 
 import sktext
 from sktext.base.labels import LabelCodec
-from sktext.base.splits import MOST_HELD_OUT
 from sktext.base.tokens import TokenIds
 from sktext.classifiers.bayes import NBSVMClassifier
 from sktext.classifiers.linear import LinearSVMClassifier, LogisticClassifier
@@ -19,6 +18,7 @@ from sktext.selection.clock import Clock
 from sktext.selection.holdout import Features, Holdout
 from sktext.selection.members import Reading, score_features, sparse_readings
 from sktext.selection.views import Views
+from sktext.validation.splits import MOST_HELD_OUT
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
 _CAUTION = 2.0

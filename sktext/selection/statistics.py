@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import binomtest
 
-from sktext.base.splits import group_copies, row_contents
 from sktext.selection.outcomes import Outcomes, measure
+from sktext.validation.splits import group_copies, row_contents
 
 _DRAWS = 2_000
 _DRAWS_AT_ONCE = 100

@@ -12,10 +12,10 @@ from sklearn import pipeline
 from sklearn.base import clone
 
 from sktext.base.classifier import LabelledClassifier
-from sktext.base.fit_params import fit_clone, take_rows
 from sktext.base.labels import LabelCodec
-from sktext.base.nesting import last_step
 from sktext.classifiers.contest import Rows, member_probabilities, readable_rows
+from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.nesting import last_step
 from sktext.pipeline import Pipeline
 from sktext.preprocessing.cleaner import TextCleaner
 from sktext.preprocessing.tokenizer import JiebaTokenizer

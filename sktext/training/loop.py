@@ -12,8 +12,8 @@ from skorch.utils import TeeGenerator
 from torch import Tensor
 from torch.nn import functional as F
 
-from sktext.base.devices import has_fast_bfloat16
 from sktext.nn.loss import to_probabilities
+from sktext.system.devices import has_fast_bfloat16
 from sktext.training.batching import Inputs, LabelledInputs, plan_batches
 from sktext.training.flat_net import FlatNet
 from sktext.training.graphs import GraphedSteps, find_recorder

@@ -14,17 +14,17 @@ from skorch.history import History
 from torch import Tensor, nn
 
 from sktext.base.classifier import check_validation_pair
-from sktext.base.devices import explain_out_of_memory, resolve_device
 from sktext.base.inputs import check_not_empty, check_sample_weight, holds_tokens
 from sktext.base.params import check_choice, check_counts, check_flags, check_numbers, draw_seed
-from sktext.base.splits import MOST_HELD_OUT, group_copies, hold_out
 from sktext.base.transformer import tag_text_input
 from sktext.nn.loss import RowLoss, to_probabilities
 from sktext.nn.randomness import DrawFrom, seed_dropout
+from sktext.system.devices import explain_out_of_memory, resolve_device
 from sktext.training.batching import Inputs, LabelledInputs, plan_batches
 from sktext.training.loop import TrainingLoop
 from sktext.training.optimizer import RowwiseAdamW
 from sktext.training.weights import WeightAverage
+from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out
 
 _Network = TypeVar("_Network", bound=type)
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from sktext.base.devices import has_room_for
 from sktext.base.tokens import TokenIds
+from sktext.system.devices import has_room_for
 from sktext.training.batching import padded_widths, send
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from sktext.base.labels import LabelCodec
-from sktext.base.splits import hold_out
+from sktext.validation.splits import hold_out
 
 
 @pytest.mark.parametrize(

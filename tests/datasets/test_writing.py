@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sktext import load_corpus
-from sktext.base.files import check_output, write_atomically
 from sktext.datasets.writing import write_table
+from sktext.system.files import check_output, write_atomically
 
 CELLS = st.text(st.characters(codec="utf-8") | st.sampled_from('",;\t\n\r=-1好 '), max_size=12).map(
     str.strip

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sktext import LDATopics, Word2VecEmbedder
-from sktext.base.extras import import_quietly
+from sktext.system.extras import import_quietly
 from tests.support import TOPICS
 
 RNG = np.random.default_rng(0)

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from sktext import TextCleaner
-from sktext.base.extras import require_extra
+from sktext.system.extras import require_extra
 
 NOTHING = dict.fromkeys(TextCleaner().get_params(), False)
 

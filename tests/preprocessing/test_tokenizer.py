@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sktext import JiebaTokenizer
-from sktext.base.extras import import_quietly
 from sktext.preprocessing import segmenter
 from sktext.preprocessing.normalize import fold_width
+from sktext.system.extras import import_quietly
 from tests.support import make_corpus
 
 ENGINES = pytest.mark.parametrize("engine", ["rjieba", "jieba"])

@@ -16,7 +16,7 @@ from skorch import NeuralNetClassifier, callbacks
 
 import sktext
 from sktext import JiebaTokenizer, TextCNNClassifier, Word2VecEmbedder
-from sktext.base.devices import resolve_device
+from sktext.system.devices import resolve_device
 from sktext.training.batching import plan_batches
 from sktext.training.sequence_network import SequenceClassifier
 from tests.support import assert_same, make_corpus, public_estimators, shrink

@@ -7,8 +7,8 @@ from torch.nn import functional as F
 from torch.optim.lr_scheduler import OneCycleLR
 
 import sktext
-from sktext.base import devices
 from sktext.nn.randomness import seed_dropout
+from sktext.system import devices
 from sktext.training import loop, sequences, token_network
 from sktext.training.optimizer import RowwiseAdamW
 from tests.support import assert_same, inputs_for, make_corpus, make_small

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from sktext.base.fit_params import take_rows
+from sktext.compose.fit_params import take_rows
 
 _NAME = ".copies"
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import check_sample_weight
-from sktext.base.nesting import applies_lambda
+from sktext.compose.nesting import applies_lambda
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:

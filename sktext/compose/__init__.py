@@ -1,0 +1,1 @@
+"""Estimators inside other estimators: finding them, and fitting them."""

@@ -1,0 +1,1 @@
+"""The machine around us: devices, optional packages, files and terminals."""

@@ -1,0 +1,1 @@
+"""Held-out rows: choosing them, and calibrating on them."""
