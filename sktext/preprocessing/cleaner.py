@@ -21,8 +21,8 @@ _HIDDEN_HTML = re.compile(
     r"<!--(?:(?!<!--).)*?-->|<(script|style)\b(?:(?!<\1\b).)*?</\1\s*>", re.IGNORECASE | re.DOTALL
 )
 _TAG = re.compile(
-    r"<(?:[!?][a-z][^<>]*|/?(?P<name>[a-z][a-z0-9:-]*+)(?:\s[^<>=]*+=[^<>]*+|"
-    r"(?:\s++(?:nowrap|noshade|checked|selected|disabled|hidden|controls))*+\s*+/?))>",
+    r"<(?:[!?][a-z][^<>]*|/?(?P<name>[a-z][a-z0-9:-]*)(?:\s[^<>=]*=[^<>]*|"
+    r"(?:\s+(?:nowrap|noshade|checked|selected|disabled|hidden|controls))*\s*/?))>",
     re.IGNORECASE,
 )
 _INLINE_TAGS = frozenset("a b em font i mark s small span strong sub sup u".split())  # noqa: SIM905

@@ -20,7 +20,7 @@ Cut = Callable[[str], list[str]]
 def mixed_dictionary_words() -> dict[str, int]:
     """The frequencies of dictionary words that are not all Chinese, such as T恤, in both cases."""
     entries = (package_folder("jieba") / "dict.txt").read_text(encoding="utf-8")
-    found = re.findall(rf"^([{HAN}]*+[^\s{HAN}]\S*) (\d+)", entries, re.MULTILINE)
+    found = re.findall(rf"^([{HAN}]*[^\s{HAN}]\S*) (\d+)", entries, re.MULTILINE)
     return {form: int(count) for word, count in found for form in (word, word.lower())}
 
 

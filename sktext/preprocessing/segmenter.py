@@ -19,9 +19,9 @@ _LETTER = rf"[^\W\d_{IDEOGRAPHS}]"
 _EMOJI_MODIFIERS = "\ufe0e\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f"
 _SYMBOL = (
     "[\U0001f1e6-\U0001f1ff]{2}"
-    rf"|[^\s\u200c\u200d](?:[{_EMOJI_MODIFIERS}]|\u200d[^\w\s])*+"
+    rf"|[^\s\u200c\u200d](?:[{_EMOJI_MODIFIERS}]|\u200d[^\w\s])*"
 )
-_SPACE_IN_CHINESE = f"|(?<=[{HAN}]) |(?<![{HAN} ]) (?= *+[{HAN}])"
+_SPACE_IN_CHINESE = f"|(?<=[{HAN}]) |(?<![{HAN} ]) (?= *[{HAN}])"
 _HAN_WORD = re.compile(f"[{HAN}]+")
 
 
@@ -91,7 +91,7 @@ def _any_of(words: Iterable[str]) -> str:
 def _word(alphanumerics: str) -> str:
     """A pattern for a word or number, which keeps don't, 3.5 and 1,000 whole."""
     joint = rf"(?<=\d)(?:\.(?=\d)|,(?=\d{{3}}(?!\d)))|(?<={_LETTER})'(?={_LETTER})"
-    return rf"{alphanumerics}(?:(?=[.,'])(?:{joint}){alphanumerics})*+"
+    return rf"{alphanumerics}(?:(?=[.,'])(?:{joint}){alphanumerics})*"
 
 
 def _latin_terms() -> str:
@@ -102,13 +102,13 @@ def _latin_terms() -> str:
 @cache
 def _other_token(keep_spaces: bool) -> str:
     marks = "".join(c for c in map(chr, range(0x300, 0xFE30)) if unicodedata.category(c)[0] == "M")
-    word = _word(f"{_ALPHANUMERIC}++(?:[{marks}]++{_ALPHANUMERIC}*+)*+")
+    word = _word(f"{_ALPHANUMERIC}+(?:[{marks}]+{_ALPHANUMERIC}*)*")
     return f"{_latin_terms()}|{word}|{_SYMBOL}" + _SPACE_IN_CHINESE * keep_spaces
 
 
 @cache
 def _ascii_pattern() -> re.Pattern[str]:
-    return re.compile(rf"{_latin_terms()}|{_word('[a-zA-Z0-9]++')}|\S")
+    return re.compile(rf"{_latin_terms()}|{_word('[a-zA-Z0-9]+')}|\S")
 
 
 @cache

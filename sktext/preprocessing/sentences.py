@@ -10,7 +10,7 @@ from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 Span = tuple[int, int]
 
 _CLOSERS = "\"'”’」』）)】》\\]"
-_END = re.compile(rf"[。！？!?；…｡.．]++[{_CLOSERS}]*+")
+_END = re.compile(rf"[。！？!?；…｡.．]+[{_CLOSERS}]*")
 _WORD_BEFORE = re.compile(r"(?:[A-Za-z]\.)*[A-Za-z]+(?:['’][A-Za-z]+)?\Z")
 # These never end a sentence. The others do when a capital follows.
 _TITLES = frozenset("mr mrs ms dr prof st mt sen rep gov gen lt col sgt rev vs e.g i.e cf".split())  # noqa: SIM905
@@ -19,10 +19,10 @@ _ABBREVIATIONS = frozenset(
     jan feb mar apr jun jul aug sep sept oct nov dec""".split()  # noqa: SIM905
 )
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)?")
-_NEXT_CHARACTER = re.compile(r"\s*+(.?)")
+_NEXT_CHARACTER = re.compile(r"\s*(.?)")
 _PAUSE = re.compile(r".*[，,、：:;]|.*\s", re.DOTALL)
 _WIDE = f"[{IDEOGRAPHS}\u3001-\u3011，：；！？（）]"
-_BREAK = r"[ \t]*+[\r\n]\s*+"
+_BREAK = r"[ \t]*[\r\n]\s*"
 _BREAK_IN_CHINESE = re.compile(f"(?<={_WIDE}){_BREAK}|(?<=\\S){_BREAK}(?={_WIDE})")
 # A shorter line was ended by its writer, not by the margin. Chinese characters count double.
 _NARROWEST_WRAP = 40
