@@ -1,17 +1,38 @@
-"""The Pipeline that applies the incentive's lambda, and learns from a stream."""
+"""The Pipeline in which a step can add copies of rows. No other file knows that protocol."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from sklearn import get_config, pipeline
+from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
 from sktext.base.inputs import check_labels_match
 from sktext.base.state import SavedByName, public
-from sktext.compose.copies import with_exact_copies, without_exact_copies
-from sktext.compose.fit_params import take_rows, take_weights
-from sktext.compose.nesting import adds_rows, all_steps, applies_lambda, is_incentive
+from sktext.compose.fit_params import check_labels_early, fit_clone, take_rows, take_weights
+from sktext.compose.nesting import all_steps
+
+_RECOPY = ".copies"
+
+
+class Oversampler:
+    """A transformer that asks for some training rows to be repeated, as many as `lam` says."""
+
+    lam: float
+    memory: Any
+
+    @property
+    def adds_rows(self) -> bool:
+        """Whether it leaves the repeating to the pipeline around it, or calls `fit_oversampled`."""
+        raise NotImplementedError
+
+    def fit_resample_rows(self, X: Any, memory: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Fit. Return X transformed, and positions: every row in order, and then the copies."""
+        raise NotImplementedError
 
 
 @public
@@ -20,7 +41,8 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
 
     In `fit`, the steps after the incentive get the drawn rows a second time, with their labels
     and sample weights. The incentive may stand inside a nested Pipeline, and is handed `memory`.
-    It also has `partial_fit`. Everything else is as in :class:`sklearn.pipeline.Pipeline`.
+    Labels that the classifier cannot learn from are refused before any step is fitted. It also
+    has `partial_fit`. Everything else is as in :class:`sklearn.pipeline.Pipeline`.
 
     Examples
     --------
@@ -33,29 +55,30 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`."""
-        places = list(_flatten(self)) if _has_incentive(self) else []
-        at = next((n for n, place in enumerate(places[:-1]) if adds_rows(place.step)), None)
+        check_labels_early(self, X, y, _classes_in(params))
+        flat = list(_flatten(self))
+        at = next((n for n, leaf in enumerate(flat[:-1]) if _adds_rows(leaf.step)), None)
         if at is None:
-            with _lending_memory(self):
+            with _shared_memory(self):
                 return super().fit(X, y, **params)
         if y is not None:
             check_labels_match(X, y)
-        before, incentive, after = places[:at], places[at].step, places[at + 1 :]
+        before, sampler, after = flat[:at], flat[at].step, flat[at + 1 :]
         # A last step is never cached, so the head ends in one that does nothing.
-        head = self._join([*before, _Place(self, -1, ".end", "passthrough")])
+        head = self._join([*before, _FlatStep(self, -1, ".end", "passthrough")])
         tail = self._join(after)
         head_params, tail_params = _share_params(params, (head, before), (tail, after))
 
         X = head.fit_transform(X, y, **head_params)
-        vectors, rows = incentive.fit_resample_rows(X, self.memory)
+        vectors, rows = sampler.fit_resample_rows(X, self.memory)
         _put_back(head, before)
         for name in set(self.transform_input or []) & set(tail_params):
-            for _, step in [*head.steps, ("", incentive)]:
+            for _, step in [*head.steps, ("", sampler)]:
                 if step not in (None, "passthrough"):
                     tail_params[name] = step.transform(tail_params[name])
-        tail = with_exact_copies(tail, rows)
+        tail = _with_exact_copies(tail, rows)
         tail.fit(vectors[rows], take_rows(y, rows), **take_weights(tail_params, rows))
-        _put_back(without_exact_copies(tail), after)
+        _put_back(_without_exact_copies(tail), after)
         return self
 
     @available_if(lambda self: hasattr(self.steps[-1][1], "partial_fit"))
@@ -65,17 +88,19 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
         The steps before it are fitted on the first part, and then only transform. The first call
         also fixes `classes`, by default those in y.
         """
-        if applies_lambda(self):
+        if _repeats_rows(self):
             raise ValueError("The incentive needs the whole corpus's median. Use fit, or lam=0.")
         is_first = not hasattr(self.steps[-1][1], "classes_")
+        if is_first:
+            check_labels_early(self, X, y, classes)
         for _, step in self.steps[:-1]:
             if step not in (None, "passthrough"):
                 X = step.fit_transform(X, y) if is_first else step.transform(X)
         self.steps[-1][1].partial_fit(X, y, classes=classes, sample_weight=sample_weight)
         return self
 
-    def _join(self, places: list["_Place"]) -> pipeline.Pipeline:
-        steps = [(place.name, place.step) for place in places]
+    def _join(self, flat: list["_FlatStep"]) -> pipeline.Pipeline:
+        steps = [(leaf.name, leaf.step) for leaf in flat]
         settings = {name: getattr(self, name) for name in ("memory", "verbose", "transform_input")}
         return pipeline.Pipeline(steps, **settings)
 
@@ -93,7 +118,62 @@ def make_pipeline(*steps: Any, **settings: Any) -> Pipeline:
     return Pipeline(pipeline.make_pipeline(*steps).steps, **settings)
 
 
-class _Place(NamedTuple):
+def fit_oversampled(
+    estimator: Any, rows: np.ndarray, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
+) -> Any:
+    """Fit a clone on the rows that an `Oversampler` asked for."""
+    X, y, sample_weight = (take_rows(part, rows) for part in (X, y, sample_weight))
+    fitted = fit_clone(_with_exact_copies(estimator, rows), X, y, sample_weight, X_val, y_val)
+    return _without_exact_copies(fitted)
+
+
+def separable_steps(model: Any) -> list[tuple[str, Any]]:
+    """The leading steps that can be fitted one by one, outside their pipeline, to the same end."""
+    if type(model) not in (pipeline.Pipeline, Pipeline):
+        return []
+    return list(takewhile(lambda pair: not _repeats_rows(pair[1]), model.steps[:-1]))
+
+
+class _Recopy(BaseEstimator):
+    """Makes copies identical again, just before the classifier.
+
+    A step such as PCA can give a row and its copy different last bits, and the classifier's
+    validation split would then take them for two documents.
+    """
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows = rows
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return take_rows(X, self.rows)
+
+    def transform(self, X: Any) -> Any:
+        return X
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+def _with_exact_copies(model: Any, rows: np.ndarray) -> Any:
+    if not isinstance(model, pipeline.Pipeline):
+        return model
+    *earlier, (name, last) = model.steps
+    model = copy.copy(model)
+    recopy = [(_RECOPY, _Recopy(rows))] if earlier else []
+    model.steps = [*earlier, *recopy, (name, _with_exact_copies(last, rows))]
+    return model
+
+
+def _without_exact_copies(model: Any) -> Any:
+    if isinstance(model, pipeline.Pipeline):
+        model.steps = [(n, _without_exact_copies(s)) for n, s in model.steps if n != _RECOPY]
+    return model
+
+
+class _FlatStep(NamedTuple):
     """A step, and where it stands in a pipeline that may be nested."""
 
     owner: pipeline.Pipeline
@@ -103,10 +183,10 @@ class _Place(NamedTuple):
 
 
 @contextmanager
-def _lending_memory(owner: pipeline.Pipeline) -> Iterator[None]:
-    """A last step is never cached, so an incentive that holds its classifier caches itself."""
+def _shared_memory(owner: pipeline.Pipeline) -> Iterator[None]:
+    """A last step is never cached, so an oversampler that holds its classifier caches itself."""
     last: Any = all_steps(owner)[-1] if owner.memory is not None else None
-    if not is_incentive(last) or last.memory is not None:
+    if not isinstance(last, Oversampler) or last.memory is not None:
         yield
         return
     last.memory = owner.memory
@@ -116,39 +196,45 @@ def _lending_memory(owner: pipeline.Pipeline) -> Iterator[None]:
         last.memory = None
 
 
-def _has_incentive(step: Any) -> bool:
-    if isinstance(step, pipeline.Pipeline):
-        return any(_has_incentive(inner) for _, inner in step.steps)
-    return adds_rows(step)
+def _classes_in(params: dict[str, Any]) -> Any:
+    return next((v for k, v in params.items() if k.rpartition("__")[2] == "classes"), None)
 
 
-def _flatten(owner: pipeline.Pipeline, prefix: str = "") -> Iterator[_Place]:
+def _adds_rows(step: Any) -> bool:
+    return isinstance(step, Oversampler) and step.adds_rows
+
+
+def _repeats_rows(model: Any) -> bool:
+    return any(_adds_rows(step) and step.lam for step in all_steps(model))
+
+
+def _flatten(owner: pipeline.Pipeline, prefix: str = "") -> Iterator[_FlatStep]:
     for position, (name, step) in enumerate(owner.steps):
-        if isinstance(step, pipeline.Pipeline) and _has_incentive(step):
+        if isinstance(step, pipeline.Pipeline) and any(map(_adds_rows, all_steps(step))):
             yield from _flatten(step, f"{prefix}{name}.")
         else:
-            yield _Place(owner, position, prefix + name, step)
+            yield _FlatStep(owner, position, prefix + name, step)
 
 
-def _put_back(fitted: pipeline.Pipeline, places: list[_Place]) -> None:
+def _put_back(fitted: pipeline.Pipeline, flat: list[_FlatStep]) -> None:
     """A pipeline with a memory fits clones of its steps."""
-    for place, (_, step) in zip(places, fitted.steps, strict=False):
-        steps = list(place.owner.steps)
-        steps[place.position] = (steps[place.position][0], step)
-        place.owner.steps = steps
+    for leaf, (_, step) in zip(flat, fitted.steps, strict=False):
+        steps = list(leaf.owner.steps)
+        steps[leaf.position] = (steps[leaf.position][0], step)
+        leaf.owner.steps = steps
 
 
 def _share_params(
-    params: dict[str, Any], *parts: tuple[pipeline.Pipeline, list[_Place]]
+    params: dict[str, Any], *parts: tuple[pipeline.Pipeline, list[_FlatStep]]
 ) -> list[dict[str, Any]]:
     """Give each part its fit parameters: by request under metadata routing, else by prefix."""
     shares: list[dict[str, Any]] = []
     unclaimed = set(params)
-    for part, places in parts:
+    for part, flat in parts:
         if get_config()["enable_metadata_routing"]:
             names = {key: key for key in part.get_metadata_routing().consumes("fit", params)}
         else:
-            prefixes = {place.name.replace(".", "__") + "__": place.name for place in places}
+            prefixes = {leaf.name.replace(".", "__") + "__": leaf.name for leaf in flat}
             names = {
                 key: f"{name}__{key.removeprefix(prefix)}"
                 for prefix, name in prefixes.items()

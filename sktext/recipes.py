@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import sktext
 
 if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
+    from sktext.pipeline import Pipeline
 
 # A step is made on request, so that listing the recipes imports nothing.
 MakeStep = Callable[[], Any]
@@ -165,7 +165,7 @@ def list_recipes() -> dict[str, str]:
 
 
 def make_recipe(name: str, **params: Any) -> "Pipeline":
-    """Return a new, unfitted Pipeline from raw text to labels and probabilities.
+    """Return a new, unfitted `Pipeline` from raw text to labels and probabilities.
 
     It takes texts, or a DataFrame with `text` and optionally `title`. Its own steps are seeded,
     so a fit repeats.
@@ -186,14 +186,11 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     ['good']
     """
     from sklearn.base import clone
-    from sklearn.pipeline import Pipeline
 
     if name not in _RECIPES:
         raise ValueError(f"There is no recipe {name!r}. {suggest(name, list(_RECIPES))}")
     steps = _RECIPES[name].steps
-    # Only sktext's own Pipeline can apply the incentive's lambda, or learn from a stream.
-    kind = sktext.Pipeline if {"d2v", "hash"} & set(steps) else Pipeline
-    pipeline = kind([(step, make()) for step, make in steps.items()])
+    pipeline = sktext.Pipeline([(step, make()) for step, make in steps.items()])
     seeds = [key for key in pipeline.get_params() if key.endswith("__random_state")]
     pipeline.set_params(**dict.fromkeys(seeds, 0))
     # Whole steps come first, since they decide which parameters exist.

@@ -5,14 +5,17 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import sktext
 from sktext import JiebaTokenizer, LDATopics, TextCleaner, TfidfWeighter, Word2VecEmbedder
+from sktext.compose.nesting import fitted_parts, last_step
 from tests.support import assert_same, make_corpus, make_multilabel_corpus, shrink
 
 TEXTS, LABELS = make_corpus()
@@ -89,3 +92,32 @@ def test_several_labels_and_no_titles():
     frame = pd.DataFrame({"title": "", "text": texts})
     model = sktext.TSOHHANClassifier(body_model=sktext.make_recipe("tfidf-svm")).fit(frame, lists)
     assert set(model.winners(frame)) == {"body"}
+
+
+class Namesake(LogisticRegression):
+    """Its attributes have the names of those of pipelines, ensembles and searches."""
+
+    steps = estimators = members_ = named_estimators_ = best_estimator_ = param_grid = 3
+
+
+def test_a_classifier_is_not_taken_for_a_container(tmp_path):
+    class Bare(DummyClassifier):
+        steps = estimators = 3
+
+    models = {"last": make_pipeline(TfidfVectorizer(), Namesake()), "bare": Bare()}
+    table = sktext.compare(FRAME, LABELS, models, cv=2, verbose=0)
+    assert table.index.tolist() == ["last", "bare"]
+    assert table["error"].tolist() == ["", ""]
+    assert [part for _, part in fitted_parts(models["last"])] == list(models["last"])
+
+
+def test_estimators_declare_their_members():
+    def names(model):
+        return [name for name, _ in fitted_parts(model.fit(FRAME, LABELS))]
+
+    side = sktext.make_recipe("nb-svm")
+    assert names(sktext.TSOHHANClassifier(side, side)) == ["", *["title"] * 3, *["body"] * 3]
+    auto = sktext.AutoTextClassifier(random_state=0)
+    assert set(names(auto)) == {"", *auto.leaderboard_.query("weight > 0").index[1:]}
+    frozen = FrozenEstimator(side.fit(TEXTS, LABELS))
+    assert last_step(frozen) is side["clf"]

@@ -1,4 +1,4 @@
-"""The incentive in both of its forms."""
+"""The incentive in both of its forms, and the early check of labels."""
 
 import pickle
 
@@ -7,16 +7,20 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn import pipeline as plain
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
 from skorch.callbacks import Callback
 
 import sktext
 from sktext import Doc2VecIncentive, JiebaTokenizer, LeNetClassifier, Pipeline, make_recipe
 from sktext.compose.fit_params import fit_clone
+from sktext.compose.nesting import last_step
 from sktext.features import doc2vec
 from tests.support import make_corpus, make_multilabel_corpus, shrink
 
@@ -194,7 +198,75 @@ def test_a_nested_incentive_keeps_its_lambda_under_weights():
     assert len(fitted["clf"].X_) == len(TEXTS) + len(LONG)
 
 
-def test_without_lambda_validation_rows_pass_the_incentive():
-    model = Pipeline([("d2v", shrink(Doc2VecIncentive())), ("clf", Recorder())])
-    fitted = fit_clone(model, TEXTS, LABELS, X_val=TEXTS[:5], y_val=LABELS[:5])
-    assert fitted["clf"].X_val_.shape == (5, 24)
+@pytest.mark.parametrize("nested_from", [0, 1, 3])
+@pytest.mark.parametrize("lam", [0, 1])
+def test_validation_rows_pass_the_incentive(lam, nested_from):
+    steps = [("d2v", d2v(lam=lam)), ("scale", StandardScaler()), ("clf", Recorder())]
+    if inner := steps[nested_from:]:
+        steps[nested_from:] = [("inner", plain.Pipeline(inner))]
+    fitted = fit_clone(Pipeline(steps), TEXTS, LABELS, LENGTHS, TEXTS[:5], LABELS[:5])
+    classifier = last_step(fitted)
+    np.testing.assert_allclose(classifier.X_val_, classifier.X_[:5], atol=1e-6)
+    assert classifier.weights_.tolist() == [*LENGTHS, *LENGTHS[LONG].repeat(lam)]
+
+
+def test_lambda_acts_in_a_comparison():
+    models = {lam: Pipeline([("d2v", d2v(lam=lam)), ("clf", Recorder())]) for lam in (0, 1)}
+    fitted = sktext.compare(TEXTS, LABELS, models, cv=2, verbose=0).details.models
+    n_added = len(fitted["1"]["clf"].X_) - len(fitted["0"]["clf"].X_)
+    assert n_added == len(fitted["1"]["d2v"].long_rows_) > 0
+
+
+def test_a_stream_refuses_lambda_and_both_remedies_work():
+    model = sktext.make_pipeline(d2v(lam=1), SGDClassifier(tol=None, random_state=0))
+    with pytest.raises(ValueError, match="Use fit, or lam=0"):
+        model.partial_fit(TEXTS, LABELS, classes=np.unique(LABELS))
+    assert len(clone(model).fit(TEXTS, LABELS)[0].drawn_rows_) == len(LONG)
+    model.set_params(doc2vecincentive__lam=0).partial_fit(TEXTS, LABELS, np.unique(LABELS))
+    assert model[-1].t_ == len(TEXTS) + 1
+
+
+BAD_LABELS = [
+    (["food"] * 61, "at least two"),
+    ([*LABELS[1:], None], "Row 60 of y has no label"),
+    (pd.Series([0, 1] * 30 + [np.nan]), "Row 60 of y has no label"),
+    (LABELS[1:], "61 rows but y has 60"),
+]
+
+
+@pytest.fixture
+def _nothing_is_fitted(monkeypatch):
+    for name in ("JiebaTokenizer", "BertEmbedder"):
+        monkeypatch.setattr(getattr(sktext, name), "fit", lambda *_: pytest.fail("a step ran"))
+
+
+@pytest.mark.usefixtures("_nothing_is_fitted")
+@pytest.mark.parametrize("name", sktext.list_recipes())
+def test_a_recipe_refuses_bad_labels_before_any_work(name):
+    for y, message in BAD_LABELS:
+        with pytest.raises(ValueError, match=message):
+            make_recipe(name).fit(TEXTS, y)
+
+
+@pytest.mark.usefixtures("_nothing_is_fitted")
+@pytest.mark.parametrize(("y", "message"), BAD_LABELS)
+def test_so_do_other_pipelines_the_incentive_and_a_stream(y, message):
+    own = sktext.make_pipeline(sktext.Word2VecEmbedder(), plain.make_pipeline(SVC()))
+    for fit in (own.fit, d2v(SVC()).fit, make_recipe("textcnn").partial_fit):
+        with pytest.raises(ValueError, match=message):
+            fit(TEXTS, y)
+
+
+def test_the_early_check_lets_through_what_a_last_step_can_learn():
+    def ending_in(last):
+        return sktext.make_pipeline(sktext.TfidfWeighter(), last)
+
+    outputs = np.column_stack([LENGTHS % 3, LENGTHS % 4])
+    for y in (outputs, outputs.tolist()):
+        assert (ending_in(KNeighborsClassifier(1)).fit(TEXTS, y).predict(TEXTS) == outputs).all()
+    assert ending_in(Ridge()).fit(TEXTS, LENGTHS / 7).score(TEXTS, LENGTHS / 7) > 0.5
+    partly = np.array([*LABELS[:-1].tolist(), -1], dtype=object)
+    semi_supervised = ending_in(SelfTrainingClassifier(KNeighborsClassifier()))
+    assert semi_supervised.fit(TEXTS, partly).score(TEXTS, LABELS) > 0.8
+    stream = make_recipe("hashed-logistic").partial_fit(TEXTS, ["a"] * 61, classes=["a", "b"])
+    assert stream.classes_.tolist() == ["a", "b"]

@@ -85,7 +85,7 @@ def test_negation_changes_the_features():
 
 def test_parameters_reach_their_steps():
     model = make_recipe("wtl-bilstm", clf__C=3, clf=SVC(), lda="passthrough", w2v__window=2)
-    assert type(model) is Pipeline
+    assert isinstance(model, Pipeline)
     assert (model["clf"].C, model["lda"], model["w2v"].window) == (3, "passthrough", 2)
     assert make_recipe("wtl-bilstm")["w2v"].window != 2
 

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import pipeline
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -35,6 +35,7 @@ from sktext.classifiers.recurrent import BiGRUClassifier, BiLSTMClassifier
 from sktext.classifiers.textcnn import TextCNNClassifier
 from sktext.compose.nesting import fitted_parts
 from sktext.features.word2vec import Word2VecEmbedder
+from sktext.pipeline import Pipeline
 from sktext.preprocessing.sentences import sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 
@@ -159,6 +160,12 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         """Return "title" or "body" for each row."""
         return np.array(_SIDES, dtype=object)[self._compete(X)[0]]
 
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        """The fitted sides, as "title" and "body"."""
+        sides = zip(_SIDES, (self.title_model_, self.body_model_), strict=True)
+        return {side: model for side, model in sides if model is not None}
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A new `device` reaches the fitted networks too."""
         check_nested_params(self, params)
@@ -205,10 +212,8 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         }
         model = clone(model)
         names = {key: key.rpartition("__")[2] for key in model.get_params()}
-        # A Pipeline's own verbose would print its steps.
-        names = {
-            k: n for k, n in names.items() if not (k == "verbose" and isinstance(model, Pipeline))
-        }
+        if isinstance(model, pipeline.Pipeline):
+            del names["verbose"]  # It would print the steps.
         return model.set_params(
             **{key: given[name] for key, name in names.items() if name in given}
         )

@@ -1,17 +1,21 @@
 """Passing rows and fit parameters on to an inner estimator."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from pandas.api.types import is_scalar
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.inputs import check_sample_weight
-from sktext.compose.nesting import applies_lambda
+from sktext.base.inputs import check_labels_match, check_sample_weight
+from sktext.base.labels import LabelCodec, read_labels
+from sktext.compose.nesting import last_step
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
@@ -39,32 +43,37 @@ def take_weights(params: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
     }
 
 
+def check_labels_early(model: Any, X: Any, y: Any, classes: Any = None) -> None:
+    """Refuse labels that the model's classifier cannot learn from, before any step is fitted."""
+    classifier = last_step(model)
+    if getattr(classifier, "warm_start", False) and hasattr(classifier, "classes_"):
+        return
+    if isinstance(classifier, LabelledClassifier):
+        if y is not None or get_tags(classifier).target_tags.required:
+            LabelCodec.learn(y, classes)
+            check_labels_match(X, y)
+    elif isinstance(classifier, ClassifierMixin) and _is_flat(y):
+        # Other libraries take labels that ours refuse, such as -1 among strings.
+        if len(set(read_labels(y)[1])) < 2:
+            LabelCodec.learn(y, classes)
+        check_labels_match(X, y)
+
+
+def _is_flat(y: Any) -> bool:
+    is_sequence = isinstance(y, list | tuple) or getattr(y, "ndim", 0) == 1
+    return is_sequence and all(map(is_scalar, y))
+
+
 def fit_clone(
     estimator: Any, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
 ) -> Any:
     """Fit a clone. Weights and held-out rows reach a Pipeline's last step with no routing set up.
 
-    A classifier that has no use for held-out rows goes without them, as does one that follows an
-    incentive with a lambda above 0.
+    A classifier that has no use for held-out rows goes without them.
     """
     estimator = clone(estimator)
     if isinstance(estimator, Pipeline) and (sample_weight is not None or X_val is not None):
-        name, last = estimator.steps[-1]
-        if applies_lambda(estimator):
-            # Only the pipeline itself can carry added rows from one step to the next.
-            params = {} if sample_weight is None else {f"{name}__sample_weight": sample_weight}
-            with config_context(enable_metadata_routing=False):
-                return estimator.fit(X, y, **params)
-        head = Pipeline([*estimator.steps[:-1], (name, "passthrough")], memory=estimator.memory)
-        X = head.fit_transform(X, y)
-        for _, step in head.steps:
-            if X_val is not None and step not in (None, "passthrough"):
-                X_val = step.transform(X_val)
-        estimator.steps = [
-            *head.steps[:-1],
-            (name, fit_clone(last, X, y, sample_weight, X_val, y_val)),
-        ]
-        return estimator
+        return _fit_pipeline(estimator, X, y, sample_weight, X_val, y_val)
     params = {}
     if sample_weight is not None:
         if not has_fit_parameter(estimator, "sample_weight"):
@@ -73,3 +82,45 @@ def fit_clone(
     if X_val is not None and has_fit_parameter(estimator, "X_val"):
         params |= {"X_val": X_val, "y_val": y_val}
     return estimator.fit(X, y, **params)
+
+
+class _Recorder(BaseEstimator):
+    """Takes a last step's place, to learn what its pipeline would fit it on."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.arguments_ = X, y, sample_weight
+        return self
+
+
+def _fit_pipeline(
+    model: Pipeline, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
+) -> Pipeline:
+    """The pipeline fits the earlier steps itself, since a subclass may add or drop rows."""
+    path, last = _swap_last_step(model, recorder := _Recorder())
+    params = {} if sample_weight is None else {f"{path}__sample_weight": sample_weight}
+    # X_val is transformed below. transform_input would need metadata routing.
+    routed, model.transform_input = model.transform_input, None
+    with config_context(enable_metadata_routing=False):
+        model.fit(X, y, **params)
+    model.transform_input = routed
+    if X_val is not None:
+        X_val = _transform_to_last_step(model, X_val)
+    _swap_last_step(model, fit_clone(last, *recorder.arguments_, X_val, y_val))
+    return model
+
+
+def _swap_last_step(model: Pipeline, step: Any) -> tuple[str, Any]:
+    """Replace the last step, however deeply nested. Return its path and what stood there."""
+    *earlier, (name, last) = model.steps
+    if isinstance(last, Pipeline):
+        path, last = _swap_last_step(last, step)
+        return f"{name}__{path}", last
+    model.steps = [*earlier, (name, step)]
+    return name, last
+
+
+def _transform_to_last_step(model: Pipeline, X: Any) -> Any:
+    for _, step in model.steps[:-1]:
+        if step not in (None, "passthrough"):
+            X = step.transform(X)
+    return _transform_to_last_step(model[-1], X) if isinstance(model[-1], Pipeline) else X

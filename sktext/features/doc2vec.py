@@ -26,10 +26,11 @@ from sktext.base.params import (
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
 from sktext.base.transformer import TextTransformer
-from sktext.compose.copies import with_exact_copies, without_exact_copies
-from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.fit_params import check_labels_early
+from sktext.compose.nesting import Wrapper
 from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
 from sktext.features.training_text import scale_epochs, warn_if_cut_differently, with_unlabelled
+from sktext.pipeline import Oversampler, fit_oversampled
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
 _SETTINGS = (
@@ -47,11 +48,11 @@ _FEWEST_TO_CACHE = 20
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+    return lambda self: hasattr(self._wrapped(), method)
 
 
 @public
-class Doc2VecIncentive(TextTransformer):
+class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
     """Paragraph vectors, with the positive incentive of Qian et al.
 
     It is always a transformer, with one row for each document. A document's vector is inferred,
@@ -235,6 +236,9 @@ class Doc2VecIncentive(TextTransformer):
         ]
         return np.array(names, dtype=object)
 
+    def _wrapped(self) -> Any:
+        return getattr(self, "estimator_", self.estimator)
+
     def _vectors(self, X: Any) -> np.ndarray:
         return self._infer(read_tokens(X, self.tokenizer_))
 
@@ -272,13 +276,14 @@ class Doc2VecIncentive(TextTransformer):
             return self._infer(tokens) if infer else None
         check_validation_pair(X_val, y_val)
         check_labels_match(X, y)
+        check_labels_early(self.estimator, X, y)
         if sample_weight is not None:
             sample_weight = check_sample_weight(sample_weight, count_rows(y))
         vectors, rows = self.fit_resample_rows(X)
         X_val = None if X_val is None else self._vectors(X_val)
-        training = vectors[rows], take_rows(y, rows), take_rows(sample_weight, rows)
-        fitted = fit_clone(with_exact_copies(self.estimator, rows), *training, X_val, y_val)
-        self.estimator_ = without_exact_copies(fitted)
+        self.estimator_ = fit_oversampled(
+            self.estimator, rows, vectors, y, sample_weight, X_val, y_val
+        )
         return vectors
 
     def _train(self, X: Any, memory: Any) -> TokenIds:

@@ -147,6 +147,11 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         check_is_fitted(self, "members_")
         return pd.DataFrame(self.standings_).set_index("model").astype({"held_out_rows": int})
 
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        """Each member's classifier, which reads features. Of a bagged network, the first."""
+        return {member["name"]: member["models"][0] for member in self.members_}
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A fitted model follows `device`, and an `encoder` that has moved."""
         check_nested_params(self, params)

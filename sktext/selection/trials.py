@@ -16,7 +16,7 @@ from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows, member_probabilities, readable_rows
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import last_step
-from sktext.pipeline import Pipeline
+from sktext.pipeline import separable_steps
 from sktext.preprocessing.cleaner import TextCleaner
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.selection.folds import Fold
@@ -131,19 +131,15 @@ def saved_megabytes(model: Any) -> float:
 
 def _prefix_keys(model: Any) -> list[str]:
     """A key for each leading step that can be fitted apart, which covers the steps before it."""
-    if type(model) not in (pipeline.Pipeline, Pipeline):
+    if not (steps := separable_steps(model)):
         return []
     copies = [v for k, v in model.get_params().items() if k.endswith(("__copy", "__copy_X"))]
     if any(value is False for value in copies):
         # A step that works in place would change what other models share.
         return []
     keys: list[str] = []
-    for name, step in model.steps[:-1]:
-        params = step.get_params() if hasattr(step, "get_params") else {}
-        # An incentive's lambda acts only through the pipeline around it.
-        has_lambda = any(value for key, value in params.items() if key.split("__")[-1] == "lam")
-        key = fingerprint(keys[-1:], name, step)
-        if has_lambda or key is None:
+    for name, step in steps:
+        if (key := fingerprint(keys[-1:], name, step)) is None:
             break
         keys.append(key)
     return keys
