@@ -19,6 +19,7 @@ from sktext.classifiers.contest import (
     pick_winners,
     split_rows,
 )
+from sktext.validation.duplicates import group_duplicates
 
 
 @public
@@ -100,9 +101,8 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(codes))
         train, held = Rows(X, y, weights), None if X_val is None else Rows(X_val, y_val)
         if self.calibrate and held is None:
-            train, held = split_rows(
-                train, codes, self.validation_fraction, draw_seed(self.random_state)
-            )
+            groups, seed = group_duplicates(X), draw_seed(self.random_state)
+            train, held = split_rows(train, codes, groups, self.validation_fraction, seed)
         self.named_estimators_ = {
             name: fit_member(member, train, held, self._codec) for name, member in members.items()
         }

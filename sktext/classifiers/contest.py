@@ -1,22 +1,20 @@
 """The contest between classifiers, in which the most confident gives the whole answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import logit
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
 from sktext.base.classifier import LabelledClassifier
-from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import check_texts, count_rows
 from sktext.base.labels import LabelCodec
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import input_readers, last_step
 from sktext.validation.calibration import confidence, fit_scale, to_probabilities
-from sktext.validation.splits import group_copies, hold_out, row_contents
+from sktext.validation.splits import hold_out
 
 _FLOOR = 1e-12
 
@@ -33,10 +31,9 @@ class Rows(NamedTuple):
 
 
 def split_rows(
-    data: Rows, codes: np.ndarray, fraction: float, seed: int
+    data: Rows, codes: np.ndarray, groups: np.ndarray, fraction: float, seed: int
 ) -> tuple[Rows, Rows | None]:
-    """Return training rows, and held-out rows if any can be spared."""
-    groups = group_copies(_contents(data.X))
+    """Return training rows, and held-out rows if any can be spared. Groups stay whole."""
     kept, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
     if not len(held) or (data.weights is not None and not data.weights[held].any()):
         return data, None
@@ -117,14 +114,3 @@ def _rescale(probabilities: np.ndarray, codec: LabelCodec, scale: float) -> np.n
         return probabilities
     scores = log_scores(probabilities, codec) * scale
     return to_probabilities(scores, codec.multilabel)
-
-
-def _contents(X: Any) -> Iterable[bytes]:
-    if isinstance(X, EmbeddedDocuments):
-        return X.tokens.contents()
-    if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
-        return row_contents(X)
-    rows = (
-        X.to_numpy().tolist() if hasattr(X, "iloc") else X.tolist() if hasattr(X, "tolist") else X
-    )
-    return (ascii(row).encode() for row in rows)

@@ -38,9 +38,10 @@ from sktext.features.word2vec import Word2VecEmbedder
 from sktext.pipeline import Pipeline
 from sktext.preprocessing.sentences import sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
+from sktext.validation.duplicates import group_duplicates
 
 _SIDES = ("title", "body")
-_HANDED_DOWN = ("max_epochs", "class_weight", "device", "verbose", "random_state")
+_SHARED_PARAMS = ("max_epochs", "class_weight", "device", "verbose", "random_state")
 
 
 def make_mtc() -> Pipeline:
@@ -139,9 +140,10 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
             held = Rows(_read_sides(X_val), y_val)
             check_labels_match(held.X, y_val)
         elif self.calibrate:
-            train, held = split_rows(
-                train, codes, self.validation_fraction, draw_seed(self.random_state)
-            )
+            # Of plain texts, the body is the whole text.
+            groups = group_duplicates(X if has_titles(X) else frame["body"])
+            seed = draw_seed(self.random_state)
+            train, held = split_rows(train, codes, groups, self.validation_fraction, seed)
 
         title_model = make_mtc() if self.title_model is None else self.title_model
         body_model = HANClassifier(unit="mixed") if self.body_model is None else self.body_model
@@ -186,13 +188,13 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
                 raise refuse(self, name, "None or a classifier of texts with predict_proba")
 
     def _fit_side(self, side: str, model: Any, train: Rows, held: Rows | None) -> tuple[Any, float]:
-        train, codec = _having(side, train), self._codec
+        train, codec = _rows_with(side, train), self._codec
         if not train.X:
             return None, 1.0
         codes = codec.encode(train.y, len(train.X))
         if len(np.unique(codes, axis=0)) < 2:
             return None, 1.0
-        held = _having(side, held) if held and (held.X[side] != "").any() else None
+        held = _rows_with(side, held) if held and (held.X[side] != "").any() else None
         if held is not None:
             # Held-out rows of a class that this side never saw could only be errors.
             held_codes = codec.encode(held.y, len(held.X))
@@ -208,7 +210,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
     def _configure(self, model: Any) -> Any:
         defaults = TSOHHANClassifier()
         given = {
-            n: getattr(self, n) for n in _HANDED_DOWN if getattr(self, n) != getattr(defaults, n)
+            n: getattr(self, n) for n in _SHARED_PARAMS if getattr(self, n) != getattr(defaults, n)
         }
         model = clone(model)
         names = {key: key.rpartition("__")[2] for key in model.get_params()}
@@ -227,12 +229,12 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
             [(frame[side] != "") & (models[side] is not None) for side in _SIDES], dtype=bool
         )
         # A row that neither side can take goes, whole, to a side that was trained.
-        last_resort = int(models["body"] is not None)
-        is_orphan = ~allowed.any(axis=0)
-        allowed[last_resort] |= is_orphan
+        fallback = int(models["body"] is not None)
+        needs_fallback = ~allowed.any(axis=0)
+        allowed[fallback] |= needs_fallback
         for number, side in enumerate(_SIDES):
             if allowed[number].any():
-                texts = frame[side].where(~is_orphan, frame["title"] + frame["body"])
+                texts = frame[side].where(~needs_fallback, frame["title"] + frame["body"])
                 entries[number, allowed[number]] = member_probabilities(
                     models[side], texts[allowed[number]].tolist(), self._codec, self.scales_[side]
                 )
@@ -259,5 +261,5 @@ def _split_title(text: str) -> tuple[str, str]:
     return (text.lstrip()[slice(*spans[0])] if spans else ""), text
 
 
-def _having(side: str, data: Rows) -> Rows:
+def _rows_with(side: str, data: Rows) -> Rows:
     return data._replace(X=data.X[side].tolist()).take(np.flatnonzero(data.X[side] != ""))

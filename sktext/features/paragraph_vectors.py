@@ -89,12 +89,12 @@ def _infer(model: Model, documents: Sequence[list[str]]) -> np.ndarray:
         "dm": doc2vec_inner.train_document_dm,
         "dm-concat": doc2vec_inner.train_document_dm_concat,
     }[model["algorithm"]]
-    stand_in = _stand_in(model)
+    frozen = _frozen_model(model)
     size = model["word_vectors"].shape[1]
     rates = np.linspace(model["lr"], _LAST_RATE, model["epochs"]).tolist()
     vectors = np.zeros((len(documents), size), np.float32)
     vector = np.zeros((1, size), np.float32)
-    work, hidden = np.zeros((2, stand_in.layer1_size), np.float32)
+    work, hidden = np.zeros((2, frozen.layer1_size), np.float32)
     fixed = {"work": work, "learn_words": False, "learn_hidden": False, "doctag_vectors": vector}
     if model["algorithm"] != "dbow":
         fixed["neu1"] = hidden
@@ -102,12 +102,12 @@ def _infer(model: Model, documents: Sequence[list[str]]) -> np.ndarray:
         if not (known := list(filter(model["words"].__contains__, document))):
             continue
         digest = blake2b("\n".join(known).encode(errors="surrogatepass"), digest_size=4).digest()
-        stand_in.random.seed(int.from_bytes(digest))
-        vector[0] = (stand_in.random.random_sample(size) - 0.5) / size
+        frozen.random.seed(int.from_bytes(digest))
+        vector[0] = (frozen.random.random_sample(size) - 0.5) / size
         parts = list(pieces(known))
         for rate in rates:
             for part in parts:
-                step(stand_in, part, [0], rate, **fixed)
+                step(frozen, part, [0], rate, **fixed)
         vectors[row] = vector[0]
     return vectors
 
@@ -120,7 +120,7 @@ class _WordVectors(SimpleNamespace):
         return self.key_to_index[word]
 
 
-def _stand_in(model: Model) -> SimpleNamespace:
+def _frozen_model(model: Model) -> SimpleNamespace:
     """What gensim's compiled steps read from a Doc2Vec. That is why its version is capped."""
     unlocked = np.ones(1, np.float32)
     return SimpleNamespace(

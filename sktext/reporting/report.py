@@ -83,7 +83,13 @@ def _comparison_page(details: Details) -> dict[str, Any]:
     worked = table[table["error"] == ""]
     if worked.empty:
         raise ValueError("Every model failed, so there is nothing to report. See their errors.")
-    page = _describe_best(details.models, details.outcomes, details.X, details.folds[0].held)
+    rows = details.rows
+    unseen = np.flatnonzero(np.isin(rows, details.folds[0].held))
+    page = _describe_best(details.models, details.outcomes, take_rows(details.X, rows), unseen)
+    # A splitter may hold out only some rows. They keep their numbers in the whole table.
+    for listed in page["mistakes"] + page["suspects"]:
+        listed["number"] = rows[listed["number"] - 1] + 1
+    page["explanations"] = [(rows[n - 1] + 1, *rest) for n, *rest in page["explanations"]]
     return page | {
         "n_folds": len(details.folds),
         "verdict": verdict(table, details.metric),

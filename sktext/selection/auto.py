@@ -17,13 +17,13 @@ from sktext.base.params import check_choice, check_nested_params, check_numbers,
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
 from sktext.preprocessing.tokenizer import JiebaTokenizer, fit_tokenizer
-from sktext.selection.blending import Blend, aim_at, fit_blend
+from sktext.selection.blending import Blend, fit_blend, tune_offsets
 from sktext.selection.clock import Clock
+from sktext.selection.corpus import TokenizedCorpus
 from sktext.selection.holdout import Holdout
 from sktext.selection.members import Member, score_members
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.search import Candidate, Search
-from sktext.selection.views import Views
 from sktext.validation.calibration import fit_scale, to_probabilities
 
 
@@ -111,18 +111,18 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         X = X if has_titles(X) else check_documents(X)
         check_not_empty(len(X))
         codes, weights = self._learn_labels(y, len(X)), check_sample_weight(sample_weight, len(X))
-        usual = JiebaTokenizer(keep_spaces=True, titles="apart")
-        self.tokenizer_ = fit_tokenizer(usual if self.tokenizer is None else self.tokenizer, X)
-        views, given, given_codes = Views(X, self.tokenizer_), None, None
+        default = JiebaTokenizer(keep_spaces=True, titles="apart")
+        self.tokenizer_ = fit_tokenizer(default if self.tokenizer is None else self.tokenizer, X)
+        corpus, validation, validation_codes = TokenizedCorpus(X, self.tokenizer_), None, None
         if X_val is not None:
-            given = Views(X_val, self.tokenizer_)
-            check_not_empty(len(given.words))
-            given_codes = self._codec.encode(y_val, len(given.words))
+            validation = TokenizedCorpus(X_val, self.tokenizer_)
+            check_not_empty(len(validation.words))
+            validation_codes = self._codec.encode(y_val, len(validation.words))
 
-        holdout = Holdout.plan(
-            views.words, codes, weights, given_codes, np.random.default_rng(seed)
+        holdout = Holdout.make(X, codes, weights, validation_codes, np.random.default_rng(seed))
+        search = Search(
+            corpus, validation, holdout, self._codec, clock, self.device, seed, self.verbose
         )
-        search = Search(views, given, holdout, self._codec, clock, self.device, seed, self.verbose)
         search.run(embedder)
         self._blend(search)
         if clock.left(1.1) < 0:
@@ -137,9 +137,9 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         check_is_fitted(self, "members_")
-        views = Views(X if has_titles(X) else check_documents(X), self.tokenizer_)
+        corpus = TokenizedCorpus(X if has_titles(X) else check_documents(X), self.tokenizer_)
         blend = Blend(np.array([member["weight"] for member in self.members_]), self.offsets_)
-        scores = blend.apply(list(score_members(self.members_, views, self._codec)))
+        scores = blend.apply(list(score_members(self.members_, corpus, self._codec)))
         return to_probabilities(scores, self._codec.multilabel)
 
     @property
@@ -165,6 +165,12 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
                     **{k: v for k, v in shared.items() if k in params and hasattr(part, k)}
                 )
         return self
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format == 1:
+            for member in state.get("members_", []):
+                member["analyzer"] = member.pop("view")
 
     def _make_embedder(self) -> Any:
         if self.encoder is None:
@@ -195,10 +201,10 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             )
             n = min(len(own) for own, weight in zip(scores, weights, strict=True) if weight)
             blended = sum((w * s[:n] for w, s in zip(weights, scores, strict=True) if w), offsets)
-            aim = aim_at(self.metric, blended, codes[:n], row_weights[:n])
-            self.offsets_, blended = offsets + aim, blended + aim
+            tuned = tune_offsets(self.metric, blended, codes[:n], row_weights[:n])
+            self.offsets_, blended = offsets + tuned, blended + tuned
 
-        def standing(name: str, own: np.ndarray, *rest: Any) -> dict[str, Any]:
+        def board_row(name: str, own: np.ndarray, *rest: Any) -> dict[str, Any]:
             row = {
                 "model": name,
                 self.metric: self._measure(own, holdout),
@@ -207,13 +213,13 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             return row | dict(zip(("weight", "fit_seconds", "note"), rest, strict=True))
 
         tried = [
-            standing(c.name, own, float(w / weights.sum()), c.seconds, "" if w else "adds nothing")
+            board_row(c.name, own, float(w / weights.sum()), c.seconds, "" if w else "adds nothing")
             for c, own, w in zip(candidates, scores, weights, strict=True)
         ]
         self.standings_ = [
-            standing("blend", blended, 1.0, search.clock.elapsed, ""),
+            board_row("blend", blended, 1.0, search.clock.elapsed, ""),
             *sorted(tried, key=lambda row: -row[self.metric]),
-            *(standing(name, blended[:0], 0.0, 0.0, why) for name, why in search.skipped.items()),
+            *(board_row(name, blended[:0], 0.0, 0.0, why) for name, why in search.skipped.items()),
         ]
         kept = zip(candidates, (weights * scales).tolist(), strict=True)
         self.members_ = [_as_member(candidate, weight) for candidate, weight in kept if weight]
@@ -233,6 +239,10 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
 
 
 def _as_member(candidate: Candidate, weight: float) -> Member:
-    reading = candidate.reading
-    source = {"view": reading.view, "limit": reading.limit, "steps": reading.steps}
+    feature_set = candidate.feature_set
+    source = {
+        "analyzer": feature_set.analyzer,
+        "limit": feature_set.limit,
+        "steps": feature_set.steps,
+    }
     return {"name": candidate.name, **source, "models": candidate.models, "weight": weight}

@@ -13,7 +13,7 @@ from sktext.selection.outcomes import Outcomes
 _WEIGHT_PRIOR = 10.0
 _OFFSET_PRIOR = 20.0
 # A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
-_WORTH = 1.0
+_AIC_PENALTY = 1.0
 
 
 class Blend(NamedTuple):
@@ -40,17 +40,17 @@ def fit_blend(
     for n_rows in sorted({len(own) for own in scores}, reverse=True):
         joining = [member for member, own in enumerate(scores) if len(own) == n_rows]
         inputs = [scores[member] for member in joining]
-        usual = np.zeros(len(inputs) + 1)
+        prior_mean = np.zeros(len(inputs) + 1)
         if weights.any():
             earlier = np.flatnonzero(weights)
             inputs.append(
                 Blend(weights[earlier], offsets).apply([scores[m][:n_rows] for m in earlier])
             )
-            usual[-1] = 1
+            prior_mean[-1] = 1
         else:
-            usual = np.full(len(inputs), 1 / len(inputs))
+            prior_mean = np.full(len(inputs), 1 / len(inputs))
         stage = _fit_and_prune(
-            np.stack(inputs), codes[:n_rows], row_weights[:n_rows], usual, has_time
+            np.stack(inputs), codes[:n_rows], row_weights[:n_rows], prior_mean, has_time
         )
         carried = stage.weights[-1] if weights.any() else 0
         weights, offsets = weights * carried, offsets * carried + stage.offsets
@@ -58,7 +58,7 @@ def fit_blend(
     return Blend(weights, offsets)
 
 
-def aim_at(
+def tune_offsets(
     metric: str, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:
     """Offsets that favour rare classes, or all labels, as far as that raises the metric."""
@@ -82,21 +82,23 @@ def _fit_and_prune(
     inputs: np.ndarray,
     codes: np.ndarray,
     row_weights: np.ndarray,
-    usual: np.ndarray,
+    prior_mean: np.ndarray,
     has_time: Callable[[], bool],
 ) -> Blend:
     """Try to do without each member, from the lightest up."""
     kept = np.ones(len(inputs), bool)
-    blend, cost = _fit(inputs, codes, row_weights, usual, Blend(usual, np.zeros(inputs.shape[2])))
+    blend, cost = _fit(
+        inputs, codes, row_weights, prior_mean, Blend(prior_mean, np.zeros(inputs.shape[2]))
+    )
     weights = blend.weights.copy()
     for member in np.argsort(weights):
         others = kept & (np.arange(len(inputs)) != member)
         if not (others.any() and has_time()):
             break
         start = Blend(weights[others], blend.offsets)
-        smaller, its_cost = _fit(inputs[others], codes, row_weights, usual[others], start)
-        its_cost += _WEIGHT_PRIOR * (usual[~others] ** 2).sum()
-        if its_cost < cost + _WORTH:
+        smaller, its_cost = _fit(inputs[others], codes, row_weights, prior_mean[others], start)
+        its_cost += _WEIGHT_PRIOR * (prior_mean[~others] ** 2).sum()
+        if its_cost < cost + _AIC_PENALTY:
             kept, blend, cost = others, smaller, its_cost
             weights[member], weights[kept] = 0, smaller.weights
     # On labels that are pure noise, some member must still be there to give the answer.
@@ -105,13 +107,17 @@ def _fit_and_prune(
 
 
 def _fit(
-    inputs: np.ndarray, codes: np.ndarray, row_weights: np.ndarray, usual: np.ndarray, start: Blend
+    inputs: np.ndarray,
+    codes: np.ndarray,
+    row_weights: np.ndarray,
+    prior_mean: np.ndarray,
+    start: Blend,
 ) -> tuple[Blend, float]:
     n_members, n_rows, n_classes = inputs.shape
     flat, row_weights = inputs.reshape(n_members, -1), row_weights / row_weights.mean()
     truth = codes if codes.ndim == 2 else codes[:, None] == np.arange(n_classes)
     priors = np.repeat([_WEIGHT_PRIOR, _OFFSET_PRIOR], [n_members, n_classes])
-    centre = np.concatenate([usual, np.zeros(n_classes)])
+    centre = np.concatenate([prior_mean, np.zeros(n_classes)])
 
     def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
         scores = (params[:n_members] @ flat).reshape(n_rows, n_classes) + params[n_members:]

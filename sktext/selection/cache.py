@@ -43,7 +43,7 @@ class TrialCache:
             warnings.warn(f"A fold could not be cached ({error}). Free some space.", stacklevel=4)
 
     def _file(self, model: Any, fold: Fold) -> Path | None:
-        key = self._corpus and fingerprint(self._corpus, fold.held, model, _file_versions(model))
+        key = self._corpus and fingerprint(self._corpus, tuple(fold), model, _file_versions(model))
         return self._folder / f"{key}.trial" if self._folder and key else None
 
 

@@ -16,7 +16,7 @@ from sktext.base.state import SavedByName, public
 from sktext.classifiers.contest import Rows
 from sktext.selection.cache import TrialCache
 from sktext.selection.catalogue import DEFAULT_MODELS, display_name, make_model
-from sktext.selection.folds import Fold, deal_folds, group_rows, list_folds
+from sktext.selection.folds import Fold, group_rows, splitter_folds, stratified_group_folds
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.statistics import interval, paired_p_value
 from sktext.selection.trials import Trial, TrialRunner, saved_megabytes
@@ -24,7 +24,10 @@ from sktext.selection.trials import Trial, TrialRunner, saved_megabytes
 
 @dataclass(frozen=True, eq=False)
 class Details:
-    """What lies behind a comparison's table. `models` were fitted on the first of `folds`."""
+    """What lies behind a comparison's table.
+
+    `models` were fitted on the first of `folds`. `outcomes` has one answer for each of `rows`.
+    """
 
     table: pd.DataFrame
     X: Any
@@ -32,6 +35,11 @@ class Details:
     folds: list[Fold]
     outcomes: dict[str, Outcomes]
     models: dict[str, Any]
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The positions in X of the rows that any fold held out."""
+        return np.unique(np.concatenate([fold.held for fold in self.folds]))
 
 
 @public
@@ -55,7 +63,7 @@ def compare(
     y: Any,
     models: Any = DEFAULT_MODELS,
     *,
-    cv: int = 5,
+    cv: Any = 5,
     groups: Any = None,
     metric: str = "accuracy",
     cache: Any = None,
@@ -64,8 +72,8 @@ def compare(
 ) -> Comparison:
     """Cross-validate models on the same folds, and rank them.
 
-    Copies of a text stay in one fold. Texts are tokenised once, and equal leading steps of
-    pipelines are fitted once a fold. A model that fails gets a warning, and the others go on.
+    Texts are tokenised once, and equal leading steps of pipelines are fitted once a fold. A
+    model that fails gets a warning, and the others go on.
 
     Parameters
     ----------
@@ -74,10 +82,13 @@ def compare(
         One a row, or several as lists or a 0/1 matrix.
     models : list, or dict by name
         Names of recipes, "auto", or any unfitted classifiers of texts.
-    cv : int, default=5
-        The number of folds. Every row is held out once.
+    cv : int, splitter or iterable of (train, test), default=5
+        A number of stratified folds, in which every row is held out once, beside its duplicates.
+        A scikit-learn splitter is followed as it is, with a warning if it parts duplicates.
+        Scores are over the held-out rows of all folds together.
     groups : array of shape (n_rows,), optional
-        Rows of one group, such as an author's, stay in one fold.
+        Rows of one group, such as an author's, stay in one fold. A splitter is given them;
+        without them, one that needs groups is given those of duplicates.
     metric : {"accuracy", "balanced_accuracy", "macro_f1", "micro_f1"}, default="accuracy"
         What ranks the models, and what the test compares.
     cache : path, optional
@@ -104,33 +115,26 @@ def compare(
     >>> compare(texts, [1, 0] * 10, ["tfidf-svm", "nb-svm"], verbose=0)["accuracy"].tolist()
     [1.0, 1.0]
     """
-    if not is_count(cv, minimum=2):
-        raise ValueError(f"cv must be a number of folds, at least 2; got {cv!r}.")
     if metric not in METRICS:
         raise ValueError(f"metric must be one of {', '.join(METRICS)}; got {metric!r}.")
     named, X = _name_models(models), check_table(X)
     check_not_empty(len(X))
     codec = LabelCodec.learn(y)
     codes = codec.encode(y, len(X))
-    groups = group_rows(X, groups)
-    if (n_groups := groups.max() + 1) < cv:
-        raise ValueError(
-            f"{cv} folds need as many distinct texts or groups, but there are {n_groups}. "
-            "Lower cv, or add rows."
-        )
-    seed = draw_seed(random_state)
-    folds = list_folds(deal_folds(codes, groups, cv, np.random.default_rng(seed)))
-    for fold in folds:
-        if not codec.multilabel and len(np.unique(codes[fold.train])) < 2:
-            rare = codec.classes.tolist()[np.setdiff1d(codes, codes[fold.train])[0]]
-            raise ValueError(
-                f"All rows of the class {rare!r} fall in one fold, which leaves one class to train "
-                "on. Give it more distinct texts or groups."
-            )
+    seed, linked = draw_seed(random_state), group_rows(X, groups)
+    if is_count(cv, minimum=2):
+        folds = stratified_group_folds(cv, codes, linked, np.random.default_rng(seed))
+    else:
+        folds = splitter_folds(cv, X, codes if codec.multilabel else codec.decode(codes), groups)
+    _check_classes(folds, codec, codes)
+    held = np.concatenate([fold.held for fold in folds])
+    # A row that is held out several times is resampled as one.
+    groups = pd.factorize(linked[np.sort(held)])[0]
     data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes))
     trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
 
-    outcomes = {name: _gather(done, folds, codec, codes) for name, done in trials.items()}
+    in_order, once_each = np.argsort(held, kind="stable"), np.unique(held, return_index=True)[1]
+    outcomes = {name: _gather(done, codec, codes[held], in_order) for name, done in trials.items()}
     ranked = sorted(outcomes, key=lambda name: -outcomes[name].score(metric))
     metrics = dict.fromkeys(["accuracy", "macro_f1", *["micro_f1"] * codec.multilabel, metric])
     rows: dict[str, dict[str, Any]] = {}
@@ -142,7 +146,7 @@ def compare(
         rows[name] = row | {
             "p_value": paired_p_value(outcomes[name], outcomes[ranked[0]], metric, groups, rng),
             "fit_seconds": np.mean([trial.fit_seconds for trial in trials[name]]),
-            "rows_per_second": len(X) / sum(trial.predict_seconds for trial in trials[name]),
+            "rows_per_second": len(held) / sum(trial.predict_seconds for trial in trials[name]),
             "megabytes": saved_megabytes(trials[name][0].model),
             "error": "",
         }
@@ -155,10 +159,20 @@ def compare(
         X,
         metric,
         folds,
-        {name: outcomes[name] for name in ranked},
+        {name: _gather(trials[name], codec, codes[held], once_each) for name in ranked},
         {name: trials[name][0].model for name in ranked},
     )
     return table
+
+
+def _check_classes(folds: list[Fold], codec: LabelCodec, codes: np.ndarray) -> None:
+    for fold in folds:
+        if not codec.multilabel and len(np.unique(codes[fold.train])) < 2:
+            absent = codec.classes.tolist()[np.setdiff1d(codes, codes[fold.train])[0]]
+            raise ValueError(
+                f"A fold trains on no row of the class {absent!r}, which leaves it one class. Give "
+                "that class more distinct texts or groups, and let cv be a number."
+            )
 
 
 def _name_models(models: Any) -> dict[str, Any]:
@@ -225,11 +239,10 @@ def _run_trials(
 
 
 def _gather(
-    trials: list[Trial], folds: list[Fold], codec: LabelCodec, codes: np.ndarray
+    trials: list[Trial], codec: LabelCodec, codes: np.ndarray, order: np.ndarray
 ) -> Outcomes:
-    """Put the folds' answers back in the order of the rows."""
-    order = np.argsort(np.concatenate([fold.held for fold in folds]))
+    """Join the folds' answers end to end, as `codes` are, and select `order` of them."""
     chosen = np.concatenate([trial.chosen for trial in trials])[order]
     shares = [trial.probabilities for trial in trials if trial.probabilities is not None]
     probabilities = np.concatenate(shares)[order] if len(shares) == len(trials) else None
-    return Outcomes.from_codes(codec.classes, codes, chosen, probabilities)
+    return Outcomes.from_codes(codec.classes, codes[order], chosen, probabilities)

@@ -1,20 +1,16 @@
-"""Folds across which nothing leaks."""
+"""Cross-validation folds."""
 
-import re
+import warnings
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from sktext.base.inputs import check_texts, has_titles
-from sktext.preprocessing.normalize import normalize
-from sktext.validation.splits import group_copies, stratify_groups
-
-_MARKS = re.compile(r"\W+")
-# A shorter body, such as "as in the title", is shared by rows that have nothing in common.
-_SHORTEST_BODY = 30
+from sktext.validation.duplicates import group_duplicates, merge_groups
+from sktext.validation.splits import stratify_groups
 
 
 class Fold(NamedTuple):
@@ -25,36 +21,55 @@ class Fold(NamedTuple):
 
 
 def group_rows(X: Any, groups: Any = None) -> np.ndarray:
-    """Number the rows, so that those linked by their text, body or `groups` share a number."""
-    keys = [group_copies(map(_essence, check_texts(X)))]
-    n = len(keys[0])
-    if has_titles(X):
-        bodies = enumerate(X["text"])
-        keys.append(
-            group_copies(
-                _essence(b) if len(b) >= _SHORTEST_BODY else b"\0%d" % row for row, b in bodies
-            )
+    """Number the rows, so that duplicates and those linked by `groups` share a number."""
+    duplicates = group_duplicates(X)
+    if groups is None:
+        return duplicates
+    if np.ndim(groups) != 1 or len(groups) != len(duplicates):
+        raise ValueError(f"groups must hold one value for each of the {len(duplicates)} rows.")
+    given, _ = pd.factorize(np.asarray(groups, dtype=object))
+    if (given < 0).any():
+        raise ValueError(f"Row {given.argmin()} has no group. Give it one, even if its own.")
+    return merge_groups(duplicates, given)
+
+
+def stratified_group_folds(
+    n_folds: int, codes: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> list[Fold]:
+    if (n_groups := groups.max() + 1) < n_folds:
+        raise ValueError(
+            f"{n_folds} folds need as many distinct texts or groups, but there are {n_groups}. "
+            "Lower cv, or add rows."
         )
-    if groups is not None:
-        if np.ndim(groups) != 1 or len(groups) != n:
-            raise ValueError(f"groups must hold one value for each of the {n} rows.")
-        given, _ = pd.factorize(np.asarray(groups, dtype=object))
-        if (given < 0).any():
-            raise ValueError(f"Row {given.argmin()} has no group. Give it one, even if its own.")
-        keys.append(given)
-    firsts = np.concatenate([np.unique(key, return_index=True)[1][key] for key in keys])
-    rows = np.tile(np.arange(n), len(keys))
-    links = sparse.coo_matrix((np.ones(len(rows)), (rows, firsts)), shape=(n, n))
-    return pd.factorize(connected_components(links, directed=False)[1])[0]
+    return list_folds(assign_folds(codes, groups, n_folds, rng))
 
 
-def _essence(text: str) -> bytes:
-    """What a repost keeps: all but case, width, white space and punctuation."""
-    plain = normalize(text, True)
-    return (_MARKS.sub("", plain) or "".join(plain.split())).encode(errors="surrogatepass")
+def splitter_folds(cv: Any, X: Any, y: Any, groups: Any) -> list[Fold]:
+    """The folds of a scikit-learn splitter, or of (train, test) pairs, just as they come."""
+    if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise ValueError(
+            "cv must be a number of folds, at least 2, a splitter such as KFold(5), or a list of "
+            f"(train, test) positions; got {cv!r}."
+        )
+    duplicates, splitter = group_duplicates(X), check_cv(cv)
+    if groups is None and get_routing_for_object(splitter).consumes("split", ["groups"]):
+        groups = duplicates
+    rows = np.arange(len(X))
+    splits = list(splitter.split(X, y, groups))
+    if not splits or not all(len(side) for split in splits for side in split):
+        raise ValueError("cv must give at least one split, with rows on both of its sides.")
+    folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
+    leaked = [held[np.isin(duplicates[held], duplicates[train])] for train, held in folds]
+    if n_leaked := len(np.unique(np.concatenate(leaked))):
+        warnings.warn(
+            f"cv tests {n_leaked:,} rows on models that trained on their duplicates, which "
+            "flatters the scores. A number of folds, such as cv=5, keeps duplicates together.",
+            stacklevel=3,
+        )
+    return folds
 
 
-def deal_folds(
+def assign_folds(
     codes: np.ndarray, groups: np.ndarray, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Give each row a fold's number. Groups stay whole, and each class is spread evenly."""

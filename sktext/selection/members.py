@@ -10,10 +10,10 @@ from sktext.classifiers.bayes import NaiveBayesClassifier, NBSVMClassifier
 from sktext.classifiers.contest import log_scores
 from sktext.classifiers.linear import LinearClassifier, LinearSVMClassifier
 from sktext.features.tfidf import TfidfWeighter
-from sktext.selection.views import Views
+from sktext.selection.corpus import TokenizedCorpus
 
-# Plain data, since it is saved: name, view and limit (as in Views.get), steps (fitted featurizers,
-# which members share), models (whose scores are averaged) and weight.
+# Plain data, since it is saved: name, analyzer and limit (as in TokenizedCorpus.get), steps
+# (fitted featurizers, which members share), models (whose scores are averaged) and weight.
 Member = dict[str, Any]
 
 _EDGE_LENGTH = 50
@@ -21,37 +21,37 @@ _EDGE_LENGTH = 50
 _TOKENS_TO_PRUNE = 1_000_000
 
 
-class Reading(NamedTuple):
+class FeatureSet(NamedTuple):
     """A way to turn documents into a matrix, and the classifiers that suit it."""
 
     name: str
-    view: str
+    analyzer: str
     limit: int | None
     steps: list[Any]
     classifiers: dict[str, Any]
 
 
-def sparse_readings(views: Views) -> Iterator[Reading]:
+def sparse_feature_sets(corpus: TokenizedCorpus) -> Iterator[FeatureSet]:
     """The cheapest first, and then the others in order of their usual worth."""
     svm = {"svm": LinearSVMClassifier(C=0.5, calibrate=False)}
     nb_svm = {"nb-svm": NBSVMClassifier(C=0.5, plain_share=0, calibrate=False)}
     bayes = {"bayes": NaiveBayesClassifier(calibrate=False)}
-    min_df = 1 + (len(views.words.ids) > _TOKENS_TO_PRUNE)
+    min_df = 1 + (len(corpus.words.ids) > _TOKENS_TO_PRUNE)
 
     def tfidf(words: tuple[int, int], characters: Any = None, **params: Any) -> list[Any]:
         params = {"sublinear_tf": True, "min_df": min_df} | params
         return [TfidfWeighter(ngram_range=words, char_ngram_range=characters, **params)]
 
-    yield Reading("words", "words", None, tfidf((1, 1)), svm | bayes)
-    yield Reading("phrases", "words", None, tfidf((1, 2), (1, 3)), svm | nb_svm | bayes)
+    yield FeatureSet("words", "words", None, tfidf((1, 1)), svm | bayes)
+    yield FeatureSet("phrases", "words", None, tfidf((1, 2), (1, 3)), svm | nb_svm | bayes)
     presence = tfidf((1, 3), (1, 2), binary=True, idf=None, min_df=2)
-    yield Reading("presence", "words", None, presence, nb_svm)
-    if np.median(views.words.lengths) > 1.5 * _EDGE_LENGTH:
+    yield FeatureSet("presence", "words", None, presence, nb_svm)
+    if np.median(corpus.words.lengths) > 1.5 * _EDGE_LENGTH:
         # A news story opens with its subject, and a review ends with its verdict.
-        yield Reading("openings", "words", _EDGE_LENGTH, tfidf((1, 2), (1, 2)), svm)
-        yield Reading("endings", "words", -_EDGE_LENGTH, tfidf((1, 2), (1, 2)), nb_svm)
-    if views.chinese_share < 0.5:
-        yield Reading("letters", "letters", None, tfidf((2, 5), min_df=2), svm | nb_svm)
+        yield FeatureSet("openings", "words", _EDGE_LENGTH, tfidf((1, 2), (1, 2)), svm)
+        yield FeatureSet("endings", "words", -_EDGE_LENGTH, tfidf((1, 2), (1, 2)), nb_svm)
+    if corpus.chinese_share < 0.5:
+        yield FeatureSet("letters", "letters", None, tfidf((2, 5), min_df=2), svm | nb_svm)
 
 
 def score_features(model: Any, features: Any, codec: LabelCodec) -> np.ndarray:
@@ -62,12 +62,14 @@ def score_features(model: Any, features: Any, codec: LabelCodec) -> np.ndarray:
     return np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
 
 
-def score_members(members: list[Member], views: Views, codec: LabelCodec) -> Iterator[np.ndarray]:
+def score_members(
+    members: list[Member], corpus: TokenizedCorpus, codec: LabelCodec
+) -> Iterator[np.ndarray]:
     """Each member's logits. Neighbours that share their featurizers share the features."""
     source = features = None
     for member in members:
-        if source != (source := (member["view"], member["limit"], member["steps"])):
-            features = views.get(member["view"], member["limit"])
+        if source != (source := (member["analyzer"], member["limit"], member["steps"])):
+            features = corpus.get(member["analyzer"], member["limit"])
             for step in member["steps"]:
                 features = step.transform(features)
         yield np.mean([score_features(model, features, codec) for model in member["models"]], 0)

@@ -15,13 +15,13 @@ from sktext.base.tokens import TokenIds
 from sktext.classifiers.bayes import NBSVMClassifier
 from sktext.classifiers.linear import LinearSVMClassifier, LogisticClassifier
 from sktext.selection.clock import Clock
+from sktext.selection.corpus import TokenizedCorpus
 from sktext.selection.holdout import Features, Holdout
-from sktext.selection.members import Reading, score_features, sparse_readings
-from sktext.selection.views import Views
+from sktext.selection.members import FeatureSet, score_features, sparse_feature_sets
 from sktext.validation.splits import MOST_HELD_OUT
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
-_CAUTION = 2.0
+_SAFETY_FACTOR = 2.0
 # A model that has seen this share of the rows gains too little from a second fit on all of them.
 _NEARLY_ALL = 0.95
 _FEWEST_ROWS_FOR_NETWORKS = 500
@@ -35,7 +35,7 @@ class Candidate:
     """`scores` are on the first folds' held-out rows, and `models` would answer for new texts."""
 
     name: str
-    reading: Reading
+    feature_set: FeatureSet
     classifier: Any
     features: Features
     models: list[Any] = field(default_factory=list)
@@ -48,8 +48,8 @@ class Candidate:
 class Search:
     """Featurizers see every training text once, but no model trains on a held-out label."""
 
-    views: Views
-    given: Views | None
+    corpus: TokenizedCorpus
+    validation: TokenizedCorpus | None
     holdout: Holdout
     codec: LabelCodec
     clock: Clock
@@ -62,17 +62,17 @@ class Search:
     cheapest_seconds: float = 0.0
 
     def run(self, embedder: Any) -> None:
-        cheapest, *others = sparse_readings(self.views)
-        self._try_reading(cheapest)
+        cheapest, *others = sparse_feature_sets(self.corpus)
+        self._try_feature_set(cheapest)
         if not self.holdout.folds:
             return
-        for reading in others:
+        for feature_set in others:
             try:
-                if self._can_afford(reading):
-                    self._try_reading(reading)
+                if self._can_afford(feature_set):
+                    self._try_feature_set(feature_set)
             except ValueError as error:
                 # In a few short texts, no phrase may occur twice.
-                self.skipped[reading.name] = str(error).partition(". ")[0]
+                self.skipped[feature_set.name] = str(error).partition(". ")[0]
         if embedder is not None:
             self._try_encoder(embedder)
         has_networks = len(self.holdout.codes) >= _FEWEST_ROWS_FOR_NETWORKS
@@ -80,18 +80,20 @@ class Search:
         if has_networks:
             self._try_vectors()
 
-    def _try_reading(self, reading: Reading, features: Features | None = None) -> list[Candidate]:
+    def _try_feature_set(
+        self, feature_set: FeatureSet, features: Features | None = None
+    ) -> list[Candidate]:
         """Score each classifier on the first fold, and then fit it on all the rows."""
-        features, tried = features or self._featurize(reading), list[Candidate]()
+        features, tried = features or self._featurize(feature_set), list[Candidate]()
         rows, folds = np.arange(len(self.holdout.codes)), self.holdout.folds
-        for kind, classifier in reading.classifiers.items():
-            candidate = Candidate(f"{reading.name} {kind}", reading, classifier, features)
+        for kind, classifier in feature_set.classifiers.items():
+            candidate = Candidate(f"{feature_set.name} {kind}", feature_set, classifier, features)
             if tried and not self._has_time_after(tried[0], classifier):
                 self.skipped[candidate.name] = "no time"
                 continue
             candidate.models = [self._run_fold(candidate)] if folds else []
             self.cheapest_seconds = self.cheapest_seconds or self.clock.elapsed
-            has_time = self.clock.left() > _CAUTION * candidate.fold_seconds
+            has_time = self.clock.left() > _SAFETY_FACTOR * candidate.fold_seconds
             if not folds or (has_time and len(folds[0].train) < _NEARLY_ALL * len(rows)):
                 with self._timing(candidate):
                     model = self.holdout.fit(self._new(classifier), features.train, rows)
@@ -105,7 +107,7 @@ class Search:
         if isinstance(classifier, NBSVMClassifier):
             # It can take five times as long, and other features usually add more than it does.
             return 5 * first.seconds < self.clock.left() / 4
-        return _CAUTION * first.fold_seconds < self.clock.left()
+        return _SAFETY_FACTOR * first.fold_seconds < self.clock.left()
 
     def _add_folds(self, candidates: list[Candidate], until: float) -> None:
         """Score more rows, if that ends before the share `until` of the time limit."""
@@ -125,15 +127,17 @@ class Search:
         if self.clock.left() < self.clock.limit / 4:
             self.skipped["encoder"] = "no time"
             return
-        texts = self.views.texts
+        texts = self.corpus.texts
         trial = [texts[row][:250] for row in self.holdout.sample[:32]]
         embedder.fit(texts)
         rate = self.clock.time(lambda: embedder.transform(trial)) / sum(len(t) + 1 for t in trial)
-        lengths = np.array([len(t) + 1 for t in texts + (self.given.texts if self.given else [])])
+        lengths = np.array(
+            [len(t) + 1 for t in texts + (self.validation.texts if self.validation else [])]
+        )
         for limit in _ENCODER_LENGTHS:
             if rate * lengths.clip(0, limit).sum() < self.clock.left() * 2 / 3:
                 logistic = {"logistic": LogisticClassifier(C=0.1, calibrate=False)}
-                self._try_reading(Reading("encoder", "texts", limit, [embedder], logistic))
+                self._try_feature_set(FeatureSet("encoder", "texts", limit, [embedder], logistic))
                 return
         self.skipped["encoder"] = "no time"
 
@@ -145,22 +149,22 @@ class Search:
         w2v = sktext.Word2VecEmbedder(min_count=2, epochs=epochs, random_state=self.seed)
         steps = [w2v, sktext.TfidfWeighter(sublinear_tf=True)]
         svm = {"svm": LinearSVMClassifier(calibrate=False)}
-        reading = Reading("vectors", "mixed", None, steps, svm)
-        train, given, _ = self._featurize(reading)
-        pooled = Features(np.asarray(train), None if given is None else np.asarray(given))
-        self._add_folds(self._try_reading(reading, pooled), until=0.8)
+        feature_set = FeatureSet("vectors", "mixed", None, steps, svm)
+        train, validation, _ = self._featurize(feature_set)
+        pooled = Features(np.asarray(train), None if validation is None else np.asarray(validation))
+        self._add_folds(self._try_feature_set(feature_set, pooled), until=0.8)
 
-        reading = Reading("network", "mixed", _NETWORK_LENGTH, [w2v], {})
-        features = self._featurize(reading, fit=False)
+        feature_set = FeatureSet("network", "mixed", _NETWORK_LENGTH, [w2v], {})
+        features = self._featurize(feature_set, fit=False)
         kinds = {"textcnn": sktext.TextCNNClassifier, "bilstm": sktext.BiLSTMClassifier}
         self._bag(
-            [Candidate(n, reading, k(device=self.device), features) for n, k in kinds.items()]
+            [Candidate(n, feature_set, k(device=self.device), features) for n, k in kinds.items()]
         )
 
     def _affordable_epochs(self) -> int:
         if self.clock.left() < _FEWEST_SECONDS_FOR_NETWORKS:
             return 0
-        tokens = self.views.mixed
+        tokens = self.corpus.mixed
         sample, _ = tokens.take(self.holdout.sample)
         if not len(sample.ids) or tokens.word_counts().max() < 2:
             return 0
@@ -199,36 +203,43 @@ class Search:
         seconds = self.clock.time(lambda: self.holdout.fit(model, sample, rows))
         return seconds * len(self.holdout.codes) / len(rows)
 
-    def _can_afford(self, reading: Reading) -> bool:
+    def _can_afford(self, feature_set: FeatureSet) -> bool:
         """Whether a trial on a sample shows time for the features and for one classifier."""
         if self.clock.left() > 100 * self.cheapest_seconds:
             return True
         if self.clock.left() > self.cheapest_seconds:
-            rows, view = self.holdout.sample, self.views.get(reading.view, reading.limit)
-            sample: TokenIds = view.take(rows)[0]
-            model = self._new(next(iter(reading.classifiers.values())))
-            step = clone(reading.steps[0]).set_params(min_df=1)
+            rows, tokens = (
+                self.holdout.sample,
+                self.corpus.get(feature_set.analyzer, feature_set.limit),
+            )
+            sample: TokenIds = tokens.take(rows)[0]
+            model = self._new(next(iter(feature_set.classifiers.values())))
+            step = clone(feature_set.steps[0]).set_params(min_df=1)
             seconds = self.clock.time(
                 lambda: self.holdout.fit(model, step.fit_transform(sample), rows)
             )
-            if _CAUTION * seconds * len(view) / len(rows) < self.clock.left():
+            if _SAFETY_FACTOR * seconds * len(tokens) / len(rows) < self.clock.left():
                 return True
-        self.skipped[reading.name] = "no time"
+        self.skipped[feature_set.name] = "no time"
         return False
 
-    def _featurize(self, reading: Reading, fit: bool = True) -> Features:
-        train = self.views.get(reading.view, reading.limit)
-        given = self.given.get(reading.view, reading.limit) if self.given else None
-        for step in reading.steps:
+    def _featurize(self, feature_set: FeatureSet, fit: bool = True) -> Features:
+        train = self.corpus.get(feature_set.analyzer, feature_set.limit)
+        validation = (
+            self.validation.get(feature_set.analyzer, feature_set.limit)
+            if self.validation
+            else None
+        )
+        for step in feature_set.steps:
             train = step.fit_transform(train) if fit else step.transform(train)
-            given = None if given is None else step.transform(given)
-        return Features(train, given, getattr(reading.steps[-1], "min_df", 1))
+            validation = None if validation is None else step.transform(validation)
+        return Features(train, validation, getattr(feature_set.steps[-1], "min_df", 1))
 
     def _run_fold(self, candidate: Candidate, stops_early: bool = False) -> Any:
         """Fit on the candidate's next fold, score the held-out rows, and return the model."""
         number, before = len(candidate.scores), candidate.seconds
         with self._timing(candidate):
-            train, held = self.holdout.sides(candidate.features, number)
+            train, held = self.holdout.split(candidate.features, number)
             labels = self.holdout.labels(number)
             validation = {"X_val": held, "y_val": labels} if stops_early else {}
             model = self._new(candidate.classifier, number)

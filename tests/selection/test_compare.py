@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,15 +8,30 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import balanced_accuracy_score, f1_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    check_cv,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from sktext import JiebaTokenizer, LogisticClassifier, TfidfWeighter, compare, make_recipe
+from sktext import (
+    JiebaTokenizer,
+    LogisticClassifier,
+    TfidfWeighter,
+    compare,
+    make_recipe,
+    write_report,
+)
 from sktext.reporting.leaderboard import verdict
-from sktext.selection.folds import group_rows
 from sktext.selection.outcomes import Outcomes
 from sktext.selection.statistics import interval, paired_p_value
 from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
@@ -80,10 +97,54 @@ def test_groups_and_the_copies_that_link_them_stay_in_one_fold():
         assert (0 in held) == (119 in held)
 
 
-def test_reposts_stay_in_one_fold():
-    bodies = ["a long story, " * 3, "a long story. " * 3, "rt", "rt", "好吃", "好吃。", "?", "!"]
-    X = pd.DataFrame({"title": ["a", "b", "c", "d", "", "", "", ""], "text": bodies})
-    assert group_rows(X).tolist() == [0, 0, 1, 2, 3, 3, 4, 5]
+@pytest.mark.parametrize(
+    "cv",
+    [
+        StratifiedKFold(3, shuffle=True, random_state=0),
+        GroupKFold(3),
+        ShuffleSplit(3, test_size=0.4, random_state=0),
+        TimeSeriesSplit(2),
+        [(np.arange(120) < 80, list(range(80, 120)))],
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
+def test_a_splitter_gives_the_folds(cv):
+    groups = np.arange(120) // 7 if isinstance(cv, GroupKFold) else None
+    model, texts = make_recipe("nb-svm"), np.array(TEXTS, dtype=object)
+    table = compare(TEXTS, LABELS, model, cv=cv, groups=groups, verbose=0)
+    right = [
+        model.fit(texts[train], LABELS[train]).predict(texts[test]) == LABELS[test]
+        for train, test in check_cv(cv).split(texts, LABELS, groups)
+    ]
+    (row,) = table.itertuples()
+    assert row.accuracy == pytest.approx(np.concatenate(right).mean())
+    assert row.accuracy_low < row.accuracy < row.accuracy_high
+    outcomes = table.details.outcomes["nb-svm"]
+    assert (outcomes.classes[outcomes.truth.argmax(axis=1)] == LABELS[table.details.rows]).all()
+
+
+def test_a_splitter_that_parts_duplicates_warns():
+    X, y = TEXTS + [text.upper() for text in TEXTS[:7]], [*LABELS, *LABELS[:7]]
+    with pytest.warns(UserWarning, match="tests 14 rows .* cv=5"):
+        compare(X, y, "nb-svm", cv=KFold(2), verbose=0)
+    for cv in (5, StratifiedGroupKFold(2)):
+        for _, held in compare(X, y, "nb-svm", cv=cv, verbose=0).details.folds:
+            assert (np.isin(range(7), held) == np.isin(range(120, 127), held)).all()
+
+
+def test_the_cache_tells_folds_apart_by_their_training_rows(tmp_path):
+    for n_rows in (40, 80):
+        compare(TEXTS, LABELS, spied(1), cv=[(range(n_rows), range(80, 120))], cache=tmp_path)
+    assert FITS == [40, 80]
+
+
+def test_a_report_on_some_rows_keeps_their_numbers(tmp_path):
+    texts, labels = make_corpus(90)
+    labels[77] = labels[76]
+    table = compare(texts, labels, "nb-svm", cv=[(range(60), range(60, 90))], verbose=0)
+    write_report(table, tmp_path / "report.html")
+    page = re.sub(r"<[^>]*>|\s", "", (tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert re.search(r"78moneysport[\d.]+" + "".join(texts[77].split()), page)
 
 
 def test_a_step_that_works_in_place_changes_no_other_model():
@@ -181,22 +242,49 @@ def test_copies_do_not_narrow_an_interval():
     )
 
 
+@pytest.mark.parametrize("metric", ["macro_f1", "balanced_accuracy"])
+def test_a_rare_class_is_in_every_resample(metric):
+    truth = np.repeat([0, 1, 2], [200, 200, 2])
+    chosen = np.where(np.arange(402) % 20 == 0, 1 - truth % 2, truth % 2)
+    outcomes = Outcomes.from_codes(np.arange(3), truth, chosen)
+    # Two classes score 0.95, give or take 0.021, and the third scores 0.
+    expected = np.array([0.95 - 0.021, 0.95 + 0.021]) * 2 / 3
+    found = interval(outcomes, metric, np.arange(402), np.random.default_rng(0))
+    assert found == pytest.approx(expected, abs=0.005)
+
+
+def test_an_interval_over_many_rare_classes_surrounds_its_score():
+    truth, rng = np.arange(900) // 3, np.random.default_rng(0)
+    chosen = np.where(rng.random(900) < 0.6, truth, rng.permutation(truth))
+    outcomes = Outcomes.from_codes(np.arange(300), truth, chosen)
+    low, high = interval(outcomes, "macro_f1", np.arange(900), rng)
+    assert (low + high) / 2 == pytest.approx(outcomes.score("macro_f1"), abs=0.003)
+    assert 0.04 < high - low < 0.08
+
+
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "message", "remedy"),
     [
-        ({"y": [0] * 119 + [1]}, "class 1 fall in one fold"),
-        ({"cache": __file__}, "must be a folder"),
-        ({"cv": 1}, "at least 2"),
-        ({"metric": "auc"}, "metric must be"),
-        ({"models": []}, "empty"),
-        ({"models": [3]}, "names of recipes"),
-        ({"groups": [1, 2]}, "one value for each"),
-        ({"groups": [0, 1] * 60}, "Lower cv"),
+        ({"y": [0] * 119 + [1]}, "class 1, .* more distinct", {"y": [0] * 118 + [1] * 2}),
+        ({"y": np.arange(120) // 60, "cv": KFold(2)}, "let cv be a number", {"cv": 2}),
+        ({"cache": __file__}, "must be a folder", {"cache": "folder"}),
+        ({"cv": 1}, "at least 2", {"cv": 2}),
+        ({"cv": "5"}, r"KFold\(5\)", {"cv": KFold(5)}),
+        ({"cv": [(range(120), [])]}, "both of its sides", {"cv": [(range(99), range(99, 120))]}),
+        ({"metric": "auc"}, "macro_f1", {"metric": "macro_f1"}),
+        ({"models": []}, "Name at least one", {"models": ["nb-svm"]}),
+        ({"models": [3]}, "or classifiers", {"models": [DummyClassifier()]}),
+        ({"groups": [1, 2]}, "one value for each", {"groups": range(120)}),
+        ({"groups": [None, *range(119)]}, "even if its own", {"groups": [-1, *range(119)]}),
+        ({"groups": [0, 1] * 60, "cv": 5}, "Lower cv", {"cv": 2}),
     ],
 )
-def test_mistakes_are_explained(options, message):
+def test_mistakes_name_a_remedy_that_works(options, message, remedy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = {"y": LABELS, "models": "nb-svm", "cv": 2} | options
     with pytest.raises(ValueError, match=message):
-        compare(TEXTS, **{"y": LABELS} | options)
+        compare(TEXTS, **options)
+    assert compare(TEXTS, **options | remedy)["error"].tolist() == [""]
 
 
 def test_a_cached_fold_that_comes_first_under_another_seed_has_its_model(tmp_path):

@@ -1,4 +1,4 @@
-"""The ways in which `AutoTextClassifier` reads documents. Saved models name them."""
+"""The analyzers of `AutoTextClassifier`: texts, words, letters, mixed. Saved models name them."""
 
 from functools import cached_property
 from typing import Any
@@ -11,24 +11,24 @@ from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import chinese_parts, read_tokens
 
 
-class Views:
-    """Documents, tokenised once. Each view is made when it is first asked for."""
+class TokenizedCorpus:
+    """Documents, tokenised once. Each analyzer runs when it is first asked for."""
 
     def __init__(self, X: Any, tokenizer: Any) -> None:
         self._X = X
         self.words = read_tokens(X, tokenizer)
 
-    def get(self, name: str, limit: int | None = None) -> Any:
-        """A view, cut to each document's first `limit` units, or if negative to its last."""
-        view = getattr(self, name)
+    def get(self, analyzer: str, limit: int | None = None) -> Any:
+        """An analyzer's output: each document's first `limit` units, or if negative its last."""
+        output = getattr(self, analyzer)
         if limit is None:
-            return view
-        if name == "texts":
-            return [text[:limit] for text in view]
-        lengths = np.minimum(view.lengths, abs(limit))
-        starts = view.offsets[:-1] if limit > 0 else view.offsets[1:] - lengths
+            return output
+        if analyzer == "texts":
+            return [text[:limit] for text in output]
+        lengths = np.minimum(output.lengths, abs(limit))
+        starts = output.offsets[:-1] if limit > 0 else output.offsets[1:] - lengths
         return TokenIds(
-            view.ids[ragged_positions(starts, lengths)], offsets_of(lengths), view.words
+            output.ids[ragged_positions(starts, lengths)], offsets_of(lengths), output.words
         )
 
     @cached_property
