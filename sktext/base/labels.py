@@ -1,7 +1,10 @@
 """Users' labels, to the codes that models train on and back."""
 
+import re
 import reprlib
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -59,7 +62,7 @@ class LabelCodec:
         if form == "matrix":
             return self._order_columns(y, values)
         labels = values if form == "single" else object_array(list(chain.from_iterable(values)))
-        codes = pd.Index(self.classes).get_indexer(labels)
+        codes = find_classes(labels, self.classes)
         if not allow_unknown and (codes < 0).any():
             raise ValueError(
                 f"The label {labels[codes < 0].tolist()[0]!r} is not among the classes of the "
@@ -90,8 +93,11 @@ class LabelCodec:
         if not self.multilabel:
             return right
         form, values = read_labels(y, prefer_lists=self.form == "lists")
-        known = set(self.classes.tolist())
-        return right.all(axis=1) & (form == "matrix" or [known.issuperset(row) for row in values])
+        if form == "matrix":
+            return right.all(axis=1)
+        labels = object_array(list(set(chain.from_iterable(values))))
+        known = set(labels[find_classes(labels, self.classes) >= 0])
+        return right.all(axis=1) & [known.issuperset(row) for row in values]
 
     def weigh_classes(self, class_weight: Any, codes: np.ndarray) -> np.ndarray:
         """A weight for each class. With several labels a row, it weighs the class's presence."""
@@ -138,12 +144,9 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
         raise ValueError("y must hold a label for each row, but it is a single string.")
     if sparse.issparse(y):
         y = y.toarray()
-    if hasattr(y, "__array__"):
-        values = np.asarray(y)
-    else:
-        values = object_array(list(y))
-        if not prefer_lists and _is_nested_matrix(values):
-            values = np.array(values.tolist())
+    values = np.asarray(y) if hasattr(y, "__array__") else object_array(list(y))
+    if values.ndim == 1 and not prefer_lists and _is_nested_matrix(values):
+        values = np.array(values.tolist())
     if values.ndim == 2 and values.shape[1] == 1:
         warnings.warn("y is a single column; it is read as one label a row.", stacklevel=4)
         values = values[:, 0]
@@ -167,8 +170,31 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
     return "single", values
 
 
+def label_key(label: object) -> str:
+    """What spellings of one label share, such as 1, 1.0, 01 and True, or "a b" and "A  b."."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold().removeprefix("__label__")
+    text = " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
+    if re.fullmatch(r"[-+]?\d{1,18}(\.0*)?", text):
+        return str(int(text.partition(".")[0]))
+    return {"true": "1", "false": "0"}.get(text, text.rstrip(".。") or text)
+
+
+def find_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among the classes, or -1. Another spelling will do, if of one only."""
+    codes = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    if (lost := codes < 0).any():
+        keys = list(map(label_key, classes.tolist()))
+        counts = Counter(keys)
+        by_key = {key: code for code, key in enumerate(keys) if counts[key] == 1}
+        by_text = {str(label): code for code, label in enumerate(classes.tolist())}
+        texts = list(map(str, labels[lost].tolist()))
+        found = {text: by_text.get(text, by_key.get(label_key(text), -1)) for text in set(texts)}
+        codes[lost] = [found[text] for text in texts]
+    return codes
+
+
 def _is_nested_matrix(rows: np.ndarray) -> bool:
-    """Whether plain lists spell out a 0/1 matrix, and not each row's labels."""
+    """Whether lists spell out a 0/1 matrix, and not each row's labels."""
     return (
         all(isinstance(row, list | tuple | np.ndarray) for row in rows)
         and len(widths := set(map(len, rows))) == 1

@@ -1,9 +1,12 @@
 """The ``sktext`` command. Commands import the library only when they run, so --help is quick."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -33,9 +36,25 @@ def _root(
         print(f"sktext {sktext.__version__}" if version else context.get_help())
 
 
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    """Unwind on a request to stop, so that a half-written file is removed."""
+    names = ("SIGTERM", "SIGHUP") * (threading.current_thread() is threading.main_thread())
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # One that the caller handles or ignores, as nohup does, is left to it.
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake is one line on standard error, and a non-zero status."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _exit_on_signals():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         warnings.simplefilter("default", UserWarning)
         try:
@@ -48,7 +67,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 2
         except (typer.Abort, KeyboardInterrupt):
             return 130
-        except BrokenPipeError:
+        except (BrokenPipeError, SystemExit) as error:
+            # Typer and Rich turn a closed pipe into an exit with status 1.
+            if BrokenPipeError not in (type(error), type(error.__context__)):
+                raise
             # The reader, such as head, has all it wants. Python would flush again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 0

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from sktext.cli.corpora import read_training_data
 from sktext.cli.options import DataFile, ReportFile, reads_data
 from sktext.cli.terminal import note, print_table
-from sktext.cli.train import read_training_data
 from sktext.datasets.tables import ReadOptions
 from sktext.selection.catalogue import DEFAULT_MODELS, make_model
 from sktext.system.files import check_output

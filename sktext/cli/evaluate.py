@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from sktext.cli.corpora import read_labelled, recall_columns
 from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import DataFile, ModelFile, ReportFile, reads_data
 from sktext.cli.terminal import note, print_table
@@ -27,7 +28,6 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
-    from sktext.datasets.corpus import read_corpus
     from sktext.reporting.report import check_report_extra, write_model_report
     from sktext.reporting.scores import judge, tabulate
     from sktext.reporting.unsure import check_share, landmarks, trace_coverage, widest_point
@@ -37,7 +37,8 @@ def evaluate(
     if report is not None:
         check_report_extra()
         check_output(report, [model_file, data, reading.class_names])
-    model, corpus = load_model(model_file), read_corpus(data, reading)
+    model = load_model(model_file)
+    corpus = read_labelled(data, recall_columns(model, reading))
     X = model_input(model, corpus)
     outcomes = judge(model, X, corpus["label"])
     scores = tabulate(outcomes)

@@ -33,7 +33,7 @@ def explain(
     from sktext.reporting.explain import explain
 
     source, model = Source(inputs, texts, reading), load_model(model_file)
-    with source.open() as reader:
+    with source.open(model) as reader:
         for _, X in source.batches(reader, model, _CHUNK_ROWS):
             for explanation in explain(model, X, label=label, method=method):
                 (_print_json if as_json else _print_marked)(explanation, top)

@@ -1,6 +1,7 @@
 """The unlabelled text that predict and explain read: a file, arguments or standard input."""
 
 import io
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,14 +11,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from sktext.cli.corpora import check_titles, recall_columns
 from sktext.cli.model_files import model_input
-from sktext.datasets.reading import (
-    FILE_SUFFIXES,
-    Document,
-    DocumentReader,
-    check_codec,
-    open_documents,
-)
+from sktext.cli.terminal import note
+from sktext.datasets.reading import UNREAD_FORMATS, Document, DocumentReader, open_documents
 from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
 
 InputFiles = Annotated[
@@ -29,6 +26,10 @@ Texts = Annotated[
 ]
 
 _CHUNK_CHARACTERS = 2_000_000
+_DATA_FORMATS = "csv tsv txt json jsonl ndjson xlsx xlsm parquet pq gz bz2 xz dat data tab log"
+_SUFFIXES = (*UNREAD_FORMATS, *(f".{suffix}" for suffix in _DATA_FORMATS.split()))
+# ./new, /srv/new or data/new.xyz; but not a web address, "and/or" or "/help".
+_PATH = re.compile(r"(?:[.~]+|/[^/]+|[A-Z]:)[/\\].*|(?!.*(?://|www\.)).*[/\\].*\.[A-Za-z]\w*")
 
 
 class Source:
@@ -39,13 +40,17 @@ class Source:
         self._reading = replace(reading, labelled=False)
 
     @contextmanager
-    def open(self) -> Iterator[DocumentReader]:
-        reading, name = self._reading, "the input"
+    def open(self, model: Any) -> Iterator[DocumentReader]:
+        reading, name = recall_columns(model, self._reading), "the input"
         if self.file is not None:
             with open_documents(self.file, reading) as reader:
+                note(f"Read the layout of {self.file} ({reader.describe_columns()}).")
+                check_titles(reading, bool(reader.taken["title"]))
                 yield reader
             return
-        check_codec(reading)
+        check_titles(reading, has_titles=False)
+        if reading.delimiter not in (None, "none"):
+            raise ValueError("--delimiter is for a file. Save the input as one, and give its path.")
         lines: Iterable[tuple[int, str]] = enumerate(self._texts, start=1)
         if not self._texts:
             if isinstance(sys.stdin, io.TextIOWrapper):
@@ -65,7 +70,7 @@ class Source:
 
         is_typed = not self._texts and sys.stdin.isatty()
         for chunk in _chunks(reader, 1 if is_typed else n_rows):
-            yield chunk, model_input(model, document_frame(chunk, reader.has_titles))
+            yield chunk, model_input(model, document_frame(chunk, bool(reader.taken["title"])))
 
 
 def _find_file(arguments: list[str], alone: bool) -> Path | None:
@@ -74,14 +79,22 @@ def _find_file(arguments: list[str], alone: bool) -> Path | None:
         raise ValueError(
             f"{files[0]!r} looks like a file. Give one file at a time, or pass texts with --text."
         )
+    if files and not Path(files[0]).exists():
+        raise FileNotFoundError(
+            f"There is no file or folder {files[0]}. Check the path, or pass a text with --text."
+        )
     return Path(files[0]) if files else None
 
 
 def _names_a_file(argument: str) -> bool:
     """A misspelt file name must not be classified as if it were a text."""
+    path = Path(argument)
     try:
-        return bool(argument) and (
-            argument.lower().endswith(FILE_SUFFIXES) or Path(argument).exists()
+        if argument.lower().endswith(_SUFFIXES) or (argument and path.exists()):
+            return True
+        is_word = len(argument.split()) == 1
+        return bool(is_word and _PATH.fullmatch(argument)) or bool(
+            path.parent.name and path.parent.is_dir()
         )
     except OSError:
         return False

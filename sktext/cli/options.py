@@ -19,8 +19,8 @@ ReportFile = Annotated[Path | None, Option(help="An HTML file to write a report 
 
 def _read_options(
     *,
-    text_column: Annotated[str | None, Option(help="The column of texts.")] = None,
-    title_column: Annotated[str | None, Option(help="The column of titles.")] = None,
+    text_column: Annotated[list[str] | None, Option(help="The column of texts.")] = None,
+    title_column: Annotated[list[str] | None, Option(help="The column of titles.")] = None,
     label_column: Annotated[
         list[str] | None, Option(help="The column of labels. Repeat it for 0/1 columns.")
     ] = None,
@@ -33,13 +33,17 @@ def _read_options(
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row names columns.")
     ] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    delimiter: Annotated[
+        str | None, Option(help="What parts columns: characters, tab, space (the first) or none.")
+    ] = None,
+    sheet: Annotated[str | None, Option(help="A workbook's sheet, or a JSON object's key.")] = None,
     encoding: Annotated[str, Option(help="Such as gb18030, for Chinese Windows files.")] = "utf-8",
     errors: Annotated[str, Option(help="On invalid bytes: strict, replace or ignore.")] = "strict",
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Leave out rows that cannot be read.")
     ] = False,
 ) -> ReadOptions:
+    # Columns are lists, so that one given twice is refused and not silently replaced.
     return ReadOptions(**locals())
 
 

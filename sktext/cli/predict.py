@@ -1,6 +1,7 @@
 """``sktext predict``."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,33 +43,35 @@ def predict(
         check_output(out, [model_file, source.file, reading.class_names])
     model = load_model(model_file)
     added = triage_columns(model, top_k, min_confidence)
-    with source.open() as reader:
+    n_blank = 0
+
+    def answer(documents: list[Document], X: Any) -> Iterator[list[Any]]:
+        nonlocal n_blank
+        verdicts = triage(model, X, top_k=top_k, min_confidence=min_confidence)
+        for document, *cells in zip(documents, *_plain_columns(verdicts), strict=True):
+            if not (document.text or document.title):
+                n_blank += 1
+                cells = [True if name == "needs_review" else None for name in verdicts]
+            yield [*document.cells, *cells]
+
+    with source.open(model) as reader:
         while set(added) & set(reader.columns):
             added = [f"new_{name}" for name in added]
-        rows = (
-            row
-            for documents, X in source.batches(reader, model, _CHUNK_ROWS)
-            for row in _join(
-                documents, triage(model, X, top_k=top_k, min_confidence=min_confidence)
-            )
-        )
+        rows = chain.from_iterable(starmap(answer, source.batches(reader, model, _CHUNK_ROWS)))
         if out is None:
             _print_rows([*reader.columns, *added], rows)
         else:
             write_table(out, [*reader.columns, *added], rows)
             note(f"Wrote {out}.")
+    if n_blank:
+        note(f"warning: Empty texts: {n_blank:,}. Their rows have no prediction, and need review.")
 
 
-def _join(documents: list[Document], verdicts: Any) -> Iterator[list[Any]]:
+def _plain_columns(verdicts: Any) -> Iterator[list[Any]]:
     forms = {"prediction": str, "probability": _round, "needs": bool}
-    columns = []
     for name, cells in verdicts.items():
         form: Any = forms[name.partition("_")[0]]
-        columns.append(
-            [[*map(form, c)] if isinstance(c, list) else form(c) for c in cells.tolist()]
-        )
-    for document, *cells in zip(documents, *columns, strict=True):
-        yield [*document.cells, *cells]
+        yield [[*map(form, c)] if isinstance(c, list) else form(c) for c in cells.tolist()]
 
 
 def _round(probability: float) -> float | None:

@@ -2,15 +2,18 @@
 
 import ast
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from sktext.cli.corpora import read_labelled, read_training_data, remember_columns, training_labels
 from sktext.cli.info import print_members
 from sktext.cli.model_files import model_input, save_model
 from sktext.cli.options import DataFile, reads_data
-from sktext.cli.terminal import inert, note
+from sktext.cli.terminal import inert
+from sktext.compose.nesting import fitted_parts, last_step
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import step_names
 from sktext.selection.catalogue import make_model
@@ -33,11 +36,13 @@ def train(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="It can be repeated.")
     ] = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="A folder for a network's progress, so that a killed run resumes.")
+    ] = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled text, and save it."""
-    from sktext.datasets.corpus import read_corpus
     from sktext.reporting.scores import score_model
 
     params = dict(map(_parse_setting, settings or []))
@@ -48,11 +53,18 @@ def train(
     named_files = [Path(v) for v in params.values() if isinstance(v, str) and Path(v).is_file()]
     check_output(out, [data, validation, reading.class_names, *named_files])
     estimator = make_model(model, **params)
+    passing: dict[str, Any] = {}
+    if not {"verbose", "clf__verbose"} & set(params):
+        passing["clf__verbose" if hasattr(estimator, "steps") else "verbose"] = 1
+    if checkpoint is not None:
+        passing |= _checkpoint_settings(estimator, model, checkpoint, data)
     corpus = read_training_data(data, reading)
-    held = None if validation is None else read_corpus(validation, reading)
+    alike = replace(reading, remembered=corpus.attrs["roles"])
+    held = None if validation is None else read_labelled(validation, alike)
 
     started = time.perf_counter()
-    _fit(estimator, corpus, held, show_progress=not {"verbose", "clf__verbose"} & set(params))
+    _fit(estimator, corpus, held, passing)
+    remember_columns(estimator, corpus, reading)
     save_model(estimator, out)
     seconds = time.perf_counter() - started
     print_members(estimator)
@@ -60,18 +72,6 @@ def train(
     if held is not None:
         scores = score_model(estimator, model_input(estimator, held), held["label"])
         print(f"Validation: accuracy {scores['accuracy']:.4f}, macro-F1 {scores['macro_f1']:.4f}")
-
-
-def read_training_data(data: Path, reading: ReadOptions, group_column: str | None = None) -> Any:
-    """Read a corpus, and report what in it would mislead."""
-    from sktext.datasets.corpus import read_corpus
-    from sktext.datasets.diagnosis import diagnose_corpus
-
-    corpus = read_corpus(data, reading, group_column)
-    note(f"Read {len(corpus):,} rows from {data} ({corpus.attrs['columns']}).")
-    for finding in diagnose_corpus(corpus):
-        note(f"warning: {finding}")
-    return corpus
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:
@@ -92,19 +92,37 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         return name, _WORDS.get(value.lower(), value)
 
 
-def _fit(estimator: Any, corpus: Any, held: Any, show_progress: bool) -> None:
+def _checkpoint_settings(estimator: Any, name: str, folder: Path, data: Path) -> dict[str, str]:
+    """Give the model's network the folder, or each of several networks its own inside it."""
+    keys = [key for key in estimator.get_params() if key.rpartition("__")[2] == "checkpoint"]
+    if not keys:
+        raise ValueError(
+            f"--checkpoint is for networks, and the model {name} has none to resume. Leave it "
+            "out, or choose a network, as with --model textcnn."
+        )
+    if folder.is_file() or folder.resolve().is_relative_to(data.resolve()):
+        raise ValueError(f"--checkpoint takes a folder apart from {data}; got {folder}.")
+    return {key: str(folder / key if keys[1:] else folder) for key in keys}
+
+
+def _fit(estimator: Any, corpus: Any, held: Any, passing: dict[str, Any]) -> None:
+    """The `passing` settings serve this fit only, and the saved model goes without them."""
     import sklearn
 
-    # These settings serve this fit only, and the saved model goes without them.
-    wanted: dict[str, Any] = {}
-    if show_progress:
-        wanted["clf__verbose" if hasattr(estimator, "steps") else "verbose"] = 1
     validation = {}
     if held is not None:
-        wanted["transform_input"] = ["X_val"]
+        passing = passing | {"transform_input": ["X_val"]}
         validation = {"X_val": model_input(estimator, held), "y_val": held["label"]}
-    usual = {name: value for name, value in estimator.get_params().items() if name in wanted}
-    estimator.set_params(**{name: wanted[name] for name in usual})
+    usual = {name: value for name, value in estimator.get_params().items() if name in passing}
+    estimator.set_params(**{name: passing[name] for name in usual})
+    labels = training_labels(corpus)
     with sklearn.config_context(enable_metadata_routing="transform_input" in usual):
-        estimator.fit(model_input(estimator, corpus), corpus["label"], **validation)
+        estimator.fit(model_input(estimator, corpus), labels, **validation)
     estimator.set_params(**usual)
+    if labels.ndim == 2:
+        last_step(estimator).label_form_ = "lists"
+    if any(name.endswith("checkpoint") for name in usual):
+        # A model of several networks fits copies of them.
+        for _, part in fitted_parts(estimator):
+            if hasattr(part, "checkpoint"):
+                part.set_params(checkpoint=None)

@@ -1,61 +1,93 @@
 """Excel workbooks and Parquet files."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.headers import table_from_grid
 from sktext.datasets.tables import ReadOptions, Row, Table
 from sktext.system.extras import require_extra
 
 # A sheet is read whole, and a small archive can unpack to any size.
 _MAX_WORKBOOK_BYTES = 2**30
+_MAX_SPARSE_AREA = 20_000_000
+_FILLED_CELL = re.compile(rb'[<:]c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
 def read_xlsx(path: Path, options: ReadOptions) -> Table:
     require_extra("python_calamine", "files", "Reading xlsx")
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _MAX_WORKBOOK_BYTES:
-                raise ValueError(f"{path} unpacks to over the limit of 1 GiB. Save it as CSV.")
+        _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
+            shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except (zipfile.BadZipFile, CalamineError) as error:
         raise ValueError(
             f"{path} is not a whole xlsx workbook ({error}). Save it again, without a password."
         ) from None
-    filled = [name for name, sheet in sheets.items() if sheet.height]
-    if options.sheet not in sheets and (options.sheet is not None or len(filled) > 1):
+    filled = [name for name in shown if sheets[name].height] or list(sheets)[:1]
+    names = filled if options.sheet is None else [name for name in sheets if name == options.sheet]
+    tables = {name: table_from_grid(_rows(sheets[name]), options, True) for name in names}
+    # A page of notes has no column of texts.
+    given = options.named().get("text") or [*options.remembered.get("text", [])]
+    texts = {*map(column_key, given), *(key for key in ROLES if ROLES[key] == "text")}
+    wide = [name for name in names if len(tables[name].columns) > options.labelled] or names
+    found = [name for name in wide if texts & set(map(column_key, tables[name].columns))] or wide
+    if len(found) != 1:
         raise ValueError(
             f"{path} has the sheets {filled}. Choose one with --sheet (sheet= in Python)."
         )
-    grid = sheets[options.sheet or (filled or list(sheets))[0]].to_python(skip_empty_area=False)
-    rows = (Row(f"row {number}", list(cells)) for number, cells in enumerate(grid, start=1))
-    return table_from_grid(rows, options, expect_header=True)
+    tables[found[0]].choices += [f"sheet: {found[0]!r}"] * (len(sheets) > 1)
+    return tables[found[0]]
+
+
+def _check_size(path: Path) -> None:
+    """calamine sets memory aside for every cell up to the farthest, even the empty ones."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > _MAX_WORKBOOK_BYTES:
+            raise ValueError(f"{path} unpacks to over the limit of 1 GiB. Save it as CSV.")
+        for part in (name for name in archive.namelist() if "worksheets/" in name):
+            count, right, bottom = 0, (0, b"", b""), (0, b"", b"")
+            for cell in _FILLED_CELL.finditer(archive.read(part)):
+                count, right = count + 1, max(right, (len(cell[1]), cell[1], cell[2]))
+                bottom = max(bottom, (int(cell[2]), cell[1], cell[2]))
+            width = sum((letter - 64) * 26**n for n, letter in enumerate(right[1][::-1]))
+            if width * bottom[0] > max(_MAX_SPARSE_AREA, 100 * count):
+                far = " and ".join({b"".join(end[1:]).decode(): 0 for end in (right, bottom)})
+                raise ValueError(
+                    f"{path}: {Path(part).stem} is nearly empty, but reaches as far as {far}. "
+                    "Delete the stray cell that lies outside the table."
+                )
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    grid = sheet.to_python(skip_empty_area=False)
+    # A cell that is merged down several rows stands in each of them.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+        for cells in grid[top + 1 : bottom + 1]:
+            cells[column : column + 1] = grid[top][column : column + 1]
+    for number, cells in enumerate(grid, start=1):
+        cells = [re.sub("\r\n?", "\n", c) if type(c) is str and "\r" in c else c for c in cells]
+        yield Row(f"row {number}", cells)
 
 
 def read_parquet(path: Path) -> Table:
     require_extra("pyarrow", "files", "Reading Parquet")
     from pyarrow import ArrowException, parquet
 
-    def broken(error: Exception) -> ValueError:
-        return ValueError(f"{path} is not a whole Parquet file ({error}). Write it again.")
-
-    try:
-        columns = [c for c in parquet.read_schema(path).names if not c.startswith("__index_level_")]
-    except ArrowException as error:
-        raise broken(error) from None
-
-    def rows() -> Iterator[Row]:
+    def names_and_rows() -> Iterator[Any]:
         try:
             with parquet.ParquetFile(path) as file:
-                batches = file.iter_batches(batch_size=1_024, columns=columns)
+                yield (names := [c for c in file.schema_arrow.names if "__index_level_" not in c])
+                batches = file.iter_batches(batch_size=1_024, columns=names)
                 records = (record for batch in batches for record in batch.to_pylist())
-                for number, record in enumerate(records, start=1):
-                    yield Row(f"row {number}", list(record.values()))
+                yield from (Row(f"row {n}", [*r.values()]) for n, r in enumerate(records, start=1))
         except ArrowException as error:
-            raise broken(error) from None
+            raise ValueError(f"{path} is not a whole Parquet file ({error}).") from None
 
-    return Table(columns, rows())
+    return Table(next(rows := names_and_rows()), rows)

@@ -1,165 +1,162 @@
 """Finding the columns of text, title and labels."""
 
+import re
 import reprlib
 import warnings
 from collections import Counter
-from dataclasses import dataclass
-from functools import cache
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
 
-from sktext.datasets.tables import ReadOptions, Row, Table, cell_text
+from sktext.datasets.tables import NUMBER, PREFIX, ReadOptions, Table, cell_text
 
-# A column of one of these names is taken, unless another is too. "text", "label" and "title"
-# themselves win outright.
+# A column of one of these names is taken, unless another is too. The role's own name wins outright.
 _NAMES = {
     "text": "text texts content review sentence comment body message document tweet "
     "内容 正文 文本 评论 评论内容 內容",
     "label": "label labels category categories class target sentiment topic tag tags "
     "类别 标签 分类 類別 標籤",
     "title": "title headline 标题 標題",
+    # These mark a header, but stand too often beside the real text or label to be taken for it.
+    "": "reviews comments feedback description 反馈 描述",
 }
 ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
-_ROWS_TO_JUDGE_BY = 10_000
+FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+_CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
 
 
 def column_key(name: str) -> str:
     return name.removeprefix("#").strip().casefold()
 
 
-def find_column(asked: str, columns: list[str], file_name: str) -> int:
-    """The position of a column that the user named, whatever role it also has."""
-    return _Finder(columns, file_name).take(asked)
-
-
-@dataclass(frozen=True)
 class Layout:
-    """Positions of columns. Several `labels` are 0/1 columns, and none is unlabelled text."""
+    """Positions of columns, by role. Several labels are 0/1 columns, and none is unlabelled text.
 
-    text: int
-    title: int | None
-    labels: tuple[int, ...]
+    What the user named comes first, then what a model remembers, usual names, and the content.
+    """
 
-
-def find_layout(table: Table, options: ReadOptions, name: str) -> Layout:
-    """Decide from the options, the names, and failing those the first rows."""
-    finder = _Finder(table.columns, name)
-
-    @cache
-    def head() -> list[Row]:
-        rows = list(islice(table.rows, _ROWS_TO_JUDGE_BY))
-        table.rows = chain(rows, table.rows)
-        return rows
-
-    def values(column: int) -> list[str]:
-        return [cell_text(row.cells[column]) for row in head() if not row.fault]
-
-    def are_flags(column: int) -> bool:
-        """Nearly all will do, so that a stray value is reported and not its column lost."""
-        filled = [value for value in values(column) if value]
-        return sum(value in FLAGS for value in filled) > 0.9 * len(filled)
-
-    def size(column: int) -> int:
-        return sum(map(len, values(column)))
-
-    asked = options.label_column
-    labels = [finder.take(c) for c in ([asked] if isinstance(asked, str) else asked or [])]
-    text = finder.take(options.text_column) if options.text_column else None
-    title = finder.take(options.title_column) if options.title_column else None
-    text = finder.find("text") if text is None else text
-    title = finder.find("title") if title is None else title
-    if not labels and (label := finder.find("label", required=options.labelled)) is not None:
-        labels = [label]
-        # A column named "topic" or "tag" may be just one of several 0/1 columns.
-        is_one_of_many = (
-            options.labelled and are_flags(label) and sum(map(are_flags, finder.free)) > 1
-        )
-        if is_one_of_many and column_key(table.columns[label]) != "label":
-            raise finder.error("label", "has several 0/1 columns, of which one or all are labels")
-
-    if not table.has_header and len(finder.free) == 2 and text is None and not labels:
-        variety = {c: (len(set(values(c))), size(c)) for c in finder.free}
-        label, text = sorted(finder.free, key=variety.__getitem__)
-        labels, finder.free = [label], []
-        if options.header is None and options.labelled:
-            _warn_if_first_is_a_name(values(label), name)
-    if text is None and title is not None:
-        if any(size(column) > size(title) for column in finder.free):
-            raise finder.error("text", "has titles, but no column that is clearly the text")
-        text, title = title, None
-    if text is None and len(finder.free) == 1 and not _are_numbers(values(finder.free[0])):
-        text = finder.free.pop()
-        if len(table.columns) == 1 and table.has_header and options.header is None:
-            warnings.warn(
-                f"The first row of {name}, {reprlib.repr(table.columns[0])}, is taken as its "
-                "header. If it is a text, pass --no-header (header=False in Python).",
-                stacklevel=2,
+    def __init__(self, table: Table, options: ReadOptions, name: str) -> None:
+        self._table, self._name, self._free = table, name, list(range(len(table.columns)))
+        named, remembered, names = options.named(), options.remembered, table.columns
+        self.roles = roles = {role: list(map(self._take, of)) for role, of in named.items()}
+        for role in ("text", "title", "label"):
+            if role != "label" and named.get(role, [])[1:]:
+                raise self._error(role, f"is given {named[role]} as its {role}, not one column")
+            usual = remembered.get(role, []) if remembered.get("all", names) == names else []
+            if role not in roles and usual and all(self._find(n, self._free) for n in usual):
+                roles[role] = list(map(self._take, usual))
+        is_label_known = "label" in roles
+        for role in ("text", "title", "label"):
+            roles[role] = roles.get(role) or self._by_name(role, options.labelled)
+        if options.labelled and len(names) == 1:
+            raise ValueError(
+                f"{name} has no column for labels, only {self._listed()}. Add one; or if each line "
+                "has a label, say what follows it with --delimiter (delimiter= in Python): space."
             )
-    if text is None:
-        raise finder.error("text", "has no column that is clearly the text")
-    if not options.labelled:
-        return Layout(text, title, ())
+        if not roles["text"]:
+            roles["text"] = [self._guess_text(options)]
+        elif not ("text" in named or roles["title"] or self._has_words(roles["text"][0])):
+            for rival in filter(self._has_words, self._free):
+                problem = (
+                    f"has no words in {names[roles['text'][0]]!r}, but some in {names[rival]!r}"
+                )
+                raise self._error("text", problem)
+        roles["label"] = self._check_labels(is_label_known, options) if options.labelled else []
 
-    if not labels and len(finder.free) == 1 and not table.has_header:
-        labels = finder.free
-    if not labels:
-        labels = list(filter(are_flags, finder.free))
-        if len(labels) < 2:
-            raise finder.error("label", "has no column that is clearly the label")
-    return Layout(text, title, tuple(labels))
+    def _find(self, asked: str, among: Iterable[int]) -> list[int]:
+        names = {c: self._table.columns[c] for c in among}
+        exact = [c for c, name in names.items() if name == asked]
+        return exact or [c for c, name in names.items() if column_key(name) == column_key(asked)]
 
-
-def _are_numbers(values: list[str]) -> bool:
-    return bool(values) and all(value.replace(".", "", 1).isdecimal() for value in values)
-
-
-def _warn_if_first_is_a_name(labels: list[str], name: str) -> None:
-    counts = Counter(labels)
-    if len(labels) > 20 and [label for label, n in counts.items() if n == 1] == labels[:1]:
-        warnings.warn(
-            f"Only the first row of {name} has the label {reprlib.repr(labels[0])}. If that row "
-            "is a header, pass --header (header=True in Python).",
-            stacklevel=3,
-        )
-
-
-FLAGS = {"": False, "0": False, "0.0": False, "1": True, "1.0": True}
-FLAGS |= {spell(str(flag)): flag for flag in (False, True) for spell in (str, str.lower, str.upper)}
-
-
-class _Finder:
-    """Hands out each column at most once."""
-
-    def __init__(self, columns: list[str], name: str) -> None:
-        self._columns, self._name = columns, name
-        self.free = list(range(len(columns)))
-
-    def take(self, asked: str) -> int:
-        exact = [c for c in self.free if self._columns[c] == asked]
-        found = exact or [c for c in self.free if column_key(self._columns[c]) == column_key(asked)]
-        if not found:
+    def position(self, asked: str, among: Iterable[int]) -> int:
+        if not (found := self._find(asked, among)):
             raise ValueError(
                 f"{self._name} has no column {asked!r}, or it is named twice. Its columns are "
-                f"{self._listed()}."
+                f"{self._listed()}. If they are wrong, give --header, --no-header or --delimiter."
             )
-        self.free.remove(found[0])
         return found[0]
 
-    def find(self, role: str, required: bool = True) -> int | None:
-        keys = {c: column_key(self._columns[c]) for c in self.free}
+    def _take(self, asked: str) -> int:
+        self._free.remove(column := self.position(asked, self._free))
+        return column
+
+    def _by_name(self, role: str, labelled: bool) -> list[int]:
+        keys = {c: column_key(self._table.columns[c]) for c in self._free}
         found = [c for c, key in keys.items() if key == role]
         found = found or [c for c, key in keys.items() if ROLES.get(key) == role]
-        if len(found) > 1 and required:
-            raise self.error(role, f"has several columns that could be the {role}")
-        for column in found:
-            self.free.remove(column)
-        return found[0] if found else None
+        if len(found) > 1 and (labelled or role != "label"):
+            raise self._error(role, f"has several columns that could be the {role}")
+        self._free = [c for c in self._free if c not in found]
+        return found
 
-    def error(self, role: str, problem: str) -> ValueError:
+    def _guess_text(self, options: ReadOptions) -> int:
+        names, has_header, free = self._table.columns, self._table.has_header, self._free
+        if titles := self.roles["title"]:
+            if any(self._size(column) > self._size(titles[0]) for column in free):
+                raise self._error("text", "has titles, but no column that is clearly the text")
+            return titles.pop()
+        found = list(filter(self._has_words, free)) if names[1:] else free[:]
+        if found[1:] and (has_header or not options.labelled):
+            found = [c for c in found if not all(map(_CODE.fullmatch, self._values(c)))]
+        if not has_header and len(free) == 2 and (options.labelled or found[1:]):
+            # Of a text and a label, the text varies more. Beside an id, it is the longer too.
+            rivals = [c for c in free if not next(self._values(c), "").startswith(PREFIX)] or free
+            text = max(rivals, key=lambda c: (len({*self._values(c)}), c in found, self._size(c)))
+            is_sure = options.labelled or text == max(rivals, key=self._size)
+            found = [text] if is_sure and text in found else []
+        is_doubtful = has_header and not options.header
+        if len(found) != 1 or (is_doubtful and free[1:] and any(map(_CODE.fullmatch, names))):
+            raise self._error("text", "has no column that is clearly the text")
+        if is_doubtful and not (names[1:] or column_key(names[0]) in ROLES):
+            warnings.warn(
+                f"The first row of {self._name}, {self._listed()}, is taken as its header. If it "
+                "is a text, pass --no-header (header=False in Python).",
+                stacklevel=2,
+            )
+        free.remove(found[0])
+        return found[0]
+
+    def _check_labels(self, is_known: bool, options: ReadOptions) -> list[int]:
+        labels, free = self.roles["label"], self._free
+        if not labels and len(free) == 1 and not self._table.has_header:
+            counts = Counter(self._values(free[0]))
+            lone = [place for place, count in enumerate(counts.values()) if count == 1]
+            if counts.total() > 20 and lone == [0] and options.header is None:
+                warnings.warn(
+                    f"No other row of {self._name} has the first row's label. If that row is a "
+                    "header, pass --header and --label-column (header=, label_column= in Python).",
+                    stacklevel=2,
+                )
+            return free
+        if not labels and len(labels := list(filter(self._are_flags, free))) < 2:
+            raise self._error("label", "has no column that is clearly the label")
+        if labels[1:] and not all(self._are_flags(c) for c in labels if self._has_words(c)):
+            raise self._error("label", "is given several label columns, not all of 0 and 1")
+        # A column named "topic" or "tag" may be just one of several 0/1 columns.
+        is_sure = is_known or labels[1:] or self._find("label", labels)
+        if not is_sure and self._are_flags(labels[0]) and sum(map(self._are_flags, free)) > 1:
+            raise self._error("label", "has several 0/1 columns, of which one or all are labels")
+        return labels
+
+    def _values(self, column: int) -> Iterator[str]:
+        return map(cell_text, self._table.peek(column))
+
+    def _size(self, column: int) -> int:
+        return sum(len(value.encode(errors="replace")) for value in self._values(column))
+
+    def _has_words(self, column: int) -> bool:
+        return not all(map(NUMBER.fullmatch, self._values(column)))
+
+    def _are_flags(self, column: int) -> bool:
+        """Nearly all will do, so that a stray value is reported and not its column lost."""
+        flags = [value.lower() in FLAGS for value in self._values(column)]
+        return sum(flags) > 0.9 * len(flags)
+
+    def _error(self, role: str, problem: str) -> ValueError:
+        header = ", or pass --no-header (header=False) if the first row is data"
         return ValueError(
             f"{self._name} {problem}. Its columns are {self._listed()}. Name one with "
-            f"--{role}-column ({role}_column= in Python), or pass --no-header (header=False) if "
-            "the first row is data."
+            f"--{role}-column ({role}_column= in Python){header * self._table.has_header}."
         )
 
     def _listed(self) -> str:
-        return ", ".join(map(reprlib.repr, self._columns[:40])) + " ..." * (len(self._columns) > 40)
+        columns = self._table.columns
+        return ", ".join(map(reprlib.repr, columns[:40])) + " ..." * (len(columns) > 40)

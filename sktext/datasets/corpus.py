@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from sktext.datasets.columns import find_column
 from sktext.datasets.reading import Document, open_documents
 from sktext.datasets.tables import ReadOptions, cell_text
 
@@ -25,6 +24,7 @@ def load_corpus(
     errors: str = "strict",
     skip_bad_rows: bool = False,
     labelled: bool = True,
+    delimiter: str | None = None,
 ) -> pd.DataFrame:
     """Read labelled text from a file, or from a folder with a folder for each class.
 
@@ -46,13 +46,15 @@ def load_corpus(
         Whether the first row names the columns. Without one, they are "1", "2" and so on. By
         default CSV and xlsx have one, and tab-separated lines have one if a name is known.
     sheet : str, optional
-        The sheet to read, in a workbook that has several.
+        The table to read, of a workbook or a JSON object that holds several.
     encoding, errors : str, default="utf-8" and "strict"
         As in `open`. The encoding is never guessed; try "gb18030" for Chinese Windows files.
     skip_bad_rows : bool, default=False
-        Leave out rows that cannot be read, with a warning, instead of raising an error.
+        Leave out rows that cannot be read, with a warning, if they are under about a quarter.
     labelled : bool, default=True
         False reads text to predict, and returns no `label`.
+    delimiter : str, optional
+        What parts the columns: any characters, "tab", "space" (the first only) or "none".
 
     Returns
     -------
@@ -67,31 +69,22 @@ def load_corpus(
     >>> load_corpus("reviews.csv").to_dict("records")
     [{'text': '很好吃', 'label': '007'}]
     """
-    options = ReadOptions(
-        text_column,
-        label_column if isinstance(label_column, str | None) else list(label_column),
-        title_column,
-        label_separator,
-        Path(class_names) if isinstance(class_names, str | PathLike) else _listed(class_names),
-        header,
-        sheet,
-        encoding,
-        errors,
-        skip_bad_rows,
-        labelled,
-    )
-    return read_corpus(Path(path), options)
+    options = {name: value for name, value in locals().items() if name != "path"}
+    return read_corpus(Path(path), ReadOptions(**options))
 
 
 def read_corpus(path: Path, options: ReadOptions, group_column: str | None = None) -> pd.DataFrame:
     with open_documents(path, options) as reader:
-        asked = [] if group_column is None else [group_column]
-        kept = [find_column(name, reader.columns, str(path)) for name in asked]
+        every = range(len(reader.columns))
+        kept = [] if group_column is None else [reader.layout.position(group_column, every)]
         documents = [d._replace(cells=[d.cells[column] for column in kept]) for d in reader]
     if not documents:
         raise ValueError(f"{path} has no rows. Check that it is the right file.")
-    frame = document_frame(documents, reader.has_titles)
+    frame = document_frame(documents, bool(reader.taken["title"]))
     frame.attrs["columns"] = reader.describe_columns()
+    # The number of a column holds only for a file as wide, and is not worth keeping if guessed.
+    numbered = reader.taken | {"all": reader.table.columns} if options.named() else {}
+    frame.attrs["roles"] = reader.taken if reader.table.has_header else numbered
     if kept:
         groups = [cell_text(document.cells[0]) for document in documents]
         # A row with an empty cell is a group of its own.
@@ -111,7 +104,3 @@ def document_frame(documents: Sequence[Document], has_titles: bool) -> pd.DataFr
         columns["title"] = [document.title for document in documents]
     # Arrow strings would refuse the lone surrogates that JSON can hold.
     return pd.DataFrame(columns, dtype=object)
-
-
-def _listed(names: Sequence[str] | None) -> list[str] | None:
-    return None if names is None else list(names)

@@ -1,125 +1,122 @@
-"""CSV, TSV, fastText and plain lines of text.
+"""CSV, TSV, fastText and plain lines of text."""
 
-Python's csv module is not used: its limit on a cell is process-wide, and a stray quote makes it
-merge rows without a word.
-"""
-
+import importlib.util
 import re
+import warnings
 from collections import Counter, deque
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain, islice
+from statistics import mode
+from typing import Any
 
-from sktext.datasets.headers import looks_like_header, table_from_grid
-from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table
+from sktext.datasets.headers import known_names, table_from_grid
+from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, PREFIX, Line, ReadOptions, Row, Table
 
-Line = tuple[int, str]
+_LINES_TO_JUDGE_BY = 100
+_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
+_FASTTEXT_LABEL = re.compile(rf"(?<!\S){PREFIX}(\S+)\s*")
+_QUOTED = r'[^"]*(?:""[^"]*)*'
 
-_LINES_TO_JUDGE_BY = 50
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
-_INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
+# The csv module's limit on a cell is process-wide, but a second instance of it has its own.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv: Any = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_RECORD_LENGTH)
 
 
 def read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> Table:
     top = list(islice(lines, _LINES_TO_JUDGE_BY))
-    filled = [line for _, line in top if line.strip()]
-    lines = chain(top, lines)
-    if filled and sum(bool(_FASTTEXT_LABEL.search(line)) for line in filled) > len(filled) / 2:
-        return Table(["text", "label"], _fasttext_rows(lines))
+    lines, filled = chain(top, lines), [line for _, line in top if line.strip()] or [""]
     is_table = suffix in (".csv", ".tsv")
-    delimiter = _find_delimiter(top, suffix, options)
-    if delimiter is None:
-        rows = (Row(f"line {number}", [line]) for number, line in lines)
-        return table_from_grid(rows, options, expect_header=False)
-    return table_from_grid(_split_rows(lines, delimiter), options, is_table and delimiter != "\t")
 
-
-def _find_delimiter(top: list[Line], suffix: str, options: ReadOptions) -> str | None:
-    """The separator that gives a known header, or else the same number of cells most often."""
-
-    def merit(delimiter: str) -> tuple[bool, float]:
-        rows = [row for row in _split_rows(iter(top), delimiter) if any(row.cells)]
-        has_header = any(len(row.cells) > 1 and looks_like_header(row, options) for row in rows[:5])
-        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    def merit(mark: str) -> tuple[bool, float]:
+        """Whether a delimiter gives a known header, and the share of rows of one width."""
+        rows = [row.cells for row in _split_rows(iter(top), mark, []) if any(row.cells)]
+        widths = Counter(len(cells) for cells in rows if cells[1:])
         share = max(widths.values(), default=0) / max(len(rows), 1)
+        names = [len(known_names(cells, options)) * (len(cells) > 1) for cells in rows[:20]]
         # A first word such as "Review," is no header of a file that isn't otherwise a table.
-        return has_header and share > (0.5 if suffix in (".csv", ".tsv") else 0.9), share
+        is_sure = any(count > 1 for count in names[: 20 if is_table else 1])
+        is_likely = any(names[:5]) and share > (0.5 if is_table else 0.9)
+        return is_sure or is_likely, share if share >= 0.5 else 0
 
-    merits = {delimiter: merit(delimiter) for delimiter in "\t,;"}
-    if suffix == ".csv":
-        first = next((line for _, line in top if line.strip()), "")
-        is_one_column = looks_like_header(Row("", [first.strip('" ')]), options)
-        best = max(",;\t", key=merits.__getitem__)
-        return "," if is_one_column and not merits[best][0] else best
-    for delimiter, (has_header, _) in merits.items():
-        if has_header:
-            return delimiter
-    return "\t" if suffix == ".tsv" or merits["\t"][1] >= 0.5 else None
-
-
-def _fasttext_rows(lines: Iterator[Line]) -> Iterator[Row]:
-    for number, line in lines:
-        if line.strip():
-            labels = _FASTTEXT_LABEL.findall(line)
-            label = labels if len(labels) > 1 else "".join(labels)
-            yield Row(f"line {number}", [_FASTTEXT_LABEL.sub("", line), label])
-
-
-@cache
-def _quoted_cell(delimiter: str) -> re.Pattern[str]:
-    return re.compile(rf' *"({_INSIDE_QUOTES.pattern})(?:(") *(?={delimiter}|\Z)|\Z)')
+    mark = _WORDS.get(options.delimiter or "", options.delimiter or "")
+    if not mark and suffix == ".csv":
+        mark = max(",;\t|", key=merit)
+        mark = "," if known_names([filled[0].strip('" ')], options) and not merit(mark)[0] else mark
+    elif not mark:
+        marks = [m for m in "\t,;|" if merit(m)[0] or (m == "\t" and merit(m)[1])]
+        mark = marks[0] if marks else "\t" if is_table else "none"
+    has_names, share = merit(mark)
+    has_prefixes = 2 * sum(PREFIX in line for line in filled) >= len(filled)
+    is_declared = share > 0.5 and (is_table or options.header or options.named())
+    if has_prefixes and (mark == "none" or not (options.delimiter or has_names or is_declared)):
+        return Table(["text", "label"], (_fasttext_row(*n) for n in lines if n[1].strip()))
+    rows = _split_rows(lines, mark, top if mark == "\t" else [], has_names)
+    expect_header = is_table and mark != "\t" and PREFIX not in filled[0]
+    table = table_from_grid(rows, options, expect_header, is_list=not is_table)
+    table.has_prefixes = has_prefixes
+    return table
 
 
-def _split_rows(lines: Iterator[Line], delimiter: str) -> Iterator[Row]:
-    """Split lines into cells. A quote that doesn't close at the end of a cell is plain text."""
+def _fasttext_row(number: int, line: str) -> Row:
+    labels, text = _FASTTEXT_LABEL.findall(line), _FASTTEXT_LABEL.sub("", line)
+    return Row(f"line {number}", [text, labels if labels[1:] else "".join(labels)])
+
+
+def _split_rows(
+    lines: Iterator[Line], mark: str, top: list[Line], has_names: bool = False
+) -> Iterator[Row]:
+    """Split lines into cells. Where csv finds a stray quote, it is text, and the line a row."""
     ahead: deque[Line] = deque()
 
-    def peek(count: int) -> str | None:
-        if count == len(ahead):
-            ahead.extend(islice(lines, 1))
-        return ahead[count][1] if count < len(ahead) else None
+    def following(taken: list[Line]) -> Iterator[str]:
+        yield taken[0][1] + "\n"
+        while line := ahead.popleft() if ahead else next(lines, None):
+            taken.append(line)
+            yield line[1] + "\n"
 
-    def read_on(start: str) -> tuple[list[str], str] | None:
-        """Follow an open quote: its lines, and what comes after it closes."""
-        parts, size = [start], len(start)
-        while size < MAX_RECORD_LENGTH and (line := peek(len(parts) - 1)) is not None:
-            match = _quoted_cell(delimiter).match('"' + line)
-            if match is None:
-                return None
-            parts.append(match[1])
-            size += len(line) + 1
-            if match[2]:
-                return parts, line[match.end() - 1 :]
-        return None
-
-    usual_tabs = 0
-    while peek(0) is not None:
-        number, line = ahead.popleft()
-        if '"' not in line:
-            usual_tabs = line.rstrip().count("\t") or usual_tabs
-            yield Row(f"line {number}", line.split(delimiter))
-            continue
-        cells, position, fault = [], 0, None
-        while position <= len(line):
-            match = _quoted_cell(delimiter).match(line, position)
-            found = read_on(match[1]) if match and not match[2] else None
-            # Lines that are each a whole row of tabs are rows, however their quotes pair up.
-            if found and delimiter == "\t" and "\t" in "".join(found[0]):
-                n_tabs = usual_tabs or line.rstrip().count("\t")
-                ends = line, ahead[len(found[0]) - 2][1]
-                if all(e.rstrip().count("\t") <= n_tabs <= e.count("\t") for e in ends):
-                    found = None
-            if match and match[2]:
-                cell, position = match[1].replace('""', '"'), match.end() + 1
-            elif found:
-                cell, line, position = "\n".join(found[0]).replace('""', '"'), found[1], 1
-                for _ in found[0][1:]:
-                    ahead.popleft()
-            else:
-                if match and delimiter != "\t":
+    while first := ahead.popleft() if ahead else next(lines, None):
+        taken, place, line, fault = [first], f"line {first[0]}", first[1], None
+        if mark == "none" or not (line.strip() or mark in line):
+            cells = [line] if line.strip() else []
+        elif mark == " " or len(mark) > 1 or '"' not in line:
+            cells = line.split(None, 1) if mark == " " else line.split(mark)
+        else:
+            reader = _csv.reader(following(taken), delimiter=mark, strict=1, skipinitialspace=1)
+            try:
+                cells = next(reader)
+            except _csv.Error:
+                cells = []
+            if not cells or (top and taken[1:] and _are_rows(taken, cells, top, has_names)):
+                ahead.extendleft(reversed(taken[1:]))
+                m = re.escape(mark)
+                found = re.findall(rf'{m}(?: *"({_QUOTED})" *(?={m}|\Z)|([^{m}]*))', mark + line)
+                cells = [quoted.replace('""', '"') or plain for quoted, plain in found]
+                if mark != "\t" and any(re.fullmatch(f' *"{_QUOTED}', c) for _, c in found):
                     fault = "a quote opens and never closes"
-                end = line.find(delimiter, position)
-                end = len(line) if end < 0 else end
-                cell, position = line[position:end], end + 1
-            cells.append(cell)
-        yield Row(f"line {number}", cells, fault)
+        yield Row(place, cells, fault)
+
+
+def _are_rows(lines: list[Line], cells: list[str], top: list[Line], has_names: bool) -> bool:
+    """Whether tab-separated lines whose quotes pair up are rows of a file that quotes nothing."""
+    ends = lines[0][1], lines[-1][1]
+    counts = [line.rstrip().count("\t") for _, line in top if '"' not in line and "\t" in line]
+    n_tabs = mode(counts or [ends[0].rstrip().count("\t")])
+    if not (n_tabs and all(e.rstrip().count("\t") <= n_tabs <= e.count("\t") for e in ends)):
+        return False
+    sample = "\n".join(line for _, line in top)
+    unquoted = re.sub(rf'(?m)(?<![^\t\n])"{_QUOTED}(?:"(?=\t|$)|\Z)', "", sample)
+    if '"' in unquoted or len(cells) != n_tabs + 1:
+        return True
+    # Between two rows, the quotes would hold a label or an id like those of other rows.
+    inner = [p for c in cells if "\n" in c for p in re.split("[\t\n]", NUMBER.sub("0", c))[1:-1]]
+    outer = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
+    are_rows = bool({*filter(None, inner)} & {*re.split("[\t\n]", NUMBER.sub("0", outer))})
+    if has_names if are_rows else len(lines) > 2:
+        warnings.warn(
+            f"Lines {lines[0][0]} to {lines[-1][0]} could be several rows, or one with a quoted "
+            f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt.",
+            stacklevel=2,
+        )
+    return are_rows

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from sktext.base.labels import label_key
+
 # Ten rows give up one to validation.
 _SMALLEST_CLASS = 10
 
@@ -44,11 +46,19 @@ def diagnose_corpus(corpus: pd.DataFrame) -> list[str]:
         findings.append(
             f"Classes too small to split (under {_SMALLEST_CLASS} rows): {_examples(small)}."
         )
-    spellings = Counter(str(label).casefold() for label in sizes)
+    columns = corpus.attrs.get("roles", {}).get("label", [])
+    if columns[1:] and (unused := [column for column in columns if column not in sizes]):
+        findings.append(f"Label columns that mark no row: {_examples(unused)}.")
+    spellings = Counter(map(label_key, sizes))
     if twins := sorted(
-        (label for label in sizes if spellings[str(label).casefold()] > 1), key=str.casefold
+        (label for label in sizes if spellings[label_key(label)] > 1), key=label_key
     ):
-        findings.append(f"Labels that differ only by case: {_examples(twins)}.")
+        by = (
+            "case"
+            if len({str(t).casefold() for t in twins}) == len({*map(label_key, twins)})
+            else "spelling"
+        )
+        findings.append(f"Labels that differ only by {by}: {_examples(twins)}.")
     for mark in "|,;，、":
         joined = [label for label in sizes if mark in str(label)]
         if any(part.strip() in sizes for label in joined for part in str(label).split(mark)):

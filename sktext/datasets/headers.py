@@ -1,112 +1,130 @@
 """Finding the header of a grid of cells."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, tee
+from statistics import median_high
+from typing import Any
 
 from sktext.datasets.columns import ROLES, column_key
-from sktext.datasets.tables import ReadOptions, Row, Table, cell_text
+from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text
 
-_ROWS_ABOVE_HEADER = 20
+_ROWS_TO_JUDGE_BY = 40
 _LONGEST_USUAL_NAME = 30
 
 
-def looks_like_header(row: Row, options: ReadOptions) -> bool:
-    return bool(_known_names(row, options))
+def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
+    keys = [column_key(text[:200]) for text in map(cell_text, cells)]
+    given = _keys(options.named()) | _keys(options.remembered)
+    return {column: key for column, key in enumerate(keys) if key in ROLES or key in given}
 
 
-def _known_names(row: Row, options: ReadOptions) -> dict[int, str]:
-    keys = [column_key(text[:200]) for text in map(cell_text, row.cells)]
-    asked = _asked_names(options)
-    return {column: key for column, key in enumerate(keys) if key in ROLES or key in asked}
-
-
-def _asked_names(options: ReadOptions) -> set[str]:
-    labels = options.label_column
-    asked = [options.text_column, *(labels if isinstance(labels, list) else [labels])]
+def _keys(columns: dict[str, list[str]]) -> set[str]:
     # A column's number may just as well be a label in the first row.
-    return {column_key(name) for name in asked if name and not name.isdigit()}
+    return {column_key(name) for name in chain(*columns.values()) if not name.isdigit()}
 
 
-def _is_surely_header(row: Row, options: ReadOptions) -> bool:
-    names = set(_known_names(row, options).values())
-    return len(names) > 1 or bool(names & _asked_names(options))
-
-
-def _is_row_of_a_class(row: Row, top: list[Row], options: ReadOptions) -> bool:
-    """A class may be called "review" or "comment": then it recurs, or stands beside a sentence."""
-    names = _known_names(row, options).items()
-    others = (other for other in top if other.cells != row.cells)
-    recurs = any(names & _known_names(other, options).items() for other in others)
-    return recurs or any(len(cell_text(cell)) > _LONGEST_USUAL_NAME for cell in row.cells)
-
-
-def table_from_grid(rows: Iterator[Row], options: ReadOptions, expect_header: bool) -> Table:
+def table_from_grid(
+    rows: Iterator[Row], options: ReadOptions, expect_header: bool, is_list: bool = False
+) -> Table:
     """Find the header below any title lines, and hold every later row to its width."""
-    rows = (row for row in rows if row.fault or _filled(row))
-    top = list(islice(rows, _ROWS_ABOVE_HEADER))
+    rows, ahead = tee(rows)
+    top = list(islice((row for row in ahead if row.fault or _filled(row)), _ROWS_TO_JUDGE_BY))
     if not top:
         return Table([], iter(()))
-    widths = sorted(len(row.cells) for row in top)
-    start = None if options.header is False else _find_header(top, options, expect_header)
+    expect_header = expect_header or bool(options.header)
+    start = None if options.header is False else _find_header(top, options, expect_header, is_list)
     if start is None:
-        columns = [str(number + 1) for number in range(widths[len(widths) // 2])]
-        return Table(columns, _hold_to_width(chain(top, rows), len(columns)), has_header=False)
-    names = [cell_text(cell) for cell in top[start].cells]
-    used = max(_last_filled(row) for row in top[start:])
-    while len(names) > used:
-        names.pop()
-    body = _flag_repeats(chain(top[start + 1 :], rows), top[start])
-    return Table(_name_columns(names), _hold_to_width(body, len(names)))
-
-
-def _find_header(top: list[Row], options: ReadOptions, expect_header: bool) -> int | None:
-    counts = sorted(_filled(row) for row in top)
-    usual = counts[len(counts) // 2]
-    for position, row in enumerate(top[:5]):
-        if _filled(row) > 1 and _is_surely_header(row, options):
-            return position
-    for position, row in enumerate(top):
-        is_full = _filled(row) >= min(usual, 2)
-        if is_full and looks_like_header(row, options):
-            if expect_header or options.header:
-                return position
-            if usual == 1:
-                # In a list of texts, a first line such as "comment" may well be one of them.
-                return position if column_key(cell_text(row.cells[0])) == "text" else None
-            return None if _is_row_of_a_class(row, top, options) else position
-        if is_full and _filled(row) >= usual:
-            return position if expect_header or options.header else None
-    return 0 if expect_header or options.header else None
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell_text(cell)) for cell in row.cells)
-
-
-def _last_filled(row: Row) -> int:
-    return max((number + 1 for number, cell in enumerate(row.cells) if cell_text(cell)), default=0)
-
-
-def _name_columns(names: list[str]) -> list[str]:
-    return [
+        columns = [str(n + 1) for n in range(median_high(len(row.cells) for row in top))]
+        return Table(columns, _body(rows, len(columns), None, options), has_header=False)
+    header, used = top[start], max(map(_last_filled, top[start:]))
+    names = [cell_text(cell) for cell in header.cells[:used]]
+    columns = [
         name if name and name not in names[:position] else f"{name or 'column'} {position + 1}"
         for position, name in enumerate(names)
     ]
+    rows = islice(dropwhile(lambda row: row is not header, rows), 1, None)
+    # A header may be merged down two rows.
+    rows = dropwhile(lambda row: row.cells == header.cells and len(names) > 1, rows)
+    choices = [f"header: {header.place}"] * bool(start)
+    return Table(columns, _body(rows, len(names), header, options), choices=choices)
 
 
-def _flag_repeats(rows: Iterator[Row], header: Row) -> Iterator[Row]:
-    """Files that were joined end to end have a header at each seam."""
+def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: bool) -> int | None:
+    names = [known_names(row.cells, options) for row in top]
+    asked, trusted = _keys(options.named()), {"text", *_keys(options.remembered)}
+    usual = median_high(map(_filled, top))
+
+    def is_row_of_a_class(at: int) -> bool:
+        """A class may be called "review": then it recurs, or stands beside a sentence."""
+        others = (n for row, n in zip(top, names, strict=True) if row.cells != top[at].cells)
+        sizes = (len(cell_text(cell)) for c, cell in enumerate(top[at].cells) if c not in names[at])
+        recurs = any(names[at].items() & other.items() for other in others)
+        return recurs or max(sizes, default=0) > _LONGEST_USUAL_NAME
+
+    def rank(at: int) -> tuple[int, int, bool]:
+        """How surely a row is the header. Rows whose values recur below it are data, not titles."""
+        keys = set(names[at].values())
+        below = {cell for row in top[at + 1 :] for cell in _cells(row)}
+        is_first = 2 * sum(bool(_cells(row) & below) for row in top[:at]) <= max(at, 2)
+        is_sure = keys & asked or len(keys) > 1 or (keys & trusted and not is_row_of_a_class(at))
+        if not (is_sure and is_first and _filled(top[at]) > 1):
+            return 0, 0, False
+        roles = {ROLES.get(key) for key in keys} & {"text", "label"}
+        return 1 + len(keys & asked), len(roles), bool(keys & trusted)
+
+    if any(rank(best := max(range(len(top)), key=rank))):
+        return best
+    if usual == 1:
+        # In a list of texts, a line such as "comment" may well be one of them.
+        for at, keys in enumerate(set(known.values()) for known in names[:5]):
+            if keys & asked or (keys & trusted and not at) or (keys and not is_list):
+                return at
+        return 0 if expected else None
+    for at, row in enumerate(top):
+        if names[at] and _filled(row) > 1:
+            return at if expected or not is_row_of_a_class(at) else None
+        if _filled(row) >= usual:
+            return at if expected or (not options.labelled and _names_numbers(top[at:])) else None
+    return 0 if expected else None
+
+
+def _names_numbers(rows: list[Row]) -> bool:
+    """Whether the first row has a word above a column of numbers."""
+    columns = zip(*([cell_text(cell) for cell in row.cells] for row in rows), strict=False)
+    return any(c[0].isalpha() and c[2:] and all(map(NUMBER.fullmatch, c[1:])) for c in columns)
+
+
+def _cells(row: Row) -> set[tuple[int, str]]:
+    return {(column, text) for column, text in enumerate(map(cell_text, row.cells)) if text}
+
+
+def _filled(row: Row) -> int:
+    return len(_cells(row))
+
+
+def _last_filled(row: Row) -> int:
+    return max(_cells(row), default=(-1,))[0] + 1
+
+
+def _body(
+    rows: Iterator[Row], width: int, header: Row | None, options: ReadOptions
+) -> Iterator[Row]:
+    """Without labels, empty rows before the last stay, so that answers line up with the file."""
+    empty: list[str] = []
     for row in rows:
-        is_repeat = row.cells == header.cells and _filled(row) > 1
-        yield row._replace(fault="it repeats the header") if is_repeat else row
-
-
-def _hold_to_width(rows: Iterator[Row], width: int) -> Iterator[Row]:
-    for row in rows:
-        if row.fault or len(row.cells) == width:
+        size = len(row.cells)
+        if not (row.fault or any(map(cell_text, row.cells)) or (size == width == 1)):
+            empty += [row.place] * (not options.labelled and (size > 0 or width == 1))
+            continue
+        yield from (Row(place, [""] * width) for place in empty)
+        empty = []
+        if header and row.cells == header.cells and width > 1:
+            yield row._replace(fault="it repeats the header")
+        elif row.fault or size == width:
             yield row
-        elif len(row.cells) > width >= _last_filled(row):
+        elif size < width:
+            yield Row(row.place, row.cells + [""] * (width - size), absent=(*range(size, width),))
+        elif _last_filled(row) <= width:
             yield row._replace(cells=row.cells[:width])
         else:
-            fault = f"it has {len(row.cells)} cell{'s' * (len(row.cells) != 1)}, not {width}"
-            yield row._replace(fault=f"{fault}; check its separators and quotes")
+            yield row._replace(fault=f"it has {size} cells, not {width}; check its quotes")

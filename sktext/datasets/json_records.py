@@ -8,18 +8,14 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from sktext.datasets.columns import ROLES, column_key
-from sktext.datasets.tables import MAX_JSON_DEPTH, MAX_RECORD_LENGTH, Row, Table, too_long
+from sktext.datasets.headers import table_from_grid
+from sktext.datasets.tables import MAX_RECORD_LENGTH, Line, ReadOptions, Row, Table, too_long
 
 _RECORDS_TO_FIND_KEYS_IN = 1_000
 _CHUNK = 1 << 20
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
-_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+_BETWEEN_RECORDS: Any = re.compile(r"[\s,\ufeff]*")
 
-Record = tuple[str, Any]
-
-
-class _Fault(str):
-    """Why a record could not be parsed."""
+Record = tuple[str, Any]  # a place, and the value there or the error in parsing it
 
 
 def _number(written: str) -> float | str:
@@ -28,120 +24,94 @@ def _number(written: str) -> float | str:
     return number if number.is_integer() or repr(number) == written else written
 
 
-_parse = json.JSONDecoder(parse_float=_number, strict=False).decode
+_DECODER = json.JSONDecoder(parse_float=_number, strict=False)
 
 
-def read_json_lines(lines: Iterator[tuple[int, str]], name: str) -> Table:
-    def records() -> Iterator[Record]:
-        for number, line in lines:
-            if not line.strip():
-                continue
-            _check_depth(line, f"{name}, line {number}")
-            try:
-                yield f"line {number}", _parse(line)
-            except json.JSONDecodeError as error:
-                yield f"line {number}", _Fault(f"it is not JSON ({error.msg})")
+def read_json_lines(lines: Iterator[Line], options: ReadOptions) -> Table:
+    def parse(line: str) -> Any:
+        try:
+            return _DECODER.decode(line)
+        except json.JSONDecodeError as error:
+            return error
 
-    return _table(records())
+    return _table(((f"line {n}", parse(line)) for n, line in lines if line.strip()), options)
 
 
-def read_json(file: IO[str], name: str) -> Table:
+def read_json(file: IO[str], name: str, options: ReadOptions) -> Table:
     """Read a list of records, records one after another, or an object that holds the table."""
     records = _top_level_values(file, name)
     first = list(islice(records, 2))
-    if len(first) == 1 and (inner := _unwrap(first[0][1])) is not None:
-        return _table((f"record {number}", record) for number, record in enumerate(inner, start=1))
-    return _table(chain(first, records))
+    if len(first) == 1 and (inner := _unwrap(first[0][1], name, options.sheet)) is not None:
+        return _table(((f"record {n}", record) for n, record in enumerate(inner, start=1)), options)
+    return _table(chain(first, records), options)
 
 
-def _unwrap(value: Any) -> list[Any] | None:
+def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
     if not (isinstance(value, dict) and value):
         return None
-    if any(ROLES.get(column_key(key)) == "text" and type(value[key]) is str for key in value):
+    texts = [value[key] for key in value if ROLES.get(column_key(key)) == "text"]
+    if any(isinstance(text, str) for text in texts):
         return None
-    columns: Any = list(value.values())
+    parts: Any = list(value.values())
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        return [
-            dict(zip(map(str, value["columns"]), row, strict=True))
-            if isinstance(row, list) and len(row) == len(value["columns"])
-            else row
-            for row in value["data"]
-        ]
-    if all(isinstance(column, dict) for column in columns):
-        if any(column_key(key) in ROLES for key in columns[0]):
-            return columns
-        return [{key: value[key].get(row) for key in value} for row in columns[0]]
-    tables = [c for c in columns if isinstance(c, list) and c and isinstance(c[0], dict)]
-    if len(tables) == 1:
-        return tables[0]
-    if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
-        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
-    return None
+        keys = list(map(str, value["columns"]))
+        rows = (r if isinstance(r, list) and len(r) == len(keys) else None for r in value["data"])
+        return [row and dict(zip(keys, row, strict=True)) for row in rows]
+    if all(isinstance(part, dict) for part in parts):
+        if any(column_key(key) in ROLES for key in parts[0]):
+            return parts
+        return [{key: value[key].get(row) for key in value} for row in parts[0]]
+    kinds = {key: type(part[0]) for key, part in value.items() if isinstance(part, list) and part}
+    tables = [key for key in kinds if kinds[key] is dict]
+    is_even = len(kinds) == len(parts) and len(set(map(len, parts))) == 1
+    if is_even and (texts or not tables) and str in kinds.values():
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    tables = tables or [key for key in kinds if kinds[key] is list]
+    if len(tables) > 1 and sheet not in tables:
+        raise ValueError(
+            f"{name} holds the tables {tables}. Choose one with --sheet (sheet= in Python)."
+        )
+    return value[sheet if sheet in tables else tables[0]] if tables else None
 
 
 def _top_level_values(file: IO[str], name: str) -> Iterator[Record]:
+    """The items of a list, or values one after another, without holding more than the limit."""
     buffer, position, line, in_list = "", 0, 1, None
     while True:
-        start = _BETWEEN_RECORDS.match(buffer, position).end()  # type: ignore[union-attr]
-        line += buffer.count("\n", position, start)
-        position, place = start, f"{name}, line {line}"
-        if position < len(buffer) and in_list is None:
+        start = _BETWEEN_RECORDS.match(buffer, position).end()
+        line, position = line + buffer.count("\n", position, start), start
+        if in_list is None and position < len(buffer):
             in_list = buffer[position] == "["
             position += in_list
-            continue
-        if in_list and buffer.startswith("]", position):
+        elif in_list and buffer.startswith("]", position):
             position, in_list = position + 1, None
-            continue
-        end = _value_end(buffer, position, place)
-        if end is not None:
-            try:
-                yield f"line {line}", _parse(buffer[position:end])
-            except json.JSONDecodeError as error:
-                yield f"line {line + error.lineno - 1}", _Fault(f"it is not JSON ({error.msg})")
-            line += buffer.count("\n", position, end)
-            position = end
-        elif len(buffer) - position >= MAX_RECORD_LENGTH:
-            raise too_long(place)
-        elif more := file.read(max(_CHUNK, len(buffer) - position)):
+        elif (found := _next_value(buffer, position, name, line)) is not None:
+            yield f"line {line}", found[0]
+            line, position = line + buffer.count("\n", position, found[1]), found[1]
+        elif (held := len(buffer) - position) >= MAX_RECORD_LENGTH:
+            raise too_long(f"{name}, line {line}")
+        elif more := file.read(min(max(_CHUNK, held), MAX_RECORD_LENGTH - held)):
             buffer, position = buffer[position:] + more, 0
-        elif position < len(buffer) or in_list:
-            raise ValueError(f"{place}: the JSON breaks off. Check that the file is whole.")
+        elif held or in_list:
+            raise ValueError(f"{name}, line {line}: the JSON breaks off. Check that it is whole.")
         else:
             return
 
 
-def _value_end(text: str, start: int, place: str) -> int | None:
-    """Where the object, list or string at `start` ends, if it does."""
-    if start < len(text) and text[start] not in '{["':
-        raise ValueError(
-            f"{place}: expected a JSON record, but found {text[start : start + 20]!r}."
-        )
-    depth = 0
-    for token in _STRING_OR_BRACKET.finditer(text, start):
-        first = text[token.start()]
-        depth += (first in "[{") - (first in "]}")
-        if depth > MAX_JSON_DEPTH:
-            raise ValueError(
-                f"{place}: JSON is nested over the limit of {MAX_JSON_DEPTH} levels. Flatten it."
-            )
-        if depth == 0:
-            # A string that reaches the end of the text may go on in the next chunk.
-            return (
-                token.end() if first != '"' or token.end() < len(text) - 1 else _last(text, token)
-            )
-    return None
+def _next_value(text: str, start: int, name: str, line: int) -> tuple[Any, int] | None:
+    """The value at `start` and its end, or None if it may go on past the text."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        if error.msg.startswith("Unterminated") or error.pos > len(text) - len("-Infinity"):
+            return None
+        if (resume := text.find("\n{", start)) > 0:
+            return error, resume
+        line += text.count("\n", start, error.pos)
+        raise ValueError(f"{name}, line {line}: it is not JSON ({error.msg}). Mend it.") from None
 
 
-def _last(text: str, token: re.Match[str]) -> int | None:
-    return token.end() if text.endswith(("]", "\n"), token.end()) else None
-
-
-def _check_depth(line: str, place: str) -> None:
-    if line.count("[") + line.count("{") > MAX_JSON_DEPTH and line.lstrip()[0] in "[{":
-        _value_end(line.lstrip(), 0, place)
-
-
-def _table(records: Iterator[Record]) -> Table:
+def _table(records: Iterator[Record], options: ReadOptions) -> Table:
     records = ((p, {"text": r} if type(r) is str else r) for p, r in records)
     head = list(islice(records, _RECORDS_TO_FIND_KEYS_IN))
     keys = list(dict.fromkeys(key for _, r in head if isinstance(r, dict) for key in r))
@@ -159,8 +129,13 @@ def _table(records: Iterator[Record]) -> Table:
                     )
                 absent = tuple(column for column, key in enumerate(keys) if key not in record)
                 yield Row(place, [record.get(key) for key in keys], absent=absent)
+            elif isinstance(record, json.JSONDecodeError):
+                yield Row(place, [], f"it is not JSON ({record.msg})")
+            elif isinstance(record, list) and not keys:
+                yield Row(place, record)
             else:
-                fault = record if isinstance(record, _Fault) else "it is not a JSON object"
-                yield Row(place, [], fault)
+                yield Row(place, [], "it is not a JSON object")
 
-    return Table(keys, rows())
+    if head and all(isinstance(record, list) for _, record in head[:2]):
+        return table_from_grid(rows(), options, expect_header=False)
+    return Table(keys or ["text", "label"] * bool(head), rows(), has_keys=True)

@@ -1,22 +1,25 @@
 """From a path to a stream of documents, whatever the format."""
 
 import ast
-import codecs
 import re
 import reprlib
+import unicodedata
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from sktext.datasets.binary_tables import read_parquet, read_xlsx
-from sktext.datasets.columns import FLAGS, find_layout
+from sktext.datasets.columns import FLAGS, Layout
 from sktext.datasets.delimited import read_delimited
 from sktext.datasets.folders import read_folder
 from sktext.datasets.json_records import read_json, read_json_lines
 from sktext.datasets.tables import (
     MAX_DOCUMENT_LENGTH,
+    PREFIX,
     ReadOptions,
     Row,
     Table,
@@ -26,12 +29,9 @@ from sktext.datasets.tables import (
     too_long,
 )
 
-_UNREAD_FORMATS = frozenset(".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split())  # noqa: SIM905
-_READ_FORMATS = ".csv .tsv .txt .json .jsonl .ndjson .xlsx .xlsm .parquet .pq .gz"
-FILE_SUFFIXES = (*_READ_FORMATS.split(), *_UNREAD_FORMATS)
-
-_LIST_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?"""
-_LIST = re.compile(rf"\[\s*+(?:(?:{_LIST_ITEM})[\s,]*+)*+\]")
+UNREAD_FORMATS = ".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split()  # noqa: SIM905
+_LIST_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:-?\d+(?:\.\d*)?|True|False)(?![\d.])"""
+_LIST = re.compile(rf"\[\s*(?:(?:{_LIST_ITEM})[\s,]*)*\]")
 
 
 class Document(NamedTuple):
@@ -47,157 +47,170 @@ class _BadRow(Exception):
 
 @contextmanager
 def open_documents(path: Path, options: ReadOptions) -> Iterator["DocumentReader"]:
-    check_codec(options)
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}. Check the path.")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    name, suffix = str(path), Path(path.name.lower().removesuffix(".gz")).suffix
     if path.is_dir():
-        yield DocumentReader(read_folder(path, options), options, str(path))
-    elif suffix in _UNREAD_FORMATS:
+        yield DocumentReader(read_folder(path, options), options, name)
+    elif suffix in UNREAD_FORMATS:
         raise ValueError(f"{path}: {suffix} files cannot be read. Use CSV, xlsx or JSON Lines.")
     elif suffix in (".xlsx", ".xlsm"):
-        yield DocumentReader(read_xlsx(path, options), options, str(path))
-    elif suffix in (".parquet", ".pq") or (
-        ".parquet." in path.name.lower() and suffix in (".gzip", ".snappy")
-    ):
-        yield DocumentReader(read_parquet(path), options, str(path))
+        yield DocumentReader(read_xlsx(path, options), options, name)
+    elif re.search(r"\.(pq|parquet|parquet\.gzip|parquet\.snappy)(\.gz)?$", name.lower()):
+        yield DocumentReader(read_parquet(path), options, name)
     else:
         with open_text(path, options) as file:
-            yield DocumentReader(_read_text(file, suffix, options, str(path)), options, str(path))
-
-
-def check_codec(options: ReadOptions) -> None:
-    try:
-        b"".decode(codecs.lookup(options.encoding).name)
-        codecs.lookup_error(options.errors)
-    except LookupError as error:
-        raise ValueError(
-            f"{error}. Usual encodings are utf-8, gb18030, big5 and utf-16; errors is strict, "
-            "replace or ignore."
-        ) from None
+            try:
+                yield DocumentReader(_read_text(file, suffix, options, name), options, name)
+            except RecursionError:
+                raise ValueError(f"{name} is nested over the limit. Flatten it.") from None
 
 
 def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> Table:
     if suffix == ".json":
-        return read_json(file, name)
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(read_lines(file, name), name)
-    return read_delimited(read_lines(file, name), suffix, options)
+        return read_json(file, name, options)
+    first = next(lines := read_lines(file, name), (1, ""))
+    is_open = suffix not in (".csv", ".tsv") and not options.delimiter
+    if suffix in (".jsonl", ".ndjson") or (is_open and re.match(r'\{".*\}$', first[1])):
+        return read_json_lines(chain([first], lines), options)
+    return read_delimited(chain([first], lines), suffix, options)
 
 
 class DocumentReader:
     """Iterates over a table's documents. A bad row is an error, or is skipped with a warning."""
 
     def __init__(self, table: Table, options: ReadOptions, name: str) -> None:
-        self._table, self._options, self._name = table, options, name
+        self.table, self._options, self._name = table, options, name
         if not table.columns:
-            first = next(table.rows, None)
-            problem = f", {first.place}: {first.fault}" if first and first.fault else " has no rows"
-            raise ValueError(f"{name}{problem}. Check that it is the right file.")
-        self._layout = layout = find_layout(table, options, name)
-        self._class_names = _read_class_names(options)
-        self.has_titles = layout.title is not None
+            raise ValueError(f"{name} has no rows. Check that it is the right file.")
+        self.layout = Layout(table, options, name)
+        roles = self.layout.roles
+        self._texts, self._labels = roles["text"] + roles["title"], roles["label"]
+        self.taken = {r: [table.columns[c] for c in roles[r]] for r in ("text", "title", "label")}
         self.columns = list(table.columns)
         if not table.has_header:
-            self.columns[layout.text] = "text"
+            self.columns[self._texts[0]] = "text"
+        self._class_names = _read_class_names(options)
+        self._spellings: dict[str, str] = {}
+        cells = [_parse_list(cell) for c in self._labels[:1] for cell in table.peek(c)]
+        self._is_multilabel = options.label_separator or list in map(type, cells)
+        # [0, 1] lists two classes, unless every row is such a pair.
+        self._are_pairs = all(_are_flags(cell) and len(cell) == 2 for cell in cells)
 
     def describe_columns(self) -> str:
         """Say which columns were taken."""
-        layout, names = self._layout, self._table.columns
-        roles: dict[str, Any] = {
-            "text": [layout.text],
-            "title": [layout.title],
-            "label": layout.labels,
-        }
-        taken = {role: [repr(names[c]) for c in of if c is not None] for role, of in roles.items()}
-        return "; ".join(f"{role}: column {', '.join(of)}" for role, of in taken.items() if of)
+        taken = [f"{r}: column {', '.join(map(repr, of))}" for r, of in self.taken.items() if of]
+        return "; ".join(taken + self.table.choices + ["no header"] * (not self.table.has_header))
 
     def __iter__(self) -> Iterator[Document]:
-        n_skipped, examples = 0, []
-        for row in self._table.rows:
+        n_rows, n_bad, faults, short = 0, 0, [], ""
+        for row in self.table.rows:
+            n_rows += 1
             try:
-                yield self._document(row)
+                document = self._document(row)
             except _BadRow as fault:
-                if not self._options.skip_bad_rows:
-                    raise ValueError(
-                        f"{self._name}, {row.place}: {fault}. Mend it, or leave out such rows "
-                        "with --skip-bad-rows (skip_bad_rows=True in Python)."
-                    ) from None
-                n_skipped += 1
-                if n_skipped <= 10:
-                    examples.append(f"{row.place} ({fault})")
-        if n_skipped:
-            warnings.warn(
-                f"Skipped {n_skipped} bad row{'s' * (n_skipped > 1)} of {self._name}: "
-                f"{', '.join(examples)}{' ...' * (n_skipped > 10)}",
-                stacklevel=3,
-            )
+                n_bad += 1
+                faults += [f"{row.place}: {fault}"] * (n_bad <= 10)
+                continue
+            if row.absent and not (short or self.table.has_keys):
+                short = f"Rows of {self._name} lack their last cells, first at {row.place}."
+                warnings.warn(f"{short} Those are read as empty.", stacklevel=3)
+            if self._options.skip_bad_rows or not n_bad:
+                yield document
+        self._check_numbering()
+        if n_bad:
+            self._report(faults, n_bad, n_rows)
+
+    def _report(self, faults: list[str], n_bad: int, n_rows: int) -> None:
+        """Many bad rows mean that the file is misread, and what is left of it would mislead."""
+        if self._options.skip_bad_rows and n_bad <= 1 + n_rows / 4:
+            skipped = f"Skipped {n_bad} bad row{'s' * (n_bad > 1)} of {self._name}"
+            warnings.warn(f"{skipped}: {'; '.join(faults)}{' ...' * (n_bad > 10)}", stacklevel=4)
+            return
+        remedy = (
+            "Mend it, or leave out such rows with --skip-bad-rows (skip_bad_rows=True in Python)."
+            if n_bad <= min(1 + n_rows / 20, n_rows - 1)
+            else f"{n_bad:,} of {n_rows:,} rows are bad, too many to leave out. Mend or delete "
+            f"them, or check how the file is read ({self.describe_columns()})."
+        )
+        raise ValueError(f"{self._name}, {faults[0]}. {remedy}")
 
     def _document(self, row: Row) -> Document:
         if row.fault:
             raise _BadRow(row.fault)
-        layout = self._layout
-        if layout.text in row.absent and (layout.title is None or layout.title in row.absent):
-            raise _BadRow(f"it has no key {self.columns[layout.text]!r}")
-        text = self._text(row, layout.text)
-        title = "" if layout.title is None else self._text(row, layout.title)
-        return Document(text, title, self._label(row) if layout.labels else "", row.cells)
+        if self.table.has_keys and all(column in row.absent for column in self._texts):
+            raise _BadRow(f"it has no key {self.columns[self._texts[0]]!r}")
+        needed = {self._texts[0], *self._labels[: not (self._labels[1:] or self._is_multilabel)]}
+        if self._labels and not self.table.has_keys and needed.intersection(row.absent):
+            size = row.absent[0]
+            raise _BadRow(f"it has {size} cell{'s' * (size != 1)}, not {len(self.columns)}")
+        text, title, *_ = [*(self._text(row, column) for column in self._texts), ""]
+        return Document(text, title, self._label(row) if self._labels else "", row.cells)
 
     def _text(self, row: Row, column: int) -> str:
-        if isinstance(row.cells[column], list | dict | bytes):
-            raise _BadRow(
-                f"its {self.columns[column]} is {reprlib.repr(row.cells[column])}, not text"
-            )
-        text = cell_text(row.cells[column])
-        if len(text) > MAX_DOCUMENT_LENGTH:
+        if isinstance(cell := row.cells[column], list | dict | bytes):
+            raise _BadRow(f"its {self.columns[column]} is {reprlib.repr(cell)}, not text")
+        if len(text := cell_text(cell)) > MAX_DOCUMENT_LENGTH:
             raise too_long(f"{self._name}, {row.place}")
         return text
 
     def _label(self, row: Row) -> str | list[str]:
-        columns, separator = self._layout.labels, self._options.label_separator
-        if len(columns) > 1:
-            return [self.columns[c] for c in columns if self._flag(row, c)]
-        cell = _parse_list(row.cells[columns[0]])
+        if len(self._labels) > 1:
+            return [self.columns[c] for c in self._labels if self._flag(row, c)]
+        cell, separator = _parse_list(row.cells[self._labels[0]]), self._options.label_separator
+        if self._labels[0] in row.absent and self._is_multilabel:
+            return []
+        if self.table.has_prefixes and cell_text(cell).startswith(PREFIX):
+            cell = parts if (parts := cell.split(PREFIX)[1:])[1:] else parts[0]
         if separator and not isinstance(cell, list):
             cell = cell_text(cell).split(separator)
-        if isinstance(cell, list):
-            if len(cell) > len(kinds := set(map(cell_text, cell))) and kinds <= {"0", "1"}:
-                raise _BadRow("its label is a 0/1 vector; list the classes, or give each a column")
-            return list(dict.fromkeys(self._name_class(part) for part in cell if cell_text(part)))
-        return self._name_class(cell)
+        if not isinstance(cell, list):
+            return self._name_class(cell)
+        if cell and _are_flags(cell) and (self._are_pairs or len(set(cell)) < len(cell)):
+            raise _BadRow("its label is a 0/1 vector; list the classes, or give each a column")
+        return list(dict.fromkeys(self._name_class(part) for part in cell if cell_text(part)))
 
     def _flag(self, row: Row, column: int) -> bool:
-        value = cell_text(row.cells[column])
-        if value not in FLAGS:
+        if (value := cell_text(row.cells[column])).lower() not in FLAGS:
             raise _BadRow(f"its {self.columns[column]} is {reprlib.repr(value)}, not 0 or 1")
-        return FLAGS[value]
+        return FLAGS[value.lower()]
 
     def _name_class(self, cell: Any) -> str:
         if isinstance(cell, list | dict):
             raise _BadRow(f"its label is {reprlib.repr(cell)}, not a name or number")
         if not (label := cell_text(cell)):
             raise _BadRow("it has no label")
-        if (names := self._class_names) is None:
-            return label
-        if not (label.isdecimal() and len(label) < 10 and int(label) < len(names)):
+        if self._class_names is not None and re.fullmatch(r"\d{1,9}(\.0*)?", label):
+            label = str(int(float(label)))
+        # An accent is the same whether it is stored with its letter or after it.
+        label = self._spellings.setdefault(unicodedata.normalize("NFC", label), label)
+        if (names := self._class_names) is not None and label not in names:
             raise _BadRow(f"its label {reprlib.repr(label)} is no class from 0 to {len(names) - 1}")
-        return names[int(label)]
+        return label if names is None else names[label]
+
+    def _check_numbering(self) -> None:
+        last = str(len(self._class_names or ""))
+        if self._class_names and last in self._spellings and "0" not in self._spellings:
+            raise ValueError(
+                f"The labels of {self._name} count from 1 to {last}, but class names count from 0. "
+                "Put a spare name, such as 'unused', before the first."
+            )
+
+
+def _are_flags(cell: Any) -> bool:
+    return isinstance(cell, list) and all(part in (0, 1, "0", "1") for part in cell)
 
 
 def _parse_list(cell: Any) -> Any:
     """Read a list that was written into one cell, as pandas, NumPy and JSON write it."""
     if isinstance(cell, str) and _LIST.fullmatch(text := cell.strip()):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return [ast.literal_eval(item) for item in re.findall(_LIST_ITEM, text)]
-        except (ValueError, SyntaxError):
-            return cell
+        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(item) for item in re.findall(_LIST_ITEM, text)]
     return cell
 
 
-def _read_class_names(options: ReadOptions) -> list[str] | None:
-    if options.class_names is None or isinstance(options.class_names, list):
-        return options.class_names
-    path = Path(options.class_names)
-    with open_text(path, options) as file:
-        return [line.strip() for _, line in read_lines(file, str(path)) if line.strip()]
+def _read_class_names(options: ReadOptions) -> dict[str, str] | None:
+    if isinstance(names := options.class_names, str | PathLike):
+        with open_text(Path(names), options) as file:
+            names = [line.strip() for _, line in read_lines(file, str(names)) if line.strip()]
+    return None if names is None else {str(number): name for number, name in enumerate(names)}

@@ -1,17 +1,25 @@
 """What every reader yields, and the limits that they all keep."""
 
+import codecs
 import gzip
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice, tee
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 MAX_DOCUMENT_LENGTH = 10_000_000
 # JSON may spend six characters on one, so a line or record may be that much longer.
 MAX_RECORD_LENGTH = 6 * MAX_DOCUMENT_LENGTH + 1_000_000
-MAX_JSON_DEPTH = 100
+NUMBER = re.compile(r"[-+]?\d[\d.]*")
+PREFIX = "__label__"
+_ROWS_TO_JUDGE_BY = 10_000
+
+Line = tuple[int, str]
 
 
 class Row(NamedTuple):
@@ -20,7 +28,7 @@ class Row(NamedTuple):
     place: str
     cells: list[Any]
     fault: str | None = None
-    absent: tuple[int, ...] = ()  # the columns for which a JSON record has no key
+    absent: tuple[int, ...] = ()  # the columns that a record has no key for, or a line stops before
 
 
 @dataclass
@@ -30,39 +38,63 @@ class Table:
     columns: list[str]
     rows: Iterator[Row]
     has_header: bool = True
+    has_keys: bool = False
+    has_prefixes: bool = False  # its labels are written as fastText's are
+    choices: list[str] = field(default_factory=list)  # such as the sheet, to tell the user
+
+    def peek(self, column: int) -> Iterator[Any]:
+        """A column's first cells that are not empty. No row is used up."""
+        self.rows, rows = tee(self.rows)
+        sound = (r for r in islice(rows, _ROWS_TO_JUDGE_BY) if self.has_header or not r.absent)
+        return filter(cell_text, (row.cells[column] for row in sound if not row.fault))
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `load_corpus`."""
+    """See `load_corpus`. `remembered` names the columns that a model was trained on, by role."""
 
-    text_column: str | None = None
-    label_column: str | list[str] | None = None
-    title_column: str | None = None
+    text_column: str | Sequence[str] | None = None
+    label_column: str | Sequence[str] | None = None
+    title_column: str | Sequence[str] | None = None
     label_separator: str | None = None
-    class_names: str | Path | list[str] | None = None
+    class_names: str | PathLike[str] | Sequence[str] | None = None
     header: bool | None = None
     sheet: str | None = None
     encoding: str = "utf-8"
     errors: str = "strict"
     skip_bad_rows: bool = False
     labelled: bool = True
+    delimiter: str | None = None
+    remembered: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            b"".decode(codecs.lookup(self.encoding).name)
+            codecs.lookup_error(self.errors)
+        except LookupError as error:
+            usual = "utf-8, gb18030, big5 and utf-16; errors is strict, replace or ignore"
+            raise ValueError(f"{error}. Usual encodings are {usual}.") from None
+
+    def named(self) -> dict[str, list[str]]:
+        """The columns that the user named, by role."""
+        given = {"text": self.text_column, "label": self.label_column, "title": self.title_column}
+        named = {r: [c] if isinstance(c, str) else [*c] for r, c in given.items() if c is not None}
+        return {role: names for role, names in named.items() if any(names)}
 
 
 def too_long(place: str) -> ValueError:
     return ValueError(
-        f"{place} is over the limit of {MAX_DOCUMENT_LENGTH:,} characters for one document. "
-        "Split it, or check the file's line breaks and quotes."
+        f"{place} is over the limit of {MAX_DOCUMENT_LENGTH:,} characters for one document, or "
+        f"{MAX_RECORD_LENGTH:,} for one line or JSON value. Split it, as JSON Lines if it is a "
+        "table, or check the file's line breaks and quotes."
     )
 
 
 @contextmanager
 def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with (
-        explain_decoding(str(path), options.encoding),
-        opener(path, "rt", encoding=options.encoding, errors=options.errors) as file,
-    ):
+    file = opener(path, "rt", encoding=options.encoding, errors=options.errors)
+    with explain_decoding(str(path), options.encoding), file:
         yield file
 
 
@@ -82,7 +114,7 @@ def explain_decoding(name: str, encoding: str) -> Iterator[None]:
         raise ValueError(f"{name} is not a whole gzip file ({error}). Copy it again.") from None
 
 
-def read_lines(file: IO[str], name: str) -> Iterator[tuple[int, str]]:
+def read_lines(file: IO[str], name: str) -> Iterator[Line]:
     """Yield numbered lines without their ends, never holding more than the limit."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_LENGTH), ""), start=1):
         if len(line) == MAX_RECORD_LENGTH:

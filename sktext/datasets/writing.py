@@ -8,8 +8,10 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from datetime import date, datetime, time, timedelta
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from sktext.datasets.tables import cell_text
@@ -20,7 +22,13 @@ Records = Iterable[Sequence[Any]]
 
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".json")
 _FORMULA = re.compile(r"[=+\-@＝＋－＠](?!\d[\d.]*\Z)")
-_XLSX_ROWS, _XLSX_CELL = 1_048_576, 32_767
+_XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CELL = 1_048_576, 16_384, 32_767
+_TIMES = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 
 
 def table_format(path: Path) -> str:
@@ -75,23 +83,42 @@ def _json_pieces(columns: Sequence[str], rows: Records, as_list: bool) -> Iterat
     yield "\n]\n" * as_list
 
 
-def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Records) -> None:
-    import xlsxwriter
+def _fits_excel(cell: Any) -> bool:
+    """Excel keeps 15 digits, which would spoil a long id, and no time zone or year before 1900."""
+    if isinstance(cell, tuple(_TIMES)):
+        return getattr(cell, "year", 1901) > 1900 and not getattr(cell, "tzinfo", None)
+    return type(cell) in (bool, int, float) and abs(cell) < 1e15
 
-    n_cut = 0
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+
+def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Records) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    n_cut, packed = 0, io.BytesIO()
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
+        book = Workbook(packed, {"constant_memory": True, "tmpdir": scratch})
         sheet = book.add_worksheet()
+        stack.enter_context(sheet.row_data_fh)
+        formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIMES.items()}
         for number, row in enumerate(chain([columns], rows)):
-            if number == _XLSX_ROWS:
-                raise ValueError(f"An xlsx sheet holds {_XLSX_ROWS:,} rows. Write a .csv instead.")
+            if number == _XLSX_ROWS or len(row) > _XLSX_COLUMNS:
+                size = f"{_XLSX_ROWS:,} rows and {_XLSX_COLUMNS:,} columns"
+                raise ValueError(f"An xlsx sheet holds {size}. Write a .csv instead.")
             for column, cell in enumerate(row):
-                # Excel keeps 15 digits, which would spoil a long id.
-                if type(cell) in (int, float) and abs(cell) < 1e15:
-                    sheet.write_number(number, column, cell)
+                if _fits_excel(cell):
+                    style = next((formats[kind] for kind in _TIMES if isinstance(cell, kind)), None)
+                    sheet.write(number, column, cell, style)
                     continue
+                # Excel counts an emoji as two characters.
                 text = _flatten(cell).encode(errors="backslashreplace").decode()
-                n_cut += len(text) > _XLSX_CELL
-                sheet.write_string(number, column, text[:_XLSX_CELL])
+                cut = text.encode("utf-16-le")[: 2 * _XLSX_CELL].decode("utf-16-le", "ignore")
+                n_cut += cut != text
+                sheet.write_string(number, column, cut)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    file.write(packed.getbuffer())
     if n_cut:
         warnings.warn(
             f"{n_cut} cells were cut to Excel's {_XLSX_CELL:,} characters. A .csv cuts none.",

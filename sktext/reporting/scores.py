@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.classifier import LabelledClassifier
-from sktext.base.inputs import check_labels_match
-from sktext.base.labels import read_labels
+from sktext.base.inputs import check_labels_match, object_array
+from sktext.base.labels import find_classes, read_labels
 from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.compose.nesting import last_step
 from sktext.selection.outcomes import Outcomes
@@ -58,12 +58,11 @@ def is_multilabel(model: Any) -> bool:
 
 
 def judge(model: Any, X: Any, y: Any) -> Outcomes:
-    """Labels match by value or as text. Those that the model never saw follow its own classes."""
+    """Labels match as in `find_classes`. Those that the model never saw follow its own classes."""
     check_labels_match(X, y)
     chosen, probabilities, multilabel = answer(model, X)
     known = classes_of(model)
-    texts = {label: str(label) for label in known.tolist()}
-    columns = {text: column for column, text in enumerate(texts.values())}
+    columns = {str(label): column for column, label in enumerate(known.tolist())}
     form, labels = read_labels(
         y, prefer_lists=getattr(last_step(model), "label_form_", "") == "lists"
     )
@@ -75,7 +74,14 @@ def judge(model: Any, X: Any, y: Any) -> Outcomes:
         rows = [names[row] for row in labels]
     else:
         rows = labels.tolist() if form == "lists" else [[label] for label in labels]
-    codes = [[columns.setdefault(texts.get(n, str(n)), len(columns)) for n in row] for row in rows]
+    found = iter(find_classes(object_array([label for row in rows for label in row]), known))
+    codes = [
+        [
+            code if (code := next(found)) >= 0 else columns.setdefault(str(n), len(columns))
+            for n in row
+        ]
+        for row in rows
+    ]
     truth = np.zeros((len(codes), len(columns)), bool)
     for row, own in zip(truth, codes, strict=True):
         row[own] = True

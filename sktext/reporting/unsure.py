@@ -28,7 +28,8 @@ def triage(
         Give this many labels, the likeliest first.
     min_confidence : float, optional
         Mark the rows whose answer has a lower probability. With several labels a row, that is the
-        probability that the whole set is right. `find_threshold` suggests a value.
+        probability that the whole set is right. `find_threshold` suggests a value. A row
+        with no text is marked whatever its probability.
 
     Returns
     -------
@@ -49,6 +50,7 @@ def triage(
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
     order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
     is_unsure = confidence_in(chosen, shares, multilabel) < (min_confidence or 0)
+    is_unsure |= blank_rows(X)
     labels, shares = classes_of(model)[order], np.take_along_axis(shares, order, axis=1)
     columns = []
     if multilabel:
@@ -63,6 +65,20 @@ def triage(
     # Arrow strings would refuse the lone surrogates that a label can hold.
     series = [pd.Series(c, index, object if c.dtype.kind in "OU" else None) for c in columns]
     return pd.DataFrame(dict(zip(names, series, strict=True)))
+
+
+def blank_rows(X: Any) -> np.ndarray:
+    """The rows with neither text nor title, of which a model can tell nothing."""
+    if isinstance(X, pd.DataFrame):
+        columns = [X[name].tolist() for name in ("text", "title") if "text" in X and name in X]
+    else:
+        columns = [X] if isinstance(X, list | tuple | pd.Series | np.ndarray) else []
+    blanks = [[_is_blank(cell) for cell in column] for column in columns]
+    return np.all(blanks, axis=0) if blanks else np.array(False)
+
+
+def _is_blank(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
 
 
 def triage_columns(model: Any, top_k: int | None, min_confidence: float | None) -> list[str]:

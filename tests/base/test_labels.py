@@ -40,6 +40,22 @@ def test_a_label_that_was_never_seen_is_a_miss():
     assert LabelCodec.learn(["a", "b"]).matches(np.array([0, 1]), ["a", "c"]).tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("kind", [list, np.array, tuple])
+def test_a_series_of_vectors_is_a_matrix(kind):
+    y = pd.Series([kind(row) for row in np.eye(3, dtype=int).tolist()] * 4)
+    codec = LabelCodec.learn(y)
+    assert (codec.form, codec.classes.tolist()) == ("matrix", [0, 1, 2])
+    assert codec.encode(y, 12).tolist() == np.array(y.tolist()).tolist()
+
+
+def test_another_spelling_matches_a_class_only_if_it_fits_one():
+    codec = LabelCodec.learn(["01", "1", "1.1", "2", "Sport"])
+    labels = ["1", "01", "1.0", "1.10", "2.0", "sport"]
+    assert codec.encode(labels, 6, allow_unknown=True).tolist() == [1, 0, -1, -1, 3, 4]
+    assert LabelCodec.learn([False, True]).encode([1, 0.0, "TRUE"], 3).tolist() == [1, 0, 1]
+    assert LabelCodec.learn([["1"], ["2"]]).matches(np.array([[True, False]]), [["1.0"]]).all()
+
+
 def test_class_weights():
     codec, codes = LabelCodec.learn(["a", "b"]), np.array([0, 0, 0, 1])
     np.testing.assert_allclose(codec.weigh_classes("balanced", codes), [2 / 3, 2])

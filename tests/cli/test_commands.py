@@ -19,25 +19,10 @@ from sklearn.svm import LinearSVC
 
 from sktext import TextCleaner, load_corpus, make_recipe
 from sktext.base import state
-from sktext.cli import main
 from sktext.datasets.reviews import load_demo_reviews
 from tests.support import make_corpus, make_multilabel_corpus
 
 TEXTS, LABELS = make_corpus()
-
-
-@pytest.fixture
-def sktext(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that holds data.csv and a model of it; return what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, *arguments, status=0):
-        assert main([*command.split(), *arguments]) == status, capsys.readouterr()
-        return capsys.readouterr()
-
-    pd.DataFrame({"id": range(60), "text": TEXTS, "label": LABELS}).to_csv("data.csv", index=False)
-    run("train data.csv -m tfidf-svm --out model")
-    return run
 
 
 def table(printed):
@@ -77,7 +62,7 @@ def test_any_string_is_predicted_on_one_line(sktext):
     @given(st.text(st.characters(exclude_characters="\0")))
     def check(text):
         header, row = table(sktext("predict model", f"--text={text}"))
-        assert len(row) == len(header) and row[1] in LABELS
+        assert len(row) == len(header) and row[1] in (LABELS if text.strip() else [""])
 
     check()
 
@@ -197,6 +182,7 @@ def test_a_model_from_plain_scikit_learn_works_too(sktext):
         ("train data.csv -o m -m nb-svm --set clf__C=high", "C must be a number"),
         ("train data.csv -o m --set clf__C=1", "name a recipe with --model"),
         ("train data.csv -o m -m nb-svm --time-limit 5", "for the model auto"),
+        ("train data.csv -o m -m nb-svm --checkpoint c", "--checkpoint is for networks"),
         ("train data.csv -o m --time-limit 0", "time_limit must be"),
         ("compare data.csv -m svm", "no recipe 'svm'"),
         ("compare data.csv --report data.csv", "would change the input"),

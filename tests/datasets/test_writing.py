@@ -17,9 +17,11 @@ LABELS = st.text('ab0 "好,', min_size=1, max_size=4).map(str.strip).filter(bool
 
 
 def as_documented(text, suffix):
-    if ".json" in suffix or suffix == ".xlsx":
+    if ".json" in suffix:
         return text
     text = re.sub("\r\n?", "\n", text)
+    if suffix == ".xlsx":
+        return text
     return (
         "'" + text
         if re.match(r"[=+\-@＝＋－＠]", text) and not re.fullmatch(r".\d[\d.]*", text)

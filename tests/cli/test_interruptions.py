@@ -1,0 +1,66 @@
+"""A command that is stopped leaves nothing behind."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="POSIX signals")]
+COMMAND = "import sys; from sktext.cli import main; sys.exit(main(sys.argv[1:]))"
+
+
+@pytest.fixture
+def start(sktext):
+    pd.concat([pd.read_csv("data.csv")] * 50).to_csv("long.csv", index=False)
+    Path("scratch").mkdir()
+
+    def start(setup, *arguments):
+        command = [sys.executable, "-c", f"{setup}\n{COMMAND}", "predict", "model", "long.csv"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(
+            [*command, *arguments], env=os.environ | {"TMPDIR": "scratch"}, **pipes
+        )
+
+    return start
+
+
+def files():
+    return sorted(Path().rglob("*"))
+
+
+def test_a_limit_on_file_size_gets_one_line(start):
+    before = files()
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))"
+    with start(limit, "--out", "o.xlsx") as process:
+        _, error = process.communicate()[1].splitlines()
+    assert (process.returncode, files()) == (1, before) and "File too large" in error
+
+
+def test_sigterm_during_a_write(start):
+    before = files()
+    kill = "import os, xlsxwriter; xlsxwriter.Workbook.close = lambda _: os.kill(os.getpid(), 15)"
+    with start(kill, "--out", "o.xlsx") as process:
+        assert "Traceback" not in process.communicate()[1]
+    assert (process.returncode, files()) == (128 + signal.SIGTERM, before)
+
+
+def test_the_handler_is_restored(sktext):
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        sktext("models")
+        assert signal.getsignal(signal.SIGTERM) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def test_a_reader_that_has_had_enough_is_no_failure(start):
+    with start("") as process:
+        assert process.stdout.readline().startswith("id\t")
+        process.stdout.close()
+        assert len(process.stderr.readlines()) == 1
+    assert process.returncode == 0

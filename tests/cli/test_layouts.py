@@ -1,0 +1,141 @@
+"""The commands take the right columns and labels, and say which."""
+
+import json
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+
+from sktext import Word2VecEmbedder, triage
+from tests.support import make_corpus, make_multilabel_corpus
+
+TEXTS, LABELS = make_corpus()
+TICKETS = pd.DataFrame({"Subject": TEXTS, "Description": "today", "body": "x", "Team": LABELS})
+COLUMNS = "--text-column Description --title-column Subject --label-column Team"
+
+
+def accuracy(printed):
+    return json.loads(printed.out)["accuracy"]
+
+
+def predictions(printed):
+    header, *rows = (line.split("\t") for line in printed.out.splitlines())
+    return [row[header.index("prediction")] for row in rows]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+def test_a_model_remembers_its_columns(name, sktext):
+    TICKETS.to_csv(name, index=False, sep="," if name == "a.csv" else "\t")
+    taken = "text: column 'Description'; title: column 'Subject'"
+    assert (
+        sktext(f"train {name} -m nb-svm -o m --validation {name} {COLUMNS}").err.count(taken) == 2
+    )
+    for command in ("evaluate m", "predict m", "explain m", f"compare -m nb-svm --cv 2 {COLUMNS}"):
+        assert taken in sktext(f"{command} {name}").err
+    assert accuracy(sktext(f"evaluate m {name} --json")) == 1
+    assert predictions(sktext(f"predict m {name}")) == list(LABELS)
+    assert "text: column 'body'" in sktext(f"predict m {name} --text-column body").err
+    assert predictions(sktext("predict m data.csv")) == list(LABELS)
+
+
+def test_a_missing_title_is_reported(sktext):
+    TICKETS.to_csv("a.csv")
+    sktext(f"train a.csv -m nb-svm -o m {COLUMNS}")
+    TICKETS.rename(columns={"Subject": "Heading"}).to_csv("b.csv")
+    for command in ("predict m b.csv", "evaluate m b.csv", "predict m bank"):
+        assert "titles (column 'Subject')" in sktext(command).err
+    printed = sktext("predict m b.csv --title-column Heading")
+    assert predictions(printed) == list(LABELS) and "warning" not in printed.err
+
+
+def test_numbered_columns_are_remembered_only_for_a_file_as_wide(sktext):
+    TICKETS.to_csv(
+        "a.tsv", sep="\t", header=False, index=False, columns=["Team", "Subject", "Team"]
+    )
+    sktext("train a.tsv -m nb-svm -o m --text-column 2 --label-column 1")
+    assert accuracy(sktext("evaluate m a.tsv --json")) == 1
+    Path("b.tsv").write_text("bank\t1\ngoal\t2\nbank\t3\n")
+    assert predictions(sktext("predict m b.tsv")) == ["money", "sport", "money"]
+
+
+def test_a_model_with_no_record_of_columns_goes_by_names(sktext):
+    model = joblib.load("model")
+    del model.data_layout_
+    joblib.dump(model, "earlier")
+    assert accuracy(sktext("evaluate earlier data.csv --json")) == 1
+    assert predictions(sktext("predict earlier data.csv")) == list(LABELS)
+
+
+def test_the_label_separator_is_remembered(sktext):
+    texts, labels = make_multilabel_corpus()
+    pd.DataFrame({"text": texts, "label": map("|".join, labels)}).to_csv("a.csv")
+    sktext("train a.csv -m nb-svm -o m --label-separator |")
+    assert accuracy(sktext("evaluate m a.csv --json")) == 1
+
+
+@pytest.mark.parametrize("option", ["--text-column", "--title-column"])
+def test_a_role_takes_one_column(option, sktext):
+    printed = sktext(f"predict model data.csv {option} id {option} label", status=1)
+    assert "['id', 'label']" in printed.err and f"Name one with {option}" in printed.err
+    assert "column 'label'" in sktext(f"predict model data.csv {option} label").err
+
+
+def test_delimiter(sktext):
+    Path("a.txt").write_text("".join(map("{} {}\n".format, LABELS, TEXTS)), encoding="utf-8")
+    assert "--delimiter" in sktext("evaluate model a.txt", status=1).err
+    assert accuracy(sktext("evaluate model a.txt --delimiter space --json")) == 1
+
+
+@pytest.mark.parametrize("path", ["data/new.dat", "new.dat", "./new", "/no/such", "d\\new.xyz"])
+def test_a_missing_path_is_no_text(path, sktext):
+    assert "no file or folder" in (error := sktext("predict model", path, status=1).err)
+    assert "--text" in error and len(predictions(sktext("predict model --text", path))) == 1
+
+
+def test_texts_may_hold_slashes_and_dots(sktext):
+    texts = ["and/or", "5/10", "好/坏", "/help", "shop.com", "https://a.org/b.html", "ok. a/b.c d"]
+    assert len(predictions(sktext("predict model", *texts))) == len(texts)
+
+
+def test_an_empty_row_keeps_its_place_and_is_marked(sktext):
+    Path("a.csv").write_text("title,text\nbank,\n,\n,goal\n")
+    printed = sktext("predict model a.csv")
+    assert predictions(printed) == ["money", "", "sport"] and "Empty texts: 1." in printed.err
+    sktext("predict model a.csv --min-confidence 0 --out a.xlsx")
+    written = pd.read_excel("a.xlsx", engine="calamine")
+    assert written["needs_review"].tolist() == [False, True, False]
+    for X in (["bank", " "], pd.DataFrame({"title": ["bank", None], "text": ""})):
+        assert triage(joblib.load("model"), X, min_confidence=0)["needs_review"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested"),
+    [((1, 0), ("1.0", "0.0")), ((True, False), ("true", "FALSE")), (("a b", "c"), ("A  b", "ｃ"))],
+)
+def test_other_spellings_match_the_models_classes(trained, tested, sktext):
+    first, second = ([pair[int(n != "food")] for n in LABELS] for pair in (trained, tested))
+    pd.DataFrame({"text": TEXTS, "label": first}).to_json("a.json", orient="records")
+    pd.DataFrame({"text": TEXTS, "label": second}).to_csv("b.csv")
+    assert "accuracy 1.0000" in sktext("train a.json -m nb-svm -o m --validation b.csv").out
+    assert accuracy(sktext("evaluate m b.csv --json")) == joblib.load("m").score(TEXTS, second) == 1
+
+
+@pytest.mark.parametrize("model", ["nb-svm", "hashed-logistic", "auto --time-limit 1"])
+def test_a_label_column_of_zeros_is_kept_and_reported(model, sktext):
+    flags = pd.get_dummies(LABELS, dtype=int).assign(art=0, text=TEXTS)
+    flags.to_csv("a.csv", index=False)
+    printed = sktext(f"train a.csv -o m --validation a.csv -m {model}")
+    assert "mark no row: 1 ('art')" in printed.err
+    assert joblib.load("m").classes_.tolist() == ["art", "food", "money", "sport"]
+    assert joblib.load("m").predict(["bank shares 股票"]).tolist() == [["money"]]
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "message"),
+    [("x", ["a", "a"], "at least two"), ("x", ["a", None], "no label"), ("", ["a", "b"], "empty")],
+)
+def test_a_hopeless_corpus_is_refused_before_any_step(texts, labels, message, sktext, monkeypatch):
+    monkeypatch.setattr(Word2VecEmbedder, "fit_transform", lambda *_: pytest.fail("it trained"))
+    pd.DataFrame({"text": texts, "label": labels}).to_parquet("a.parquet")
+    assert message in sktext("train a.parquet -m textcnn -o m", status=1).err
