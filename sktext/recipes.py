@@ -36,7 +36,8 @@ def _on_ngrams(description: str, classifier: MakeStep) -> _Recipe:
     weighter = _Step(
         "TfidfWeighter",
         ngram_range=(1, 2),
-        char_ngram_range=(1, 3),
+        char_ngram_range=(1, 2),
+        char_share=0.8,
         min_df="auto",
         sublinear_tf=True,
     )
@@ -75,10 +76,12 @@ _WEIGHTS = _Step("TfidfWeighter", sublinear_tf=True)
 
 _RECIPES = {
     "tfidf-svm": _on_ngrams(
-        "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.", _Step("LinearSVMClassifier", C=0.5)
+        "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.",
+        _Step("LinearSVMClassifier", C=0.5),
     ),
     "tfidf-logistic": _on_ngrams(
-        "Logistic regression on TF-IDF n-grams.", _Step("LogisticClassifier", C=20.0)
+        "Logistic regression on TF-IDF n-grams.",
+        _Step("LogisticClassifier", C=20.0),
     ),
     "nb-svm": _on_ngrams(
         "SVM on naive Bayes ratios of n-grams. Strong on sentiment.",

@@ -71,7 +71,36 @@ def test_discovery_finds_estimators_of_each_kind():
     assert {sktext.JiebaTokenizer, sktext.HANClassifier} <= set(READERS)
 
 
-@each(ESTIMATORS)
+def expected_failures(estimator):
+    """Each of scikit-learn's checks that an estimator fails, and why."""
+    dense, sparse = (f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse"))
+    early = "liblinear stops at a tolerance, and the check compares to seven digits."
+    shuffled = "Repeating a row changes the order and the number of gradient steps."
+    negative = dict.fromkeys(
+        ["check_class_weight_classifiers", "check_decision_proba_consistency"],
+        "The check ignores the positive_only tag, and gives negative values.",
+    )
+    return {
+        "LinearSVMClassifier": {dense: early, sparse: early},
+        "LogisticClassifier": {sparse: early},
+        "NBSVMClassifier": {dense: early, sparse: early, **negative},
+        "NaiveBayesClassifier": negative,
+        "OnlineLogisticClassifier": {dense: shuffled, sparse: shuffled},
+        "LeNetClassifier": {dense: shuffled},
+    }.get(type(estimator).__name__, {})
+
+
+# scikit-learn 1.6 gives L-BFGS an option that later releases of SciPy deprecate.
+@pytest.mark.filterwarnings("ignore:scipy.optimize.*iprint:DeprecationWarning")
+@estimator_checks.parametrize_with_checks(
+    [make_small(cls) for cls in ESTIMATORS if cls not in READERS],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learn_checks_on_matrices(estimator, check):
+    check(estimator)
+
+
+@each(READERS)
 def test_scikit_learn_checks_that_apply_to_text(cls, unfitted):
     for name in [
         "estimator_cloneable",
@@ -105,7 +134,7 @@ def test_nonsense_in_any_parameter_is_refused_by_name(unfitted):
     unchecked = {"verbose", "random_state", "memory", "cache_dir", "estimators"}
     for name in unfitted.get_params(deep=False).keys() - unchecked:
         broken = clone(unfitted).set_params(**{name: float("nan")})
-        with pytest.raises(ValueError, match=name):
+        with pytest.raises(ValueError, match=rf"\b{name} must "):
             broken.fit(inputs_for(unfitted, TEXTS[:9]), LABELS[:9])
 
 
@@ -186,6 +215,7 @@ def test_bad_texts_are_explained(fitted):
         ([b"bytes"], "Decode"),
         (np.ones((2, 3)), "matrix of numbers"),
         (pd.DataFrame({"a": ["x"], "b": ["y"]}), "named 'text'"),
+        (np.array([["足球", "比赛"], ["ok", "好"]]), "2 columns of text"),
     ]:
         with pytest.raises(ValueError, match=message):
             answers(fitted, X)

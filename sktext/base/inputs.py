@@ -11,8 +11,6 @@ from sklearn.utils.validation import validate_data
 
 from sktext.base.embedded import EmbeddedDocuments
 
-_LONG_TOKEN = 15
-
 
 def object_array(items: list[Any]) -> np.ndarray:
     """Make a 1-D array, even of lists that all have the same length."""
@@ -80,7 +78,8 @@ def check_matrix(estimator: Any, X: Any, *, fitting: bool, **options: Any) -> An
     if isinstance(X, list | tuple | pd.Series) and isinstance(next(iter(X), None), str):
         raise ValueError(
             f"{type(estimator).__name__} takes a matrix, not texts. Put a featurizer before it, "
-            "as make_recipe does; transform_input=['X_val'] does the same for X_val."
+            "as make_recipe does. For X_val, give the Pipeline transform_input=['X_val'], and "
+            "call sklearn.set_config(enable_metadata_routing=True)."
         )
     return validate_data(estimator, X, reset=fitting, ensure_min_samples=int(fitting), **options)
 
@@ -130,10 +129,11 @@ def _as_rows(X: Any) -> list[Any]:
         raise _matrix_error()
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] == 1:
         X = X[:, 0]
-    if isinstance(X, np.ndarray) and X.ndim == 2 and _has_column_of_texts(X):
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.size:
+        # Nothing in the cells tells a table's columns from tokens, so neither is assumed.
         raise ValueError(
-            f"X is an array with {X.shape[1]} columns of text, which would be read as tokens. "
-            "Pass one column, or a DataFrame with 'title' and 'text'."
+            f"X is an array with {X.shape[1]} columns of text. Pass one column, or "
+            "pd.DataFrame(X, columns=['title', 'text']); if its rows are tokens, pass X.tolist()."
         )
     if isinstance(X, np.ndarray | pd.Series):
         return X.tolist()
@@ -142,10 +142,6 @@ def _as_rows(X: Any) -> list[Any]:
             f"Expected a list, array, Series or DataFrame of texts; got {type(X).__name__}."
         )
     return list(X)
-
-
-def _has_column_of_texts(X: np.ndarray) -> bool:
-    return bool(X.size) and np.char.str_len(X[:100].astype(str)).mean(axis=0).max() > _LONG_TOKEN
 
 
 def _text_column(frame: pd.DataFrame) -> pd.Series:

@@ -13,6 +13,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 
 from sktext.base.inputs import object_array
 
@@ -148,7 +149,12 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
     if values.ndim == 1 and not prefer_lists and _is_nested_matrix(values):
         values = np.array(values.tolist())
     if values.ndim == 2 and values.shape[1] == 1:
-        warnings.warn("y is a single column; it is read as one label a row.", stacklevel=4)
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. It is read as one label "
+            "a row.",
+            DataConversionWarning,
+            stacklevel=4,
+        )
         values = values[:, 0]
     if values.ndim == 2:
         if not np.isin(values, (0, 1)).all():

@@ -1,5 +1,6 @@
 """Linear classifiers built on naive Bayes' counts."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.validation import check_non_negative
 
 from sktext.base.params import check_flags, check_numbers
 from sktext.base.state import public
+from sktext.classifiers.coefficients import collect
 from sktext.classifiers.linear import LinearClassifier
 
 
@@ -23,9 +25,9 @@ class NBSVMClassifier(LinearClassifier):
     alpha : float, default=1.0
         Added to each count.
     plain_share : float, default=0.5
-        The line is averaged with that of an SVM on the unscaled features, which has this share.
+        The weights are averaged with an SVM's on the unscaled features, which has this share.
         The two err differently, so the mean usually beats both. 0 is the NB-SVM alone.
-    calibrate, class_weight, random_state
+    calibrate, renormalize, max_weights, class_weight, random_state
         As in `LinearSVMClassifier`, whose attributes it has too.
 
     Examples
@@ -42,6 +44,8 @@ class NBSVMClassifier(LinearClassifier):
         alpha: float = 1.0,
         plain_share: float = 0.5,
         calibrate: bool = True,
+        renormalize: bool = True,
+        max_weights: int | str | None = "auto",
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
@@ -49,6 +53,8 @@ class NBSVMClassifier(LinearClassifier):
         self.alpha = alpha
         self.plain_share = plain_share
         self.calibrate = calibrate
+        self.renormalize = renormalize
+        self.max_weights = max_weights
         self.class_weight = class_weight
         self.random_state = random_state
 
@@ -57,7 +63,7 @@ class NBSVMClassifier(LinearClassifier):
         check_numbers(self, "alpha", positive=True)
         check_numbers(self, "plain_share", below=1)
 
-    def _fit_line(
+    def _fit_binary(
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
     ) -> tuple[np.ndarray, float]:
         check_non_negative(X, "NBSVMClassifier, which needs counts or TF-IDF weights")
@@ -66,10 +72,10 @@ class NBSVMClassifier(LinearClassifier):
         inside, outside = (self.alpha + present @ (weights * m) for m in (is_member, ~is_member))
         ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
         scaled = sparse.csr_matrix((X.data * ratios[X.indices], X.indices, X.indptr), X.shape)
-        coef, intercept = super()._fit_line(scaled, is_member, weights, seed)
+        coef, intercept = super()._fit_binary(scaled, is_member, weights, seed)
         if not (share := self.plain_share):
             return coef * ratios, intercept
-        plain_coef, plain_intercept = super()._fit_line(X, is_member, weights, seed)
+        plain_coef, plain_intercept = super()._fit_binary(X, is_member, weights, seed)
         return (
             (1 - share) * coef * ratios + share * plain_coef,
             (1 - share) * intercept + share * plain_intercept,
@@ -91,7 +97,7 @@ class NaiveBayesClassifier(LinearClassifier):
     ----------
     alpha : float, default=0.03
         Added to each count. The default suits TF-IDF weights.
-    calibrate, class_weight, random_state
+    calibrate, renormalize, max_weights, class_weight, random_state
         As in `LinearSVMClassifier`, whose attributes it has too.
 
     Examples
@@ -108,43 +114,78 @@ class NaiveBayesClassifier(LinearClassifier):
         alpha: float = 0.03,
         *,
         calibrate: bool = True,
+        renormalize: bool = True,
+        max_weights: int | str | None = "auto",
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
         self.alpha = alpha
         self.calibrate = calibrate
+        self.renormalize = renormalize
+        self.max_weights = max_weights
         self.class_weight = class_weight
         self.random_state = random_state
 
     def _check_params(self) -> None:
         check_numbers(self, "alpha", positive=True)
-        check_flags(self, "calibrate")
+        check_flags(self, "calibrate", "renormalize")
 
-    def _fit_lines(
-        self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        coef, intercept = super()._fit_lines(X, codes, weights, seed)
-        if not (self._is_binary or self._codec.multilabel):
-            # This changes no probability, and gives a term that all classes use alike no weight.
-            coef -= coef.mean(axis=0)
-        return coef, intercept
+    def _fit_weights(self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int) -> None:
+        """Set the log-likelihoods, as the sum of a sparse part and of two vectors.
 
-    def _fit_line(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
-    ) -> tuple[np.ndarray, float]:
+        Smoothing gives every term a weight in every class. But where a class lacks the term,
+        that weight is a number for the class plus a number for the term, which need no matrix.
+        """
         check_non_negative(X, "NaiveBayesClassifier, which needs counts or TF-IDF weights")
+        is_softmax = not (self._is_binary or self._codec.multilabel)
+        n_columns = 1 if self._is_binary else len(self.classes_)
+        limit = self._weight_limit(auto=X.nnz if sparse.issparse(X) else np.inf)
+        X = sparse.csr_matrix(X)
+        self.intercept_, self.class_base_ = np.zeros(n_columns), np.zeros(n_columns)
+        # A multi-label class's rest is every row without it, so it starts from the totals.
+        totals = X.T @ (weights if self._codec.multilabel else self._weigh_rows(codes, weights))
+        self.term_base_ = np.zeros(X.shape[1]) if is_softmax else -np.log1p(totals / self.alpha)
 
-        def log_shares(rows: np.ndarray) -> np.ndarray:
-            counts = self.alpha + X.T @ (weights * rows)
-            # Dividing by the mean, and not the sum, shifts all classes alike towards 0.
-            return np.append(np.log(counts / counts.mean()), np.log(weights @ rows / weights.sum()))
+        def columns() -> Iterator[np.ndarray]:
+            for column, (is_member, emphasis) in enumerate(self._binary_problems(codes, weights)):
+                sides = [is_member] if is_softmax else [is_member, ~is_member]
+                if not all(emphasis[side].any() for side in (is_member, ~is_member)):
+                    self.intercept_[column] = self._constant_score(emphasis[is_member].any())
+                    yield -self.term_base_
+                    continue
+                coef = np.zeros(X.shape[1]) if is_softmax else -self.term_base_
+                for sign, side in zip((1, -1), sides, strict=False):
+                    counts = X[side].T @ emphasis[side] / self.alpha
+                    coef += sign * np.log1p(counts)
+                    # Dividing by the mean, and not the sum, shifts all classes alike towards 0.
+                    self.class_base_[column] -= sign * np.log1p(counts.mean())
+                    self.intercept_[column] += sign * np.log(emphasis[side].sum() / emphasis.sum())
+                yield coef
 
-        line = log_shares(is_member)
-        if self._is_binary or self._codec.multilabel:
-            line -= log_shares(~is_member)
-        return line[:-1], line[-1]
+        self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
+        if is_softmax:
+            # This changes no probability, and gives a term that all classes use alike no weight.
+            means = np.asarray(self.weights_.mean(axis=1)).ravel()
+            self.term_base_ -= means + self.class_base_.mean()
+        if not sparse.issparse(self.weights_):
+            self.weights_ += self.term_base_[:, None] + self.class_base_
+            del self.term_base_, self.class_base_
+
+    def _scores(self, X: Any) -> np.ndarray:
+        scores = super()._scores(X)
+        if sparse.issparse(self.weights_):
+            scores += (X @ self.term_base_)[:, None] + np.outer(X.sum(axis=1), self.class_base_)
+        return scores
+
+    def _dense_coef(self, rows: slice) -> np.ndarray:
+        coef = super()._dense_coef(rows)
+        if sparse.issparse(self.weights_):
+            return coef + self.term_base_ + self.class_base_[rows, None]
+        return coef
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
+        # scikit-learn's checks score on blobs, which are unlike counts.
+        tags.classifier_tags.poor_score = True
         return tags

@@ -1,5 +1,7 @@
 """Linear classifiers with probabilities, for one label a row or several."""
 
+from collections.abc import Iterator
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +11,20 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.classifier import check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
 from sktext.base.state import public
-from sktext.validation.calibration import as_if_new, fit_scale, to_probabilities
-from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out, row_contents
+from sktext.classifiers.coefficients import LinearModel, collect, multiply
+from sktext.validation.calibration import (
+    calibration_split,
+    drop_unseen_terms,
+    fit_scale_and_offsets,
+    to_probabilities,
+)
 
-_CALIBRATION_FRACTION = 0.2
 # liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.
 _TOLERANCE = 1e-1
 # scikit-learn 1.10 deprecates liblinear for logistic regression.
@@ -30,29 +35,21 @@ _SPARSE_LOGISTIC_SOLVER = (
 )
 
 
-class LinearClassifier(LabelledClassifier, BaseEstimator):
-    """Fits one line for each class against the rest, and one scale from scores to probabilities.
+class LinearClassifier(LinearModel, BaseEstimator):
+    """One-vs-rest linear models, calibrated by one scale and an offset for each class.
 
-    A single scale keeps the order of the classes, so that calibration changes no prediction.
+    The offsets are added to the intercepts, so scores and probabilities rank the classes alike.
     The fitted state is plain arrays, which no release of scikit-learn can outdate.
     """
 
     C: float
     calibrate: bool
+    renormalize: bool
     class_weight: Any
     random_state: Any
 
     # The scale to expect, which stands where there are too few rows to hold any out.
     _usual_scale = 3.0
-
-    def _fit_line(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
-    ) -> tuple[np.ndarray, float]:
-        """Return the coefficients and intercept that part a class from the rest."""
-        solver = {"dual": True, "tol": _TOLERANCE} if sparse.issparse(X) else {"dual": False}
-        model = LinearSVC(C=self.C, max_iter=10_000, random_state=seed, **solver)
-        model.fit(X, is_member, weights)
-        return model.coef_[0], model.intercept_[0]
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
@@ -72,31 +69,26 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
             X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
         seed = draw_seed(self.random_state)
         self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
-        self.coef_, self.intercept_ = self._fit_lines(X, codes, weights, seed)
+        self._fit_weights(X, codes, weights, seed)
 
-        if not self.calibrate:
-            self.scale_ = self._usual_scale
-            return self
-        if X_val is not None:
-            scores = self._check_matrix(X_val, fitting=False) @ self.coef_.T + self.intercept_
-            codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
-        else:
-            fraction = min(_CALIBRATION_FRACTION, MOST_HELD_OUT / len(codes))
-            groups = group_copies(row_contents(X))
-            rows, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
-            train, unseen = X[rows], X[held]
-            coef, intercept = self._fit_lines(train, codes[rows], weights[rows], seed)
-            if _holds_normalised_terms(X):
-                unseen = as_if_new(unseen, train, min_df=1)
-            scores, codes, weights = unseen @ coef.T + intercept, codes[held], weights[held]
-        self.scale_ = fit_scale(scores, codes, weights, self._usual_scale)
+        scale, offsets = self._usual_scale, np.zeros(1)
+        if self.calibrate:
+            if X_val is None:
+                scores, codes, weights = self._score_held_out(X, codes, weights, seed)
+            else:
+                scores = self._scores(self._check_matrix(X_val, fitting=False))
+                codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
+            # Without the class weights, the offsets would undo them.
+            weights = self._weigh_rows(codes, weights)
+            scale, offsets = fit_scale_and_offsets(scores, codes, weights, scale)
+        self.intercept_ += offsets / scale
+        self.scale_ = scale
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's score; for two classes, the second one's alone."""
         check_is_fitted(self, "scale_")
-        X = self._check_matrix(X, fitting=False)
-        scores = X @ self.coef_.T + self.intercept_
+        scores = self._scores(self._check_matrix(X, fitting=False))
         return scores[:, 0] if self._is_binary else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -106,48 +98,86 @@ class LinearClassifier(LabelledClassifier, BaseEstimator):
             return expit(np.column_stack([-scores, scores]))
         return to_probabilities(scores, self._codec.multilabel)
 
+    @LinearModel.coef_.setter  # type: ignore[attr-defined]
+    def coef_(self, coef: np.ndarray) -> None:
+        self.weights_ = np.asarray(coef).T
+
     @property
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and not self._codec.multilabel
 
     def _check_params(self) -> None:
         check_numbers(self, "C", positive=True)
-        check_flags(self, "calibrate")
+        check_flags(self, "calibrate", "renormalize")
 
     def _check_matrix(self, X: Any, fitting: bool) -> Any:
         return check_matrix(self, X, fitting=fitting, accept_sparse="csr", dtype=np.float64)
 
-    def _fit_lines(
+    def _scores(self, X: Any) -> np.ndarray:
+        return multiply(X, self.weights_) + self.intercept_
+
+    def _score_held_out(
         self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        labels = [1] if self._is_binary else range(len(self.classes_))
-        # In Fortran order, multiplying a sparse row by coef_.T copies nothing.
-        coef, intercept = np.zeros((len(labels), X.shape[1]), order="F"), np.zeros(len(labels))
-        for line, label in enumerate(labels):
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Fit a second model on part of X. Return the other rows' scores, codes and weights."""
+        rows, held, held_weights = calibration_split(X, codes, weights, len(self.classes_), seed)
+        train, unseen = X[rows], X[held]
+        if not len(held):
+            return self._scores(unseen), codes[held], held_weights
+        if self.renormalize and sparse.issparse(X):
+            unseen = drop_unseen_terms(unseen, train, min_df=1)
+        second = copy(self)
+        second._fit_weights(train, codes[rows], weights[rows], seed)
+        return second._scores(unseen), codes[held], held_weights
+
+    def _fit_weights(self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int) -> None:
+        """Set `weights_` and `intercept_`. One class at a time has all its weights in memory."""
+        n_columns = 1 if self._is_binary else len(self.classes_)
+        self.intercept_ = np.zeros(n_columns)
+
+        def columns() -> Iterator[np.ndarray]:
+            for column, (is_member, emphasis) in enumerate(self._binary_problems(codes, weights)):
+                if emphasis[is_member].any() and emphasis[~is_member].any():
+                    coef, self.intercept_[column] = self._fit_binary(X, is_member, emphasis, seed)
+                    yield coef
+                else:
+                    self.intercept_[column] = self._constant_score(emphasis[is_member].any())
+                    yield np.zeros(X.shape[1])
+
+        limit = self._weight_limit(auto=X.nnz if sparse.issparse(X) else np.inf)
+        self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
+
+    def _constant_score(self, is_present: bool) -> float:
+        """The score of a label that every row has, or none, which leaves nothing to separate."""
+        return (15 if is_present else -15) / self._usual_scale
+
+    def _binary_problems(
+        self, codes: np.ndarray, weights: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each class against the rest: which rows are in it, and the weight of every row."""
+        for label in [1] if self._is_binary else range(len(self.classes_)):
             if self._codec.multilabel:
                 is_member = codes[:, label]
-                emphasis = weights * np.where(is_member, self.class_weight_[label], 1)
+                yield is_member, weights * np.where(is_member, self.class_weight_[label], 1)
             else:
-                is_member, emphasis = codes == label, weights * self.class_weight_[codes]
-            if emphasis[is_member].any() and emphasis[~is_member].any():
-                coef[line], intercept[line] = self._fit_line(X, is_member, emphasis, seed)
-            else:
-                # A label that every row has, or none, leaves nothing to part.
-                intercept[line] = (15 if emphasis[is_member].any() else -15) / self._usual_scale
-        return coef, intercept
+                yield codes == label, weights * self.class_weight_[codes]
+
+    def _fit_binary(
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, float]:
+        """Return the coefficients and intercept that separate a class from the rest."""
+        solver = {"dual": True, "tol": _TOLERANCE} if sparse.issparse(X) else {"dual": False}
+        model = LinearSVC(C=self.C, max_iter=10_000, random_state=seed, **solver)
+        model.fit(X, is_member, weights)
+        return model.coef_[0], model.intercept_[0]
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        state |= {"max_weights": None, "renormalize": True}
+        if "coef_" in state:
+            state["weights_"] = state.pop("coef_").T
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scale_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-
-def _holds_normalised_terms(X: Any) -> bool:
-    """Like TF-IDF learnt from these rows. Counts are 1 or more; hashing leaves columns empty."""
-    return sparse.issparse(X) and X.getnnz(axis=0).all() and X.data.mean() < 1
 
 
 @public
@@ -159,8 +189,16 @@ class LinearSVMClassifier(LinearClassifier):
     C : float, default=1.0
         Lower values regularise more.
     calibrate : bool, default=True
-        False fits in about half the time, and makes the same predictions, but its probabilities
-        are only rough.
+        False fits in about half the time, but its probabilities are only rough, and it names
+        small classes too seldom.
+    renormalize : bool, default=True
+        Whether a sparse X is normalised over a vocabulary learnt from its own rows, as TF-IDF is.
+        The rows held out to calibrate on then lose the terms that only they hold, and regain
+        their length, as new texts would. Set False for counts or hashed features, or the model
+        is underconfident where many terms occur once.
+    max_weights : int, "auto" or None, default="auto"
+        Keep this many weights at most, those that move the scores most. "auto" is two million, or
+        the number of values stored in X if that is more; it keeps all for a dense X, as None does.
     class_weight : "balanced" or dict from label to float, optional
         Weighs each class's rows; with several labels a row, each label's presence.
     random_state : int or RandomState, optional
@@ -169,6 +207,8 @@ class LinearSVMClassifier(LinearClassifier):
     Attributes
     ----------
     coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    weights_ : ndarray or sparse matrix
+        The transpose of `coef_`, as it is stored: sparse if it was pruned.
     intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
     scale_ : float
         Scores are multiplied by this before the softmax or sigmoid.
@@ -186,11 +226,15 @@ class LinearSVMClassifier(LinearClassifier):
         C: float = 1.0,
         *,
         calibrate: bool = True,
+        renormalize: bool = True,
+        max_weights: int | str | None = "auto",
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
         self.C = C
         self.calibrate = calibrate
+        self.renormalize = renormalize
+        self.max_weights = max_weights
         self.class_weight = class_weight
         self.random_state = random_state
 
@@ -203,7 +247,7 @@ class LogisticClassifier(LinearClassifier):
     ----------
     C : float, default=1.0
         Lower values regularise more.
-    calibrate, class_weight, random_state
+    calibrate, renormalize, max_weights, class_weight, random_state
         As in `LinearSVMClassifier`, whose attributes it has too.
 
     Examples
@@ -220,15 +264,19 @@ class LogisticClassifier(LinearClassifier):
         C: float = 1.0,
         *,
         calibrate: bool = True,
+        renormalize: bool = True,
+        max_weights: int | str | None = "auto",
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
         self.C = C
         self.calibrate = calibrate
+        self.renormalize = renormalize
+        self.max_weights = max_weights
         self.class_weight = class_weight
         self.random_state = random_state
 
-    def _fit_line(
+    def _fit_binary(
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
     ) -> tuple[np.ndarray, float]:
         model = LogisticRegression(max_iter=10_000, random_state=seed)

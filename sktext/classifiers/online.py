@@ -1,24 +1,30 @@
 """Logistic regression that learns from a stream."""
 
+from collections import deque
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.classifier import check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
-from sktext.base.params import check_counts, check_numbers, draw_seed
+from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.state import public
-from sktext.validation.calibration import to_probabilities
+from sktext.classifiers.coefficients import LinearModel, multiply, replace_rows
+from sktext.validation.calibration import calibration_split, fit_scale, to_probabilities
 
 _EPSILON = 1e-3
+# The most weights that are dense at one time, by default: 16 classes of 2**20 features.
+_MOST_DENSE = 17_000_000
+# A stream is calibrated on this many of its latest rows, or fewer if there are many classes.
+_RECENT_ROWS, _RECENT_SCORES = 2_000, 200_000
 
 
 @public
-class OnlineLogisticClassifier(LabelledClassifier, BaseEstimator):
+class OnlineLogisticClassifier(LinearModel, BaseEstimator):
     """Logistic regression by AdaGrad, with `partial_fit`, for one label a row or several.
 
     AdaGrad gives rare features longer steps, which does the work of an idf that a stream cannot
@@ -32,6 +38,12 @@ class OnlineLogisticClassifier(LabelledClassifier, BaseEstimator):
         Passes in `fit`, and more if that takes under 100 steps. `partial_fit` makes one.
     batch_size : int, default=64
         Rows in a step.
+    calibrate : bool, default=True
+        Fit a scale for the scores, which changes no prediction. `partial_fit` scores the latest
+        rows just before it learns from them, so a stream that repeats rows ends overconfident.
+    max_weights : int, "auto" or None, default="auto"
+        Keep this many weights at most, those that move the scores most. "auto" keeps all of up to
+        17 million. Of more, it keeps as many as the values read so far, from 2 to 17 million.
     class_weight : "balanced" or dict from label to float, optional
         Weighs each class's rows; with several labels a row, each label's presence. In a stream,
         "balanced" goes by the first call's rows.
@@ -42,6 +54,8 @@ class OnlineLogisticClassifier(LabelledClassifier, BaseEstimator):
     ----------
     coef_ : ndarray of shape (n_classes, n_features)
     intercept_ : ndarray of shape (n_classes,)
+    scale_ : float
+        Scores are multiplied by this before the softmax or sigmoid.
 
     Examples
     --------
@@ -51,53 +65,87 @@ class OnlineLogisticClassifier(LabelledClassifier, BaseEstimator):
     ['b']
     """
 
+    # The scores, codes and weights of a stream's latest rows.
+    recent_: list[np.ndarray]
+
     def __init__(
         self,
         *,
         lr: float = 0.5,
         max_epochs: int = 3,
         batch_size: int = 64,
+        calibrate: bool = True,
+        max_weights: int | str | None = "auto",
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
         self.lr = lr
         self.max_epochs = max_epochs
         self.batch_size = batch_size
+        self.calibrate = calibrate
+        self.max_weights = max_weights
         self.class_weight = class_weight
         self.random_state = random_state
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        """Learn from the start. Like every classifier it takes X_val, but has no use for it."""
+        """Learn from the start.
+
+        Probabilities are calibrated on `X_val` and `y_val`. Without them, a second model is
+        fitted on part of X, and the rest is used.
+        """
         check_validation_pair(X_val, y_val)
         self.__dict__.pop("weights_", None)
         X, codes, weights = self._prepare(X, y, None, sample_weight)
-        rng = np.random.default_rng(draw_seed(self.random_state))
-        n_steps = -(-len(codes) // self.batch_size)
-        for _ in range(max(self.max_epochs, -(-100 // n_steps))):
-            self._run_epoch(X, codes, weights, rng)
+        if not weights.all():
+            X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
+        seed = draw_seed(self.random_state)
+        if self.calibrate and X_val is None:
+            rows, held, shares = calibration_split(X, codes, weights, len(self.classes_), seed)
+            if len(held):
+                self._fit_weights(X[rows], codes[rows], weights[rows], seed)
+                scores = multiply(X[held], self.weights_)
+                self.scale_ = fit_scale(scores, codes[held], shares, usual=1)
+        self._fit_weights(X, codes, weights, seed)
+        if self.calibrate and X_val is not None:
+            scores = multiply(self._check_matrix(X_val, fitting=False), self.weights_)
+            codes = self._codec.encode(y_val, len(scores))
+            self.scale_ = fit_scale(scores, codes, np.ones(len(scores)), usual=1)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over these rows. The first call fixes `classes`, by default those in y."""
+        X, codes, weights = self._prepare(X, y, classes, sample_weight)
+        self.n_values_ += X.nnz
         rng = np.random.default_rng(draw_seed(self.random_state))
-        self._run_epoch(*self._prepare(X, y, classes, sample_weight), rng)
+        order = rng.permutation(len(codes))
+        # Earlier rows were scored by a model too unlike this one.
+        n_recent = min(_RECENT_ROWS, _RECENT_SCORES // len(self.classes_))
+        n_recent = min(n_recent, self.n_training_rows_ // 3 + 1)
+        scores = self._run_epoch(X, codes, weights, order, n_scored=n_recent)
+        if self.calibrate:
+            rows = order[-len(scores) :]
+            latest = [scores, codes[rows], weights[rows]]
+            pairs = zip(self.recent_ or [part[:0] for part in latest], latest, strict=True)
+            self.recent_ = [np.concatenate(pair)[-n_recent:] for pair in pairs]
+            scores, codes, weights = self.recent_
+            self.scale_ = fit_scale(scores.astype(float), codes, weights, usual=self.scale_)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         check_is_fitted(self)
-        scores = self._check_matrix(X, fitting=False) @ self.weights_
-        return self._probabilities(scores.astype(float))
+        scores = multiply(self._check_matrix(X, fitting=False), self.weights_)
+        return to_probabilities(scores * self.scale_, self._codec.multilabel)
 
     @property
-    def coef_(self) -> np.ndarray:
-        return self.weights_[:-1].T
+    def intercept_(self) -> np.ndarray:  # type: ignore[override]
+        last = self.weights_[-1]
+        return last.toarray()[0] if sparse.issparse(last) else last
 
-    @property
-    def intercept_(self) -> np.ndarray:
-        return self.weights_[-1]
+    def _dense_coef(self, rows: slice) -> np.ndarray:
+        return super()._dense_coef(rows)[:, :-1]
 
     def _check_matrix(self, X: Any, fitting: bool) -> sparse.csr_matrix:
         """Return X with a last column of ones, for the intercept."""
@@ -110,47 +158,84 @@ class OnlineLogisticClassifier(LabelledClassifier, BaseEstimator):
     ) -> tuple[sparse.csr_matrix, np.ndarray, np.ndarray]:
         check_numbers(self, "lr", positive=True)
         check_counts(self, "max_epochs", "batch_size")
+        check_flags(self, "calibrate")
         is_first = not self.__sklearn_is_fitted__()
         X = self._check_matrix(X, fitting=is_first)
         weights = check_sample_weight(sample_weight, X.shape[0])
         codes = self._stream_labels(y, X.shape[0], classes, is_first)
         if is_first:
             self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
-            self.squares_ = np.zeros(X.shape[1], np.float32)
-            self.weights_ = np.zeros((X.shape[1], len(self.classes_)), np.float32)
+            self.scale_, self.n_values_, self.recent_ = 1.0, 0, []
+            self._reset_weights(X.shape[1])
         return X, codes, weights
 
+    def _reset_weights(self, n_rows: int) -> None:
+        shape = n_rows, len(self.classes_)
+        is_dense = shape[0] * shape[1] <= self._weight_limit(auto=_MOST_DENSE)
+        self.squares_ = np.zeros(n_rows, np.float32)
+        self.weights_ = (np.zeros if is_dense else sparse.csr_matrix)(shape, dtype=np.float32)
+
+    def _fit_weights(self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int) -> None:
+        self._reset_weights(X.shape[1])
+        self.n_values_, rng = X.nnz, np.random.default_rng(seed)
+        n_steps = -(-len(codes) // self.batch_size)
+        for _ in range(max(self.max_epochs, -(-100 // n_steps))):
+            self._run_epoch(X, codes, weights, rng.permutation(len(codes)))
+
     def _run_epoch(
-        self, X: sparse.csr_matrix, codes: np.ndarray, weights: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        order = rng.permutation(len(codes))
-        for start in range(0, len(order), self.batch_size):
-            rows = order[start : start + self.batch_size]
-            batch = X[rows]
-            used, columns = np.unique(batch.indices, return_inverse=True)
-            batch = sparse.csr_matrix((batch.data, columns, batch.indptr), (len(rows), len(used)))
-            errors = self._errors(batch @ self.weights_[used], codes[rows]) * weights[rows, None]
-            gradient = batch.T @ errors
-            self.squares_[used] += (gradient**2).sum(axis=1)
-            self.weights_[used] -= (
-                self.lr * gradient / np.sqrt(self.squares_[used, None] + _EPSILON)
-            )
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, order: np.ndarray, n_scored: int = 1
+    ) -> np.ndarray:
+        """Learn from the rows in this order. Return the last ones' scores from before that."""
+        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
+        scores: deque[np.ndarray] = deque(maxlen=n_scored)
+        if not sparse.issparse(self.weights_):
+            for rows in batches:
+                table = self.weights_, self.squares_
+                scores.extend(self._step(X[rows], codes[rows], weights[rows], *table))
+            return np.array(scores)
 
-    def _errors(self, scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """The gradient of the loss with respect to the scores."""
-        errors = self._probabilities(scores)
-        if self._codec.multilabel:
-            return (errors - codes) * np.where(codes, self.class_weight_, 1)
-        errors[np.arange(len(codes)), codes] -= 1
-        return errors * self.class_weight_[codes, None]
+        # Pruned weights are unpacked for as many batches as fit, in the columns that those use.
+        values_in_batch = X.nnz * self.batch_size / X.shape[0]
+        n_together = max(int(_MOST_DENSE / len(self.classes_) / values_in_batch), 1)
+        limit = self._weight_limit(auto=min(self.n_values_, _MOST_DENSE))
+        for start in range(0, len(batches), n_together):
+            group = batches[start : start + n_together]
+            used = np.unique(X[np.concatenate(group)].indices)
+            table = self.weights_[used].toarray(), self.squares_[used]
+            for rows in group:
+                batch = _renumber(X[rows], used)
+                scores.extend(self._step(batch, codes[rows], weights[rows], *table))
+            self.squares_[used] = table[1]
+            scales = np.sqrt(self.squares_)
+            self.weights_ = replace_rows(self.weights_, used, table[0], limit, scales)
+        return np.array(scores)
 
-    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return to_probabilities(scores, self._codec.multilabel)
+    def _step(
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, table: np.ndarray, squares: np.ndarray
+    ) -> np.ndarray:
+        """Update the table of weights, and their squared gradients. Return the scores before."""
+        used = np.unique(X.indices)
+        X = _renumber(X, used)
+        scores = X @ table[used]
+        truth = codes if self._codec.multilabel else codes[:, None] == np.arange(table.shape[1])
+        errors = to_probabilities(scores, self._codec.multilabel) - truth
+        errors *= self._weigh_rows(codes, weights).reshape(len(codes), -1)
+        gradient = X.T @ errors
+        squares[used] += row_norms(gradient, squared=True)
+        gradient *= self.lr / np.sqrt(squares[used, None] + _EPSILON)
+        table[used] -= gradient
+        return scores
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        state |= {"calibrate": False, "max_weights": None}
+        if "weights_" in state:
+            state |= {"scale_": 1.0, "n_values_": 0, "recent_": []}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+
+def _renumber(X: sparse.csr_matrix, used: np.ndarray) -> sparse.csr_matrix:
+    """``X[:, used]``, where those hold all its values, in time that doesn't grow with its width."""
+    columns = np.searchsorted(used, X.indices)
+    return sparse.csr_matrix((X.data, columns, X.indptr), (X.shape[0], len(used)))

@@ -98,10 +98,10 @@ class NgramHasher(TextTransformer):
 
     def _parts(self, tokens: TokenIds) -> Iterator[tuple[TokenIds, tuple[int, int], int]]:
         """Documents and titles as words (seeds 0 and 1), and then as characters (2 and 3)."""
-        readings = [(tokens, self.ngram_range)]
+        analyses = [(tokens, self.ngram_range)]
         if self.char_ngram_range is not None:
-            readings.append((spell_chinese(tokens), self.char_ngram_range))
-        for number, (units, sizes) in enumerate(readings):
+            analyses.append((spell_chinese(tokens), self.char_ngram_range))
+        for number, (units, sizes) in enumerate(analyses):
             titles, _ = units.take(np.arange(len(units)), title_lengths(units))
             for seed, part in enumerate([units, titles], start=2 * number):
                 if len(part.ids):

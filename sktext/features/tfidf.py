@@ -14,6 +14,7 @@ from sktext.base.params import (
     check_counts,
     check_flags,
     check_ngram_ranges,
+    check_numbers,
     warn_no_effect,
 )
 from sktext.base.state import public
@@ -37,7 +38,7 @@ _PAPER_OFFSET = 0.01
 # In a corpus this large, terms of a single document are most of the features and of little use.
 _ROWS_TO_PRUNE = 20_000
 # How each block of columns reads the tokens: as they are, and as characters.
-_READINGS = (lambda tokens: tokens, spell_chinese)
+_ANALYZERS = (lambda tokens: tokens, spell_chinese)
 
 
 @public
@@ -59,6 +60,9 @@ class TfidfWeighter(TextTransformer):
         mistakes of segmentation. They get columns of their own, normalised separately. A word in
         an alphabet counts as one character, and a document without Chinese has none of them. For
         matrices only.
+    char_share : float, default=0.5
+        The characters' share of a Chinese document's squared length; its words have the rest.
+        Characters recur more than words do, so a model learns more from them.
     min_df : int or "auto", default=1
         Leave out terms in fewer documents than this. "auto" is 2 from 20,000 documents up, and
         1 below. For matrices only.
@@ -99,6 +103,7 @@ class TfidfWeighter(TextTransformer):
         *,
         ngram_range: tuple[int, int] = (1, 1),
         char_ngram_range: tuple[int, int] | None = None,
+        char_share: float = 0.5,
         min_df: int | str = 1,
         max_features: int | None = None,
         sublinear_tf: bool = False,
@@ -109,6 +114,7 @@ class TfidfWeighter(TextTransformer):
     ) -> None:
         self.ngram_range = ngram_range
         self.char_ngram_range = char_ngram_range
+        self.char_share = char_share
         self.min_df = min_df
         self.max_features = max_features
         self.sublinear_tf = sublinear_tf
@@ -138,9 +144,13 @@ class TfidfWeighter(TextTransformer):
 
         min_df = 1 + (len(tokens) >= _ROWS_TO_PRUNE) if self.min_df == "auto" else int(self.min_df)
         learnt, blocks = [], []
-        for read, sizes in zip(_READINGS, (self.ngram_range, self.char_ngram_range), strict=True):
+        for analyze, sizes in zip(
+            _ANALYZERS, (self.ngram_range, self.char_ngram_range), strict=True
+        ):
             if sizes is not None:
-                terms, counts = learn_terms(units := read(tokens), sizes, min_df, self.max_features)
+                terms, counts = learn_terms(
+                    units := analyze(tokens), sizes, min_df, self.max_features
+                )
                 learnt.append(terms)
                 blocks.append(self._weigh_terms(terms, units, counts))
         if not any(block.shape[1] for block in blocks):
@@ -149,7 +159,7 @@ class TfidfWeighter(TextTransformer):
                 f"otherwise lower min_df ({self.min_df}) or ngram_range ({self.ngram_range})."
             )
         self.terms_ = learnt
-        return sparse.hstack(blocks, "csr")
+        return self._join(blocks)
 
     def transform(self, X: Any) -> sparse.csr_matrix | EmbeddedDocuments:
         """Return a sparse matrix, or `EmbeddedDocuments` with token weights."""
@@ -160,10 +170,10 @@ class TfidfWeighter(TextTransformer):
         if self.n_pooled_columns_:
             return self._weigh_tokens(X)
         tokens, blocks = read_tokens(X, self.tokenizer_), []
-        for read, terms in zip(_READINGS, self.terms_, strict=False):
-            units = read(tokens)
+        for analyze, terms in zip(_ANALYZERS, self.terms_, strict=False):
+            units = analyze(tokens)
             blocks.append(self._weigh_terms(terms, units, count_terms(terms, units)))
-        return sparse.hstack(blocks, "csr")
+        return self._join(blocks)
 
     def locate(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """For each token of each term in one document: the matrix's column, and which token."""
@@ -194,8 +204,12 @@ class TfidfWeighter(TextTransformer):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "terms_")
 
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        state["char_share"] = 0.5
+
     def _check_params(self) -> None:
         check_ngram_ranges(self)
+        check_numbers(self, "char_share", positive=True, below=1)
         check_counts(self, "min_df", also=["auto"])
         check_counts(self, "max_features", also=[None])
         check_flags(self, "sublinear_tf", "binary")
@@ -225,6 +239,15 @@ class TfidfWeighter(TextTransformer):
         ]
         counts.data = weights
         return counts
+
+    def _join(self, blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+        """Put the columns of words and of characters side by side, each with its share."""
+        if len(blocks) == 2:
+            words, characters = blocks
+            has_both = np.repeat(np.diff(characters.indptr) > 0, np.diff(words.indptr))
+            words.data[has_both] *= np.sqrt(2 * (1 - self.char_share))
+            characters.data *= np.sqrt(2 * self.char_share)
+        return sparse.hstack(blocks, "csr")
 
     def _weigh_tokens(self, documents: EmbeddedDocuments) -> EmbeddedDocuments:
         tokens = documents.tokens

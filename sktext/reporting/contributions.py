@@ -10,14 +10,13 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import object_array
 from sktext.base.spans import WeightedSpan
 from sktext.base.tokens import TITLE_END
-from sktext.classifiers.linear import LinearClassifier
-from sktext.classifiers.online import OnlineLogisticClassifier
+from sktext.classifiers.coefficients import LinearModel
 from sktext.features.hashing import NgramHasher
 from sktext.features.tfidf import TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 
-_LINEAR = (LinearClassifier, OnlineLogisticClassifier, LinearSVC, LogisticRegression, SGDClassifier)
+_LINEAR = (LinearModel, LinearSVC, LogisticRegression, SGDClassifier)
 _FEATURIZERS = (
     [TfidfWeighter],
     [NgramHasher],
@@ -45,19 +44,25 @@ def contributions(
     features: Any = object_array([tokens])
     for step in featurizers:
         features = step.transform(features)
-    coef = steps[-1].coef_
-    line = coef[column] if len(coef) > 1 else coef[0] * (1 if column else -1)
+    coef = _class_coef(steps[-1], column)
     if isinstance(features, EmbeddedDocuments):
-        weights = _share_vectors(features, line)
+        weights = _share_vectors(features, coef)
     else:
         columns, positions = featurizers[0].locate(tokens)
         terms, which, repeats = np.unique(columns, return_inverse=True, return_counts=True)
-        shares = features[:, terms].toarray()[0] * line[terms] / repeats
+        shares = features[:, terms].toarray()[0] * coef[terms] / repeats
         weights = np.bincount(positions, shares[which], len(tokens))
     return [
         WeightedSpan(text[start:end], start, end, weight)
         for (_, start, end), weight in zip(located, weights.tolist(), strict=True)
     ]
+
+
+def _class_coef(model: Any, column: int) -> np.ndarray:
+    is_ours = isinstance(model, LinearModel)
+    is_binary = len(model.intercept_ if is_ours else model.coef_) == 1
+    row, sign = (0, 1 if column else -1) if is_binary else (column, 1)
+    return sign * (model.class_coef(row) if is_ours else model.coef_[row])
 
 
 def _split(steps: list[Any]) -> tuple[Any, list[Any]]:
@@ -79,9 +84,9 @@ def _locate(
     ]
 
 
-def _share_vectors(document: EmbeddedDocuments, line: np.ndarray) -> np.ndarray:
+def _share_vectors(document: EmbeddedDocuments, coef: np.ndarray) -> np.ndarray:
     rows = document.vector_rows[document.tokens.ids]
-    shares = np.where(rows >= 0, document.vectors[rows] @ line, 0)
+    shares = np.where(rows >= 0, document.vectors[rows] @ coef, 0)
     if document.weights is not None:
         shares *= document.weights
     return shares / max((rows >= 0).sum(), 1) if document.pooling == "mean" else shares

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sktext.base.inputs import check_titled_texts, has_titles
 from sktext.selection.folds import Fold, assign_folds, list_folds
-from sktext.validation.calibration import as_if_new
+from sktext.validation.calibration import drop_unseen_terms
 from sktext.validation.duplicates import group_by_part, group_duplicates, merge_groups
 from sktext.validation.splits import MOST_HELD_OUT
 
@@ -71,7 +71,9 @@ class Holdout:
         if features.validation is not None:
             return features.train, features.validation
         train, held = (features.train[rows] for rows in self.folds[number])
-        return train, as_if_new(held, train, features.min_df) if sparse.issparse(held) else held
+        return train, drop_unseen_terms(held, train, features.min_df) if sparse.issparse(
+            held
+        ) else held
 
     def labels(self, number: int) -> np.ndarray:
         start = sum(len(fold.held) for fold in self.folds[:number])

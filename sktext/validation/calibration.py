@@ -1,34 +1,84 @@
-"""Turning scores into honest probabilities, by one scale that keeps their order."""
+"""Calibrating scores on held-out rows: temperature scaling, with or without class offsets."""
 
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 from sklearn.utils.extmath import row_norms
+
+from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out, row_contents
+
+_FRACTION = 0.2
+# With thousands of classes, fewer rows are held out, so that their scores stay small.
+_MOST_SCORES = 4_000_000
 
 
 def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
     return expit(scores) if multilabel else softmax(scores, axis=1)
 
 
+def calibration_split(
+    X: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return rows to train on, rows to calibrate on, and the weights of the latter."""
+    fraction = min(_FRACTION, min(MOST_HELD_OUT, _MOST_SCORES / n_classes) / len(codes))
+    groups = group_copies(row_contents(X))
+    rows, held = hold_out(codes, groups, fraction, np.random.default_rng(seed))
+    if codes.ndim == 2:
+        return rows, held, weights[held]
+    # Rounding and copies change a class's share of the held-out rows, which offsets would learn.
+    totals, held_totals = np.bincount(codes, weights), np.bincount(codes[held], weights[held])
+    return rows, held, weights[held] * totals[codes[held]] / held_totals[codes[held]]
+
+
 def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:
     """The likeliest scale, under a prior that keeps a few flawless rows from meaning certainty."""
-    weights = weights / weights.mean() if len(weights) else weights
+    return _maximise_posterior(scores, codes, weights, usual, n_offsets=0)[0]
 
-    def cost(log_scale: float) -> float:
-        scaled = scores * np.exp(log_scale)
-        if codes.ndim == 2 or scores.shape[1] == 1:
-            signs = np.where(codes.reshape(scores.shape), -1, 1)
-            losses = np.logaddexp(0, signs * scaled).sum(axis=1)
+
+def fit_scale_and_offsets(
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float
+) -> tuple[float, np.ndarray]:
+    """The likeliest ``scale * scores + offsets``, with an offset for each column.
+
+    `weights` has one for each row, or with several labels a row perhaps one for each score.
+    """
+    return _maximise_posterior(scores, codes, weights, usual, n_offsets=scores.shape[1])
+
+
+def _maximise_posterior(
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float, n_offsets: int
+) -> tuple[float, np.ndarray]:
+    if not weights.any():
+        return float(usual), np.zeros(n_offsets)
+    weights = weights.reshape(len(scores), -1) / weights.mean()
+    is_sigmoid = codes.ndim == 2 or scores.shape[1] == 1
+    truth = codes.reshape(len(scores), -1)
+    truth = truth.astype(bool) if is_sigmoid else truth == np.arange(scores.shape[1])
+
+    def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = scores * np.exp(params[0])
+        logits = scaled + params[1:] if n_offsets else scaled
+        if is_sigmoid:
+            loss = (np.logaddexp(0, np.where(truth, -logits, logits)) * weights).sum()
+            errors = (expit(logits) - truth) * weights
         else:
-            losses = -log_softmax(scaled, axis=1)[np.arange(len(codes)), codes]
-        return losses @ weights + (log_scale - np.log(usual)) ** 2
+            logs = log_softmax(logits, axis=1)
+            loss, errors = -logs[truth] @ weights[:, 0], (np.exp(logs) - truth) * weights
+        gradient = np.append(np.vdot(errors, scaled), errors.sum(axis=0)[:n_offsets])
+        # A normal prior on the scale's logarithm, and Cauchy priors on the offsets. Those keep
+        # a class of few rows near 0, yet let many rows undo an intercept that the scale magnifies.
+        away, offsets = params[0] - np.log(usual), params[1:]
+        gradient += 2 * np.append(away, offsets / (1 + offsets**2))
+        return loss + away**2 + np.log1p(offsets**2).sum(), gradient
 
-    return float(np.exp(minimize_scalar(cost, bounds=(-7, 7), method="bounded").x))
+    start = np.append(np.log(usual), np.zeros(n_offsets))
+    found = minimize(cost, start, jac=True, bounds=[(-7, 7)] + [(None, None)] * n_offsets).x
+    return float(np.exp(found[0])), found[1:]
 
 
-def as_if_new(held: Any, train: Any, min_df: int) -> Any:
+def drop_unseen_terms(held: Any, train: Any, min_df: int) -> Any:
     """Drop the terms that only these rows put in the vocabulary, and restore each row's length.
 
     A new text has no such terms, so with them its confidence would be judged wrongly.

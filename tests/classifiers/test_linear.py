@@ -4,10 +4,19 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.metrics import log_loss
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from sktext import LinearSVMClassifier, LogisticClassifier, NBSVMClassifier
+from sktext import (
+    LinearSVMClassifier,
+    LogisticClassifier,
+    NaiveBayesClassifier,
+    NBSVMClassifier,
+    OnlineLogisticClassifier,
+)
+
+LINEAR = [LinearSVMClassifier, LogisticClassifier, NBSVMClassifier, NaiveBayesClassifier]
 
 X, Y = make_classification(1_500, n_informative=6, n_classes=3, flip_y=0.1, random_state=0)
 
@@ -16,7 +25,9 @@ X, Y = make_classification(1_500, n_informative=6, n_classes=3, flip_y=0.1, rand
 def test_the_svm_is_scikit_learns(y):
     expected = LinearSVC(C=0.1, dual=False).fit(X, y).decision_function(X)
     np.testing.assert_allclose(
-        LinearSVMClassifier(0.1).fit(X, y).decision_function(X), expected, atol=1e-3
+        LinearSVMClassifier(0.1, calibrate=False).fit(X, y).decision_function(X),
+        expected,
+        atol=1e-3,
     )
 
 
@@ -28,7 +39,7 @@ def test_the_nb_svm_is_an_svm_on_log_count_ratios():
         LinearSVC(C=0.01).fit(m, y).decision_function(m) for m in (present, present * ratios)
     )
     for share in (0, 0.25):
-        model = NBSVMClassifier(0.01, plain_share=share, random_state=0)
+        model = NBSVMClassifier(0.01, plain_share=share, calibrate=False, random_state=0)
         scores = model.fit(sparse.csr_matrix(present), y).decision_function(present)
         np.testing.assert_allclose(scores, share * plain + (1 - share) * scaled, atol=0.03)
     with pytest.raises(ValueError, match="Negative values"):
@@ -71,6 +82,73 @@ def test_confidence_matches_accuracy_when_most_words_are_seen_once(vectorizer):
     y = rng.integers(2, size=3_000)
     clues = np.where(rng.random(len(y)) < 0.8, y, 1 - y)
     texts = [f"clue{c} " + " ".join(f"w{row}x{n}" for n in range(8)) for row, c in enumerate(clues)]
-    model = make_pipeline(vectorizer(), LinearSVMClassifier(random_state=0))
+    svm = LinearSVMClassifier(renormalize=vectorizer is TfidfVectorizer, random_state=0)
+    model = make_pipeline(vectorizer(), svm)
     model.fit(texts[:2_000], y[:2_000])
     assert model.predict_proba(texts[2_000:]).max(axis=1).mean() == pytest.approx(0.8, abs=0.07)
+
+
+def test_naive_bayes_is_scikit_learns():
+    counts = np.abs(X)
+    for y in (Y, Y > 0):
+        model = NaiveBayesClassifier(0.5, calibrate=False).fit(counts, y)
+        model.scale_ = 1
+        expected = MultinomialNB(alpha=0.5).fit(counts, y).predict_proba(counts)
+        np.testing.assert_allclose(model.predict_proba(counts), expected)
+
+
+@pytest.mark.parametrize("cls", [*LINEAR, OnlineLogisticClassifier])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.coo_array, sparse.csc_array])
+def test_sparse_arrays_give_what_sparse_matrices_do(cls, form):
+    counts, y = np.maximum(X[:200], 0), Y[:200]
+    expected = cls(random_state=0).fit(sparse.csr_matrix(counts), y).predict_proba(counts)
+    model = cls(random_state=0).fit(form(counts), y)
+    np.testing.assert_allclose(model.predict_proba(form(counts)), expected, atol=1e-6)
+
+
+def test_calibration_depends_on_neither_the_units_nor_an_empty_column():
+    rare = sparse.hstack([sparse.csr_matrix(np.abs(X[:400])), sparse.eye(400)], "csr") / 10
+    wider = sparse.hstack([rare, sparse.csr_matrix((400, 1))], "csr")
+    models = [
+        NaiveBayesClassifier(random_state=0).fit(rare, Y[:400]),
+        NaiveBayesClassifier(random_state=0).fit(wider, Y[:400]),
+    ]
+    assert models[0].scale_ == pytest.approx(models[1].scale_, rel=0.02)
+    small, large = (
+        LinearSVMClassifier(1 / unit**2, random_state=0).fit(rare * unit, Y[:400]).scale_
+        for unit in (10, 100)
+    )
+    assert small == pytest.approx(large, rel=0.2)
+
+
+@pytest.mark.parametrize(("cls", "C"), [(LinearSVMClassifier, 0.02), (LogisticClassifier, 0.15)])
+@pytest.mark.parametrize("shares", [[0.85, 0.15], [0.7, 0.2, 0.1]])
+def test_a_small_class_is_found_under_a_strong_penalty(cls, C, shares):
+    X, y = make_classification(
+        3_000, n_informative=6, n_classes=len(shares), weights=shares, class_sep=2, random_state=0
+    )
+    train, new = sparse.csr_matrix(X[:2_000] / 50), X[2_000:] / 50
+    rough, model = (
+        cls(C, calibrate=flag, random_state=0).fit(train, y[:2_000]) for flag in (False, True)
+    )
+    assert rough.predict(new).astype(bool).mean() < (1 - shares[0]) / 3
+    assert model.predict(new).astype(bool).mean() == pytest.approx(1 - shares[0], abs=0.07)
+    np.testing.assert_allclose(model.predict_proba(new).mean(axis=0), shares, atol=0.04)
+
+
+@pytest.mark.parametrize("how", ["fit", "X_val", "stream", "small parts"])
+def test_the_online_model_is_calibrated(how):
+    def overconfidence(calibrate):
+        model = OnlineLogisticClassifier(lr=0.02, calibrate=calibrate, random_state=0)
+        if how == "fit":
+            model.fit(X[:1_000], Y[:1_000])
+        elif how == "X_val":
+            model.fit(X[:700], Y[:700], X_val=X[700:1_000], y_val=Y[700:1_000])
+        else:
+            for rows in np.split(np.arange(1_000), 1 if how == "stream" else 50):
+                model.partial_fit(X[rows], Y[rows], classes=[0, 1, 2])
+        confidence = model.predict_proba(X[1_000:]).max(axis=1).mean()
+        return confidence - model.score(X[1_000:], Y[1_000:])
+
+    assert overconfidence(False) < -0.1
+    assert overconfidence(True) == pytest.approx(0, abs=0.07)

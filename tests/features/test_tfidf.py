@@ -82,3 +82,16 @@ def test_mistakes_are_explained():
         weighter.transform(TRAIN)
     with pytest.raises(ValueError, match="no terms"):
         TfidfWeighter(min_df=2).fit(["a", "b"])
+    assert TfidfWeighter(min_df=1).fit_transform(["a", "b"]).shape == (2, 2)
+    with pytest.raises(ValueError, match=r"lower .* ngram_range"):
+        TfidfWeighter(ngram_range=(2, 2)).fit(["a", "b"])
+    assert weighter.transform(embedded).weights.mean() == pytest.approx(1)
+
+
+def test_characters_take_their_share_only_in_chinese_documents():
+    weighter = TfidfWeighter(char_ngram_range=(1, 2), char_share=0.8)
+    documents = [["only", "english"], ["服务", "很", "好"]]
+    squares = weighter.fit(documents).transform(documents).toarray() ** 2
+    is_char = np.array([name.startswith("chars: ") for name in weighter.get_feature_names_out()])
+    np.testing.assert_allclose(squares[:, ~is_char].sum(axis=1), [1, 0.4])
+    np.testing.assert_allclose(squares[:, is_char].sum(axis=1), [0, 1.6])
