@@ -6,7 +6,6 @@ from typing import Any
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile
 from sktext.cli.terminal import inert, print_table
-from sktext.compose.nesting import last_step
 from sktext.selection.catalogue import list_models, name_of
 
 _UNKNOWN = "not recorded"
@@ -19,6 +18,8 @@ def models() -> None:
 
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
+    from sktext.compose.nesting import last_step
+
     model = load_model(model_file)
     recipe = name_of(model)
     model = getattr(model, "best_estimator_", model)

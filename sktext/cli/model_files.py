@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from sktext.compose.nesting import input_readers
 from sktext.system.files import write_atomically
 
 
@@ -47,6 +46,7 @@ def load_model(path: Path) -> Any:
 def model_input(model: Any, documents: Any) -> Any:
     """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
     from sktext.base.state import is_public
+    from sktext.compose.nesting import input_readers
 
     readers = input_readers(model)
     takes_titles = "title" in documents and all(is_public(type(r)) for r in readers)

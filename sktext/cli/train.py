@@ -13,7 +13,6 @@ from sktext.cli.info import print_members
 from sktext.cli.model_files import model_input, save_model
 from sktext.cli.options import DataFile, reads_data
 from sktext.cli.terminal import inert
-from sktext.compose.nesting import fitted_parts, last_step
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import step_names
 from sktext.selection.catalogue import make_model
@@ -108,6 +107,8 @@ def _checkpoint_settings(estimator: Any, name: str, folder: Path, data: Path) ->
 def _fit(estimator: Any, corpus: Any, held: Any, passing: dict[str, Any]) -> None:
     """The `passing` settings serve this fit only, and the saved model goes without them."""
     import sklearn
+
+    from sktext.compose.nesting import fitted_parts, last_step
 
     validation = {}
     if held is not None:

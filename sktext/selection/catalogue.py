@@ -3,7 +3,6 @@
 from typing import Any
 
 import sktext
-from sktext.compose.nesting import all_steps, is_search, last_step
 from sktext.recipes import list_recipes, make_recipe, suggest
 
 DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
@@ -28,6 +27,8 @@ def make_model(name: str, **params: Any) -> Any:
 
 def name_of(model: Any) -> str | None:
     """The name that a model was made by, if it has one."""
+    from sktext.compose.nesting import is_search, last_step
+
     if is_search(model):
         # It fits clones, which lose the name, and it may choose another classifier.
         is_same = type(last_step(model)) is type(last_step(model.estimator))
@@ -37,4 +38,6 @@ def name_of(model: Any) -> str | None:
 
 
 def display_name(model: Any) -> str:
+    from sktext.compose.nesting import all_steps
+
     return name_of(model) or type(all_steps(model)[-1]).__name__
