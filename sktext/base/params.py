@@ -88,12 +88,12 @@ def check_nested_params(estimator: object, params: dict[str, Any]) -> None:
             )
 
 
-def count_workers(estimator: Any) -> int:
+def count_workers(estimator: Any, default: int | None = None) -> int:
     """Translate ``n_jobs`` as scikit-learn does, into a count of at least one.
 
     In a worker of a parallel search, "all cores" means that worker's share of them.
     """
-    n_jobs: Any = estimator.n_jobs
+    n_jobs: Any = default if estimator.n_jobs is None else estimator.n_jobs
     if n_jobs is not None and not (is_count(n_jobs, minimum=-(2**31)) and n_jobs):
         raise refuse(estimator, "n_jobs", "None or an integer other than 0 (-1 for all cores)")
     if n_jobs is None or n_jobs > 0:

@@ -104,8 +104,8 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         Caches training and inference whatever `lam` and `estimator` are. `sktext.Pipeline`
         hands down its own. A model that is loaded from a file caches nothing.
     n_jobs : int, optional
-        Threads; -1 is all cores. A seed repeats its training only with one; inference repeats
-        with any.
+        Cores; -1 is all. A seed repeats its training only with one; inference repeats with any.
+        None trains on one, and infers a large batch on all, up to ``OMP_NUM_THREADS``.
     random_state : int or RandomState, optional
         Seeds the training and the draw.
 
@@ -327,10 +327,11 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         self.drawn_rows_ = np.concatenate([np.tile(long, n_copies), np.sort(shuffled[:n_drawn])])
 
     def _infer(self, tokens: TokenIds) -> np.ndarray:
+        n_workers = count_workers(self, default=-1)
         if "_live_cache" not in vars(self) or len(tokens) < _FEWEST_TO_CACHE:
-            return _infer_all(self.models_, tokens, count_workers(self))
+            return _infer_all(self.models_, tokens, n_workers)
         infer = self._live_cache.cache(_infer_all, ignore=["models", "n_workers"])
-        return infer(self.models_, tokens, count_workers(self), self._live_digest)
+        return infer(self.models_, tokens, n_workers, self._live_digest)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

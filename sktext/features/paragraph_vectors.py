@@ -1,6 +1,5 @@
 """Paragraph vectors: trained by gensim, kept as plain arrays, and inferred repeatably."""
 
-from collections.abc import Sequence
 from hashlib import blake2b
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +15,10 @@ Model = dict[str, Any]
 
 _LAST_RATE = 0.0001
 _NULL_WORD = "\0"
+# A step reads one token, in about a microsecond. Fewer than these end before workers have started.
+_STEPS_TO_SHARE = 5_000_000
+# A call to gensim costs as much as reading this many.
+_TOKENS_A_CALL = 20
 
 
 def train_model(
@@ -61,14 +64,13 @@ def train_model(
 
 def infer_vectors(model: Model, tokens: TokenIds, n_workers: int) -> np.ndarray:
     """Return a vector that depends on its document's known words and nothing else."""
-    documents = _documents(tokens)
-    size = max(-(-len(documents) // (4 * n_workers)), 1)
-    # gensim's loops release the GIL.
-    parts = Parallel(n_workers, backend="threading")(
-        delayed(_infer)(model, documents[start : start + size])
-        for start in range(0, max(len(documents), 1), size)
-    )
-    return np.concatenate(parts)
+    steps = model["epochs"] * (len(tokens.ids) + _TOKENS_A_CALL * len(tokens))
+    if n_workers == 1 or steps < _STEPS_TO_SHARE:
+        return _infer(model, tokens)
+    # Processes, since gensim holds the GIL while it looks a document's words up, in every epoch.
+    shares = np.array_split(np.arange(len(tokens)), min(4 * n_workers, len(tokens)))
+    tasks = (delayed(_infer)(model, tokens.take(rows)[0]) for rows in shares)
+    return np.concatenate(Parallel(n_workers)(tasks))
 
 
 def _documents(tokens: TokenIds) -> list[list[str]]:
@@ -81,7 +83,7 @@ def _safe(word: str) -> str:
     return word * 2 if word == _NULL_WORD else word
 
 
-def _infer(model: Model, documents: Sequence[list[str]]) -> np.ndarray:
+def _infer(model: Model, tokens: TokenIds) -> np.ndarray:
     from gensim.models import doc2vec_inner
 
     step = {
@@ -92,17 +94,16 @@ def _infer(model: Model, documents: Sequence[list[str]]) -> np.ndarray:
     frozen = _frozen_model(model)
     size = model["word_vectors"].shape[1]
     rates = np.linspace(model["lr"], _LAST_RATE, model["epochs"]).tolist()
-    vectors = np.zeros((len(documents), size), np.float32)
+    vectors = np.zeros((len(tokens), size), np.float32)
     vector = np.zeros((1, size), np.float32)
     work, hidden = np.zeros((2, frozen.layer1_size), np.float32)
     fixed = {"work": work, "learn_words": False, "learn_hidden": False, "doctag_vectors": vector}
     if model["algorithm"] != "dbow":
         fixed["neu1"] = hidden
-    for row, document in enumerate(documents):
+    for row, document in enumerate(_documents(tokens)):
         if not (known := list(filter(model["words"].__contains__, document))):
             continue
-        digest = blake2b("\n".join(known).encode(errors="surrogatepass"), digest_size=4).digest()
-        frozen.random.seed(int.from_bytes(digest))
+        frozen.random.seed(_seed_of(known))
         vector[0] = (frozen.random.random_sample(size) - 0.5) / size
         parts = list(pieces(known))
         for rate in rates:
@@ -110,6 +111,11 @@ def _infer(model: Model, documents: Sequence[list[str]]) -> np.ndarray:
                 step(frozen, part, [0], rate, **fixed)
         vectors[row] = vector[0]
     return vectors
+
+
+def _seed_of(words: list[str]) -> int:
+    content = "\n".join(words).encode(errors="surrogatepass")
+    return int.from_bytes(blake2b(content, digest_size=4).digest())
 
 
 class _WordVectors(SimpleNamespace):

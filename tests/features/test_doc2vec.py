@@ -1,9 +1,11 @@
 import joblib
 import numpy as np
 import pytest
+from gensim.models import doc2vec as gensim_doc2vec
 from sklearn.linear_model import LogisticRegression
 
 from sktext import Doc2VecIncentive
+from sktext.features import paragraph_vectors
 from tests.support import make_corpus
 
 TEXTS, LABELS = make_corpus(300)
@@ -28,10 +30,41 @@ def test_both_is_dbow_followed_by_dm():
     np.testing.assert_array_equal(small(epochs=2).fit_transform(TEXTS), np.hstack(parts))
 
 
-def test_threads_change_no_inferred_vector():
+@pytest.mark.parametrize("sample", [0, 0.01])
+@pytest.mark.parametrize("params", ALGORITHMS)
+def test_inference_agrees_with_gensims(params, sample, monkeypatch):
+    """From the same start and the same random numbers, which gensim leaves to chance."""
+    trained, train = [], gensim_doc2vec.Doc2Vec.train
+    monkeypatch.setattr(
+        gensim_doc2vec.Doc2Vec, "train", lambda m, *a, **k: trained.append(m) or train(m, *a, **k)
+    )
+    model = small(epochs=5, window=3, sample=sample, **params).fit(TEXTS)
+    (theirs,) = trained
+    monkeypatch.setattr(
+        gensim_doc2vec,
+        "pseudorandom_weak_vector",
+        lambda size, **_: ((theirs.random.random_sample(size) - 0.5) / size).astype(np.float32),
+    )
+    monkeypatch.setattr(paragraph_vectors, "_seed_of", lambda _: 7)
+    documents = model.tokenizer_.transform([f"unseen {text}" for text in make_corpus(9, 1)[0]])
+    for tokens, ours in zip(documents, model.transform(documents), strict=True):
+        theirs.random.seed(7)
+        np.testing.assert_allclose(ours, theirs.infer_vector(tokens), atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_workers_share_the_inference_and_change_no_vector(n_jobs, monkeypatch):
     model = small(epochs=3).fit(TEXTS)
-    alone = model.transform(TEXTS)
-    np.testing.assert_array_equal(model.set_params(n_jobs=-1).transform(TEXTS), alone)
+    alone, pools = model.transform(TEXTS), []
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setattr("sktext.base.params.cpu_count", lambda: 2)
+    monkeypatch.setattr(paragraph_vectors, "_STEPS_TO_SHARE", 0)
+    monkeypatch.setattr(
+        paragraph_vectors, "Parallel", lambda n: pools.append(n) or joblib.Parallel(n, max_nbytes=1)
+    )
+    np.testing.assert_array_equal(model.set_params(n_jobs=n_jobs).transform(TEXTS), alone)
+    assert pools == [2, 2]
 
 
 def test_empty_and_unknown_documents_are_zeros():
