@@ -187,3 +187,9 @@ def test_positions_after_characters_that_normalising_joins():
 @given(st.text(st.characters() | st.sampled_from("，ｅ＜…\u3000\u0301\u0338好")))
 def test_the_shortcut_to_nfkc_is_exact(text):
     assert fold_width(text) == unicodedata.normalize("NFKC", text)
+
+
+@pytest.mark.parametrize("start", ["", "é "])
+def test_a_joint_that_leads_nowhere_is_no_part_of_a_word(start):
+    (tokens,) = JiebaTokenizer().fit_transform([start + "he said 'x' ok 3. 1,00"])
+    assert tokens == (start + "he said ' x ' ok 3 . 1 , 00").split()
