@@ -86,6 +86,9 @@ def test_the_classifier_gets_every_row_and_unchanged_copies_of_long_ones(form, l
 def test_lambda_warns_wherever_it_cannot_act(model):
     with pytest.warns(UserWarning, match=r"Doc2VecIncentive\(SVC\(\), lam=0.5\).*make_pipeline"):
         model.fit(TEXTS, LABELS)
+    held = d2v(SVC(), lam=0.5).fit(TEXTS, LABELS).estimator_
+    last = sktext.make_pipeline(d2v(lam=0.5), SVC()).fit(TEXTS, LABELS)[-1]
+    assert held.shape_fit_[0] == last.shape_fit_[0] == len(TEXTS) + round(len(LONG) / 2)
 
 
 def test_ties_at_the_median_are_short():
@@ -270,3 +273,17 @@ def test_the_early_check_lets_through_what_a_last_step_can_learn():
     assert semi_supervised.fit(TEXTS, partly).score(TEXTS, LABELS) > 0.8
     stream = make_recipe("hashed-logistic").partial_fit(TEXTS, ["a"] * 61, classes=["a", "b"])
     assert stream.classes_.tolist() == ["a", "b"]
+
+
+def test_the_remedies_for_an_unclaimed_weight_deliver_it():
+    model = Pipeline([("d2v", d2v(lam=1)), ("clf", Recorder())])
+    expected = [*LENGTHS, *LENGTHS[LONG]]
+    with pytest.raises(ValueError, match="as in clf__sample_weight"):
+        model.fit(TEXTS, LABELS, sample_weight=LENGTHS)
+    assert model.fit(TEXTS, LABELS, clf__sample_weight=LENGTHS)["clf"].weights_.tolist() == expected
+    with sklearn.config_context(enable_metadata_routing=True):
+        with pytest.raises(ValueError, match="call its set_fit_request"):
+            model.fit(TEXTS, LABELS, sample_weight=2 * LENGTHS)
+        model["clf"].set_fit_request(sample_weight=True)
+        model.fit(TEXTS, LABELS, sample_weight=2 * LENGTHS)
+    assert (model["clf"].weights_ / 2).tolist() == expected

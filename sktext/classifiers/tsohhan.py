@@ -150,7 +150,10 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         self.title_model_, title_scale = self._fit_side("title", title_model, train, held)
         self.body_model_, body_scale = self._fit_side("body", body_model, train, held)
         if self.title_model_ is None and self.body_model_ is None:
-            raise ValueError("Neither titles nor bodies hold text of two classes. Check X.")
+            raise ValueError(
+                "Neither the rows with a title nor those with a body hold two classes. Add rows "
+                "of a second class, with text."
+            )
         self.scales_ = {"title": title_scale, "body": body_scale}
         return self
 

@@ -160,11 +160,14 @@ def test_the_default_encoder_follows_the_language(text, name, encoder_folder, mo
 
 @pytest.mark.filterwarnings("ignore")
 def test_an_encoder_from_the_hub():
-    embedder = BertEmbedder("google/bert_uncased_L-2_H-128_A-2")
+    from huggingface_hub import errors, hf_hub_download
+
+    name = "google/bert_uncased_L-2_H-128_A-2"
     try:
-        embedder.fit(["text"])
-    except OSError:
-        pytest.skip("the model hub cannot be reached")
+        hf_hub_download(name, "config.json")
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+        pytest.skip("the model hub cannot be reached, or does not serve this model")
+    embedder = BertEmbedder(name).fit(["text"])
     dog, puppy, tax = embedder.transform(["a small dog", "a little puppy", "corporate tax law"])
     assert np.linalg.norm(dog - puppy) < np.linalg.norm(dog - tax)
 

@@ -98,6 +98,8 @@ def test_out_of_time_it_returns_the_best_so_far(monkeypatch):
     notes = model.leaderboard_["note"]
     assert notes["vectors and networks"] == "no time" != notes["words svm"]
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+    # As the warning advises.
+    assert model.set_params(time_limit=45).fit(*make_corpus()).score(NEW_TEXTS, NEW_LABELS) > 0.9
 
 
 def test_it_warns_when_even_the_cheapest_model_is_late(monkeypatch):
@@ -106,6 +108,8 @@ def test_it_warns_when_even_the_cheapest_model_is_late(monkeypatch):
         model = auto(time_limit=1).fit(*make_corpus())
     assert [member["name"] for member in model.members_] == ["words svm"]
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+    # As the warning advises.
+    assert model.set_params(time_limit=45).fit(*make_corpus()).score(NEW_TEXTS, NEW_LABELS) > 0.9
 
 
 def test_a_blend_weighs_what_helps_and_drops_noise():

@@ -276,6 +276,7 @@ def test_an_interval_over_many_rare_classes_surrounds_its_score():
         ({"models": [3]}, "or classifiers", {"models": [DummyClassifier()]}),
         ({"groups": [1, 2]}, "one value for each", {"groups": range(120)}),
         ({"groups": [None, *range(119)]}, "even if its own", {"groups": [-1, *range(119)]}),
+        ({"groups": [0] * 120}, "or add rows", {"groups": [0] * 60 + [1] * 60}),
         ({"groups": [0, 1] * 60, "cv": 5}, "Lower cv", {"cv": 2}),
     ],
 )
