@@ -10,6 +10,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from tests.support import run_python
+
 ROOT = Path(__file__).parent.parent
 SETUP = ConfigParser()
 SETUP.read(ROOT / "setup.cfg", encoding="utf-8")
@@ -74,3 +76,20 @@ def test_no_pattern_is_possessive():
     """Python 3.11.0 to 3.11.4 match them wrongly."""
     for file in (ROOT / "sktext").rglob("*.py"):
         assert not list(possessive_strings(file.read_text(encoding="utf-8"))), file
+
+
+def test_the_workbook_libraries_keep_markup_and_refuse_a_far_cell(tmp_path):
+    """Earlier releases lose the text, and abort the process. Hence the floors of `files`."""
+    code = """if True:
+        import sys, pytest, xlsxwriter
+        from python_calamine import CalamineError, CalamineWorkbook
+        texts = ["<r>a & b</r>", "a\\r\\nb", "_x000D_"]
+        with xlsxwriter.Workbook(sys.argv[1]) as book:
+            book.add_worksheet("near").write_row(0, 0, texts)
+            far = book.add_worksheet("far")
+            far.write("A1", "a"), far.write("XFD1048576", "b")
+        book = CalamineWorkbook.from_path(sys.argv[1])
+        assert book.get_sheet_by_name("near").to_python() == [texts]
+        with pytest.raises(CalamineError):
+            book.get_sheet_by_name("far")"""
+    run_python(code, tmp_path / "book.xlsx")
