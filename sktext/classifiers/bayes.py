@@ -37,6 +37,8 @@ class NBSVMClassifier(LinearClassifier):
     ['b']
     """
 
+    _depends_on_dot_products = False
+
     def __init__(
         self,
         C: float = 1.0,

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
@@ -50,6 +51,8 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     # The scale to expect, which stands where there are too few rows to hold any out.
     _usual_scale = 3.0
+    # Whether `_fit_binary` sees X only through its rows' dot products, as L2 penalties do.
+    _depends_on_dot_products = True
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
@@ -111,7 +114,11 @@ class LinearClassifier(LinearModel, BaseEstimator):
         check_flags(self, "calibrate", "renormalize")
 
     def _check_matrix(self, X: Any, fitting: bool) -> Any:
-        return check_matrix(self, X, fitting=fitting, accept_sparse="csr", dtype=np.float64)
+        X = check_matrix(self, X, fitting=fitting, accept_sparse="csr", dtype=np.float64)
+        if sparse.issparse(X) and X.indices.dtype != np.int32:
+            # A sparse array keeps 64-bit indices, which liblinear refuses. A matrix narrows them.
+            return sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
+        return X
 
     def _scores(self, X: Any) -> np.ndarray:
         return multiply(X, self.weights_) + self.intercept_
@@ -134,18 +141,24 @@ class LinearClassifier(LinearModel, BaseEstimator):
         """Set `weights_` and `intercept_`. One class at a time has all its weights in memory."""
         n_columns = 1 if self._is_binary else len(self.classes_)
         self.intercept_ = np.zeros(n_columns)
+        is_worth_reducing = self._depends_on_dot_products and sparse.issparse(X) and n_columns > 2
+        basis = _reduced_basis(X) if is_worth_reducing else None
+        reduced = X if basis is None else X @ basis
 
         def columns() -> Iterator[np.ndarray]:
             for column, (is_member, emphasis) in enumerate(self._binary_problems(codes, weights)):
                 if emphasis[is_member].any() and emphasis[~is_member].any():
-                    coef, self.intercept_[column] = self._fit_binary(X, is_member, emphasis, seed)
-                    yield coef
+                    coef, intercept = self._fit_binary(reduced, is_member, emphasis, seed)
+                    self.intercept_[column] = intercept
+                    yield coef if basis is None else basis @ coef
                 else:
                     self.intercept_[column] = self._constant_score(emphasis[is_member].any())
                     yield np.zeros(X.shape[1])
 
         limit = self._weight_limit(auto=X.nnz if sparse.issparse(X) else np.inf)
-        self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
+        # X has been checked once, and needn't be again for each class.
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
 
     def _constant_score(self, is_present: bool) -> float:
         """The score of a label that every row has, or none, which leaves nothing to separate."""
@@ -178,6 +191,18 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scale_")
+
+
+def _reduced_basis(X: Any) -> sparse.csr_matrix:
+    """Orthonormal columns that span the rows of X, so that ``X @ basis`` keeps their dot products.
+
+    Most n-grams occur in one row, and each row's such terms become one column. The other terms
+    go commonest first. The solver's weights then fit in the cache, which halves its time.
+    """
+    frequencies = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+    shared = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies > 1)]
+    own = normalize(X @ sparse.diags((frequencies == 1).astype(float)))
+    return sparse.hstack([sparse.identity(X.shape[1], format="csc")[:, shared], own.T], "csr")
 
 
 @public

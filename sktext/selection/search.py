@@ -24,6 +24,7 @@ from sktext.validation.splits import MOST_HELD_OUT
 _SAFETY_FACTOR = 2.0
 # A model that has seen this share of the rows gains too little from a second fit on all of them.
 _NEARLY_ALL = 0.95
+_TRIAL_CLASSES = 20
 _FEWEST_ROWS_FOR_NETWORKS = 500
 _FEWEST_SECONDS_FOR_NETWORKS = 20
 _NETWORK_LENGTH = 256
@@ -63,8 +64,13 @@ class Search:
 
     def run(self, embedder: Any) -> None:
         cheapest, *others = sparse_feature_sets(self.corpus)
-        self._try_feature_set(cheapest)
-        if not self.holdout.folds:
+        features = self._featurize(cheapest)
+        has_time = self._can_afford_every_class(cheapest.classifiers["svm"], features)
+        if not has_time:
+            del cheapest.classifiers["svm"]
+            self.skipped["SVMs and networks"] = "no time"
+        self._try_feature_set(cheapest, features)
+        if not (has_time and self.holdout.folds):
             return
         for feature_set in others:
             try:
@@ -101,6 +107,16 @@ class Search:
             tried.append(candidate)
         self.candidates += tried
         return tried
+
+    def _can_afford_every_class(self, classifier: Any, features: Features) -> bool:
+        """Whether a trial on a few classes shows time for all. Naive Bayes is far quicker."""
+        codes, n_classes = self.holdout.codes, len(self.codec.classes)
+        if n_classes < 10 * _TRIAL_CLASSES:
+            return True
+        y = codes[:, :_TRIAL_CLASSES] if codes.ndim == 2 else codes.clip(0, _TRIAL_CLASSES - 1)
+        seconds = self.clock.time(lambda: self._new(classifier).fit(features.train, y))
+        # The trial has every row, and a fold has fewer, which is margin enough.
+        return seconds * n_classes / _TRIAL_CLASSES < self.clock.left()
 
     def _has_time_after(self, first: Candidate, classifier: Any) -> bool:
         """Whether to try another classifier on the same features."""

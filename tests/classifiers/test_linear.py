@@ -104,6 +104,18 @@ def test_sparse_arrays_give_what_sparse_matrices_do(cls, form):
     expected = cls(random_state=0).fit(sparse.csr_matrix(counts), y).predict_proba(counts)
     model = cls(random_state=0).fit(form(counts), y)
     np.testing.assert_allclose(model.predict_proba(form(counts)), expected, atol=1e-6)
+    wide = sparse.csr_array(counts)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    np.testing.assert_allclose(model.fit(wide, y).predict_proba(wide), expected, atol=1e-6)
+
+
+def test_merging_the_terms_of_one_row_changes_no_weight():
+    rare = sparse.random(300, 2_000, density=0.003, random_state=0)
+    terms = sparse.hstack([rare, np.maximum(X[:300], 0) / 5], "csr")
+    model = LinearSVMClassifier(calibrate=False, random_state=0).fit(terms, Y[:300])
+    for label, coef in enumerate(model.coef_):
+        expected = LinearSVC(tol=1e-6).fit(terms, Y[:300] == label).coef_[0]
+        np.testing.assert_allclose(coef, expected, atol=0.05)
 
 
 def test_calibration_depends_on_neither_the_units_nor_an_empty_column():

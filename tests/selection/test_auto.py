@@ -112,6 +112,16 @@ def test_it_warns_when_even_the_cheapest_model_is_late(monkeypatch):
     assert model.set_params(time_limit=45).fit(*make_corpus()).score(NEW_TEXTS, NEW_LABELS) > 0.9
 
 
+def test_with_too_many_classes_for_the_time_it_uses_naive_bayes(monkeypatch):
+    tick(monkeypatch)
+    monkeypatch.setattr(search, "_TRIAL_CLASSES", 2)
+    texts, labels = [f"word{n % 100} other{n % 7}" for n in range(500)], np.arange(500) % 100
+    model = auto(time_limit=40).fit(texts, labels)
+    assert [member["name"] for member in model.members_] == ["words bayes"]
+    assert model.leaderboard_["note"]["SVMs and networks"] == "no time"
+    assert model.score(texts, labels) == 1
+
+
 def test_a_blend_weighs_what_helps_and_drops_noise():
     rng = np.random.default_rng(0)
     codes = rng.integers(3, size=2_000)
