@@ -1,49 +1,31 @@
 """Chunked BERT with fused features."""
 
 import copy
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_flags, check_numbers
 from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
-from sktext.base.tokens import offsets_of
 from sktext.classifiers.layers import check_convolutions
-from sktext.features.encoder import Encoder
-from sktext.features.encoder_use import ENCODER_DOCS, FrozenStates, UsesEncoder
+from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
 from sktext.nn.encoders import RecurrentEncoder
 from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder
 from sktext.nn.models import Head
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.preprocessing.chunker import join_spans
-from sktext.training.batching import send
+from sktext.system.devices import full_float32
+from sktext.training.chunks import Chunks
 from sktext.training.network import NetworkClassifier, network
-from sktext.training.parts import Parts
 
 # A narrower encoder gains little from bfloat16, and in float32 one cache serves prediction too.
 _NARROWEST_FOR_BFLOAT16 = 512
-
-_Load = Callable[[list[np.ndarray], int], tuple[Tensor, Tensor]]
-
-
-@dataclass(frozen=True, eq=False)
-class _Chunks(Parts):
-    windows: list[np.ndarray]
-    load: _Load
-
-    def batch(self, rows: Tensor, width: int) -> dict[str, Any]:
-        plan, layout = self.group(rows)
-        windows = [self.windows[part] for part in plan.order]
-        groups = [partial(self.load, windows[start:stop], w) for start, stop, w in plan.spans]
-        return {"groups": groups, **layout}
 
 
 @public
@@ -88,6 +70,8 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     """
     )
 
+    _params_read_at_each_fit = ("encoder", "embed_encoder", "cache_dir", "cache_size", "encoder_lr")
+
     encoder: Any = "auto"
     chunker: Any = None
     embed_encoder: bool = False
@@ -124,12 +108,11 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         texts = check_texts(X)
         inputs = self._encode(object_array(texts), self._move_to_device())
         return [
-            self._attend(text, inputs.batch(torch.tensor([row]), 0))
-            for row, text in enumerate(texts)
+            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
         ]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
-        with torch.no_grad():
+        with torch.no_grad(), full_float32(self._module_device()):
             by_window = iter(self.module_.attention(**batch)[0].tolist())
         pieces = []
         for spans in self.chunker_.locate(text):
@@ -160,42 +143,20 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         return (text.encode(errors="surrogatepass") for text in documents)
 
     def _encode(
-        self, documents: np.ndarray, device: torch.device, bfloat16: bool = False
-    ) -> _Chunks:
+        self, documents: np.ndarray, device: torch.device, for_training: bool = False
+    ) -> Chunks:
         by_document = self._read_windows(documents.tolist())
-        windows = list(chain.from_iterable(by_document))
-        load: _Load
         if self.is_tuned_:
-            load = partial(_load_ids, self._get_encoder(), device)
-        else:
-            load = partial(_load_states, self._open_states(windows, device, bfloat16), device)
-        offsets = offsets_of(np.array([len(document) for document in by_document], dtype=np.int64))
-        return _Chunks(
-            device, offsets, np.array([len(w) for w in windows], dtype=np.int64), windows, load
+            return Chunks.of_ids(by_document, self._get_encoder(), device)
+        is_worthwhile = for_training and self.encoder_width_ >= _NARROWEST_FOR_BFLOAT16
+        windows = list(chain.from_iterable(by_document))
+        states = self._open_states(
+            windows, device, is_worthwhile and self._trains_in_bfloat16(device)
         )
+        return Chunks.of_states(by_document, states, device, keep=for_training)
 
-    def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> _Chunks:
-        is_worthwhile = self.encoder_width_ >= _NARROWEST_FOR_BFLOAT16
-        return self._encode(documents, device, is_worthwhile and self._trains_in_bfloat16(device))
+    def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> Chunks:
+        return self._encode(documents, device, for_training=True)
 
-    def _parameter_groups(self) -> list[dict[str, Any]]:
-        named = dict(self.module_.named_parameters())
-        tuned = [named.pop(name) for name in list(named) if name.startswith("encoder.")]
-        groups: list[dict[str, Any]] = [{"params": list(named.values())}]
-        return [*groups, {"params": tuned, "lr": self.encoder_lr}] if tuned else groups
-
-
-def _load_ids(
-    encoder: Encoder, device: torch.device, windows: list[np.ndarray], width: int
-) -> tuple[Tensor, Tensor]:
-    return encoder.pad(windows, max(map(len, windows)), device)
-
-
-def _load_states(
-    states: FrozenStates, device: torch.device, windows: list[np.ndarray], width: int
-) -> tuple[Tensor, Tensor]:
-    padded = np.zeros((len(windows), width, states.width), np.float16)
-    for row, found in states.read(windows):
-        padded[row, : len(found)] = found
-    mask = np.arange(width) < np.array([len(window) for window in windows])[:, None]
-    return send(torch.from_numpy(padded), device).float(), send(torch.from_numpy(mask), device)
+    def _own_param_groups(self) -> list[tuple[str, dict[str, Any]]]:
+        return [("encoder.*", {"lr": self.encoder_lr})] if self.is_tuned_ else []

@@ -21,13 +21,15 @@ from sktext.nn.hierarchy import AttentiveEncoder, HierarchicalAttention
 from sktext.nn.models import Head
 from sktext.preprocessing.sentences import mend_wraps, sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
+from sktext.system.devices import full_float32
+from sktext.training.batching import BatchPlan
 from sktext.training.network import network
-from sktext.training.parts import Parts
+from sktext.training.parts import Parts, prefers_blocks
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier
 
-# On a GPU, a recurrent step takes about as long for many sentences as for few.
-_TOKENS_PER_CUDA_GROUP = 65_536
+# With the default sizes, a step on a block of this many positions takes about 2 GB.
+_LARGEST_BLOCK = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +48,17 @@ class _Sentences:
         return _Sentences(tokens, offsets_of(counts))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _EncodedSentences(Parts):
     sentences: Sequences
 
-    def batch(self, rows: Tensor, width: int) -> dict[str, Any]:
-        is_cuda = self.device.type == "cuda"
-        plan, layout = self.group(rows, _TOKENS_PER_CUDA_GROUP if is_cuda else None)
-        order = torch.from_numpy(plan.order)
-        return {"spans": plan.spans, **layout, **self.sentences.batch(order, plan.spans[0][2])}
+    def gather_groups(self, groups: BatchPlan) -> dict[str, Any]:
+        # A vector for each distinct word, so that only ids are held for the whole batch.
+        parts, width = torch.from_numpy(groups.order), groups.spans[0][2]
+        return {"spans": groups.spans, **self.sentences.gather(parts, width, compact=True)}
+
+    def gather_block(self, parts: Tensor, width: int) -> dict[str, Any]:
+        return {"spans": [(0, len(parts), width)], **self.sentences.gather(parts, width)}
 
 
 @public
@@ -121,12 +125,11 @@ class HANClassifier(TokenClassifier):
         device = self._move_to_device()
         inputs = self._encode(self._read(texts, fitting=False), device)
         return [
-            self._attend(text, inputs.batch(torch.tensor([row]), 0))
-            for row, text in enumerate(texts)
+            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
         ]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
-        with torch.no_grad():
+        with torch.no_grad(), full_float32(self._module_device()):
             weights, token_weights = self.module_.attention(**batch)
         sentences = []
         spans = sentence_spans(text, self.max_sentence_length_)
@@ -175,7 +178,8 @@ class HANClassifier(TokenClassifier):
         if self.embedder is not None:
             embedder = clone(self.embedder)
             if embedder.random_state is None:
-                embedder.set_params(random_state=self.random_state)
+                # Never at random, so that a fit can go on from another's weights.
+                embedder.set_params(random_state=self.random_state or 0)
             if embedder.tokenizer is None:
                 embedder.set_params(tokenizer=self.tokenizer_)
             self.embedder_ = embedder.fit(documents.tokens).set_params(unlabelled=None)
@@ -190,4 +194,5 @@ class HANClassifier(TokenClassifier):
 
     def _encode(self, documents: _Sentences, device: torch.device) -> _EncodedSentences:
         sentences = self._encode_tokens(self._embed(documents), device)
-        return _EncodedSentences(device, documents.offsets, sentences.lengths, sentences)
+        largest = _LARGEST_BLOCK if prefers_blocks(device) and sentences.is_resident else 0
+        return _EncodedSentences(device, documents.offsets, sentences.lengths, largest, sentences)

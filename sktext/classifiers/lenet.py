@@ -14,7 +14,7 @@ from sktext.base.params import check_numbers, is_count, refuse
 from sktext.base.state import public
 from sktext.nn.lenet import LeNet
 from sktext.system.devices import has_room_for
-from sktext.training.batching import send
+from sktext.training.batching import Rows, Shape, send
 from sktext.training.network import NetworkClassifier, network
 
 
@@ -31,8 +31,12 @@ class _Vectors:
     def lengths(self) -> np.ndarray:
         return np.ones(len(self.vectors), np.int64)
 
-    def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
-        return {"vectors": send(self.vectors[rows], self.device)}
+    def shape_of(self, rows: np.ndarray, width: int) -> Shape:
+        return Shape(width, self.is_resident)
+
+    def batch(self, rows: Rows) -> dict[str, Tensor]:
+        indices = rows.indices if self.is_resident else torch.from_numpy(rows.on_host)
+        return {"vectors": send(self.vectors[indices], self.device)}
 
 
 @public

@@ -1,11 +1,12 @@
 """Loading a Hugging Face encoder, and knowing it again."""
 
+import copy
 import json
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
@@ -30,6 +31,7 @@ class Encoder:
     model: Any
     tokenizer: Any
     fingerprint: str
+    _copies: dict[torch.device, Any] = field(default_factory=dict, init=False)
 
     @property
     def width(self) -> int:
@@ -76,7 +78,7 @@ class Encoder:
 
         A window is padded by its own length alone, so its neighbours don't change its states.
         """
-        model = self.model.to(device)
+        model = self._model_on(device)
         widths = np.array(
             [min(-(-len(w) // 16) * 16, max(self.max_tokens + 2, len(w))) for w in windows]
         )
@@ -92,6 +94,13 @@ class Encoder:
                 for member, row in zip(batch, halves, strict=True):
                     yield member, row[: len(windows[member])].copy()
 
+    def _model_on(self, device: torch.device) -> Any:
+        """The model itself is shared, and stays on the CPU. A copy goes when its user does."""
+        if device.type != "cpu" and device not in self._copies:
+            self._copies.clear()
+            self._copies[device] = copy.deepcopy(self.model).to(device)
+        return self._copies.get(device, self.model)
+
     def to_files(self, weights: bool) -> dict[str, np.ndarray]:
         """The encoder in Hugging Face's own format, as the bytes of each file."""
         with tempfile.TemporaryDirectory() as folder, _quietly():
@@ -103,10 +112,10 @@ class Encoder:
 def load_encoder(source: str) -> Encoder:
     """Load by name or from a folder, once a process unless the folder changes."""
     files = sorted(Path(source).iterdir()) if Path(source).is_dir() else []
+    stamps = tuple((f.name, f.stat().st_mtime_ns, f.stat().st_size) for f in files)
     with _LOADING:
-        return _load_once(
-            source, tuple((f.name, f.stat().st_mtime_ns, f.stat().st_size) for f in files)
-        )
+        # Each caller shares the weights, but holds its own copies on other devices.
+        return replace(_load_once(source, stamps))
 
 
 def encoder_from_files(files: dict[str, np.ndarray]) -> Encoder:

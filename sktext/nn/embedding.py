@@ -34,11 +34,16 @@ class Lookup(NamedTuple):
         return torch.cat([x, self.columns[:, None].expand(-1, x.shape[1], -1)], dim=2)
 
 
+def to_dense(x: Tensor | Lookup) -> Tensor:
+    return x.dense() if isinstance(x, Lookup) else x
+
+
 class TokenEmbedding(nn.Module):
     """A token's vector is the one given with the data, if any, plus a learnt one, if any.
 
     Id 0 is every unknown token, and has no learnt vector. A document's own vector joins its
-    tokens as one more row of the sequence, or as more columns of every row.
+    tokens as one more row of the sequence, or as more columns of every row. `dropout` draws a mask
+    for each slot, so a word that recurs in a batch loses the same columns everywhere.
     """
 
     def __init__(

@@ -6,10 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from sktext.nn.embedding import Lookup, TokenEmbedding, length_mask
 from sktext.nn.encoders import RecurrentEncoder
+from sktext.nn.fast.dispatch import Container
 from sktext.nn.models import Head
 from sktext.nn.poolers import AttentionPooler, ConvolutionPooler
 from sktext.nn.randomness import Dropout, repeatable
@@ -18,7 +20,7 @@ from sktext.nn.randomness import Dropout, repeatable
 _GROUPS_TO_KEEP = 8
 
 
-class AttentiveEncoder(nn.Module):
+class AttentiveEncoder(Container):
     """A recurrent encoder, dropout, and attention over its states."""
 
     def __init__(self, encoder: RecurrentEncoder, dropout: float = 0.0) -> None:
@@ -29,13 +31,13 @@ class AttentiveEncoder(nn.Module):
         self.output_size = encoder.output_size
 
     def forward(self, x: Tensor | Lookup, mask: Tensor) -> Tensor:
-        return self.pooler(self.dropout(self.encoder(x, mask)), mask)
+        return self.pooler(self.dropout(self.run(self.encoder, x, mask)), mask)
 
     def attention(self, x: Tensor | Lookup, mask: Tensor) -> Tensor:
-        return self.pooler.attention(self.encoder(x, mask), mask)
+        return self.pooler.attention(self.run(self.encoder, x, mask), mask)
 
 
-class Hierarchy(nn.Module):
+class Hierarchy(Container):
     """The upper level. `grid` (batch, parts) indexes the vectors of all the groups, end to end."""
 
     def __init__(self, document_level: AttentiveEncoder, head: Head) -> None:
@@ -44,10 +46,10 @@ class Hierarchy(nn.Module):
         self.head = head
 
     def classify(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
-        return self.head(self.document_level(parts[grid], length_mask(n_parts, grid.shape[1])))
+        return self.head(self.document_level(*_lay_out(parts, grid, n_parts)))
 
     def weigh_parts(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
-        return self.document_level.attention(parts[grid], length_mask(n_parts, grid.shape[1]))
+        return self.document_level.attention(*_lay_out(parts, grid, n_parts))
 
     def encode_groups(self, groups: Sequence[Callable[[], Tensor]], keep: int) -> Tensor:
         """Run one group at a time, so that a huge document takes bounded memory."""
@@ -58,6 +60,10 @@ class Hierarchy(nn.Module):
             checkpoint(repeatable(encode, self), use_reentrant=False) for encode in groups[keep:]
         ]
         return torch.cat(vectors)
+
+
+def _lay_out(parts: Tensor, grid: Tensor, n_parts: Tensor) -> tuple[Tensor, Tensor]:
+    return F.embedding(grid, parts), length_mask(n_parts, grid.shape[1])
 
 
 class HierarchicalAttention(Hierarchy):
@@ -143,6 +149,6 @@ class ChunkedEncoder(Hierarchy):
         x, mask = load()
         if self.encoder is not None:
             x = self.encoder(input_ids=x, attention_mask=mask).last_hidden_state
-        pooled = [] if self.convolutions is None else [self.convolutions(x, mask)]
+        pooled = [] if self.convolutions is None else [self.run(self.convolutions, x, mask)]
         # A copy, since a view of [CLS] would keep every token's state in memory.
         return torch.cat([x[:, 0], *pooled], dim=1)

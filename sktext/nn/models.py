@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from sktext.nn.embedding import TokenEmbedding
-from sktext.nn.encoders import RecurrentEncoder
-from sktext.nn.poolers import ConvolutionPooler
+from sktext.nn.fast.dispatch import Container
 from sktext.nn.randomness import Dropout
 
 
@@ -20,7 +19,7 @@ class Head(nn.Sequential):
         super().__init__(*hidden, Dropout(dropout), nn.Linear(dense_size or input_size, n_outputs))
 
 
-class SequenceModel(nn.Module):
+class SequenceModel(Container):
     def __init__(
         self,
         embedding: TokenEmbedding,
@@ -35,12 +34,8 @@ class SequenceModel(nn.Module):
         self.head = head
 
     def forward(self, **inputs: Tensor) -> Tensor:
-        lookup = self.embedding(**inputs)
-        can_share = not self.encoders and lookup.table.is_cpu and lookup.columns is None
-        if can_share and isinstance(self.pooler, ConvolutionPooler):
-            return self.head(self.pooler.pool_lookup(lookup))
-        takes_lookup = self.encoders and isinstance(self.encoders[0], RecurrentEncoder)
-        x = lookup if takes_lookup else lookup.dense()
-        for encoder in self.encoders:
-            x = encoder(x, lookup.mask)
-        return self.head(self.pooler(x, lookup.mask))
+        x = self.embedding(**inputs)
+        mask = x.mask
+        for layer in (*self.encoders, self.pooler):
+            x = self.run(layer, x, mask)
+        return self.head(x)

@@ -4,22 +4,24 @@ import multiprocessing
 import os
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
 
 import torch
 
 
 def resolve_device(device: str | torch.device, *, fall_back: bool = False) -> torch.device:
-    """Return the device to run on. "auto" is CUDA, then MPS, then the CPU.
+    """Return the device to run on, as its tensors name it. "auto" is CUDA, MPS or else the CPU.
 
     A device that this machine lacks is an error, or with `fall_back` a warning and the CPU.
     """
     if device == "auto":
         if torch.cuda.is_available():
             return torch.device("cuda", _share_of_gpus())
-        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+        return torch.device("mps:0" if torch.backends.mps.is_available() else "cpu")
     try:
         resolved = torch.device(device)
     except (RuntimeError, TypeError):
@@ -27,7 +29,7 @@ def resolve_device(device: str | torch.device, *, fall_back: bool = False) -> to
             f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'; got {device!r}."
         ) from None
     if _is_present(resolved):
-        return resolved
+        return _as_tensors_name_it(resolved)
     problem = f"device={device!r} is not available on this machine"
     if not fall_back:
         raise ValueError(f"{problem}. Use device='auto' to take the best one that is.")
@@ -51,6 +53,43 @@ def has_room_for(n_bytes: int, device: torch.device) -> bool:
     return device.type != "cuda" or n_bytes < torch.cuda.mem_get_info(device)[0] / 4
 
 
+class _WithoutTF32:
+    """cuDNN rounds float32 to TF32 unless told not to, and can only be told for the process.
+
+    So the first thread to come in turns it off, and the last to leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_inside = threading.Lock(), 0
+        self._usual: list[str] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._usual = self._exchange(["ieee", "ieee"])
+            self._n_inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._exchange(self._usual)
+
+    def _exchange(self, precisions: list[str]) -> list[str]:
+        cudnn: Any = torch.backends.cudnn
+        before = [cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision]
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = precisions
+        return before
+
+
+_WITHOUT_TF32 = _WithoutTF32()
+
+
+def full_float32(device: torch.device) -> AbstractContextManager[None]:
+    """A context in which this device's float32 is as exact as a CPU's."""
+    return _WITHOUT_TF32 if device.type == "cuda" else nullcontext()
+
+
 @contextmanager
 def explain_out_of_memory() -> Iterator[None]:
     try:
@@ -72,6 +111,14 @@ def _share_of_gpus() -> int:
             process = str(sys.modules["distributed"].get_worker().name)
     number = re.search(r"\d+$", process)
     return (int(number[0]) if number else os.getpid()) % torch.cuda.device_count()
+
+
+def _as_tensors_name_it(device: torch.device) -> torch.device:
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if device.index is not None:
+        return device
+    return torch.device(device.type, torch.cuda.current_device() if device.type == "cuda" else 0)
 
 
 def _is_present(device: torch.device) -> bool:

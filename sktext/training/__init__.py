@@ -1,1 +1,1 @@
-"""The skorch base classes, and the batching that feeds them."""
+"""How a network is trained: the estimator (`network`), the `trainer` and the `accelerators`."""

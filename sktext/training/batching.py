@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 import torch
@@ -10,22 +10,66 @@ from skorch.dataset import Dataset
 from torch import Tensor
 
 # Long documents come in smaller batches, so that a batch's memory has a bound.
-_TOKENS_PER_BATCH = 32_768
+TOKENS_PER_BATCH = 32_768
+
+Batch = tuple[dict[str, Any], Any]
+
+
+class Shape(NamedTuple):
+    """What fixes the sizes of a batch's tensors, beside its number of rows."""
+
+    width: int
+    on_device: bool  # whether the device gathers the batch unaided, as a graph needs
+    n_parts: int = 0  # room for the sentences or chunks of all the rows
+    parts_per_row: int = 0
+
+
+class Rows(NamedTuple):
+    """The rows of one batch."""
+
+    indices: Tensor  # on the device
+    on_host: np.ndarray
+    shape: Shape
 
 
 class Inputs(Protocol):
-    """Documents that are encoded, and on their device."""
+    """Documents that are encoded for a device."""
+
+    @property
+    def device(self) -> torch.device: ...
 
     @property
     def lengths(self) -> np.ndarray:
         """The number of positions in each row."""
 
-    @property
-    def is_resident(self) -> bool:
-        """Whether the device gathers a batch unaided. If not, `batch` takes rows on the CPU."""
+    def shape_of(self, rows: np.ndarray, width: int) -> Shape:
+        """The shape of a batch of these rows, none of which is longer than `width`."""
 
-    def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
-        """The module's arguments for these rows, padded to `width`."""
+    def batch(self, rows: Rows) -> dict[str, Any]:
+        """The module's arguments."""
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedDataset(Dataset):
+    """Inputs, and their labels if any. skorch's scoring callbacks hand `X` and `y` to a scorer."""
+
+    X: Inputs
+    y: np.ndarray | None = None
+    codes: Tensor | None = None
+    targets: Tensor | None = None  # the codes, or soft targets
+    weights: Tensor | None = None  # with a mean of 1; None if they are all the same
+
+    def __len__(self) -> int:
+        return len(self.X.lengths)
+
+    def __getitem__(self, row: int) -> NoReturn:
+        raise TypeError("Rows are gathered a batch at a time. Use net.get_iterator(dataset).")
+
+    def batch(self, rows: Rows) -> Batch:
+        inputs = self.X.batch(rows)
+        if self.weights is not None:
+            inputs["sample_weight"] = self.weights[rows.indices]
+        return inputs, None if self.targets is None else self.targets[rows.indices]
 
 
 def padded_widths(lengths: np.ndarray) -> np.ndarray:
@@ -42,26 +86,18 @@ class BatchPlan:
     order: np.ndarray
     spans: list[tuple[int, int, int]]
 
-    def steps(self, device: torch.device) -> Iterator[tuple[Tensor, Tensor, int]]:
-        """Yield each batch's rows on the device, the same on the CPU, and its width."""
-        on_host = torch.from_numpy(self.order)
-        on_device = on_host.to(device)
+    def rows(self, inputs: Inputs) -> Iterator[Rows]:
+        on_device = send(torch.from_numpy(self.order), inputs.device)
         for start, stop, width in self.spans:
-            yield on_device[start:stop], on_host[start:stop], width
-
-
-def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy from the CPU without waiting for the device to finish its work."""
-    if device.type == "cuda" and tensor.is_cpu:
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+            chosen = self.order[start:stop]
+            yield Rows(on_device[start:stop], chosen, inputs.shape_of(chosen, width))
 
 
 def plan_batches(
     lengths: np.ndarray,
     batch_size: int,
     rng: np.random.Generator | None = None,
-    max_tokens: int = _TOKENS_PER_BATCH,
+    max_tokens: int = TOKENS_PER_BATCH,
 ) -> BatchPlan:
     """Put rows of like length together. With `rng`, shuffle them and the batches."""
     widths = padded_widths(lengths)
@@ -78,14 +114,27 @@ def plan_batches(
     return BatchPlan(order, spans)
 
 
-@dataclass(frozen=True, eq=False)
-class LabelledInputs(Dataset):
-    """One side of the split. skorch's scoring callbacks hand `X` and `y` to a scorer."""
+def plan_in_order(lengths: np.ndarray, batch_size: int) -> BatchPlan:
+    """Keep the rows as they come, at the cost of more padding."""
+    widths, spans, start = padded_widths(lengths), [], 0
+    while start < len(widths):
+        widest = np.maximum.accumulate(widths[start : start + batch_size])
+        size = max(int((widest * np.arange(1, len(widest) + 1) <= TOKENS_PER_BATCH).sum()), 1)
+        spans.append((start, start + size, int(widest[size - 1])))
+        start += size
+    return BatchPlan(np.arange(len(widths)), spans)
 
-    X: Inputs
-    y: np.ndarray
-    targets: Tensor
-    weights: Tensor
 
-    def __len__(self) -> int:
-        return len(self.y)
+def plan_inference(inputs: Inputs, batch_size: int | str) -> BatchPlan:
+    """No activations are kept, so a GPU has room for the large batches that keep it busy."""
+    size = 256 if batch_size == "auto" else int(batch_size)
+    if inputs.device.type == "cuda":
+        return plan_batches(inputs.lengths, 16 * size, max_tokens=4 * TOKENS_PER_BATCH)
+    return plan_batches(inputs.lengths, size)
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy from the CPU without waiting for the device to finish its work."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

@@ -1,122 +1,73 @@
-"""The base class of every network."""
+"""The base class of every network: the estimator that users see."""
 
 import math
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from textwrap import dedent
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from sklearn.utils import Tags
 from skorch.history import History
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from sktext.base.classifier import check_validation_pair
-from sktext.base.inputs import check_not_empty, check_sample_weight, holds_tokens
-from sktext.base.params import check_choice, check_counts, check_flags, check_numbers, draw_seed
+from sktext.base.inputs import check_not_empty, holds_tokens, object_array
+from sktext.base.params import check_counts, draw_seed, is_count
 from sktext.base.transformer import tag_text_input
-from sktext.nn.loss import RowLoss, to_probabilities
-from sktext.nn.randomness import DrawFrom, seed_dropout
-from sktext.system.devices import explain_out_of_memory, resolve_device
-from sktext.training.batching import Inputs, LabelledInputs, plan_batches
-from sktext.training.loop import TrainingLoop
-from sktext.training.optimizer import RowwiseAdamW
-from sktext.training.weights import WeightAverage
+from sktext.nn.fast.dispatch import use_fast_variants
+from sktext.nn.loss import to_probabilities
+from sktext.nn.randomness import DrawFrom
+from sktext.system.devices import explain_out_of_memory, full_float32, resolve_device
+from sktext.training.alternatives import NEVER_CALLED, explain_method
+from sktext.training.batching import (
+    Batch,
+    EncodedDataset,
+    Inputs,
+    plan_batches,
+    plan_in_order,
+    plan_inference,
+)
+from sktext.training.checkpoints import make_folder, open_checkpoint
+from sktext.training.flat_net import network
+from sktext.training.ignored import warn_of_ignored_settings
+from sktext.training.parameters import NetworkParameters
+from sktext.training.schedule import Schedule
+from sktext.training.state import FitState
+from sktext.training.steps import SkorchSteps, logits_of, overrides
+from sktext.training.targets import Targets, classes_named_by
+from sktext.training.trainer import Trainer
 from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out
 
-_Network = TypeVar("_Network", bound=type)
+__all__ = ["NetworkClassifier", "network"]
 
-_LIVE_ATTRIBUTES = ("module_", "criterion_", "optimizer_", "callbacks_", "history_")
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def network(cls: _Network) -> _Network:
-    """Make a class's annotated attributes its keyword parameters, after those of its bases.
-
-    ``{shared_parameters}`` in its docstring becomes what the bases say of theirs.
-    """
-    shared = [vars(base).get("_parameter_docs", "") for base in cls.__mro__]
-    indented = "\n    ".join("".join(dedent(text).lstrip() for text in shared).splitlines())
-    cls.__doc__ = (cls.__doc__ or " ").replace("{shared_parameters}", indented)
-    dataclass(kw_only=True, eq=False, repr=False)(cls)
-    return cls
+_ADDED_IN_FORMAT_2 = {
+    "gradient_accumulation_steps": 1,
+    "criterion": "auto",
+    "optimizer": "auto",
+    "warmup_fraction": 0.0,
+    "lr_decay": None,
+    "validations_per_epoch": 1,
+    "warm_start": False,
+    "checkpoint": None,
+    "accelerate": True,
+}
 
 
-@network
-class NetworkClassifier(TrainingLoop):
+class NetworkClassifier(SkorchSteps):
     """Owns labels, seeding, devices, the validation split, prediction and saving.
 
     A subclass says how its documents are read (`_read`, `_contents`, `_take`, `_learn_inputs`
     and `_encode`) and builds its module.
     """
 
-    _parameter_docs: ClassVar[str] = """
-    max_epochs : int or "auto", default="auto"
-        The most passes over the data. "auto" gives a small corpus more of them.
-    time_limit : float, optional
-        Stop training this many seconds into `fit`, even within an epoch, and validate once more.
-    batch_size : int or "auto", default="auto"
-        Rows in a step; "auto" grows with the corpus from 16 to 128. Long documents come in
-        smaller batches.
-    lr : float, default=0.002
-        AdamW's learning rate.
-    weight_decay : float, default=0.05
-        AdamW's decay.
-    max_grad_norm : float, optional
-        Clip the gradient to this length.
-    average_weights : bool, default=True
-        Validate and predict with an average of the recent weights.
-    early_stopping : bool, default=True
-        Stop when `monitor` stops improving, and restore the best weights. Without `X_val`, rows
-        are held out for it. False holds out none.
-    validation_fraction : float, default=0.1
-        The share of each class to hold out, up to 5,000 rows in all. Copies of a document stay
-        on one side, and a class too small to spare a row keeps them all.
-    patience : int or "auto", default="auto"
-        Epochs without improvement before stopping. "auto" is 2, and more for short epochs.
-    monitor : {"valid_brier", "valid_loss", "valid_acc"}, default="valid_brier"
-        What early stopping watches. The Brier score is steadier than accuracy, and unlike the
-        loss isn't ruled by a few confident mistakes.
-    class_weight : "balanced" or dict from label to float, optional
-        Weighs each class's rows; with several labels a row, each label's presence.
-    callbacks : list of skorch callbacks, optional
-        They are copied at fit, into `callbacks_`. Tune them as ``callbacks__name__param``.
-    device : str, default="auto"
-        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
-    precision : {"auto", "float32"}, default="auto"
-        "auto" trains in bfloat16 on hardware that has it. Prediction is always float32.
-    cuda_graphs : bool, default=True
-        On CUDA, replay each recurring shape of step as a graph, where that is possible.
-    verbose : int, default=0
-        If not 0, show a progress bar and each epoch's scores on standard error.
-    random_state : int or RandomState, optional
-        One seed gives one result on a given CPU and number of threads.
-    """
+    # A subclass's other parameters are fixed once its module is built.
+    _params_read_at_each_fit: ClassVar[tuple[str, ...]] = ()
 
-    max_epochs: int | str = "auto"
-    time_limit: float | None = None
-    batch_size: int | str = "auto"
-    lr: float = 2e-3
-    weight_decay: float = 0.05
-    max_grad_norm: float | None = None
-    average_weights: bool = True
-    early_stopping: bool = True
-    validation_fraction: float = 0.1
-    patience: int | str = "auto"
-    monitor: str = "valid_brier"
-    class_weight: Any = None
-    callbacks: Any = None
-    device: Any = "auto"
-    precision: str = "auto"
-    cuda_graphs: bool = True
-    verbose: int = 0
-    random_state: Any = None
-
-    def build_module(self) -> nn.Module:
-        """Return a new module that maps a batch of inputs to one logit for each class."""
-        raise NotImplementedError
+    batch_size_: int
 
     def _read(self, X: Any, *, fitting: bool) -> Any:
         """Validate X, and return its documents in a form that has a length."""
@@ -138,14 +89,16 @@ class NetworkClassifier(TrainingLoop):
     def _encode_for_training(self, documents: Any, device: torch.device) -> Inputs:
         return self._encode(documents, device)
 
-    def _parameter_groups(self) -> list[dict[str, Any]]:
-        return [{"params": list(self.module_.parameters())}]
-
-    @explain_out_of_memory()
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        soft_targets: Any = None,
     ) -> Self:
-        """Train a new module.
+        """Train a new module, or with `warm_start` the fitted one.
 
         Parameters
         ----------
@@ -155,149 +108,201 @@ class NetworkClassifier(TrainingLoop):
         sample_weight : array of shape (n_rows,), optional
         X_val, y_val : optional
             Rows to validate on, in the form of X and y. None of X is then held out.
+        soft_targets : array of shape (n_rows, n_classes), optional
+            Probabilities to learn instead of y, such as a teacher's. The columns are those of
+            `predict_proba`; a DataFrame's name the classes, and may name some that y lacks.
         """
         self._check_params()
         check_validation_pair(X_val, y_val)
-        deadline = time.perf_counter() + (self.time_limit or math.inf)
-        self._forget()
-        device = resolve_device(self.device)
-        rng = np.random.default_rng(draw_seed(self.random_state))
-        documents = self._read(X, fitting=True)
-        check_not_empty(len(documents))
-        codes = self._learn_labels(y, len(documents))
-        weights = check_sample_weight(sample_weight, len(documents))
-        rows, held = self._split(
-            documents, codes, weights, rng, self.early_stopping and X_val is None
-        )
-
-        training = self._take(documents, rows)
-        self._learn_inputs(training)
-        train, valid = self._label(training, codes[rows], weights[rows], device), None
-        if X_val is not None:
-            valid = self._label_validation(X, X_val, y_val, device)
-        elif len(held):
-            valid = self._label(self._take(documents, held), codes[held], weights[held], device)
-
-        self._resolve_schedule(train, stops_early=self.early_stopping and valid is not None)
-        self._start(codes[rows], rng, device)
-        average = WeightAverage(self.module_) if self.average_weights else None
+        is_new = not (self.warm_start and self.__sklearn_is_fitted__())
+        if is_new:
+            self._drop(*[name for name in vars(self) if name.endswith("_") and "__" not in name])
+        given = {"sample_weight": sample_weight, "soft_targets": soft_targets}
         try:
-            self._run_epochs(train, valid, self.max_epochs_, average, rng, deadline)
+            self.fit_loop(X, y, X_val=X_val, y_val=y_val, **given)
         except BaseException:
             # A half-trained model must not pass for a fitted one.
-            self.initialized_ = False
+            self.initialized_ = not is_new
             raise
         return self
 
-    @explain_out_of_memory()
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        soft_targets: Any = None,
+    ) -> Self:
         """Train for one more epoch on these rows, holding none out.
 
         The first call fixes the classes (`classes`, or else those in y) and the vocabulary.
-        Later, a new label is an error, and a new token counts as unknown. Changing `lr`,
-        `weight_decay` or `class_weight` between calls starts a new optimiser.
+        Later, a new label is an error, and a new token counts as unknown. Changing the
+        optimiser, its rates or the loss between calls starts a new optimiser.
         """
-        self._check_params()
-        is_first = not self.__sklearn_is_fitted__()
-        device = resolve_device(self.device)
+        given = {"sample_weight": sample_weight, "soft_targets": soft_targets}
+        self.fit_loop(X, y, 1, classes=classes, partial=True, **given)
+        return self
+
+    @explain_out_of_memory()
+    def fit_loop(
+        self,
+        X: Any,
+        y: Any = None,
+        epochs: int | None = None,
+        *,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        soft_targets: Any = None,
+        classes: Any = None,
+        partial: bool = False,
+    ) -> Self:
+        """Train the module further, or a new one if there is none, for up to `epochs`.
+
+        `fit` calls it, and so does `partial_fit`, with `partial`. None is `max_epochs`.
+        """
+        self._check_call(X, y, epochs, partial)
+        deadline = time.perf_counter() + (self.time_limit or math.inf)
+        is_first, device = not self.__sklearn_is_fitted__(), resolve_device(self.device)
+        seed = draw_seed(self.random_state)
         documents = self._read(X, fitting=is_first)
-        check_not_empty(len(documents))
-        codes = self._stream_labels(y, len(documents), classes, is_first)
+        check_not_empty(n_rows := len(documents))
+        if is_first and classes is None:
+            classes = classes_named_by(soft_targets, y)
+        if is_first or partial:
+            codes = self._stream_labels(y, n_rows, classes, is_first)
+        else:
+            codes = self._codec.encode(y, n_rows)
+        targets = Targets.check(self._codec, codes, sample_weight, soft_targets)
+        rows, held = self._split(documents, targets, seed, not partial and X_val is None)
         if is_first:
-            self._learn_inputs(documents)
-        weights = check_sample_weight(sample_weight, len(documents))
-        train = self._label(documents, codes, weights, device)
-        self._resolve_schedule(train, stops_early=False)
-        n_done = 0 if is_first else len(self.history)
-        rng = np.random.default_rng([draw_seed(self.random_state), n_done])
-        if is_first:
-            self._start(codes, rng, device)
-        elif (
-            "optimizer_" not in vars(self)
-            or self._module_device() != device
-            or self.trained_with_ != self._training_settings()
+            self._learn_inputs(self._take(documents, rows))
+        train = self._label(documents, targets, rows, device)
+        valid = self._label(documents, targets, held, device) if len(held) else None
+        if X_val is not None:
+            valid = self._label_validation(X, X_val, y_val, device)
+
+        schedule = replace(self._make_schedule(train, valid, epochs, partial), deadline=deadline)
+        rng = np.random.default_rng([seed, 0 if is_first else len(self.history)])
+        module_seed, training_seed = rng.integers(2**31, size=2).tolist()
+        self._prepare(codes[rows], device, module_seed if is_first else None)
+        checkpoint = None
+        if self.checkpoint is not None and not partial:
+            data = (
+                targets.codes,
+                targets.weights,
+                targets.soft,
+                valid and (valid.y, valid.X.lengths),
+            )
+            start = len(self.history), None if self.random_state is None else seed
+            checkpoint = open_checkpoint(self, self._contents(documents), data, start, epochs)
+        trainer = Trainer(self, train, valid, schedule, FitState(training_seed), checkpoint)
+        with (
+            warn_of_ignored_settings(self, train, valid, partial),
+            full_float32(device) if self.precision == "float32" else nullcontext(),
         ):
-            if self.trained_with_["class_weight"] != repr(self.class_weight):
-                self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
-            self._prepare_training(rng, device)
-        elif self._live_callbacks is not self.callbacks:
-            self.initialize_callbacks()
-        self._run_epochs(train, None, 1, None, rng)
+            # skorch's scoring callbacks would take a list for a list of columns.
+            trainer.run(
+                *(object_array(list(a)) if isinstance(a, list | tuple) else a for a in (X, y))
+            )
         return self
 
     @explain_out_of_memory()
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
-        logits = next(self.forward_iter(X))
+        logits = torch.cat(list(self.forward_iter(X)))
         return to_probabilities(logits.double(), self._codec.multilabel).numpy()
 
     def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> Iterator[Tensor]:
         """Yield the logits of all the rows, in their order, as one tensor."""
         self.check_is_fitted()
-        if training:
-            raise ValueError("Prediction has no training mode. Call module_ itself for that.")
-        # skorch's scoring callbacks pass a batch, or inputs that are encoded already.
+        # skorch's BatchScoring passes a batch's inputs.
         if isinstance(X, dict) and any(isinstance(value, Tensor) for value in X.values()):
-            yield self._infer(X).to(device)
+            yield logits_of(self.evaluation_step((X, None), training=training)).to(device)
             return
-        if not hasattr(type(X), "batch"):
-            check_counts(self, "batch_size", also=["auto"])
-            X = self._encode(self._read(X, fitting=False), self._move_to_device())
-        logits = torch.empty(len(X.lengths), len(self.classes_), device=self._module_device())
-        for rows, _, outputs in self._evaluate(X):
-            logits[rows] = outputs
+        dataset = self.get_dataset(X)
+        logits = torch.empty(len(dataset), len(self.classes_), device=dataset.X.device)
+        for rows in plan_inference(dataset.X, self.batch_size).rows(dataset.X):
+            output = self.evaluation_step(dataset.batch(rows), training=training)
+            logits[rows.indices] = logits_of(output).float()
         yield logits.to(device)
 
-    def _move_to_device(self) -> torch.device:
-        device = resolve_device(self.device, fall_back=True)
-        if self._module_device() != device:
-            self.module_.to(device)
-            self.__dict__.pop("optimizer_", None)
-        return device
+    def get_dataset(self, X: Any, y: Any = None) -> EncodedDataset:
+        """Encode documents, and their labels if given, as this fitted net reads them."""
+        self.check_is_fitted()
+        if isinstance(X, EncodedDataset):
+            return X
+        # skorch's EpochScoring passes a dataset's inputs.
+        if hasattr(type(X), "shape_of"):
+            inputs = X
+        else:
+            check_counts(self, "batch_size", also=["auto"])
+            inputs = self._encode(self._read(X, fitting=False), self._move_to_device())
+        if y is None:
+            return EncodedDataset(inputs)
+        codes = self._codec.encode(y, len(inputs.lengths))
+        return Targets.check(self._codec, codes).label(inputs)
 
-    def _check_params(self) -> None:
-        check_counts(self, "max_epochs", "batch_size", "patience", also=["auto"])
-        check_numbers(self, "lr", positive=True)
-        check_numbers(self, "weight_decay")
-        check_numbers(self, "time_limit", "max_grad_norm", positive=True, also=[None])
-        check_numbers(self, "validation_fraction", positive=True, below=1)
-        check_flags(self, "average_weights", "early_stopping", "cuda_graphs")
-        check_choice(self, "monitor", ("valid_brier", "valid_loss", "valid_acc"))
-        check_choice(self, "precision", ("auto", "float32"))
+    def get_split_datasets(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> tuple[EncodedDataset, EncodedDataset | None]:
+        """Return the rows that a fit would train on, and those that it would hold out, if any."""
+        self.check_is_fitted()
+        documents, device = self._read(X, fitting=False), self._move_to_device()
+        targets = Targets.check(self._codec, self._codec.encode(y, len(documents)), sample_weight)
+        rows, held = self._split(documents, targets, draw_seed(self.random_state), True)
+        valid = self._label(documents, targets, held, device) if len(held) else None
+        return self._label(documents, targets, rows, device), valid
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            del self.__dict__[name]
+    def get_iterator(self, dataset: EncodedDataset, training: bool = False) -> Iterator[Batch]:
+        """Return a dataset's batches: in the rows' order, or for `training` as a fit makes them."""
+        if not isinstance(dataset, EncodedDataset):
+            raise TypeError("get_iterator takes what get_dataset(X, y) returns.")
+        size = self.batch_size_ if self.batch_size == "auto" else int(self.batch_size)
+        if training:
+            rng = np.random.default_rng(draw_seed(self.random_state))
+            plan = plan_batches(dataset.X.lengths, size, rng)
+        else:
+            plan = plan_in_order(dataset.X.lengths, size)
+        return (dataset.batch(rows) for rows in plan.rows(dataset.X))
+
+    def _check_call(self, X: Any, y: Any, epochs: int | None, partial: bool) -> None:
+        """Refuse what cannot work before any time is spent."""
+        self._check_params()
+        if epochs is not None and not is_count(epochs):
+            raise ValueError(f"epochs must be an integer of at least 1, or None; got {epochs!r}.")
+        for name in NEVER_CALLED:
+            if overrides(self, NetworkClassifier, name):
+                raise TypeError(explain_method(self, name))
+        if self.checkpoint is not None and not partial:
+            make_folder(self.checkpoint)
+        self.check_training_readiness()
+        self.check_data(X, y)
 
     def _split(
-        self,
-        documents: Any,
-        codes: np.ndarray,
-        weights: np.ndarray,
-        rng: np.random.Generator,
-        holds_out: bool,
+        self, documents: Any, targets: Targets, seed: int, may_hold_out: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.flatnonzero(weights)
-        if not holds_out:
+        rows = np.flatnonzero(targets.weights)
+        if not (may_hold_out and self.early_stopping):
             return rows, rows[:0]
         groups = group_copies(self._contents(documents))
         fraction = min(self.validation_fraction, MOST_HELD_OUT / len(rows))
-        kept, held = hold_out(codes[rows], groups[rows], fraction, rng)
+        # The training rows decide the vocabulary, which must not change under saved weights.
+        rng = np.random.default_rng(0 if self.random_state is None else seed)
+        kept, held = hold_out(targets.codes[rows], groups[rows], fraction, rng)
         return rows[kept], rows[held]
 
     def _label(
-        self, documents: Any, codes: np.ndarray, weights: np.ndarray, device: torch.device
-    ) -> LabelledInputs:
-        return LabelledInputs(
-            self._encode_for_training(documents, device),
-            self._codec.decode(codes),
-            torch.tensor(codes, device=device),
-            torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device),
+        self, documents: Any, targets: Targets, rows: np.ndarray, device: torch.device
+    ) -> EncodedDataset:
+        return targets.take(rows).label(
+            self._encode_for_training(self._take(documents, rows), device)
         )
 
     def _label_validation(
         self, X: Any, X_val: Any, y_val: Any, device: torch.device
-    ) -> LabelledInputs:
+    ) -> EncodedDataset:
         try:
             documents = self._read(X_val, fitting=False)
             check_not_empty(len(documents))
@@ -308,60 +313,87 @@ class NetworkClassifier(TrainingLoop):
                 f"X_val: {error} In a Pipeline, transform_input=['X_val'] sends X_val through "
                 "the earlier steps, under sklearn.set_config(enable_metadata_routing=True)."
             ) from error
-        codes = self._codec.encode(y_val, len(documents))
-        return self._label(documents, codes, np.ones(len(codes)), device)
+        targets = Targets.check(self._codec, self._codec.encode(y_val, len(documents)))
+        return targets.label(self._encode_for_training(documents, device))
 
-    def _resolve_schedule(self, train: LabelledInputs, stops_early: bool) -> None:
-        """Scale to the corpus what is left on "auto". Learning takes steps, not epochs."""
+    def _make_schedule(
+        self, train: EncodedDataset, valid: EncodedDataset | None, epochs: int | None, partial: bool
+    ) -> Schedule:
+        schedule = Schedule.for_corpus(self, train.X.lengths, validates=valid is not None)
+        self.batch_size_, self.max_epochs_ = schedule.batch_size, schedule.n_epochs
+        self.patience_ = schedule.patience
+        if partial:
+            schedule = replace(schedule, averages_weights=False, warmup_fraction=0.0, lr_decay=None)
+        return replace(schedule, n_epochs=epochs or schedule.n_epochs)
 
-        def resolve(given: int | str, wanted: float, lowest: int, highest: int) -> int:
-            return int(np.clip(math.ceil(wanted), lowest, highest) if given == "auto" else given)
-
-        size = 2 ** round(math.log2(math.sqrt(len(train)) / 2))
-        self.batch_size_ = resolve(self.batch_size, size, 16, 128)
-        n_steps = len(plan_batches(train.X.lengths, self.batch_size_).spans)
-        self.patience_ = resolve(self.patience, 200 / n_steps, 2, 15)
-        if stops_early:
-            self.max_epochs_ = resolve(self.max_epochs, 5_000 / n_steps, 15, 60)
-        else:
-            self.max_epochs_ = resolve(self.max_epochs, 600 / n_steps, 6, 40)
-
-    def _start(self, codes: np.ndarray, rng: np.random.Generator, device: torch.device) -> None:
-        self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
-        self.module_params_ = {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if name not in NetworkClassifier.__dataclass_fields__ and not hasattr(value, "fit")
-        }
-        self.module_ = self._new_module(draw_seed(rng.integers(2**31)))
-        self.history_ = History()
-        self._prepare_training(rng, device)
+    def _prepare(self, codes: np.ndarray, device: torch.device, seed: int | None) -> None:
+        """Make a new module if `seed` is given, and whatever else is missing or has changed."""
+        before, now = vars(self).get("trained_with_", {}), self._training_settings()
+        changed = {name for name in now if before.get(name) != now[name]}
+        if "class_weight" in changed:
+            self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
+        if seed is not None:
+            self.module_params_ = self._module_params()
+            self._make_modules(seed)
+            self.initialize_history()
+        self._move_to(device)
+        if changed & {"class_weight", "criterion"} or "criterion_" not in vars(self):
+            with DrawFrom(torch.Generator().manual_seed(seed or 0)):
+                self.initialize_criterion()
+            self._all_modules().to(device)
+        if changed or "optimizer_" not in vars(self):
+            self.initialize_optimizer()
+        if vars(self).get("_live_callbacks") is not self.callbacks or "callbacks_" not in vars(
+            self
+        ):
+            self._live_callbacks = self.callbacks
+            self.initialize_callbacks()
+        self.trained_with_: dict[str, str] = now
         self.initialized_ = True
 
-    def _new_module(self, seed: int) -> nn.Module:
-        with DrawFrom(torch.Generator().manual_seed(seed)):
-            return self.build_module()
-
-    def _prepare_training(self, rng: np.random.Generator, device: torch.device) -> None:
-        self.module_.to(device)
-        seed_dropout(self.module_, torch.Generator(device).manual_seed(int(rng.integers(2**31))))
-        criterion = RowLoss(torch.tensor(self.class_weight_, dtype=torch.float32)).to(device)
-        optimizer = RowwiseAdamW(
-            self._parameter_groups(), lr=self.lr, weight_decay=self.weight_decay, fused=True
-        )
-        # skorch allows these to be assigned only inside its own initialisation.
-        self.__dict__.update(criterion_=criterion, optimizer_=optimizer)
-        self.initialize_callbacks()
-        self.trained_with_: dict[str, str] = self._training_settings()
+    def _module_params(self) -> dict[str, Any]:
+        shared = NetworkParameters.__dataclass_fields__
+        return {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name.partition("__")[0] not in shared and not hasattr(value, "fit")
+        }
 
     def _training_settings(self) -> dict[str, str]:
-        return {name: repr(getattr(self, name)) for name in ("lr", "weight_decay", "class_weight")}
+        rates = self.lr, self.weight_decay, self._own_param_groups()
+        return {
+            "class_weight": repr(self.class_weight),
+            "criterion": repr((self.criterion, self.get_params_for("criterion"))),
+            "optimizer": repr((self.optimizer, self.get_params_for("optimizer"), *rates)),
+        }
+
+    def _make_modules(self, seed: int) -> None:
+        self._drop(*self._attributes_of_type(nn.Module))
+        with DrawFrom(torch.Generator().manual_seed(seed)):
+            self.initialize_module()
+        self._live_modules = list(self._attributes_of_type(nn.Module))
+        self._seed_dropout(seed)
+
+    def _move_to_device(self) -> torch.device:
+        self._move_to(device := resolve_device(self.device, fall_back=True))
+        return device
+
+    def _move_to(self, device: torch.device) -> None:
+        use_fast_variants(self.module_, self.accelerate)
+        if self._module_device() == device:
+            return
+        for module in self._attributes_of_type(nn.Module).values():
+            module.to(device)
+        for optimizer in self._attributes_of_type(Optimizer).values():
+            # Loading puts each moment beside its parameter.
+            optimizer.load_state_dict(optimizer.state_dict())
+        self._seed_dropout(draw_seed(self.random_state))
 
     def _export_state(self) -> dict[str, Any]:
-        attributes = super()._export_state()
-        state = {name: value for name, value in attributes.items() if name not in _LIVE_ATTRIBUTES}
+        remade = {"callbacks_", "history_", *self._attributes_of_type(nn.Module | Optimizer)}
+        state = {k: v for k, v in super()._export_state().items() if k not in remade}
         if self.__sklearn_is_fitted__():
-            weights = self.module_.state_dict()
+            weights = nn.ModuleDict({k: vars(self)[k] for k in self._live_modules}).state_dict()
             state["weights"] = {name: tensor.cpu().numpy() for name, tensor in weights.items()}
             state["epochs"] = [{**record, "batches": []} for record in self.history]
         return state
@@ -371,10 +403,18 @@ class NetworkClassifier(TrainingLoop):
         if weights is not None:
             # The module is the one that was fitted, whatever set_params has changed since.
             self.__dict__.update(state, **state["module_params_"])
-            self.__dict__["module_"] = self._new_module(seed=0).eval()
-            self.module_.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+            self._make_modules(seed=0)
+            modules = nn.ModuleDict(self._attributes_of_type(nn.Module)).eval()
+            modules.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
             self.history_ = History(epochs)
         self.__dict__.update(state)
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format < 2:
+            state |= _ADDED_IN_FORMAT_2 | state
+            if "weights" in state:
+                state["weights"] = {f"module_.{k}": v for k, v in state["weights"].items()}
 
     def __sklearn_tags__(self) -> Tags:
         return tag_text_input(super().__sklearn_tags__())

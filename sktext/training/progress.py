@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 
 @contextmanager
-def epoch_bar(verbose: int, title: str, n_steps: int) -> Iterator[Callable[[], None]]:
+def epoch_bar(verbose: int, epoch: int, n_steps: int) -> Iterator[Callable[[], None]]:
     """Show a bar on standard error for one epoch. The value yielded advances it by a step."""
     if not verbose:
         yield lambda: None
@@ -23,11 +23,13 @@ def epoch_bar(verbose: int, title: str, n_steps: int) -> Iterator[Callable[[], N
         redirect_stderr=False,
         disable=not (console.is_terminal or console.is_jupyter),
     ) as bar:
-        task = bar.add_task(title, total=n_steps)
+        task = bar.add_task(f"epoch {epoch:>3}", total=n_steps)
         yield lambda: bar.advance(task)
 
 
-def print_epoch(record: dict[str, float]) -> None:
+def print_epoch(record: dict[str, float], verbose: int) -> None:
+    if not verbose:
+        return
     names = [name for name in ("train_loss", "valid_loss", "valid_acc") if name in record]
     figures = "  ".join(f"{name} {record[name]:.4f}" for name in names)
     line = f"epoch {record['epoch']:>3}  {figures}  {record['dur']:.1f} s"

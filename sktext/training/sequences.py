@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from sktext.base.tokens import TokenIds
 from sktext.system.devices import has_room_for
-from sktext.training.batching import padded_widths, send
+from sktext.training.batching import Rows, Shape, padded_widths, send
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +65,21 @@ class Sequences:
     def is_resident(self) -> bool:
         return self.offsets.device.type == self.device.type
 
-    def batch(self, rows: Tensor, width: int) -> dict[str, Tensor]:
+    def shape_of(self, rows: np.ndarray, width: int) -> Shape:
+        return Shape(width, self.is_resident)
+
+    def batch(self, rows: Rows) -> dict[str, Tensor]:
+        indices = rows.indices if self.is_resident else torch.from_numpy(rows.on_host)
+        return self.gather(indices, rows.shape.width)
+
+    def gather(self, rows: Tensor, width: int, compact: bool = False) -> dict[str, Tensor]:
+        """`compact` lists each word once on a GPU too, for which the host has to wait."""
         rows = send(rows, self.offsets.device)
         starts, stops = self.offsets[rows], self.offsets[rows + 1]
         positions = starts[:, None] + torch.arange(width, device=rows.device)
         positions = torch.where(positions < stops[:, None], positions, len(self.words) - 1)
-        words, slots = self._share_slots(self.words[positions])
+        share_slots = self._distinct_words if compact or rows.is_cpu else self._first_occurrences
+        words, slots = share_slots(self.words[positions])
         batch = {"ids": self.word_ids[words], "slots": slots, "lengths": stops - starts}
         if self.word_vectors is not None:
             batch["vectors"] = torch.embedding(self.word_vectors, words)
@@ -80,11 +89,16 @@ class Sequences:
             batch["document"] = self.document_vectors[rows]
         return batch if self.is_resident else {k: send(v, self.device) for k, v in batch.items()}
 
-    def _share_slots(self, words: Tensor) -> tuple[Tensor, Tensor]:
+    def _first_occurrences(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        """A slot for each position, so that sizes are fixed. A word uses only its first."""
+        listed = words.flatten().long()
+        places = torch.arange(len(listed), device=words.device)
+        first = places.new_empty(len(self.word_ids))
+        first.scatter_reduce_(0, listed, places, "amin", include_self=False)
+        return listed, first[words]
+
+    def _distinct_words(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """List a batch's words, and say which of them stands at each position."""
-        if not words.is_cpu:
-            # Finding the distinct words would make the host wait for the device.
-            return words.flatten(), torch.arange(words.numel(), device=words.device).view_as(words)
         distinct, slots = words.unique(return_inverse=True)
         # A kernel is compiled for each new shape, so there must be few.
         spare = int(padded_widths(np.array(len(distinct)))) - len(distinct)

@@ -9,7 +9,6 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.params import check_counts, check_flags, check_numbers, warn_no_effect
 from sktext.base.tokens import TokenIds, index_words
 from sktext.nn.embedding import TokenEmbedding
-from sktext.training.batching import LabelledInputs
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.sequences import Sequences
 
@@ -17,7 +16,6 @@ Documents = TokenIds | EmbeddedDocuments
 
 # Given vectors are centred and scaled to this root mean square, whatever made them.
 _VECTOR_SCALE = 0.5
-_LARGE_TABLE = 2_000_000
 
 
 @network
@@ -40,7 +38,7 @@ class TokenClassifier(NetworkClassifier):
     max_vocabulary : int, optional
         Train vectors for only this many of the most frequent tokens.
     embedding_dropout : float
-        Dropout on the token vectors.
+        Dropout on the token vectors, with one mask for each distinct word of a batch.
     token_dropout : float
         The share of tokens blanked in training.
     """
@@ -71,21 +69,6 @@ class TokenClassifier(NetworkClassifier):
             token_dropout=self.token_dropout,
             **options,
         )
-
-    def _plan_steps(self, train: LabelledInputs) -> None:
-        """Update a large table row by row, where all of it would cost more than the batch does."""
-        embedding = self.module_.embedding
-        if embedding.table is None:
-            return
-        tokens_per_batch = train.X.lengths.mean() * self.batch_size_
-        is_large = (
-            embedding.table.numel() >= _LARGE_TABLE and len(embedding.table) > 10 * tokens_per_batch
-        )
-        # Clipping and callbacks expect ordinary gradients, and a GPU updates a table in no time.
-        is_free = self.max_grad_norm is None and not self.callbacks_ and embedding.table.is_cpu
-        if embedding.sparse != (sparse := bool(is_large and is_free)):
-            embedding.sparse = sparse
-            self.optimizer_.state.pop(embedding.table, None)
 
     def _learn_tokens(self, documents: Documents) -> None:
         words = tokens_of(documents).choose_words(self.min_count, self.max_vocabulary)

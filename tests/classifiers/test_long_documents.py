@@ -42,9 +42,7 @@ def test_groups_and_recomputation_change_no_gradient(cls, encoder_folder, monkey
     monkeypatch.setattr(parts, "_TOKENS_PER_GROUP", 16)
     assert_same(model.predict_proba(texts), expected)
 
-    batch = model._encode(model._read(texts, fitting=False), torch.device("cpu")).batch(
-        torch.arange(3), 0
-    )
+    batch, _ = next(model.get_iterator(model.get_dataset(texts)))
     gradients = []
     for n_kept in (1_000, 1):
         monkeypatch.setattr(hierarchy, "_GROUPS_TO_KEEP", n_kept)

@@ -7,8 +7,9 @@ from torch.nn import functional as F
 
 from sktext.nn.embedding import Lookup, TokenEmbedding, length_mask
 from sktext.nn.encoders import Convolutions, RecurrentEncoder
+from sktext.nn.fast.dispatch import VARIANTS, Container
 from sktext.nn.lenet import LeNet
-from sktext.nn.loss import RowLoss
+from sktext.nn.loss import CrossEntropy
 from sktext.nn.poolers import (
     AttentionPooler,
     ConvolutionPooler,
@@ -85,24 +86,53 @@ def test_poolers():
     check(attention, lambda x: (attention.project(x).tanh() @ context).softmax(0) @ x)
 
 
-def test_projecting_distinct_tokens_changes_no_output_or_gradient():
-    pooler, table = ConvolutionPooler(6, (1, 2, 5), 9), torch.randn(5, 6).requires_grad_()
-    lookup = Lookup(table, torch.randint(5, (4, 8)), torch.rand(4, 8) * MASK, MASK)
-    fast, plain = pooler.pool_lookup(lookup), pooler(lookup.dense(), MASK)
-    torch.testing.assert_close(fast, plain)
-    inputs = [table, *pooler.parameters()]
-    torch.testing.assert_close(
-        *(torch.autograd.grad(o.square().sum(), inputs) for o in (fast, plain))
-    )
+LAYERS = {
+    "lstm": lambda: RecurrentEncoder(6, 5, n_layers=2),
+    "one-way lstm": lambda: RecurrentEncoder(6, 5, bidirectional=False),
+    "gru": lambda: RecurrentEncoder(6, 5, cell=nn.GRU, n_layers=2),
+    "one-way gru": lambda: RecurrentEncoder(6, 5, cell=nn.GRU, bidirectional=False),
+    "convolutions": lambda: Convolutions(6, (1, 3, 5), 4),
+    "textcnn": lambda: ConvolutionPooler(6, (1, 2, 11), 9),
+    "max": lambda: MaxPooler(6),
+}
 
 
-@pytest.mark.parametrize(("n_tokens", "copies"), [(5, 1), (5, 9), (32, 9)])
-def test_each_way_to_predict_from_distinct_tokens_is_the_plain_one(n_tokens, copies):
-    pooler, mask = ConvolutionPooler(6, (1, 2, 11), 9), MASK.repeat(copies, 1)
-    slots, scale = torch.randint(n_tokens, mask.shape), torch.rand(mask.shape) * mask
-    lookup = Lookup(torch.randn(n_tokens, 6), slots, scale, mask)
+def test_every_fast_variant_is_tested():
+    assert {type(make()) for make in LAYERS.values()} == set(VARIANTS)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("is_dense", [False, True])
+@pytest.mark.parametrize(("n_tokens", "copies"), [(5, 1), (5, 16), (32, 16)])
+def test_a_fast_variant_has_its_layers_outputs_and_gradients(name, is_dense, n_tokens, copies):
+    layer, mask = LAYERS[name](), MASK.repeat(copies, 1)
+    table = torch.randn(n_tokens, 6).requires_grad_()
+    lookup = Lookup(table, torch.randint(n_tokens, mask.shape), torch.rand(mask.shape) * mask, mask)
+
+    def both():
+        fast = VARIANTS[type(layer)](layer, lookup.dense() if is_dense else lookup, mask)
+        outputs = fast, layer(lookup.dense(), mask)
+        return [output[mask] if output.ndim == 3 else output for output in outputs]
+
     with torch.no_grad():
-        torch.testing.assert_close(pooler.pool_lookup(lookup), pooler(lookup.dense(), mask))
+        torch.testing.assert_close(*both())
+    outputs, wanted = both(), [table, *layer.parameters()]
+    torch.testing.assert_close(*outputs)
+    gradients = [torch.autograd.grad(output.square().sum(), wanted) for output in outputs]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def test_a_subclass_or_a_hook_runs_the_plain_layer():
+    class Doubled(MaxPooler):
+        def forward(self, x, mask):
+            return 2 * super().forward(x, mask)
+
+    x, seen = torch.randn(4, 8, 6), []
+    torch.testing.assert_close(Container().run(Doubled(6), x, MASK), 2 * MaxPooler(6)(x, MASK))
+    pooler = ConvolutionPooler(6, (2,), 3)
+    pooler.convolutions.filters[0].register_forward_hook(lambda *call: seen.append(call[2].shape))
+    Container().run(pooler, x, MASK)
+    assert seen == [(4, 3, 8)]
 
 
 @pytest.mark.parametrize("fusion", ["row", "columns"])
@@ -127,11 +157,16 @@ def test_lenet_lays_the_vector_out_row_by_row():
 
 
 def test_loss():
-    logits, loss = torch.randn(1, 2), RowLoss(torch.tensor([1.0, 3.0]))
-    torch.testing.assert_close(loss(logits, torch.tensor([1])), -3 * logits.softmax(1)[:, 1].log())
+    logits, weight = torch.randn(1, 2), [1.0, 3.0]
+    loss, log_p = CrossEntropy(False, weight), logits[0].log_softmax(0)
+    torch.testing.assert_close(loss(logits, torch.tensor([1])), -3 * log_p[1])
+    soft = torch.tensor([[0.25, 0.75]])
+    torch.testing.assert_close(loss(logits, soft), -0.25 * log_p[0] - 3 * 0.75 * log_p[1])
     p = logits[0].sigmoid()
     expected = -(1 - p[0]).log() - 3 * p[1].log()
-    torch.testing.assert_close(loss(logits, torch.tensor([[False, True]]))[0], expected)
+    torch.testing.assert_close(
+        CrossEntropy(True, weight)(logits, torch.tensor([[0, 1.0]])), expected
+    )
 
 
 def test_dropout_keeps_the_mean_and_only_acts_in_training():
@@ -142,18 +177,3 @@ def test_dropout_keeps_the_mean_and_only_acts_in_training():
     assert (dropped == 0).float().mean().item() == pytest.approx(0.25, abs=0.03)
     assert dropped[:, 0].equal(dropped[:, 1])
     assert dropout.eval()(x) is x
-
-
-@pytest.mark.parametrize("cell", [nn.GRU, nn.LSTM])
-def test_recurrence_over_a_lookup_has_torchs_gradients(cell):
-    encoder = RecurrentEncoder(6, 5, cell=cell, bidirectional=False)
-    table = torch.randn(9, 6, requires_grad=True)
-    lookup = Lookup(table, torch.randint(9, (64, 7)), torch.rand(64, 7), torch.ones(64, 7) > 0)
-    emphasis, wanted = torch.randn(64, 7, 5), [table, *encoder.parameters()]
-    ours = encoder(lookup, lookup.mask)
-    theirs = encoder.forwards[0](lookup.dense())[0]
-    torch.testing.assert_close(ours, theirs)
-    gradients = [
-        torch.autograd.grad((states * emphasis).sum(), wanted) for states in (ours, theirs)
-    ]
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)

@@ -11,15 +11,26 @@ from torch.nn import functional as F
 
 import sktext
 from sktext.nn.poolers import MeanPooler
-from sktext.training import loop, sequences
+from sktext.system.devices import full_float32
+from sktext.training import sequences
+from sktext.training.trainer import Trainer
 from tests.support import inputs_for, make_multilabel_corpus, make_small
-from tests.training.test_speed_paths import LABELS, NETWORKS, TEXTS, schedule, train
+from tests.training.test_accelerators import (
+    LABELS,
+    LONG_NETWORKS,
+    NETWORKS,
+    TEXTS,
+    long_texts,
+    schedule,
+    train,
+    without_dropout,
+)
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-def without_dropout(cls):
-    return {name: 0.0 for name in cls().get_params() if name.endswith("dropout")}
+def own_settings(cls, encoder_folder):
+    return {"encoder": encoder_folder} if cls is sktext.BertChunkClassifier else {}
 
 
 def accuracy(probabilities):
@@ -33,9 +44,10 @@ def replays(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("cls", NETWORKS)
-def test_graphs_train_as_eager_steps_do(cls, replays):
+@pytest.mark.parametrize("cls", [*NETWORKS, *LONG_NETWORKS])
+def test_graphs_train_as_eager_steps_do(cls, replays, encoder_folder):
     settings = {"device": "cuda", "callbacks": schedule(), "max_grad_norm": 0.5, "lr": 0.002}
+    settings |= own_settings(cls, encoder_folder)
     expected = train(cls, **settings, **without_dropout(cls), cuda_graphs=False)
     assert not replays
     np.testing.assert_allclose(train(cls, **settings, **without_dropout(cls)), expected, atol=1e-3)
@@ -56,13 +68,13 @@ def test_even_tiny_gradients_are_the_cpus(cls, precision, agreement):
     net = make_small(cls, max_epochs=1, precision="float32", **without_dropout(cls))
     X, gradients = inputs_for(net, TEXTS), []
     net.fit(X, LABELS)
-    for device in map(torch.device, ("cpu", "cuda")):
-        net._prepare_training(np.random.default_rng(0), device)
-        net.optimizer_.step = lambda: None
-        net.module_.train()
-        batch = net._encode(net._read(X, fitting=False), device).batch(torch.arange(64), 16)
-        targets = torch.arange(64, device=device) % 3
-        net._step((batch, targets), torch.full((64,), 1e-6, device=device))
+    for device in ("cpu", "cuda"):
+        dataset = net.set_params(device=device, batch_size=64).get_dataset(X, LABELS)
+        inputs, targets = next(net.get_iterator(dataset))
+        net.module_.zero_grad()
+        inputs["sample_weight"] = torch.full((64,), 1e-6, device=device)
+        with full_float32(torch.device(device)):
+            net.train_step_single((inputs, targets))
         gradients.append([1e6 * p.grad.flatten().cpu() for p in net.module_.parameters()])
         net.set_params(precision=precision)
     assert F.cosine_similarity(*map(torch.cat, gradients), dim=0) > agreement
@@ -90,9 +102,9 @@ def test_a_failed_capture_trains_eagerly_and_leaves_cuda_usable(replays):
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
-@pytest.mark.parametrize("cls", [*NETWORKS, sktext.HANClassifier])
-def test_no_step_waits_for_the_device(cls, monkeypatch):
-    step = loop.TrainingLoop._step
+@pytest.mark.parametrize("cls", [*NETWORKS, *LONG_NETWORKS])
+def test_no_step_waits_for_the_device(cls, encoder_folder, monkeypatch):
+    step = Trainer._step
 
     def watched(*arguments):
         torch.cuda.set_sync_debug_mode("error")
@@ -101,8 +113,44 @@ def test_no_step_waits_for_the_device(cls, monkeypatch):
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
-    monkeypatch.setattr(loop.TrainingLoop, "_step", watched)
-    assert np.isfinite(train(cls, device="cuda", precision="auto", cuda_graphs=False)).all()
+    monkeypatch.setattr(Trainer, "_step", watched)
+    settings = {"device": "cuda", "precision": "auto", **own_settings(cls, encoder_folder)}
+    assert np.isfinite(train(cls, **settings, cuda_graphs=False)).all()
+
+
+@pytest.mark.parametrize("cls", NETWORKS)
+def test_prediction_is_as_exact_as_the_cpus(cls):
+    net = make_small(cls, embedding_dim=256, hidden_size=64, n_filters=64)
+    X = inputs_for(net, TEXTS)
+    expected = net.fit(X, LABELS).forward(X)
+    found = net.set_params(device="cuda").forward(X)
+    torch.testing.assert_close(found, expected, atol=5e-5, rtol=5e-5)
+
+
+def test_hans_memory_does_not_follow_the_length_of_a_document():
+    peaks = []
+    for copies in (200, 800):
+        net = sktext.HANClassifier(max_epochs=1, early_stopping=False, device="cuda")
+        torch.cuda.reset_peak_memory_stats()
+        net.fit(["".join(TEXTS * copies), *long_texts(8)], LABELS[:9])
+        peaks.append(torch.cuda.max_memory_allocated())
+    assert peaks[1] < 2 * peaks[0]
+
+
+def test_adam_survives_partial_fits_and_a_change_of_device():
+    net = make_small(sktext.TextCNNClassifier)
+    for device in ("cuda", "cuda", "cpu", "cuda"):
+        net.set_params(device=device).partial_fit(TEXTS, LABELS).predict(TEXTS)
+    steps = {int(state["step"]) for state in net.optimizer_.state.values()}
+    assert steps == {sum(net.history[:, "train_batch_count"])}
+
+
+@pytest.mark.parametrize("device", ["cuda", "cpu"])
+def test_a_fit_that_a_gpu_began_is_resumed(device, tmp_path):
+    net = make_small(sktext.TextCNNClassifier, device="cuda", checkpoint=tmp_path, max_epochs=6)
+    net.set_params(time_limit=1e-9).fit(TEXTS, LABELS)
+    net.set_params(time_limit=None, device=device).fit(TEXTS, LABELS)
+    assert net.resumed_from_step_ == 1 and net.score(TEXTS, LABELS) > 0.9
 
 
 def test_fits_leave_the_global_generator_and_the_memory_as_they_were():

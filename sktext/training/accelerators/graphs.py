@@ -2,7 +2,6 @@
 
 import threading
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,20 +9,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sktext.nn.randomness import dropout_generator, seed_dropout
+from sktext.training.batching import Rows, Shape
 
-Outputs = tuple[Tensor, Tensor]
-Step = Callable[[Tensor, int], Outputs]
+Outputs = dict[str, Tensor]
+Step = Callable[[Rows], Outputs]
 Replay = Callable[[], Outputs]
 
-# Eager steps of each shape come first: they make the optimiser's state and libraries' workspaces.
+# Eager steps come first, and one of each shape: they make the optimiser's state and libraries'
+# workspaces.
 _WARM_UP_STEPS = 3
+# Graphs share their tensors' memory, but each holds its own list of kernels.
+_MOST_GRAPHS = 128
 # CUDA allows one capture at a time in a process.
 _CAPTURING = threading.Lock()
 
 
 class GraphedSteps:
-    """Runs ``step(rows, width)``, from a graph for each shape of batch once it has recurred.
+    """Runs ``step(rows)``, from a graph for each shape of batch once it has recurred.
 
     A graph fixes every Python value that the step read. The learning rate is therefore passed in
     a tensor, and if any other setting changes, or a capture fails, the rest runs eagerly.
@@ -34,35 +36,38 @@ class GraphedSteps:
     ) -> None:
         self._step, self._optimizer, self._recorder = step, optimizer, recorder
         self._rates = [torch.zeros((), device=recorder.device) for _ in optimizer.param_groups]
-        self._seen = Counter[tuple[int, int]]()
-        self._graphs: dict[tuple[int, int], tuple[Tensor, Replay]] = {}
+        self._seen: set[tuple[int, Shape]] = set()
+        self._n_warm_ups = 0
+        self._graphs: dict[tuple[int, Shape], tuple[Tensor, Replay]] = {}
         self._captured_settings: list[Any] | None = None
         self._is_eager = False
 
-    def __call__(self, rows: Tensor, width: int) -> Outputs:
+    def __call__(self, rows: Rows) -> Outputs:
         if self._graphs and self._settings() != self._captured_settings:
             self._turn_eager()
-        if self._is_eager:
-            return self._step(rows, width)
-        shape = len(rows), width
-        self._seen[shape] += 1
-        if self._seen[shape] <= _WARM_UP_STEPS:
-            return self._recorder.warm_up(lambda: self._step(rows, width))
-        if shape not in self._graphs and not self._capture(rows.clone(), width):
-            return self._step(rows, width)
-        fixed_rows, replay = self._graphs[shape]
-        fixed_rows.copy_(rows)
+        key = len(rows.indices), rows.shape
+        is_full = len(self._graphs) >= _MOST_GRAPHS and key not in self._graphs
+        if self._is_eager or is_full or not rows.shape.on_device:
+            return self._step(rows)
+        if key not in self._seen or self._n_warm_ups < _WARM_UP_STEPS:
+            self._seen.add(key)
+            self._n_warm_ups += 1
+            return self._recorder.warm_up(lambda: self._step(rows))
+        if key not in self._graphs and not self._capture(rows):
+            return self._step(rows)
+        indices, replay = self._graphs[key]
+        indices.copy_(rows.indices)
         for rate, group in zip(self._rates, self._optimizer.param_groups, strict=True):
             rate.fill_(group["lr"])
-        loss, logits = replay()
         # Graphs share their memory, so the next replay may overwrite these.
-        return loss.clone(), logits.clone()
+        return {name: value.clone() for name, value in replay().items()}
 
-    def _capture(self, rows: Tensor, width: int) -> bool:
+    def _capture(self, rows: Rows) -> bool:
         self._captured_settings = self._settings()
+        fixed = rows._replace(indices=rows.indices.clone())
         try:
             with self._capturable():
-                replay = self._recorder.record(lambda: self._step(rows, width))
+                replay = self._recorder.record(lambda: self._step(fixed))
         except RuntimeError as error:
             # Capturing runs no kernel, so the weights are as they were.
             self._turn_eager()
@@ -73,7 +78,7 @@ class GraphedSteps:
                 stacklevel=2,
             )
             return False
-        self._graphs[len(rows), width] = rows, replay
+        self._graphs[len(rows.indices), rows.shape] = fixed.indices, replay
         return True
 
     def _turn_eager(self) -> None:
@@ -109,9 +114,9 @@ class GraphedSteps:
 class CudaRecorder:
     """The calls to CUDA itself."""
 
-    def __init__(self, device: torch.device, module: torch.nn.Module) -> None:
+    def __init__(self, device: torch.device, generator: torch.Generator) -> None:
         self.device = device
-        self._module = module
+        self._generator = generator
         self._stream = torch.cuda.Stream(device)
         self._pool = torch.cuda.graph_pool_handle()
 
@@ -129,8 +134,7 @@ class CudaRecorder:
         current = torch.cuda.current_stream(self.device)
         # The outer contexts put the device and stream back even if the capture ends badly.
         with _CAPTURING, torch.cuda.device(self.device), torch.cuda.stream(current):
-            if (generator := dropout_generator(self._module)) is not None:
-                graph.register_generator_state(generator)
+            graph.register_generator_state(self._generator)
             with torch.cuda.graph(
                 graph, self._pool, self._stream, capture_error_mode="thread_local"
             ):
@@ -143,12 +147,10 @@ class CudaRecorder:
         return replay
 
     def recover(self) -> None:
-        """Replace the generator, which a broken capture can leave unusable."""
-        torch.cuda.synchronize(self.device)
-        if (generator := dropout_generator(self._module)) is not None:
-            seed = generator.initial_seed() + 1
-            seed_dropout(self._module, torch.Generator(self.device).manual_seed(seed))
+        """Finish a capture, since a broken one leaves our generator and torch's in capture mode."""
+        self._pool = torch.cuda.graph_pool_handle()
+        self.record(lambda: {"anything": torch.ones((), device=self.device)})
 
 
-def find_recorder(device: torch.device, module: torch.nn.Module) -> CudaRecorder | None:
-    return CudaRecorder(device, module) if device.type == "cuda" else None
+def find_recorder(device: torch.device, generator: torch.Generator) -> CudaRecorder | None:
+    return CudaRecorder(device, generator) if device.type == "cuda" else None

@@ -1,0 +1,150 @@
+"""The file from which a killed fit goes on."""
+
+import pickle
+import time
+import warnings
+from collections.abc import Iterable
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import torch
+from skorch.history import History
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from sktext.system.files import write_atomically
+from sktext.training.components import Components
+from sktext.training.state import FitState
+
+_SECONDS_BETWEEN_WRITES = 300
+# Between a killed fit and the one that resumes it.
+_MAY_DIFFER = (
+    *("checkpoint", "time_limit", "verbose", "callbacks", "device", "cuda_graphs", "random_state"),
+    *("cache_dir", "cache_size", "fitted_with_", "module_params_", "history_", "callbacks_"),
+    *("best_epoch_", "resumed_from_step_"),
+)
+
+
+class CheckpointFile:
+    """Named by a digest of the fit's data and settings, so that fits can share a folder."""
+
+    def __init__(self, folder: Any, network: str, digest: str) -> None:
+        self._folder, self._network, self._digest = Path(folder).expanduser(), network, digest
+        self.path = self._folder / f"{digest}-{network}.pt"
+        self._written = time.perf_counter()
+
+    @property
+    def is_due(self) -> bool:
+        return time.perf_counter() - self._written > _SECONDS_BETWEEN_WRITES
+
+    def write(self, state: FitState, net: Components, generator: torch.Generator) -> None:
+        module = net._all_modules()
+        saved = {
+            "state": vars(state),
+            "weights": module.state_dict(),
+            "trainable": [parameter.requires_grad for parameter in module.parameters()],
+            "optimizers": _plain([optimizer.state_dict() for optimizer in net._all_optimizers()]),
+            "generator": {generator.device.type: generator.get_state()},
+            "history": _plain(list(net.history)),
+            "callbacks": {name: _progress_of(callback) for name, callback in net.callbacks_},
+        }
+        with write_atomically(self.path) as file:
+            torch.save(saved, file)
+        self._written = time.perf_counter()
+
+    def read(self) -> dict[str, Any] | None:
+        if not self.path.exists():
+            if any(self._folder.glob(f"*-{self._network}.pt")):
+                warnings.warn(
+                    f"{self._folder} holds a checkpoint of other data or settings, so this fit "
+                    "starts from the beginning. To resume, repeat the first fit exactly, with a "
+                    "random_state for any step before the network.",
+                    stacklevel=2,
+                )
+            return None
+        try:
+            return torch.load(self.path, map_location="cpu", weights_only=True)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
+            raise ValueError(
+                f"The checkpoint {self.path} is damaged. Delete it, to start from the beginning."
+            ) from error
+
+    def restore(
+        self, saved: dict[str, Any], net: Components, generator: torch.Generator
+    ) -> FitState:
+        module, state, device = net._all_modules(), FitState(**saved["state"]), generator.device
+        module.load_state_dict(saved["weights"])
+        for parameter, trainable in zip(module.parameters(), saved["trainable"], strict=True):
+            parameter.requires_grad_(trainable)
+        for optimizer, moments in zip(net._all_optimizers(), saved["optimizers"], strict=True):
+            optimizer.load_state_dict(moments)
+        # Each kind of device has its own kind of generator.
+        if device.type in saved["generator"]:
+            generator.set_state(saved["generator"][device.type])
+        net.history = History(saved["history"])
+        for name, callback in net.callbacks_:
+            for key, value in saved["callbacks"].get(name, {}).items():
+                if hasattr(part := getattr(callback, key, None), "load_state_dict"):
+                    part.load_state_dict(value)  # type: ignore[union-attr]
+                else:
+                    setattr(callback, key, value)
+        state.average = {name: value.to(device) for name, value in state.average.items()}
+        return state
+
+    def delete(self) -> None:
+        # A kill in the middle of a write leaves a draft as well.
+        for path in self._folder.glob(f"*{self._digest}*"):
+            path.unlink(missing_ok=True)
+
+
+def open_checkpoint(net: Components, contents: Iterable[bytes], *facts: Any) -> CheckpointFile:
+    """Find the file of this very fit: the same documents, other `facts`, and settings."""
+    documents = blake2b()
+    for content in contents:
+        documents.update(len(content).to_bytes(8) + content)
+    # An estimator shows in what was learnt from it, and torch's objects in trained_with_.
+    settings = {
+        name: getattr(value, "__qualname__", value)
+        for name, value in vars(net).items()
+        if name not in _MAY_DIFFER
+        and not name.startswith(("_", "criterion", "optimizer"))
+        and not (hasattr(value, "fit") or isinstance(value, nn.Module | Optimizer | Tensor))
+    }
+    digest = joblib.hash([documents.digest(), facts, settings])
+    return CheckpointFile(net.checkpoint, type(net).__name__, digest)
+
+
+def make_folder(folder: Any) -> None:
+    try:
+        Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ValueError(
+            f"checkpoint must be a folder, but {folder} cannot be made ({error.strerror}). "
+            "Choose another path."
+        ) from None
+
+
+def _progress_of(callback: Any) -> dict[str, Any]:
+    """What a callback has learnt, such as a scheduler's place or the best score so far."""
+    learnt = {
+        k: v for k, v in vars(callback).items() if k.endswith("_") and not isinstance(v, type)
+    }
+    return _plain({k: v.state_dict() if hasattr(v, "state_dict") else v for k, v in learnt.items()})
+
+
+def _plain(value: Any) -> Any:
+    """Leave out of each dict what could not be loaded without running code."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if _is_plain(item)}
+    if isinstance(value, list | tuple):
+        return (tuple if isinstance(value, tuple) else list)(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, dict | int | float | np.generic | str | Tensor)

@@ -1,0 +1,62 @@
+"""The state of a fit."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+# The average spans about the last 1 / _RECENCY of training, however long that is.
+_RECENCY = 4
+
+
+@dataclass
+class FitState:
+    """All that a fit has come to, beyond its module, optimiser and history. It is plain data."""
+
+    seed: int
+    step: int = 0  # updates of the weights so far
+    # An average of recent weights has less noise than the last, as if the rate had decayed.
+    average: dict[str, Tensor] = field(default_factory=dict)
+    n_averaged: int = 0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    best_error: float = math.inf
+    best_epoch: int = 0
+    last_validated: int = 0  # the step
+    n_misses: int = 0  # validations since the best
+
+    @torch.no_grad()
+    def add_to_average(self, weights: dict[str, nn.Parameter]) -> None:
+        if self.average:
+            share = _RECENCY / (self.n_averaged + _RECENCY)
+            torch._foreach_lerp_(
+                list(self.average.values()), [weights[name] for name in self.average], share
+            )
+        else:
+            self.average = {name: value.detach().clone() for name, value in weights.items()}
+        self.n_averaged += 1
+
+    @torch.no_grad()
+    def swap_average(self, weights: dict[str, nn.Parameter]) -> None:
+        """Put the average into the module, or take it out again."""
+        for name, other in self.average.items():
+            held = weights[name].clone()
+            weights[name].copy_(other)
+            other.copy_(held)
+
+    @contextmanager
+    def averaged(self, weights: dict[str, nn.Parameter]) -> Iterator[None]:
+        self.swap_average(weights)
+        try:
+            yield
+        finally:
+            self.swap_average(weights)
+
+    def offer(self, module: nn.Module, error: float, epoch: int) -> None:
+        """Keep the module's weights if they are the best so far."""
+        self.n_misses += 1
+        if error < self.best_error:
+            self.best_error, self.best_epoch, self.n_misses = error, epoch, 0
+            self.best_weights = {name: value.clone() for name, value in module.state_dict().items()}

@@ -1,0 +1,266 @@
+"""The one training loop. It knows epochs, stopping and resuming, and nothing of text."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sktext.training.accelerators.choice import may_replay, replay_graphs, use_rowwise_updates
+from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
+from sktext.training.callbacks import StopTraining
+from sktext.training.checkpoints import CheckpointFile
+from sktext.training.progress import epoch_bar, print_epoch
+from sktext.training.schedule import Schedule
+from sktext.training.scores import score_logits
+from sktext.training.state import FitState
+from sktext.training.steps import Accumulation, SkorchSteps, logits_of
+
+# Neighbouring steps are much alike, so averaging all of them would only cost time.
+_STEPS_PER_AVERAGE = 4
+_SEE_BATCHES = (
+    *("on_batch_begin", "on_batch_end", "on_grad_computed", "notify"),
+    *("train_step", "train_step_single", "validation_step", "get_loss"),
+)
+
+
+class Trainer:
+    """Drives a net through skorch's steps, and keeps its history and callbacks informed."""
+
+    def __init__(
+        self,
+        net: SkorchSteps,
+        train: EncodedDataset,
+        valid: EncodedDataset | None,
+        schedule: Schedule,
+        state: FitState,
+        checkpoint: CheckpointFile | None = None,
+    ) -> None:
+        self.net, self.train, self.valid = net, train, valid
+        self.schedule, self.state, self.checkpoint = schedule, state, checkpoint
+        self._datasets = {"dataset_train": train, "dataset_valid": valid}
+        self._module = net._all_modules()
+        self._weights = dict(self._module.named_parameters())
+        self._generator = net._seed_dropout(state.seed)
+        self._replay: Callable[[Rows], dict[str, Any]] | None = None
+        # Reading a loss waits for the device, so it is put off unless someone is watching.
+        self._is_watched = net._customises(*_SEE_BATCHES)
+        self._unread: list[tuple[str, Tensor, int]] = []
+
+    def run(self, X: Any, y: Any) -> None:
+        """Train, and leave the best weights in the module. X and y are only for the callbacks."""
+        net = self.net
+        net.notify("on_train_begin", X=X, y=y)
+        self._resume()
+        self._replay = replay_graphs(net, self.train, self._generator)
+        try:
+            with suppress(StopTraining):
+                while self._has_more_to_do():
+                    self._run_epoch()
+                    if self._is_late():
+                        break
+        finally:
+            self._leave_best_weights()
+        if self.checkpoint and not (self._is_late() and self._has_more_to_do()):
+            self.checkpoint.delete()
+        net.notify("on_train_end", X=X, y=y)
+
+    def _resume(self) -> None:
+        if self.checkpoint and (saved := self.checkpoint.read()):
+            if saved["state"]["step"] % self.schedule.steps_per_epoch:
+                self.net.notify("on_epoch_begin", **self._datasets)
+            self.state = self.checkpoint.restore(saved, self.net, self._generator)
+        self.net.resumed_from_step_ = self.state.step
+
+    def _has_more_to_do(self) -> bool:
+        n_steps = self.schedule.n_epochs * self.schedule.steps_per_epoch
+        return self.state.step < n_steps and not self._is_out_of_patience()
+
+    def _is_out_of_patience(self) -> bool:
+        return self.state.n_misses >= self.schedule.patience
+
+    def _is_late(self) -> bool:
+        return time.perf_counter() > self.schedule.deadline
+
+    def _run_epoch(self) -> None:
+        net, started = self.net, time.perf_counter()
+        epoch, position = divmod(self.state.step, self.schedule.steps_per_epoch)
+        if not position:
+            net.notify("on_epoch_begin", **self._datasets)
+        # Anew at each epoch, since a callback may have put a hook on the module.
+        use_rowwise_updates(net, self.train, self.schedule.batch_size)
+        self._replay = self._replay if may_replay(net) else None
+        is_whole = self._train(epoch, position)
+        self._read_losses()
+        trained = [batch for batch in net.history[-1]["batches"] if "train_loss" in batch]
+        sizes = [batch["train_batch_size"] for batch in trained]
+        net.history.record("train_batch_count", len(trained))
+        self._record("train_loss", np.average([b["train_loss"] for b in trained], weights=sizes))
+        # Validation and callbacks see the averaged weights.
+        with self.state.averaged(self._weights):
+            for name, value in self._validate(ends_epoch=True).items():
+                self._record(name, value)
+            net.history.record("dur", time.perf_counter() - started)
+            try:
+                net.notify("on_epoch_end", **self._datasets)
+            finally:
+                print_epoch(net.history[-1], net.verbose)
+        if is_whole:
+            self._save()
+
+    def _train(self, epoch: int, position: int) -> bool:
+        """Take the epoch's steps from `position` on, and return whether all were taken."""
+        schedule, state = self.schedule, self.state
+        rng = np.random.default_rng([state.seed, epoch])
+        batches = list(
+            plan_batches(self.train.X.lengths, schedule.batch_size, rng).rows(self.train.X)
+        )
+        size, n_steps = schedule.batches_per_step, schedule.steps_per_epoch
+        with epoch_bar(self.net.verbose, len(self.net.history), n_steps - position) as advance:
+            while True:
+                validation = schedule.next_validation(position)
+                self._step(batches[position * size : (position + 1) * size])
+                position, state.step = position + 1, state.step + 1
+                advance()
+                if (validation - position) % _STEPS_PER_AVERAGE == 0:
+                    self._add_to_average()
+                if position == n_steps:
+                    return True
+                if position == validation:
+                    with state.averaged(self._weights):
+                        self._validate(ends_epoch=False)
+                    if self._is_out_of_patience():
+                        return False
+                is_late = self._is_late()
+                if (
+                    is_late
+                    or position == validation
+                    or (self.checkpoint and self.checkpoint.is_due)
+                ):
+                    self._save()
+                if is_late:
+                    self._add_to_average()
+                    return False
+
+    def _step(self, batches: list[Rows]) -> None:
+        net, schedule = self.net, self.schedule
+        usual_rows = len(self.train) * schedule.batches_per_step / schedule.batches_per_epoch
+        for number, rows in enumerate(batches, start=1):
+            share = len(rows.on_host) / min(usual_rows, len(self.train))
+            net._live_accumulation = Accumulation(number == 1, number == len(batches), share)
+            net._set_mode(training=True)
+            batch: Any = self.train.batch(rows) if self._is_watched or not self._replay else None
+            if self._is_watched:
+                net.notify("on_batch_begin", batch=batch, training=True)
+            with self._scheduled_rates(), torch.enable_grad():
+                step = self._replay(rows) if self._replay else net.train_step(batch)
+            self._end_batch("train", batch, rows, step)
+
+    @contextmanager
+    def _scheduled_rates(self) -> Iterator[None]:
+        """Scale the rates only for the step, so that an LRScheduler can work on the full ones."""
+        factor = self.schedule.rate_factor(self.state.step)
+        optimizers = self.net._all_optimizers() if factor != 1 else []
+        groups = [(group, group["lr"]) for each in optimizers for group in each.param_groups]
+        for group, rate in groups:
+            group["lr"] = rate * factor
+        try:
+            yield
+        finally:
+            for group, rate in groups:
+                group["lr"] = rate
+
+    def _validate(self, ends_epoch: bool) -> dict[str, float]:
+        """Score the held-out rows. The history and callbacks get an epoch's last pass alone."""
+        net, valid = self.net, self.valid
+        if valid is None:
+            return {}
+        logits = torch.empty(len(valid), len(net.classes_), device=valid.X.device)
+        total = torch.zeros((), device=valid.X.device)
+        net._set_mode(training=False)
+        for rows in plan_inference(valid.X, net.batch_size).rows(valid.X):
+            batch = valid.batch(rows)
+            if ends_epoch and self._is_watched:
+                net.notify("on_batch_begin", batch=batch, training=False)
+            step = net.validation_step(batch)
+            logits[rows.indices] = logits_of(step["y_pred"]).detach().float()
+            total += _loss_of(step) * len(rows.on_host)
+            if ends_epoch:
+                self._end_batch("valid", batch, rows, step)
+        self._read_losses()
+        scores = {"valid_loss": total.item() / len(valid)}
+        scores |= score_logits(logits, valid, net.class_weight_)
+        self._judge(scores)
+        return scores
+
+    def _judge(self, scores: dict[str, float]) -> None:
+        history, schedule, state = self.net.history, self.schedule, self.state
+        if state.step == state.last_validated:
+            return
+        state.last_validated = state.step
+        if schedule.validations_per_epoch > 1:
+            history[-1].setdefault("validations", []).append({"step": state.step, **scores})
+        if schedule.stops_early:
+            error = scores[schedule.monitor] * (-1 if schedule.monitor == "valid_acc" else 1)
+            state.offer(self._module, error, len(history))
+
+    def _end_batch(self, side: str, batch: Any, rows: Rows, step: dict[str, Any]) -> None:
+        self._unread.append((side, _loss_of(step), len(rows.on_host)))
+        if self._is_watched:
+            self._read_losses()
+            self.net.notify("on_batch_end", batch=batch, training=side == "train", **step)
+
+    def _read_losses(self) -> None:
+        history, unread, self._unread = self.net.history, self._unread, []
+        losses = torch.stack([loss for _, loss, _ in unread]).tolist() if unread else []
+        for (side, _, n_rows), loss in zip(unread, losses, strict=True):
+            _check_finite(f"{side}_loss", loss, len(history))
+            if not self._is_watched:
+                history.new_batch()
+            history.record_batch(f"{side}_loss", loss)
+            history.record_batch(f"{side}_batch_size", n_rows)
+
+    def _record(self, name: str, value: Any) -> None:
+        history, best = self.net.history, max if name == "valid_acc" else min
+        _check_finite(name, value, len(history))
+        earlier = [record[name] for record in history if name in record]
+        history.record(name, float(value))
+        history.record(
+            f"{name}_best", bool(value not in earlier and best([*earlier, value]) == value)
+        )
+
+    def _add_to_average(self) -> None:
+        if self.schedule.averages_weights:
+            self.state.add_to_average(self._weights)
+
+    def _save(self) -> None:
+        if self.checkpoint:
+            self._read_losses()
+            self.checkpoint.write(self.state, self.net, self._generator)
+
+    def _leave_best_weights(self) -> None:
+        net, state = self.net, self.state
+        if state.best_weights:
+            self._module.load_state_dict(state.best_weights)
+        else:
+            state.swap_average(self._weights)
+        net.best_epoch_ = state.best_epoch or len(net.history)
+        net._live_accumulation = Accumulation()
+        self._module.zero_grad()
+        self._module.eval()
+
+
+def _loss_of(step: dict[str, Any]) -> Tensor:
+    return torch.as_tensor(step["loss"]).detach().float()
+
+
+def _check_finite(name: str, value: float, epoch: int) -> None:
+    if not math.isfinite(value):
+        raise FloatingPointError(
+            f"{name} became {value} in epoch {epoch}. Lower lr, and check the vectors and weights "
+            "for extreme values."
+        )
