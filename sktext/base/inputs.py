@@ -184,9 +184,18 @@ def _check_strings(rows: list[Any]) -> list[str]:
 
 def _check_token_lists(rows: list[Any]) -> list[list[str]]:
     for position, row in enumerate(rows):
-        if not (_is_token_list(row) and all(issubclass(t, str) for t in set(map(type, row)))):
+        if not (_is_token_list(row) and _holds_strings(row)):
             raise ValueError(
                 f"Row {position} of X is {reprlib.repr(row)}, not a list of strings. "
                 "Give every row as a text, or every row as a list of tokens."
             )
     return [row if isinstance(row, list) else list(row) for row in rows]
+
+
+def _holds_strings(row: Any) -> bool:
+    """Joining them is the quickest way to check the type of each."""
+    try:
+        "".join(row)
+    except TypeError:
+        return False
+    return True

@@ -165,7 +165,8 @@ class NetworkClassifier(SkorchSteps):
         self._check_call(X, y, epochs, partial)
         deadline = time.perf_counter() + (self.time_limit or math.inf)
         is_first, device = not self.__sklearn_is_fitted__(), resolve_device(self.device)
-        seed = draw_seed(self.random_state)
+        seed, n_done = draw_seed(self.random_state), 0 if is_first else len(self.history)
+        rng = np.random.default_rng([seed, n_done])
         documents = self._read(X, fitting=is_first)
         check_not_empty(n_rows := len(documents))
         if is_first and classes is None:
@@ -175,7 +176,8 @@ class NetworkClassifier(SkorchSteps):
         else:
             codes = self._codec.encode(y, n_rows)
         targets = Targets.check(self._codec, codes, sample_weight, soft_targets)
-        rows, held = self._split(documents, targets, seed, not partial and X_val is None)
+        splitter = rng if is_first and self.random_state is not None else self._splitter(seed)
+        rows, held = self._split(documents, targets, splitter, not partial and X_val is None)
         if is_first:
             self._learn_inputs(self._take(documents, rows))
         train = self._label(documents, targets, rows, device)
@@ -184,28 +186,20 @@ class NetworkClassifier(SkorchSteps):
             valid = self._label_validation(X, X_val, y_val, device)
 
         schedule = replace(self._make_schedule(train, valid, epochs, partial), deadline=deadline)
-        rng = np.random.default_rng([seed, 0 if is_first else len(self.history)])
-        module_seed, training_seed = rng.integers(2**31, size=2).tolist()
-        self._prepare(codes[rows], device, module_seed if is_first else None)
+        self._prepare(codes[rows], device, draw_seed(rng.integers(2**31)) if is_first else None)
+        state = FitState(int(rng.integers(2**31)), dict(rng.bit_generator.state))
         checkpoint = None
         if self.checkpoint is not None and not partial:
-            data = (
-                targets.codes,
-                targets.weights,
-                targets.soft,
-                valid and (valid.y, valid.X.lengths),
-            )
-            start = len(self.history), None if self.random_state is None else seed
-            checkpoint = open_checkpoint(self, self._contents(documents), data, start, epochs)
-        trainer = Trainer(self, train, valid, schedule, FitState(training_seed), checkpoint)
+            run = None if self.random_state is None else seed, n_done, epochs
+            facts = targets.codes, targets.weights, targets.soft, run
+            validation = valid and (valid.y, valid.X.lengths)
+            checkpoint = open_checkpoint(self, self._contents(documents), facts, validation)
+        trainer = Trainer(self, train, valid, schedule, state, checkpoint)
         with (
             warn_of_ignored_settings(self, train, valid, partial),
             full_float32(device) if self.precision == "float32" else nullcontext(),
         ):
-            # skorch's scoring callbacks would take a list for a list of columns.
-            trainer.run(
-                *(object_array(list(a)) if isinstance(a, list | tuple) else a for a in (X, y))
-            )
+            trainer.run(_as_rows(X), _as_rows(y))
         return self
 
     @explain_out_of_memory()
@@ -251,7 +245,8 @@ class NetworkClassifier(SkorchSteps):
         self.check_is_fitted()
         documents, device = self._read(X, fitting=False), self._move_to_device()
         targets = Targets.check(self._codec, self._codec.encode(y, len(documents)), sample_weight)
-        rows, held = self._split(documents, targets, draw_seed(self.random_state), True)
+        splitter = self._splitter(draw_seed(self.random_state))
+        rows, held = self._split(documents, targets, splitter, may_hold_out=True)
         valid = self._label(documents, targets, held, device) if len(held) else None
         return self._label(documents, targets, rows, device), valid
 
@@ -280,16 +275,18 @@ class NetworkClassifier(SkorchSteps):
         self.check_training_readiness()
         self.check_data(X, y)
 
+    def _splitter(self, seed: int) -> np.random.Generator:
+        """The training rows decide the vocabulary, so they stay the same under saved weights."""
+        return np.random.default_rng(0 if self.random_state is None else seed)
+
     def _split(
-        self, documents: Any, targets: Targets, seed: int, may_hold_out: bool
+        self, documents: Any, targets: Targets, rng: np.random.Generator, may_hold_out: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero(targets.weights)
         if not (may_hold_out and self.early_stopping):
             return rows, rows[:0]
         groups = group_copies(self._contents(documents))
         fraction = min(self.validation_fraction, MOST_HELD_OUT / len(rows))
-        # The training rows decide the vocabulary, which must not change under saved weights.
-        rng = np.random.default_rng(0 if self.random_state is None else seed)
         kept, held = hold_out(targets.codes[rows], groups[rows], fraction, rng)
         return rows[kept], rows[held]
 
@@ -418,3 +415,8 @@ class NetworkClassifier(SkorchSteps):
 
     def __sklearn_tags__(self) -> Tags:
         return tag_text_input(super().__sklearn_tags__())
+
+
+def _as_rows(data: Any) -> Any:
+    """skorch's scoring callbacks would take a list for a list of columns."""
+    return object_array(list(data)) if isinstance(data, list | tuple) else data

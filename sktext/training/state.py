@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,8 @@ _RECENCY = 4
 class FitState:
     """All that a fit has come to, beyond its module, optimiser and history. It is plain data."""
 
-    seed: int
+    dropout_seed: int
+    shuffler: dict[str, Any]  # the state of NumPy's generator, as the current epoch found it
     step: int = 0  # updates of the weights so far
     # An average of recent weights has less noise than the last, as if the rate had decayed.
     average: dict[str, Tensor] = field(default_factory=dict)

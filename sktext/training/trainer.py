@@ -45,7 +45,7 @@ class Trainer:
         self._datasets = {"dataset_train": train, "dataset_valid": valid}
         self._module = net._all_modules()
         self._weights = dict(self._module.named_parameters())
-        self._generator = net._seed_dropout(state.seed)
+        self._generator = net._seed_dropout(state.dropout_seed)
         self._replay: Callable[[Rows], dict[str, Any]] | None = None
         # Reading a loss waits for the device, so it is put off unless someone is watching.
         self._is_watched = net._customises(*_SEE_BATCHES)
@@ -88,13 +88,13 @@ class Trainer:
 
     def _run_epoch(self) -> None:
         net, started = self.net, time.perf_counter()
-        epoch, position = divmod(self.state.step, self.schedule.steps_per_epoch)
+        position = self.state.step % self.schedule.steps_per_epoch
         if not position:
             net.notify("on_epoch_begin", **self._datasets)
         # Anew at each epoch, since a callback may have put a hook on the module.
         use_rowwise_updates(net, self.train, self.schedule.batch_size)
         self._replay = self._replay if may_replay(net) else None
-        is_whole = self._train(epoch, position)
+        is_whole = self._train(position)
         self._read_losses()
         trained = [batch for batch in net.history[-1]["batches"] if "train_loss" in batch]
         sizes = [batch["train_batch_size"] for batch in trained]
@@ -112,10 +112,11 @@ class Trainer:
         if is_whole:
             self._save()
 
-    def _train(self, epoch: int, position: int) -> bool:
+    def _train(self, position: int) -> bool:
         """Take the epoch's steps from `position` on, and return whether all were taken."""
         schedule, state = self.schedule, self.state
-        rng = np.random.default_rng([state.seed, epoch])
+        rng = np.random.default_rng(0)
+        rng.bit_generator.state = state.shuffler
         batches = list(
             plan_batches(self.train.X.lengths, schedule.batch_size, rng).rows(self.train.X)
         )
@@ -129,6 +130,7 @@ class Trainer:
                 if (validation - position) % _STEPS_PER_AVERAGE == 0:
                     self._add_to_average()
                 if position == n_steps:
+                    state.shuffler = dict(rng.bit_generator.state)
                     return True
                 if position == validation:
                     with state.averaged(self._weights):
