@@ -8,6 +8,8 @@ from skorch import NeuralNetClassifier
 from skorch.dataset import Dataset
 from torch import Tensor, nn
 
+from sktext.system.devices import has_fast_bfloat16
+
 HEADLINE_LENGTH = 32
 
 
@@ -71,15 +73,24 @@ class HAN(nn.Module):
         return self.head(self.sentences(sentences, (ids > 0).any(2)))
 
 
-def stock_net(module: nn.Module, **settings: Any) -> NeuralNetClassifier:
-    return NeuralNetClassifier(
+class Bfloat16Net(NeuralNetClassifier):
+    def infer(self, x: Any, **fit_params: Any) -> Tensor:
+        with torch.autocast(self.device, torch.bfloat16, enabled=self.module_.training):
+            return super().infer(x, **fit_params).float()
+
+
+def stock_net(module: nn.Module, precision: str, **settings: Any) -> NeuralNetClassifier:
+    """It trains in bfloat16 wherever sktext does."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    in_bfloat16 = precision == "auto" and has_fast_bfloat16(torch.device(device))
+    return (Bfloat16Net if in_bfloat16 else NeuralNetClassifier)(
         module,
         criterion=nn.CrossEntropyLoss,
         optimizer=torch.optim.Adam,
         lr=2e-3,
         train_split=None,
         iterator_train__shuffle=True,
-        device="cuda" if torch.cuda.is_available() else "cpu",
+        device=device,
         verbose=0,
         **settings,
     )

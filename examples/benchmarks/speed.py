@@ -15,8 +15,10 @@ from _races import RACES
 Runs = list[dict[str, float]]
 
 
-def run_side(race: str, folder: Path, is_ours: bool, scale: float) -> tuple[Runs, float]:
-    run = RACES[race](folder, is_ours, scale)
+def run_side(
+    race: str, folder: Path, is_ours: bool, options: argparse.Namespace
+) -> tuple[Runs, float]:
+    run = RACES[race](folder, is_ours, options)
     return [run() for _ in range(3)], peak_gigabytes()
 
 
@@ -29,13 +31,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("races", nargs="+", choices=RACES)
     parser.add_argument("--scale", type=float, default=1, help="a factor on the number of rows")
+    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--precision", choices=["auto", "float32"], default="auto", help="of both")
     arguments = parser.parse_args()
     print(describe_machine())
     print("| Work | Baseline, s | sktext, s | Times as fast | Peak GB: baseline, sktext |")
     print("| --- | --- | --- | --- | --- |")
     for race in arguments.races:
         (theirs, their_peak), (ours, our_peak) = (
-            in_new_process(run_side, race, arguments.folder, is_ours, arguments.scale)
+            in_new_process(run_side, race, arguments.folder, is_ours, arguments)
             for is_ours in (False, True)
         )
         for work in ours[0]:
