@@ -89,3 +89,21 @@ def test_the_accuracy_benchmark(monkeypatch):
     Path("reviews.csv").rename("train.csv")
     run = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "accuracy.py"))["run"]
     assert "| nb-svm | 100.00 |" in run(Path.cwd(), "nb-svm", bodies_only=False)
+
+
+def test_the_gpu_commands_stages_exist_and_stop_in_time(monkeypatch, capfd):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
+    gpu = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "gpu.py"))
+    stages = gpu["stages"](Path.cwd(), Path.cwd())
+    assert gpu["SECONDS"] * sum(share for _, share, _ in stages) < 9 * 60
+    assert gpu["run"]([*stages[0][2], "--collect-only"], 600)
+    assert "test_graphs_train_as_eager_steps_do[HANClassifier]" in capfd.readouterr().out
+    assert not gpu["run"](["-c", "import time; time.sleep(600)"], 0.1)
+
+    Path("reviews.csv").rename("train.csv")
+    for _, _, (script, *arguments) in (stages[2], stages[3]):
+        monkeypatch.setattr(sys, "argv", list(map(str, [script, *arguments])))
+        monkeypatch.setattr("_measure.in_new_process", lambda work, *given: work(*given))
+        runpy.run_path(str(script), run_name="__main__")
+    tables = capfd.readouterr().out
+    assert "| han, predict |" in tables and "| textcnn | predict: the batches |" in tables

@@ -56,6 +56,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2_000)
     arguments = parser.parse_args()
     corpus = sample(arguments.folder, "train", arguments.rows)
+    # The first fit in a process loads libraries, and starts the GPU.
+    make_recipe("textcnn", clf__max_epochs=1).fit(["载入", "词典"], [0, 1])
     print(describe_machine())
     print("| Recipe | Stage | Seconds |")
     print("| --- | --- | --- |")
