@@ -191,7 +191,8 @@ def test_memory_reaches_an_incentive_that_holds_its_classifier(tmp_path):
 def test_an_incentive_that_holds_its_classifier_is_scored_with_several_labels():
     texts, labels = make_multilabel_corpus()
     model = shrink(Doc2VecIncentive(sktext.LinearSVMClassifier())).fit(texts, labels)
-    assert sktext.triage(model, texts)["prediction"].tolist() == model.predict(texts).tolist()
+    likeliest_first = sktext.triage(model, texts)["prediction"]
+    assert list(map(sorted, likeliest_first)) == model.predict(texts).tolist()
 
 
 def test_a_nested_incentive_keeps_its_lambda_under_weights():

@@ -18,13 +18,15 @@ def models() -> None:
 
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
+    from sklearn.pipeline import Pipeline
+
     from sktext.compose.nesting import last_step
 
     model = load_model(model_file)
     recipe = name_of(model)
     model = getattr(model, "best_estimator_", model)
     classifier = last_step(model)
-    steps = getattr(model, "steps", [("model", model)])
+    steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
     versions = getattr(classifier, "fitted_with_", {})
     facts = {
         "recipe": recipe or _UNKNOWN,

@@ -71,9 +71,9 @@ class Holdout:
         if features.validation is not None:
             return features.train, features.validation
         train, held = (features.train[rows] for rows in self.folds[number])
-        return train, drop_unseen_terms(held, train, features.min_df) if sparse.issparse(
-            held
-        ) else held
+        if sparse.issparse(held):
+            held = drop_unseen_terms(held, train, features.min_df)
+        return train, held
 
     def labels(self, number: int) -> np.ndarray:
         start = sum(len(fold.held) for fold in self.folds[:number])

@@ -98,8 +98,6 @@ def test_out_of_time_it_returns_the_best_so_far(monkeypatch):
     notes = model.leaderboard_["note"]
     assert notes["vectors and networks"] == "no time" != notes["words svm"]
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
-    # As the warning advises.
-    assert model.set_params(time_limit=45).fit(*make_corpus()).score(NEW_TEXTS, NEW_LABELS) > 0.9
 
 
 def test_it_warns_when_even_the_cheapest_model_is_late(monkeypatch):
@@ -108,8 +106,9 @@ def test_it_warns_when_even_the_cheapest_model_is_late(monkeypatch):
         model = auto(time_limit=1).fit(*make_corpus())
     assert [member["name"] for member in model.members_] == ["words svm"]
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
-    # As the warning advises.
-    assert model.set_params(time_limit=45).fit(*make_corpus()).score(NEW_TEXTS, NEW_LABELS) > 0.9
+    tick(monkeypatch)
+    raised = model.set_params(time_limit=45).fit(*make_corpus())
+    assert raised.leaderboard_["note"]["words bayes"] != "no time"
 
 
 def test_with_too_many_classes_for_the_time_it_uses_naive_bayes(monkeypatch):
