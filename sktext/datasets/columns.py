@@ -15,10 +15,10 @@ _NAMES = {
     "label": "label labels category categories class target sentiment topic tag tags "
     "类别 标签 分类 類別 標籤",
     "title": "title headline 标题 標題",
-    # These mark a header, but stand too often beside the real text or label to be taken for it.
-    "": "reviews comments feedback description 反馈 描述",
 }
 ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+# Beside other columns, these are too often not the text.
+LONE_NAMES = {*ROLES, "reviews", "comments", "feedback", "description", "反馈", "描述"}
 FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
 
@@ -105,7 +105,7 @@ class Layout:
         is_doubtful = has_header and not options.header
         if len(found) != 1 or (is_doubtful and free[1:] and any(map(_CODE.fullmatch, names))):
             raise self._error("text", "has no column that is clearly the text")
-        if is_doubtful and not (names[1:] or column_key(names[0]) in ROLES):
+        if is_doubtful and not (names[1:] or column_key(names[0]) in LONE_NAMES):
             warnings.warn(
                 f"The first row of {self._name}, {self._listed()}, is taken as its header. If it "
                 "is a text, pass --no-header (header=False in Python).",

@@ -36,7 +36,7 @@ def read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> 
         share = max(widths.values(), default=0) / max(len(rows), 1)
         names = [len(known_names(cells, options)) * (len(cells) > 1) for cells in rows[:20]]
         # A first word such as "Review," is no header of a file that isn't otherwise a table.
-        is_sure = any(count > 1 for count in names[: 20 if is_table else 1])
+        is_sure = is_table and any(count > 1 for count in names)
         is_likely = any(names[:5]) and share > (0.5 if is_table else 0.9)
         return is_sure or is_likely, share if share >= 0.5 else 0
 
@@ -49,7 +49,9 @@ def read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> 
         mark = marks[0] if marks else "\t" if is_table else "none"
     has_names, share = merit(mark)
     has_prefixes = 2 * sum(PREFIX in line for line in filled) >= len(filled)
-    is_declared = share > 0.5 and (is_table or options.header or options.named())
+    # Commas in fastText's sentences may seem to part columns, unless one ends the label.
+    is_regular = share > (0.5 if mark == "\t" or mark in filled[0].partition(" ")[0] else 0.9)
+    is_declared = is_regular and (is_table or options.header or options.named())
     if has_prefixes and (mark == "none" or not (options.delimiter or has_names or is_declared)):
         return Table(["text", "label"], (_fasttext_row(*n) for n in lines if n[1].strip()))
     rows = _split_rows(lines, mark, top if mark == "\t" else [], has_names)

@@ -50,14 +50,9 @@ def diagnose_corpus(corpus: pd.DataFrame) -> list[str]:
     if columns[1:] and (unused := [column for column in columns if column not in sizes]):
         findings.append(f"Label columns that mark no row: {_examples(unused)}.")
     spellings = Counter(map(label_key, sizes))
-    if twins := sorted(
-        (label for label in sizes if spellings[label_key(label)] > 1), key=label_key
-    ):
-        by = (
-            "case"
-            if len({str(t).casefold() for t in twins}) == len({*map(label_key, twins)})
-            else "spelling"
-        )
+    if twins := sorted((one for one in sizes if spellings[label_key(one)] > 1), key=label_key):
+        is_case = len({str(label).casefold() for label in sizes}) == len(spellings)
+        by = "case" if is_case else "spelling"
         findings.append(f"Labels that differ only by {by}: {_examples(twins)}.")
     for mark in "|,;，、":
         joined = [label for label in sizes if mark in str(label)]

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from sktext.datasets.tables import MAX_DOCUMENT_LENGTH, ReadOptions, Row, Table, open_text, too_long
+from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table, open_text
 
 _CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
 _SPLITS = frozenset(["train", "training", "test", "testing", "dev", "val", "valid", "validation"])
@@ -38,14 +38,12 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
             inner = file.relative_to(folder)
             try:
                 with open_text(file, options) as stream:
-                    text = stream.read(MAX_DOCUMENT_LENGTH + 1).removeprefix("\ufeff")
+                    text = stream.read(MAX_RECORD_LENGTH).removeprefix("\ufeff")
             except ValueError:
                 if not options.skip_bad_rows:
                     raise
                 yield Row(inner.as_posix(), [], f"it is not valid {options.encoding}")
                 continue
-            if len(text) > MAX_DOCUMENT_LENGTH:
-                raise too_long(str(file))
             label = [inner.parts[0] if len(inner.parts) > 1 else ""] if has_classes else []
             yield Row(inner.as_posix(), [inner.as_posix(), text, *label])
 

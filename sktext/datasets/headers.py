@@ -1,15 +1,15 @@
 """Finding the header of a grid of cells."""
 
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice, tee
+from itertools import chain, dropwhile, islice, repeat, tee
 from statistics import median_high
 from typing import Any
 
-from sktext.datasets.columns import ROLES, column_key
+from sktext.datasets.columns import LONE_NAMES, ROLES, column_key
 from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text
 
 _ROWS_TO_JUDGE_BY = 40
-_LONGEST_USUAL_NAME = 30
+_LONGEST_NAME = 30
 
 
 def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
@@ -28,15 +28,18 @@ def table_from_grid(
 ) -> Table:
     """Find the header below any title lines, and hold every later row to its width."""
     rows, ahead = tee(rows)
-    top = list(islice((row for row in ahead if row.fault or _filled(row)), _ROWS_TO_JUDGE_BY))
+    top = list(islice((row for row in ahead if row.fault or _cells(row)), _ROWS_TO_JUDGE_BY))
     if not top:
         return Table([], iter(()))
     expect_header = expect_header or bool(options.header)
     start = None if options.header is False else _find_header(top, options, expect_header, is_list)
     if start is None:
         columns = [str(n + 1) for n in range(median_high(len(row.cells) for row in top))]
-        return Table(columns, _body(rows, len(columns), None, options), has_header=False)
-    header, used = top[start], max(map(_last_filled, top[start:]))
+        return Table(columns, _body(rows, len(columns), [], not options.labelled), has_header=False)
+    header, used = (
+        top[start],
+        max((c + 1 for row in top[start:] for c, _ in _cells(row)), default=1),
+    )
     names = [cell_text(cell) for cell in header.cells[:used]]
     columns = [
         name if name and name not in names[:position] else f"{name or 'column'} {position + 1}"
@@ -46,20 +49,21 @@ def table_from_grid(
     # A header may be merged down two rows.
     rows = dropwhile(lambda row: row.cells == header.cells and len(names) > 1, rows)
     choices = [f"header: {header.place}"] * bool(start)
-    return Table(columns, _body(rows, len(names), header, options), choices=choices)
+    return Table(
+        columns, _body(rows, len(names), header.cells, not options.labelled), choices=choices
+    )
 
 
 def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: bool) -> int | None:
     names = [known_names(row.cells, options) for row in top]
     asked, trusted = _keys(options.named()), {"text", *_keys(options.remembered)}
-    usual = median_high(map(_filled, top))
+    usual = median_high(sizes := [len(_cells(row)) for row in top])
 
     def is_row_of_a_class(at: int) -> bool:
         """A class may be called "review": then it recurs, or stands beside a sentence."""
         others = (n for row, n in zip(top, names, strict=True) if row.cells != top[at].cells)
-        sizes = (len(cell_text(cell)) for c, cell in enumerate(top[at].cells) if c not in names[at])
-        recurs = any(names[at].items() & other.items() for other in others)
-        return recurs or max(sizes, default=0) > _LONGEST_USUAL_NAME
+        is_long = any(len(t) > _LONGEST_NAME for c, t in _cells(top[at]) if c not in names[at])
+        return is_long or any(names[at].items() & other.items() for other in others)
 
     def rank(at: int) -> tuple[int, int, bool]:
         """How surely a row is the header. Rows whose values recur below it are data, not titles."""
@@ -67,7 +71,7 @@ def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: 
         below = {cell for row in top[at + 1 :] for cell in _cells(row)}
         is_first = 2 * sum(bool(_cells(row) & below) for row in top[:at]) <= max(at, 2)
         is_sure = keys & asked or len(keys) > 1 or (keys & trusted and not is_row_of_a_class(at))
-        if not (is_sure and is_first and _filled(top[at]) > 1):
+        if not (is_sure and is_first and sizes[at] > 1):
             return 0, 0, False
         roles = {ROLES.get(key) for key in keys} & {"text", "label"}
         return 1 + len(keys & asked), len(roles), bool(keys & trusted)
@@ -76,55 +80,39 @@ def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: 
         return best
     if usual == 1:
         # In a list of texts, a line such as "comment" may well be one of them.
-        for at, keys in enumerate(set(known.values()) for known in names[:5]):
-            if keys & asked or (keys & trusted and not at) or (keys and not is_list):
+        for at, row in enumerate(top[:5]):
+            keys = {column_key(text[:200]) for _, text in _cells(row)}
+            if keys & asked or (keys & trusted and not at) or (keys & LONE_NAMES and not is_list):
                 return at
         return 0 if expected else None
-    for at, row in enumerate(top):
-        if names[at] and _filled(row) > 1:
-            return at if expected or not is_row_of_a_class(at) else None
-        if _filled(row) >= usual:
-            return at if expected or (not options.labelled and _names_numbers(top[at:])) else None
-    return 0 if expected else None
-
-
-def _names_numbers(rows: list[Row]) -> bool:
-    """Whether the first row has a word above a column of numbers."""
-    columns = zip(*([cell_text(cell) for cell in row.cells] for row in rows), strict=False)
-    return any(c[0].isalpha() and c[2:] and all(map(NUMBER.fullmatch, c[1:])) for c in columns)
+    at = next(at for at, size in enumerate(sizes) if size >= usual or (names[at] and size > 1))
+    if expected or names[at]:
+        return at if expected or not is_row_of_a_class(at) else None
+    # A word above a column of numbers is its name.
+    columns = zip(*(map(cell_text, row.cells) for row in top[at:]), strict=False)
+    is_named = any(c[0].isalpha() and c[2:] and all(map(NUMBER.fullmatch, c[1:])) for c in columns)
+    return at if is_named and not options.labelled else None
 
 
 def _cells(row: Row) -> set[tuple[int, str]]:
     return {(column, text) for column, text in enumerate(map(cell_text, row.cells)) if text}
 
 
-def _filled(row: Row) -> int:
-    return len(_cells(row))
-
-
-def _last_filled(row: Row) -> int:
-    return max(_cells(row), default=(-1,))[0] + 1
-
-
-def _body(
-    rows: Iterator[Row], width: int, header: Row | None, options: ReadOptions
-) -> Iterator[Row]:
-    """Without labels, empty rows before the last stay, so that answers line up with the file."""
-    empty: list[str] = []
+def _body(rows: Iterator[Row], width: int, header: list[Any], keep_empty: bool) -> Iterator[Row]:
+    """Hold rows to the width. Empty ones before the last may stay, so that answers line up."""
+    n_empty = 0
     for row in rows:
         size = len(row.cells)
         if not (row.fault or any(map(cell_text, row.cells)) or (size == width == 1)):
-            empty += [row.place] * (not options.labelled and (size > 0 or width == 1))
+            n_empty += keep_empty and (size > 0 or width == 1)
             continue
-        yield from (Row(place, [""] * width) for place in empty)
-        empty = []
-        if header and row.cells == header.cells and width > 1:
-            yield row._replace(fault="it repeats the header")
-        elif row.fault or size == width:
-            yield row
-        elif size < width:
-            yield Row(row.place, row.cells + [""] * (width - size), absent=(*range(size, width),))
-        elif _last_filled(row) <= width:
-            yield row._replace(cells=row.cells[:width])
-        else:
-            yield row._replace(fault=f"it has {size} cells, not {width}; check its quotes")
+        yield from repeat(Row("", [""] * width), n_empty)
+        n_empty = 0
+        if header and row.cells == header and width > 1:
+            row = row._replace(fault="it repeats the header")
+        elif size > width and not row.fault and any(map(cell_text, row.cells[width:])):
+            row = row._replace(fault=f"it has {size} cells, not {width}; check its quotes")
+        elif size != width:
+            cells = row.cells[:width] + [""] * (width - size)
+            row = row._replace(cells=cells, absent=tuple(range(size, width)))
+        yield row

@@ -49,8 +49,7 @@ def read_json(file: IO[str], name: str, options: ReadOptions) -> Table:
 def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
     if not (isinstance(value, dict) and value):
         return None
-    texts = [value[key] for key in value if ROLES.get(column_key(key)) == "text"]
-    if any(isinstance(text, str) for text in texts):
+    if any(ROLES.get(column_key(key)) == "text" and type(value[key]) is str for key in value):
         return None
     parts: Any = list(value.values())
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
@@ -64,7 +63,7 @@ def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
     kinds = {key: type(part[0]) for key, part in value.items() if isinstance(part, list) and part}
     tables = [key for key in kinds if kinds[key] is dict]
     is_even = len(kinds) == len(parts) and len(set(map(len, parts))) == 1
-    if is_even and (texts or not tables) and str in kinds.values():
+    if is_even and not tables and set(kinds.values()) != {list}:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     tables = tables or [key for key in kinds if kinds[key] is list]
     if len(tables) > 1 and sheet not in tables:
@@ -93,7 +92,7 @@ def _top_level_values(file: IO[str], name: str) -> Iterator[Record]:
         elif more := file.read(min(max(_CHUNK, held), MAX_RECORD_LENGTH - held)):
             buffer, position = buffer[position:] + more, 0
         elif held or in_list:
-            raise ValueError(f"{name}, line {line}: the JSON breaks off. Check that it is whole.")
+            raise ValueError(f"{name}, line {line}: the JSON breaks off, or ends badly. Mend it.")
         else:
             return
 

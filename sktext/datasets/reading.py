@@ -60,10 +60,7 @@ def open_documents(path: Path, options: ReadOptions) -> Iterator["DocumentReader
         yield DocumentReader(read_parquet(path), options, name)
     else:
         with open_text(path, options) as file:
-            try:
-                yield DocumentReader(_read_text(file, suffix, options, name), options, name)
-            except RecursionError:
-                raise ValueError(f"{name} is nested over the limit. Flatten it.") from None
+            yield DocumentReader(_read_text(file, suffix, options, name), options, name)
 
 
 def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> Table:

@@ -112,6 +112,8 @@ def explain_decoding(name: str, encoding: str) -> Iterator[None]:
         raise ValueError(f"{name} is not valid {encoding}. {remedy}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{name} is not a whole gzip file ({error}). Copy it again.") from None
+    except RecursionError:
+        raise ValueError(f"{name} is nested over the limit. Flatten it.") from None
 
 
 def read_lines(file: IO[str], name: str) -> Iterator[Line]:

@@ -1,3 +1,5 @@
+import string
+import zipfile
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 
@@ -61,14 +63,23 @@ def test_hidden_sheets_and_pages_of_notes_are_passed_over(notes, path):
 
 @pytest.mark.parametrize("place", ["XFD1", "XFD1048576", "AZ1048576"])
 def test_a_far_stray_cell_is_named(place, path):
-    rows = [["text", "label"], *PAIRS * 700]
-    with data_sheet(path, rows) as sheet:
-        sheet.write(place, "x")
+    rows = [["text", "label"], *PAIRS * 500]
+    with data_sheet(path, rows):
+        pass
+    with zipfile.ZipFile(path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+
+    def save_with(cell):
+        row = f'<row r="{place.lstrip(string.ascii_uppercase)}">{cell}</row></sheetData>'
+        with zipfile.ZipFile(path, "w") as book:
+            for name, part in parts.items():
+                book.writestr(name, part.replace(b"</sheetData>", row.encode()))
+
+    save_with(f'<c r="{place}"><v>1</v></c>')
     with pytest.raises(ValueError, match=f"as far as {place}.*Delete the stray cell"):
         read(path)
     # Deleting a cell's value leaves its format behind.
-    with xlsxwriter.Workbook(path) as book:
-        fill(book.add_worksheet(), rows).write_blank(place, None, book.add_format({"bold": True}))
+    save_with(f'<c r="{place}" s="0"/>')
     assert read(path) == rows[1:]
 
 
