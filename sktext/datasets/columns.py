@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from sktext.datasets.tables import NUMBER, PREFIX, ReadOptions, Table, cell_text
+from sktext.datasets.tables import NUMBER, ReadOptions, Table, cell_text
 
 # A column of one of these names is taken, unless another is too. The role's own name wins outright.
 _NAMES = {
@@ -19,6 +19,7 @@ _NAMES = {
 ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 # Beside other columns, these are too often not the text.
 LONE_NAMES = {*ROLES, "reviews", "comments", "feedback", "description", "反馈", "描述"}
+PREFIX = "__label__"
 FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
 
@@ -36,6 +37,7 @@ class Layout:
     def __init__(self, table: Table, options: ReadOptions, name: str) -> None:
         self._table, self._name, self._free = table, name, list(range(len(table.columns)))
         named, remembered, names = options.named(), options.remembered, table.columns
+        self._listed = ", ".join(map(reprlib.repr, names[:40])) + " ..." * (len(names) > 40)
         self.roles = roles = {role: list(map(self._take, of)) for role, of in named.items()}
         for role in ("text", "title", "label"):
             if role != "label" and named.get(role, [])[1:]:
@@ -48,7 +50,7 @@ class Layout:
             roles[role] = roles.get(role) or self._by_name(role, options.labelled)
         if options.labelled and len(names) == 1:
             raise ValueError(
-                f"{name} has no column for labels, only {self._listed()}. Add one; or if each line "
+                f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
                 "has a label, say what follows it with --delimiter (delimiter= in Python): space."
             )
         if not roles["text"]:
@@ -70,7 +72,7 @@ class Layout:
         if not (found := self._find(asked, among)):
             raise ValueError(
                 f"{self._name} has no column {asked!r}, or it is named twice. Its columns are "
-                f"{self._listed()}. If they are wrong, give --header, --no-header or --delimiter."
+                f"{self._listed}. If they are wrong, give --header, --no-header or --delimiter."
             )
         return found[0]
 
@@ -107,7 +109,7 @@ class Layout:
             raise self._error("text", "has no column that is clearly the text")
         if is_doubtful and not (names[1:] or column_key(names[0]) in LONE_NAMES):
             warnings.warn(
-                f"The first row of {self._name}, {self._listed()}, is taken as its header. If it "
+                f"The first row of {self._name}, {self._listed}, is taken as its header. If it "
                 "is a text, pass --no-header (header=False in Python).",
                 stacklevel=2,
             )
@@ -153,10 +155,6 @@ class Layout:
     def _error(self, role: str, problem: str) -> ValueError:
         header = ", or pass --no-header (header=False) if the first row is data"
         return ValueError(
-            f"{self._name} {problem}. Its columns are {self._listed()}. Name one with "
+            f"{self._name} {problem}. Its columns are {self._listed}. Name one with "
             f"--{role}-column ({role}_column= in Python){header * self._table.has_header}."
         )
-
-    def _listed(self) -> str:
-        columns = self._table.columns
-        return ", ".join(map(reprlib.repr, columns[:40])) + " ..." * (len(columns) > 40)

@@ -9,8 +9,9 @@ from itertools import chain, islice
 from statistics import mode
 from typing import Any
 
+from sktext.datasets.columns import PREFIX
 from sktext.datasets.headers import known_names, table_from_grid
-from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, PREFIX, Line, ReadOptions, Row, Table
+from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, Line, ReadOptions, Row, Table
 
 _LINES_TO_JUDGE_BY = 100
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -85,9 +86,10 @@ def _split_rows(
         elif mark == " " or len(mark) > 1 or '"' not in line:
             cells = line.split(None, 1) if mark == " " else line.split(mark)
         else:
-            reader = _csv.reader(following(taken), delimiter=mark, strict=1, skipinitialspace=1)
             try:
-                cells = next(reader)
+                cells = next(
+                    _csv.reader(following(taken), delimiter=mark, strict=1, skipinitialspace=1)
+                )
             except _csv.Error:
                 cells = []
             if not cells or (top and taken[1:] and _are_rows(taken, cells, top, has_names)):

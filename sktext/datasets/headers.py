@@ -1,7 +1,7 @@
 """Finding the header of a grid of cells."""
 
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice, repeat, tee
+from itertools import chain, dropwhile, islice, tee
 from statistics import median_high
 from typing import Any
 
@@ -106,7 +106,7 @@ def _body(rows: Iterator[Row], width: int, header: list[Any], keep_empty: bool) 
         if not (row.fault or any(map(cell_text, row.cells)) or (size == width == 1)):
             n_empty += keep_empty and (size > 0 or width == 1)
             continue
-        yield from repeat(Row("", [""] * width), n_empty)
+        yield from [Row("", [""] * width)] * n_empty if n_empty else ()
         n_empty = 0
         if header and row.cells == header and width > 1:
             row = row._replace(fault="it repeats the header")

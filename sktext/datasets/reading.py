@@ -13,21 +13,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from sktext.datasets.binary_tables import read_parquet, read_xlsx
-from sktext.datasets.columns import FLAGS, Layout
+from sktext.datasets.columns import FLAGS, PREFIX, Layout
 from sktext.datasets.delimited import read_delimited
 from sktext.datasets.folders import read_folder
 from sktext.datasets.json_records import read_json, read_json_lines
-from sktext.datasets.tables import (
-    MAX_DOCUMENT_LENGTH,
-    PREFIX,
-    ReadOptions,
-    Row,
-    Table,
-    cell_text,
-    open_text,
-    read_lines,
-    too_long,
-)
+from sktext.datasets.tables import ReadOptions, Row, Table, cell_text, open_text, read_lines
 
 UNREAD_FORMATS = ".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split()  # noqa: SIM905
 _LIST_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:-?\d+(?:\.\d*)?|True|False)(?![\d.])"""
@@ -91,6 +81,8 @@ class DocumentReader:
         self._spellings: dict[str, str] = {}
         cells = [_parse_list(cell) for c in self._labels[:1] for cell in table.peek(c)]
         self._is_multilabel = options.label_separator or list in map(type, cells)
+        is_single = len(self._labels) == 1 and not self._is_multilabel
+        self._needed = {*self._texts[: bool(self._labels)], *self._labels[:is_single]}
         # [0, 1] lists two classes, unless every row is such a pair.
         self._are_pairs = all(_are_flags(cell) and len(cell) == 2 for cell in cells)
 
@@ -135,21 +127,19 @@ class DocumentReader:
     def _document(self, row: Row) -> Document:
         if row.fault:
             raise _BadRow(row.fault)
-        if self.table.has_keys and all(column in row.absent for column in self._texts):
+        if row.absent and self.table.has_keys and set(self._texts) <= set(row.absent):
             raise _BadRow(f"it has no key {self.columns[self._texts[0]]!r}")
-        needed = {self._texts[0], *self._labels[: not (self._labels[1:] or self._is_multilabel)]}
-        if self._labels and not self.table.has_keys and needed.intersection(row.absent):
+        if row.absent and not self.table.has_keys and self._needed.intersection(row.absent):
             size = row.absent[0]
             raise _BadRow(f"it has {size} cell{'s' * (size != 1)}, not {len(self.columns)}")
-        text, title, *_ = [*(self._text(row, column) for column in self._texts), ""]
-        return Document(text, title, self._label(row) if self._labels else "", row.cells)
+        title = self._text(row, self._texts[1]) if self._texts[1:] else ""
+        label = self._label(row) if self._labels else ""
+        return Document(self._text(row, self._texts[0]), title, label, row.cells)
 
     def _text(self, row: Row, column: int) -> str:
         if isinstance(cell := row.cells[column], list | dict | bytes):
             raise _BadRow(f"its {self.columns[column]} is {reprlib.repr(cell)}, not text")
-        if len(text := cell_text(cell)) > MAX_DOCUMENT_LENGTH:
-            raise too_long(f"{self._name}, {row.place}")
-        return text
+        return row.text(column, self._name)
 
     def _label(self, row: Row) -> str | list[str]:
         if len(self._labels) > 1:

@@ -16,7 +16,6 @@ MAX_DOCUMENT_LENGTH = 10_000_000
 # JSON may spend six characters on one, so a line or record may be that much longer.
 MAX_RECORD_LENGTH = 6 * MAX_DOCUMENT_LENGTH + 1_000_000
 NUMBER = re.compile(r"[-+]?\d[\d.]*")
-PREFIX = "__label__"
 _ROWS_TO_JUDGE_BY = 10_000
 
 Line = tuple[int, str]
@@ -29,6 +28,11 @@ class Row(NamedTuple):
     cells: list[Any]
     fault: str | None = None
     absent: tuple[int, ...] = ()  # the columns that a record has no key for, or a line stops before
+
+    def text(self, column: int, file_name: str) -> str:
+        if len(text := cell_text(self.cells[column])) > MAX_DOCUMENT_LENGTH:
+            raise too_long(f"{file_name}, {self.place}")
+        return text
 
 
 @dataclass
