@@ -23,7 +23,8 @@ def info(model_file: ModelFile) -> None:
     from sktext.compose.nesting import last_step
 
     model = load_model(model_file)
-    recipe = name_of(model)
+    recipe, layout = name_of(model), getattr(model, "data_layout_", {})
+    columns = {role: of for role, of in layout.get("columns", {}).items() if of and role != "all"}
     model = getattr(model, "best_estimator_", model)
     classifier = last_step(model)
     steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
@@ -32,6 +33,7 @@ def info(model_file: ModelFile) -> None:
         "recipe": recipe or _UNKNOWN,
         "steps": ", ".join(f"{name} ({_kind(step)})" for name, step in steps),
         "classes": ", ".join(map(str, model.classes_)),
+        "columns": "; ".join(f"{role} {of}" for role, of in columns.items()) or _UNKNOWN,
         "training rows": getattr(classifier, "n_training_rows_", _UNKNOWN),
         "versions": ", ".join(f"{name} {number}" for name, number in versions.items()) or _UNKNOWN,
     }

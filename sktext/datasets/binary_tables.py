@@ -67,10 +67,11 @@ def _check_size(path: Path) -> None:
 
 def _rows(sheet: Any) -> Iterator[Row]:
     grid = sheet.to_python(skip_empty_area=False)
-    # A cell that is merged down several rows stands in each of them.
+    # A cell that is merged down several rows stands in each that has cells of its own.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
         for cells in grid[top + 1 : bottom + 1]:
-            cells[column : column + 1] = grid[top][column : column + 1]
+            if cells.count("") < len(cells) > column:
+                cells[column] = grid[top][column]
     for number, cells in enumerate(grid, start=1):
         cells = [re.sub("\r\n?", "\n", c) if type(c) is str and "\r" in c else c for c in cells]
         yield Row(f"row {number}", cells)

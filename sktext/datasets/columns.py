@@ -53,13 +53,11 @@ class Layout:
                 f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
                 "has a label, say what follows it with --delimiter (delimiter= in Python): space."
             )
-        if not roles["text"]:
+        if (text := next(iter(roles["text"]), None)) is None:
             roles["text"] = [self._guess_text(options)]
-        elif not ("text" in named or roles["title"] or self._has_words(roles["text"][0])):
+        elif self._free and not ("text" in named or roles["title"] or self._has_words(text)):
             for rival in filter(self._has_words, self._free):
-                problem = (
-                    f"has no words in {names[roles['text'][0]]!r}, but some in {names[rival]!r}"
-                )
+                problem = f"has no words in {names[text]!r}, but some in {names[rival]!r}"
                 raise self._error("text", problem)
         roles["label"] = self._check_labels(is_label_known, options) if options.labelled else []
 

@@ -104,20 +104,21 @@ def _split_rows(
 
 def _are_rows(lines: list[Line], cells: list[str], top: list[Line], has_names: bool) -> bool:
     """Whether tab-separated lines whose quotes pair up are rows of a file that quotes nothing."""
-    ends = lines[0][1], lines[-1][1]
     counts = [line.rstrip().count("\t") for _, line in top if '"' not in line and "\t" in line]
-    n_tabs = mode(counts or [ends[0].rstrip().count("\t")])
-    if not (n_tabs and all(e.rstrip().count("\t") <= n_tabs <= e.count("\t") for e in ends)):
+    n_tabs = mode(counts or [lines[0][1].rstrip().count("\t")])
+    fits = [0 < n_tabs <= s.count("\t") and s.rstrip().count("\t") <= n_tabs for _, s in lines]
+    if not (fits[0] and fits[-1]):
         return False
+    # A program that quotes leaves no quote astray, and doubles those inside a cell.
     sample = "\n".join(line for _, line in top)
     unquoted = re.sub(rf'(?m)(?<![^\t\n])"{_QUOTED}(?:"(?=\t|$)|\Z)', "", sample)
-    if '"' in unquoted or len(cells) != n_tabs + 1:
-        return True
+    if (is_astray := '"' in unquoted or len(cells) != n_tabs + 1) or '""' in sample:
+        return is_astray
     # Between two rows, the quotes would hold a label or an id like those of other rows.
     inner = [p for c in cells if "\n" in c for p in re.split("[\t\n]", NUMBER.sub("0", c))[1:-1]]
     outer = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
     are_rows = bool({*filter(None, inner)} & {*re.split("[\t\n]", NUMBER.sub("0", outer))})
-    if has_names if are_rows else len(lines) > 2:
+    if has_names if are_rows else all(fits) and len(lines) > 2:
         warnings.warn(
             f"Lines {lines[0][0]} to {lines[-1][0]} could be several rows, or one with a quoted "
             f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt.",

@@ -46,8 +46,6 @@ def table_from_grid(
         for position, name in enumerate(names)
     ]
     rows = islice(dropwhile(lambda row: row is not header, rows), 1, None)
-    # A header may be merged down two rows.
-    rows = dropwhile(lambda row: row.cells == header.cells and len(names) > 1, rows)
     choices = [f"header: {header.place}"] * bool(start)
     return Table(
         columns, _body(rows, len(names), header.cells, not options.labelled), choices=choices

@@ -66,11 +66,11 @@ def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
     if is_even and not tables and set(kinds.values()) != {list}:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     tables = tables or [key for key in kinds if kinds[key] is list]
-    if len(tables) > 1 and sheet not in tables:
+    if tables and sheet not in tables and (sheet or tables[1:]):
         raise ValueError(
             f"{name} holds the tables {tables}. Choose one with --sheet (sheet= in Python)."
         )
-    return value[sheet if sheet in tables else tables[0]] if tables else None
+    return value[sheet or tables[0]] if tables else None
 
 
 def _top_level_values(file: IO[str], name: str) -> Iterator[Record]:

@@ -58,6 +58,9 @@ def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> T
         return read_json(file, name, options)
     first = next(lines := read_lines(file, name), (1, ""))
     is_open = suffix not in (".csv", ".tsv") and not options.delimiter
+    if suffix in (".jsonl", ".ndjson") and re.match(r"\[\s*\{|[\[{]\s*$", first[1]):
+        file.seek(0)
+        return read_json(file, name, options)
     if suffix in (".jsonl", ".ndjson") or (is_open and re.match(r'\{".*\}$', first[1])):
         return read_json_lines(chain([first], lines), options)
     return read_delimited(chain([first], lines), suffix, options)

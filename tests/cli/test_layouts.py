@@ -33,6 +33,9 @@ def test_a_model_remembers_its_columns(name, sktext):
     )
     for command in ("evaluate m", "predict m", "explain m", f"compare -m nb-svm --cv 2 {COLUMNS}"):
         assert taken in sktext(f"{command} {name}").err
+    assert (
+        "columns: text ['Description']; title ['Subject']; label ['Team']" in sktext("info m").out
+    )
     assert accuracy(sktext(f"evaluate m {name} --json")) == 1
     assert predictions(sktext(f"predict m {name}")) == list(LABELS)
     assert "text: column 'body'" in sktext(f"predict m {name} --text-column body").err

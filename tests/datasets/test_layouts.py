@@ -107,6 +107,11 @@ def test_a_quoted_text_with_a_line_end_and_a_tab_is_one_row(columns, header, loa
     assert corpus.to_dict("list") == frame.to_dict("list")
 
 
+def test_doubled_quotes_show_that_a_file_is_quoted(load):
+    frame = pd.DataFrame({"label": ["a", "b"], "text": ['say "x"', "open\na\tshut"]})
+    assert pairs(load("a.tsv", frame.to_csv(sep="\t", index=False))) == pairs(frame)
+
+
 def test_quotes_that_pair_up_across_rows_of_known_labels_are_reported(load):
     with pytest.warns(UserWarning, match="Lines 3 to 4 .* read as several"):
         corpus = load("a.tsv", 'label\ttext\na\tx\nb\t"open\na\tshut"\n')

@@ -36,6 +36,7 @@ SAME_TABLE = {
     "fasttext.train": lines("__label__{label} {text}"),
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "lines.jsonl": "\ufeff" + JSON_LINES + "\n",
+    "list.jsonl": json.dumps(RECORDS, indent=2),
     "lines.json": JSON_LINES,
     "list.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),

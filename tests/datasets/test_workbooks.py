@@ -40,10 +40,12 @@ def test_a_merged_label_is_that_of_each_of_its_rows(path):
     assert read(path) == PAIRS
 
 
-def test_a_header_may_be_merged_down(path):
-    with data_sheet(path, [[], [], *PAIRS]) as sheet:
+def test_a_row_that_is_merged_down_whole_is_one_row(path):
+    with data_sheet(path, [[], [], [], [], *PAIRS[1:]]) as sheet:
         sheet.merge_range("A1:A2", "text")
         sheet.merge_range("B1:B2", "label")
+        sheet.merge_range("A3:A4", "warm cup")
+        sheet.merge_range("B3:B4", "hot")
     assert read(path) == PAIRS
 
 
