@@ -91,10 +91,13 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
         return name, _WORDS.get(value.lower(), value)
 
 
+def _checkpoint_keys(estimator: Any) -> list[str]:
+    return [key for key in estimator.get_params() if key.rpartition("__")[2] == "checkpoint"]
+
+
 def _checkpoint_settings(estimator: Any, name: str, folder: Path, data: Path) -> dict[str, str]:
     """Give the model's network the folder, or each of several networks its own inside it."""
-    keys = [key for key in estimator.get_params() if key.rpartition("__")[2] == "checkpoint"]
-    if not keys:
+    if not (keys := _checkpoint_keys(estimator)):
         raise ValueError(
             f"--checkpoint is for networks, and the model {name} has none to resume. Leave it "
             "out, or choose a network, as with --model textcnn."
@@ -125,5 +128,4 @@ def _fit(estimator: Any, corpus: Any, held: Any, passing: dict[str, Any]) -> Non
     if any(name.endswith("checkpoint") for name in usual):
         # A model of several networks fits copies of them.
         for _, part in fitted_parts(estimator):
-            if hasattr(part, "checkpoint"):
-                part.set_params(checkpoint=None)
+            part.set_params(**dict.fromkeys(_checkpoint_keys(part)))

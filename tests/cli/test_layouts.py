@@ -46,7 +46,7 @@ def test_a_missing_title_is_reported(sktext):
     TICKETS.to_csv("a.csv")
     sktext(f"train a.csv -m nb-svm -o m {COLUMNS}")
     TICKETS.rename(columns={"Subject": "Heading"}).to_csv("b.csv")
-    for command in ("predict m b.csv", "evaluate m b.csv", "predict m bank"):
+    for command in ("predict m b.csv", "evaluate m b.csv", "predict m 股票"):
         assert "titles (column 'Subject')" in sktext(command).err
     printed = sktext("predict m b.csv --title-column Heading")
     assert predictions(printed) == list(LABELS) and "warning" not in printed.err
@@ -58,7 +58,7 @@ def test_numbered_columns_are_remembered_only_for_a_file_as_wide(sktext):
     )
     sktext("train a.tsv -m nb-svm -o m --text-column 2 --label-column 1")
     assert accuracy(sktext("evaluate m a.tsv --json")) == 1
-    Path("b.tsv").write_text("bank\t1\ngoal\t2\nbank\t3\n")
+    Path("b.tsv").write_text("股票\t1\ngoal\t2\n股票\t3\n")
     assert predictions(sktext("predict m b.tsv")) == ["money", "sport", "money"]
 
 
@@ -102,13 +102,13 @@ def test_texts_may_hold_slashes_and_dots(sktext):
 
 
 def test_an_empty_row_keeps_its_place_and_is_marked(sktext):
-    Path("a.csv").write_text("title,text\nbank,\n,\n,goal\n")
+    Path("a.csv").write_text("title,text\n股票,\n,\n,goal\n")
     printed = sktext("predict model a.csv")
     assert predictions(printed) == ["money", "", "sport"] and "Empty texts: 1." in printed.err
     sktext("predict model a.csv --min-confidence 0 --out a.xlsx")
     written = pd.read_excel("a.xlsx", engine="calamine")
     assert written["needs_review"].tolist() == [False, True, False]
-    for X in (["bank", " "], pd.DataFrame({"title": ["bank", None], "text": ""})):
+    for X in (["股票", " "], pd.DataFrame({"title": ["股票", None], "text": ""})):
         assert triage(joblib.load("model"), X, min_confidence=0)["needs_review"].tolist() == [0, 1]
 
 
@@ -131,7 +131,7 @@ def test_a_label_column_of_zeros_is_kept_and_reported(model, sktext):
     printed = sktext(f"train a.csv -o m --validation a.csv -m {model}")
     assert "mark no row: 1 ('art')" in printed.err
     assert joblib.load("m").classes_.tolist() == ["art", "food", "money", "sport"]
-    assert joblib.load("m").predict(["bank shares 股票"]).tolist() == [["money"]]
+    assert joblib.load("m").predict(["股票 shares 股票"]).tolist() == [["money"]]
 
 
 @pytest.mark.parametrize(

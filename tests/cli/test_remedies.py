@@ -1,13 +1,12 @@
 """Each command below is refused, and then runs as its error advises."""
 
-import importlib
 import io
 import sys
 from pathlib import Path
 
 import joblib
+import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from sktext import make_recipe
 
@@ -18,9 +17,9 @@ from sktext import make_recipe
         ("train data.csv -o m --set clf__C=2", "--model", "{} --model nb-svm", "Trained nb-svm"),
         ("train data.csv -o m -m nb-svm {}", "Leave it out", "", "Trained nb-svm"),
         ("compare data.csv --cv 2 --time-limit 1 -m nb-svm", "Add it", "{},auto", "auto"),
-        ("predict model data.csv bank", "--text", "predict model --text data.csv bank", "money"),
+        ("predict model data.csv 股票", "--text", "predict model --text data.csv 股票", "money"),
         (
-            "predict model bank --delimiter ,",
+            "predict model 股票 --delimiter ,",
             "a file",
             "predict model data.csv --delimiter ,",
             "59",
@@ -40,10 +39,10 @@ def test_a_networks_own_time_limit(sktext):
 
 
 def test_an_output_in_a_folder_that_is_missing(sktext):
-    assert "Create its folder" in sktext("predict model bank -o new/a.csv", status=1).err
+    assert "Create its folder" in sktext("predict model 股票 -o new/a.csv", status=1).err
     Path("new").mkdir()
-    sktext("predict model bank -o new/a.csv")
-    assert "bank,money" in Path("new/a.csv").read_text(encoding="utf-8")
+    sktext("predict model 股票 -o new/a.csv")
+    assert "股票,money" in Path("new/a.csv").read_text(encoding="utf-8")
 
 
 def test_standard_input_in_another_encoding(sktext, monkeypatch):
@@ -52,20 +51,12 @@ def test_standard_input_in_another_encoding(sktext, monkeypatch):
         assert printed in "".join(sktext(f"predict model {options}", status=status))
 
 
-class Resumable(LogisticRegression):
-    def __init__(self, checkpoint=None):
-        super().__init__()
-        self.checkpoint = checkpoint
-
-    def fit(self, X, y):
-        self.fitted_in_ = self.checkpoint
-        return super().fit(X, y)
-
-
-def test_a_checkpoint_serves_one_fit_and_is_not_saved(sktext, monkeypatch):
-    model = make_recipe("tfidf-svm").set_params(clf=Resumable())
-    monkeypatch.setattr(importlib.import_module("sktext.cli.train"), "make_model", lambda _: model)
-    assert "apart from" in sktext("train data.csv -o m --checkpoint data.csv", status=1).err
-    sktext("train data.csv -o m --checkpoint progress")
-    saved = joblib.load("m")["clf"]
-    assert (saved.fitted_in_, saved.checkpoint) == ("progress", None)
+@pytest.mark.parametrize(("name", "n_networks"), [("textcnn", 1), ("tsohhan", 5)])
+def test_a_checkpoint_serves_one_fit_and_is_not_saved(name, n_networks, sktext):
+    pd.read_csv("data.csv").assign(title=lambda rows: rows["text"]).to_csv("titled.csv")
+    keys = [key for key in make_recipe(name).get_params() if key.endswith("epochs")]
+    command = f"train titled.csv -o m -m {name} {' '.join(f'--set {key}=1' for key in keys)}"
+    assert "apart from" in sktext(f"{command} --checkpoint data.csv", status=1).err
+    sktext(f"{command} --checkpoint so-far")
+    assert sum(not any(folder.iterdir()) for folder in Path().glob("so-far/**")) == n_networks
+    assert b"so-far" not in Path("m").read_bytes()
