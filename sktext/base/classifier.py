@@ -10,9 +10,6 @@ from sktext.base.inputs import check_sample_weight
 from sktext.base.labels import LabelCodec, LabelForm
 from sktext.base.state import SavedState, installed_versions
 
-# Every row gets a probability for each class, so 5,000 rows then take 0.8 GB.
-MAX_CLASSES = 20_000
-
 
 class LabelledClassifier(SavedState, ClassifierMixin):
     """Derives `predict` and `score` from `predict_proba`, for one label a row or several."""
@@ -38,11 +35,6 @@ class LabelledClassifier(SavedState, ClassifierMixin):
 
     def _learn_labels(self, y: Any, n_rows: int, classes: Any = None) -> np.ndarray:
         codec = LabelCodec.learn(y, classes)
-        if len(codec.classes) > MAX_CLASSES:
-            raise ValueError(
-                f"y holds {len(codec.classes):,} classes, and the limit is {MAX_CLASSES:,}. Check "
-                "that the labels are not ids or texts; if they are classes, merge the rarest."
-            )
         self.label_names_, self.label_form_ = codec.classes, codec.form
         self.n_training_rows_, self.fitted_with_ = n_rows, dict(installed_versions())
         return codec.encode(y, n_rows)

@@ -19,6 +19,9 @@ from sktext.base.inputs import object_array
 
 LabelForm = Literal["single", "lists", "matrix"]
 
+# Every row gets a probability for each class, so 5,000 rows then take 0.8 GB.
+MAX_CLASSES = 20_000
+
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -41,6 +44,11 @@ class LabelCodec:
         if classes is None:
             classes = values if form == "single" else list(chain.from_iterable(values))
         classes = _sorted_classes(classes)
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(
+                f"y holds {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Check "
+                "that the labels are not ids or texts; if they are classes, merge the rarest."
+            )
         if len(classes) < 2:
             raise ValueError(
                 f"y holds {len(classes)} class{'' if len(classes) == 1 else 'es'}, "

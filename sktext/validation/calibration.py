@@ -34,7 +34,7 @@ def calibration_split(
 
 def fit_scale(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float) -> float:
     """The likeliest scale, under a prior that keeps a few flawless rows from meaning certainty."""
-    return _maximise_posterior(scores, codes, weights, usual, n_offsets=0)[0]
+    return _maximise_posterior(scores, codes, weights, usual, np.zeros(scores.shape[1], bool))[0]
 
 
 def fit_scale_and_offsets(
@@ -43,15 +43,26 @@ def fit_scale_and_offsets(
     """The likeliest ``scale * scores + offsets``, with an offset for each column.
 
     `weights` has one for each row, or with several labels a row perhaps one for each score.
+    A class too small to be held out gets no offset, and is no reason to raise the others'.
     """
-    return _maximise_posterior(scores, codes, weights, usual, n_offsets=scores.shape[1])
+    if codes.ndim == 2 or scores.shape[1] == 1:
+        present = codes.reshape(scores.shape).astype(bool)
+        is_free = present.any(axis=0) & ~present.all(axis=0)
+        return _maximise_posterior(scores, codes, weights, usual, is_free)
+    offsets, (seen, codes) = np.zeros(scores.shape[1]), np.unique(codes, return_inverse=True)
+    if len(seen) < 2:
+        return float(usual), offsets
+    is_free = np.ones(len(seen), bool)
+    scale, offsets[seen] = _maximise_posterior(scores[:, seen], codes, weights, usual, is_free)
+    return scale, offsets
 
 
 def _maximise_posterior(
-    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float, n_offsets: int
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, usual: float, is_free: np.ndarray
 ) -> tuple[float, np.ndarray]:
+    """Return the scale and the offsets, which stay 0 but for the columns in `is_free`."""
     if not weights.any():
-        return float(usual), np.zeros(n_offsets)
+        return float(usual), np.zeros(len(is_free))
     weights = weights.reshape(len(scores), -1) / weights.mean()
     is_sigmoid = codes.ndim == 2 or scores.shape[1] == 1
     truth = codes.reshape(len(scores), -1)
@@ -59,22 +70,22 @@ def _maximise_posterior(
 
     def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
         scaled = scores * np.exp(params[0])
-        logits = scaled + params[1:] if n_offsets else scaled
+        logits = scaled + params[1:]
         if is_sigmoid:
             loss = (np.logaddexp(0, np.where(truth, -logits, logits)) * weights).sum()
             errors = (expit(logits) - truth) * weights
         else:
             logs = log_softmax(logits, axis=1)
             loss, errors = -logs[truth] @ weights[:, 0], (np.exp(logs) - truth) * weights
-        gradient = np.append(np.vdot(errors, scaled), errors.sum(axis=0)[:n_offsets])
+        gradient = np.append(np.vdot(errors, scaled), errors.sum(axis=0) * is_free)
         # A normal prior on the scale's logarithm, and Cauchy priors on the offsets. Those keep
         # a class of few rows near 0, yet let many rows undo an intercept that the scale magnifies.
         away, offsets = params[0] - np.log(usual), params[1:]
         gradient += 2 * np.append(away, offsets / (1 + offsets**2))
         return loss + away**2 + np.log1p(offsets**2).sum(), gradient
 
-    start = np.append(np.log(usual), np.zeros(n_offsets))
-    found = minimize(cost, start, jac=True, bounds=[(-7, 7)] + [(None, None)] * n_offsets).x
+    start = np.append(np.log(usual), np.zeros(len(is_free)))
+    found = minimize(cost, start, jac=True, bounds=[(-7, 7)] + [(None, None)] * len(is_free)).x
     return float(np.exp(found[0])), found[1:]
 
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import sktext
 from sktext import explain, make_recipe
-from sktext.base import classifier
+from sktext.base import labels as label_codes
 from sktext.classifiers import coefficients, online
 
 CLASSES = [
@@ -115,13 +115,13 @@ def test_coefficients_can_be_edited():
 
 @pytest.mark.parametrize("cls", CLASSES)
 def test_ids_as_labels_are_refused(cls):
-    ids = np.arange(classifier.MAX_CLASSES + 1)
+    ids = np.arange(label_codes.MAX_CLASSES + 1)
     with pytest.raises(ValueError, match="20,001 classes, and the limit is 20,000"):
         cls().fit(np.ones((len(ids), 1)), ids)
 
 
 def test_merging_the_rarest_classes_meets_the_limit(monkeypatch):
-    monkeypatch.setattr(classifier, "MAX_CLASSES", 29)
+    monkeypatch.setattr(label_codes, "MAX_CLASSES", 29)
     model = sktext.NaiveBayesClassifier()
     with pytest.raises(ValueError, match="merge the rarest"):
         model.fit(X, Y)

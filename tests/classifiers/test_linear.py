@@ -164,3 +164,15 @@ def test_the_online_model_is_calibrated(how):
 
     assert overconfidence(False) < -0.1
     assert overconfidence(True) == pytest.approx(0, abs=0.07)
+
+
+@pytest.mark.parametrize("sizes", [[100, 4], [100, 4, 4], [50, 50, *[4] * 10]])
+def test_classes_too_small_to_hold_out_are_not_pushed_down(sizes):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    rough, model = (
+        LinearSVMClassifier(calibrate=flag, random_state=0).fit(X[: len(y)], y)
+        for flag in (False, True)
+    )
+    offsets = (model.intercept_ - rough.intercept_) * model.scale_
+    assert not offsets[-1]
+    assert offsets.sum() == pytest.approx(0, abs=0.01)
