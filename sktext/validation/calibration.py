@@ -47,7 +47,7 @@ def fit_scale_and_offsets(
     """
     if codes.ndim == 2 or scores.shape[1] == 1:
         present = codes.reshape(scores.shape).astype(bool)
-        is_free = present.any(axis=0) & ~present.all(axis=0)
+        is_free = np.asarray(present.any(axis=0) & ~present.all(axis=0))
         return _maximise_posterior(scores, codes, weights, usual, is_free)
     offsets, (seen, codes) = np.zeros(scores.shape[1]), np.unique(codes, return_inverse=True)
     if len(seen) < 2:
