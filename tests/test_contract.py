@@ -90,12 +90,18 @@ def expected_failures(estimator):
     }.get(type(estimator).__name__, {})
 
 
+def each_check(estimators):
+    mark = estimator_checks.parametrize_with_checks(
+        estimators, expected_failed_checks=expected_failures
+    )
+    # scikit-learn 1.6 gives the cases as a generator, which pytest deprecates.
+    names, cases = mark.args
+    return pytest.mark.parametrize(names, list(cases), **mark.kwargs)
+
+
 # scikit-learn 1.6 gives L-BFGS an option that later releases of SciPy deprecate.
 @pytest.mark.filterwarnings("ignore:scipy.optimize.*iprint:DeprecationWarning")
-@estimator_checks.parametrize_with_checks(
-    [make_small(cls) for cls in ESTIMATORS if cls not in READERS],
-    expected_failed_checks=expected_failures,
-)
+@each_check([make_small(cls) for cls in ESTIMATORS if cls not in READERS])
 def test_scikit_learn_checks_on_matrices(estimator, check):
     check(estimator)
 
