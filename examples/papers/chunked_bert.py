@@ -21,6 +21,10 @@ study = Study(options)
 paper = {
     "clf__encoder": options.encoder or (TINY_ENCODER if options.quick else "auto"),
     "clf__chunker": TextChunker(n_chunks=options.chunks or "auto", padding="repeat"),
+    "clf__lowercase": False,
+    "clf__prompt": "",
+    "clf__pooling": "cls",
+    "clf__standardize": False,
     "clf__batch_size": 64,
     "clf__cache_size": 25,
 }

@@ -15,8 +15,9 @@ from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
 from sktext.classifiers.layers import check_convolutions
 from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
+from sktext.features.pooling import Pooling
 from sktext.nn.encoders import RecurrentEncoder
-from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder
+from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder, Standardizer
 from sktext.nn.models import Head
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.preprocessing.chunker import join_spans
@@ -26,6 +27,7 @@ from sktext.training.network import NetworkClassifier, network
 
 # A narrower encoder gains little from bfloat16, and in float32 one cache serves prediction too.
 _NARROWEST_FOR_BFLOAT16 = 512
+_CHUNKS_TO_MEASURE = 256
 
 
 @public
@@ -55,8 +57,14 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         in the model.
     encoder_lr : float, default=2e-5
         The learning rate of a tuned encoder.
+    pooling : {"auto", "mean", "cls"}, default="auto"
+        What sums a chunk up, beside the TextCNN. "auto" is a sentence-transformers model's own
+        pooling, or else the ``[CLS]`` state, as in the paper, or the mean if there is none.
+    standardize : bool, default=True
+        Centre and scale the token states and the chunks' vectors, as measured on some training
+        rows before the first step. The paper doesn't, and learns far more slowly.
     conv_features : bool, default=True
-        False leaves out the TextCNN, and describes a chunk by ``[CLS]`` alone.
+        False leaves out the TextCNN, and describes a chunk by `pooling` alone.
     kernel_sizes : tuple of int, default=(3, 4, 5)
         The widths of the convolutions, in tokens.
     n_filters : int, default=128
@@ -70,15 +78,23 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     """
     )
 
-    _params_read_at_each_fit = ("encoder", "embed_encoder", "cache_dir", "cache_size", "encoder_lr")
+    _params_read_at_each_fit = (
+        *("encoder", "trust_remote_code", "embed_encoder"),
+        *("cache_dir", "cache_size", "encoder_lr"),
+    )
 
     encoder: Any = "auto"
     chunker: Any = None
+    lowercase: bool | str = "auto"
+    prompt: str | None = None
+    trust_remote_code: bool = False
     embed_encoder: bool = False
     cache_dir: Any = None
     cache_size: float = 10.0
     tune_encoder: bool = False
     encoder_lr: float = 2e-5
+    pooling: str = "auto"
+    standardize: bool = True
     conv_features: bool = True
     kernel_sizes: tuple[int, ...] = (3, 4, 5)
     n_filters: int = 128
@@ -88,15 +104,19 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     lr: float = 1e-3
 
     def build_module(self) -> nn.Module:
-        size, convolutions, tuned = self.encoder_width_, None, None
+        pool = Pooling.choose(self._settings, self.pooling, usual="cls")
+        size, convolutions, tuned = len(pool.modes) * self.encoder_width_, None, None
         if self.conv_features:
-            convolutions = ConvolutionPooler(size, self.kernel_sizes, self.n_filters)
+            convolutions = ConvolutionPooler(self.encoder_width_, self.kernel_sizes, self.n_filters)
             size += convolutions.output_size
         if self.is_tuned_:
             tuned = copy.deepcopy(self._get_encoder().model).requires_grad_(True)
         document = AttentiveEncoder(RecurrentEncoder(size, self.hidden_size))
         head = Head(document.output_size, len(self.classes_), self.dense_size, self.dropout)
-        return ChunkedEncoder(tuned, convolutions, self.dropout, document, head)
+        scalers = (
+            (Standardizer(self.encoder_width_), Standardizer(size)) if self.standardize else None
+        )
+        return ChunkedEncoder(tuned, pool, convolutions, scalers, self.dropout, document, head)
 
     def attention(self, X: Any) -> list[list[WeightedSpan]]:
         """Return each text's chunks with their attention weights, which sum to 1.
@@ -125,7 +145,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         super()._check_params()
         self._check_encoder_params()
         check_convolutions(self)
-        check_flags(self, "tune_encoder", "conv_features")
+        check_flags(self, "tune_encoder", "standardize", "conv_features")
         check_counts(self, "hidden_size")
         check_counts(self, "dense_size", also=[None])
         check_numbers(self, "encoder_lr", positive=True)
@@ -142,10 +162,27 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
         return (text.encode(errors="surrogatepass") for text in documents)
 
+    def _learn_inputs(self, documents: np.ndarray) -> None:
+        rows = np.random.default_rng(0).permutation(len(documents))[:_CHUNKS_TO_MEASURE]
+        self._live_sample = documents[rows].tolist()
+
+    def _prepare(self, codes: np.ndarray, device: torch.device, seed: int | None) -> None:
+        super()._prepare(codes, device, seed)
+        texts = self.__dict__.pop("_live_sample", None)
+        if texts and self.standardize and isinstance(self.module_, ChunkedEncoder):
+            windows = [window for text in texts for window in self._windows_of(text)]
+            chosen = np.random.default_rng(0).permutation(len(windows))[:_CHUNKS_TO_MEASURE]
+            sample = self._load([[windows[n] for n in chosen]], device, for_training=True)
+            self.module_.eval().measure(sample.as_groups(np.array([0]))["groups"])
+
     def _encode(
         self, documents: np.ndarray, device: torch.device, for_training: bool = False
     ) -> Chunks:
-        by_document = self._read_windows(documents.tolist())
+        return self._load(self._read_windows(documents.tolist()), device, for_training)
+
+    def _load(
+        self, by_document: list[list[np.ndarray]], device: torch.device, for_training: bool
+    ) -> Chunks:
         if self.is_tuned_:
             return Chunks.of_ids(by_document, self._get_encoder(), device)
         is_worthwhile = for_training and self.encoder_width_ >= _NARROWEST_FOR_BFLOAT16
@@ -160,3 +197,8 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
 
     def _own_param_groups(self) -> list[tuple[str, dict[str, Any]]]:
         return [("encoder.*", {"lr": self.encoder_lr})] if self.is_tuned_ else []
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format < 2:
+            state |= {"pooling": "cls", "standardize": False}

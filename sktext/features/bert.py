@@ -4,13 +4,14 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
+import torch
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.inputs import check_not_empty, check_texts
-from sktext.base.params import check_choice
 from sktext.base.state import public
 from sktext.base.transformer import TextTransformer
 from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
+from sktext.features.pooling import Pooling, apply_layers
 from sktext.system.devices import explain_out_of_memory, resolve_device
 
 
@@ -22,9 +23,10 @@ class BertEmbedder(UsesEncoder, TextTransformer):
 
     Parameters
     ----------
-    {encoder_parameters}pooling : {"mean", "cls"}, default="mean"
+    {encoder_parameters}pooling : {"auto", "mean", "cls"}, default="auto"
         A chunk's vector: the mean of its tokens' states, or its ``[CLS]`` state. Chunks are then
-        averaged, in proportion to their lengths.
+        averaged, in proportion to their lengths. "auto" is the mean, or a sentence-transformers
+        model's own pooling, with its dense layers and normalisation after the average.
     device : str, default="auto"
         "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
 
@@ -42,14 +44,20 @@ class BertEmbedder(UsesEncoder, TextTransformer):
         encoder: Any = "auto",
         *,
         chunker: Any = None,
+        lowercase: bool | str = "auto",
+        prompt: str | None = None,
+        trust_remote_code: bool = False,
         embed_encoder: bool = False,
         cache_dir: Any = None,
         cache_size: float = 10.0,
-        pooling: str = "mean",
+        pooling: str = "auto",
         device: Any = "auto",
     ) -> None:
         self.encoder = encoder
         self.chunker = chunker
+        self.lowercase = lowercase
+        self.prompt = prompt
+        self.trust_remote_code = trust_remote_code
         self.embed_encoder = embed_encoder
         self.cache_dir = cache_dir
         self.cache_size = cache_size
@@ -59,7 +67,6 @@ class BertEmbedder(UsesEncoder, TextTransformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the encoder, and fit the chunker."""
         self._check_encoder_params()
-        check_choice(self, "pooling", ("mean", "cls"))
         resolve_device(self.device)
         texts = check_texts(X)
         check_not_empty(len(texts))
@@ -68,20 +75,30 @@ class BertEmbedder(UsesEncoder, TextTransformer):
 
     @explain_out_of_memory()
     def transform(self, X: Any) -> np.ndarray:
-        """Return an array of shape (n_texts, the encoder's width)."""
-        check_is_fitted(self, "chunker_")
+        """Return an array with a row for each text."""
+        check_is_fitted(self, "encoder_width_")
         by_document = self._read_windows(check_texts(X))
         windows = list(chain.from_iterable(by_document))
         rows = np.repeat(np.arange(len(by_document)), [len(document) for document in by_document])
         states = self._open_states(windows, resolve_device(self.device, fall_back=True))
-        sums = np.zeros((len(by_document), self.encoder_width_))
+        pool = self._choose_pooling()
+        sums = np.zeros((len(by_document), len(pool.modes) * self.encoder_width_))
         for position, found in states.read(windows):
-            vector = found[0] if self.pooling == "cls" else found.mean(axis=0, dtype=np.float64)
-            sums[rows[position]] += vector.astype(np.float64) * len(found)
+            window = torch.from_numpy(found.astype(np.float64))[None]
+            vector = pool(window, torch.ones(1, len(found), dtype=torch.bool))
+            sums[rows[position]] += vector[0].numpy() * len(found)
         lengths = np.array([sum(map(len, document)) for document in by_document])
-        return self._indexed_like(X, (sums / lengths[:, None]).astype(np.float32))
+        return self._indexed_like(X, self._finish(sums / lengths[:, None]))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns."""
-        check_is_fitted(self, "chunker_")
-        return np.array([f"bert{column}" for column in range(self.encoder_width_)], dtype=object)
+        check_is_fitted(self, "encoder_width_")
+        pooled = np.zeros((0, len(self._choose_pooling().modes) * self.encoder_width_))
+        return np.array([f"bert{n}" for n in range(self._finish(pooled).shape[1])], dtype=object)
+
+    def _choose_pooling(self) -> Pooling:
+        return Pooling.choose(self._settings, self.pooling, usual="mean")
+
+    def _finish(self, pooled: np.ndarray) -> np.ndarray:
+        layers = self._settings.layers if self.pooling == "auto" else ()
+        return apply_layers(torch.from_numpy(pooled), layers).float().numpy()

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,12 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from sktext.base.params import check_flags, check_numbers, refuse
+from sktext.base.params import check_choice, check_flags, check_numbers, refuse
 from sktext.features.encoder import Encoder, encoder_from_files, load_encoder
+from sktext.features.encoder_settings import EncoderSettings, read_settings
 from sktext.features.state_cache import StateCache, default_cache_folder
-from sktext.preprocessing.chunker import TextChunker
+from sktext.features.window_chunker import WindowChunker
+from sktext.preprocessing.chunker import TextChunker, join_spans
 from sktext.preprocessing.segmenter import CHINESE
 
 _CHINESE_ENCODER = "google-bert/bert-base-chinese"
@@ -25,12 +29,20 @@ ENCODER_DOCS = """
     encoder : str or path, default="auto"
         A Hugging Face encoder's name or folder. "auto" is ``google-bert/bert-base-chinese`` for
         a Chinese corpus, and ``google-bert/bert-base-uncased`` for others. A saved model keeps
-        the name or folder as `encoder_source_`, and refuses other weights found there. If the
-        encoder has moved, set this parameter on the loaded model.
+        the name or folder as `encoder_source_` and the hub's commit as `encoder_revision_`, and
+        refuses other weights. If the encoder has moved, set this parameter on the loaded model.
     chunker : TextChunker, optional
-        None makes each chunk as long as the encoder allows, and cuts nothing off. Its chunks
-        don't depend on the corpus, so every fold finds them in the cache. A given chunker is
-        held to the encoder's limit.
+        None fills the encoder's window with tokens, and cuts nothing off. Its chunks don't
+        depend on the corpus, so every fold finds them in the cache. A given chunker counts
+        characters, and is held to as many as the encoder has positions.
+    lowercase : bool or "auto", default="auto"
+        Whether to lower the case before the encoder's tokenizer. "auto" does where the vocabulary
+        has no capitals, or a sentence-transformers model asks for it.
+    prompt : str, optional
+        Put before each chunk, such as E5's ``"query: "``. None is a sentence-transformers model's
+        default prompt, if it has one.
+    trust_remote_code : bool, default=False
+        Run the Python code that some encoders come with. Without it they are refused.
     embed_encoder : bool, default=False
         Keep a copy of the encoder inside the fitted model, for use offline. It can also be set
         after the fit, before saving.
@@ -48,6 +60,10 @@ class UsesEncoder:
 
     encoder: Any
     chunker: Any
+    lowercase: bool | str
+    prompt: str | None
+    trust_remote_code: bool
+    pooling: str
     embed_encoder: bool
     cache_dir: Any
     cache_size: float
@@ -57,46 +73,76 @@ class UsesEncoder:
             raise refuse(self, "encoder", "'auto', a Hugging Face model's name, or a folder")
         if not isinstance(self.chunker, TextChunker | None):
             raise refuse(self, "chunker", "None or a TextChunker")
-        check_flags(self, "embed_encoder")
+        if not (isinstance(self.lowercase, bool | np.bool_) or self.lowercase == "auto"):
+            raise refuse(self, "lowercase", "True, False or 'auto'")
+        if not isinstance(self.prompt, str | None):
+            raise refuse(self, "prompt", "None or a text")
+        check_choice(self, "pooling", ("auto", "mean", "cls"))
+        check_flags(self, "embed_encoder", "trust_remote_code")
         check_numbers(self, "cache_size")
 
+    @property
+    def chunker_(self) -> Any:
+        """What cuts the texts: its ``transform`` gives chunks, and its ``locate`` their spans."""
+        fitted = self.text_chunker_
+        return WindowChunker(self._get_encoder()) if fitted is None else fitted
+
+    @property
+    def _settings(self) -> EncoderSettings:
+        return EncoderSettings(**self.encoder_settings_)
+
     def _learn_encoder(self, texts: list[str], tune: bool = False) -> None:
-        self.encoder_param_ = str(self.encoder)
-        self.encoder_source_ = _locate(
-            _by_language(texts) if self.encoder == "auto" else self.encoder
+        source = _locate(_by_language(texts) if self.encoder == "auto" else self.encoder)
+        plain = load_encoder(source, None, self.trust_remote_code)
+        settings = read_settings(
+            source, plain.revision, plain.tokenizer, self.lowercase, self.prompt
         )
-        encoder = load_encoder(self.encoder_source_)
+        encoder = plain.with_settings(settings)
+        if encoder.max_tokens < 1:
+            raise refuse(self, "prompt", "short enough to leave room in the encoder's window")
+        self.text_chunker_: TextChunker | None = None
+        if self.chunker is not None:
+            limit = min(self.chunker.max_characters, plain.max_tokens)
+            self.text_chunker_ = clone(self.chunker).set_params(max_characters=limit).fit(texts)
+        self.encoder_param_, self.encoder_source_ = str(self.encoder), source
+        self.encoder_revision_, self.encoder_settings_ = encoder.revision, asdict(settings)
         self.encoder_fingerprint_, self.encoder_width_ = encoder.fingerprint, encoder.width
         self.is_tuned_ = tune
         # A tuned encoder's weights are saved with the module's, so it needs only the rest.
         self.encoder_files_ = encoder.to_files(not tune) if tune or self.embed_encoder else None
-        self._live_encoder = encoder
-        given = self.chunker
-        chunker = TextChunker(encoder.max_tokens, 1) if given is None else clone(given)
-        limit = min(chunker.max_characters, encoder.max_tokens)
-        self.chunker_ = chunker.set_params(max_characters=limit).fit(texts)
+        self._live_encoder = source, encoder
 
     def _get_encoder(self) -> Encoder:
         """The encoder of the fit. Setting `encoder` after the fit says where it has moved to."""
-        has_moved = self.encoder_files_ is None and str(self.encoder) not in (
-            self.encoder_param_,
-            "auto",
-        )
-        if "_live_encoder" in vars(self) and not has_moved:
-            return self._live_encoder
-        source = _locate(self.encoder) if has_moved else self.encoder_source_
+        stays = self.encoder_files_ or str(self.encoder) in (self.encoder_param_, "auto")
+        source = self.encoder_source_ if stays else _locate(self.encoder)
+        if "_live_encoder" not in vars(self) or self._live_encoder[0] != source:
+            encoder = self._load_again(source)
+            if encoder.fingerprint != self.encoder_fingerprint_ and not self.is_tuned_:
+                raise ValueError(
+                    f"The encoder at {source!r} has other weights or another vocabulary than this "
+                    "model was trained with. Point set_params(encoder=...) at the original, or "
+                    "fit again."
+                )
+            self._live_encoder = source, encoder.with_settings(self._settings)
+        return self._live_encoder[1]
+
+    def _load_again(self, source: str) -> Encoder:
         if self.encoder_files_ is not None:
-            encoder = encoder_from_files(self.encoder_files_)
-        else:
-            encoder = load_encoder(source)
-        if encoder.fingerprint != self.encoder_fingerprint_ and not self.is_tuned_:
-            raise ValueError(
-                f"The encoder at {source!r} has other weights or another vocabulary than this "
-                "model was trained with. Point set_params(encoder=...) at the original, or fit "
-                "again."
-            )
-        self._live_encoder = encoder
-        return encoder
+            return encoder_from_files(self.encoder_files_, self.trust_remote_code)
+        if self.encoder_revision_ is not None:
+            # A copy of the repository, or one whose history was squashed, lacks the commit.
+            with suppress(OSError):
+                return load_encoder(source, self.encoder_revision_, self.trust_remote_code)
+        return load_encoder(source, None, self.trust_remote_code)
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)  # type: ignore[misc]
+        if saved_format < 2:
+            state |= {"lowercase": False, "prompt": "", "trust_remote_code": False}
+            if "chunker_" in state:
+                state["text_chunker_"] = state.pop("chunker_")
+                state |= {"encoder_revision_": None, "encoder_settings_": asdict(EncoderSettings())}
 
     def _export_state(self) -> dict[str, Any]:
         state = super()._export_state()  # type: ignore[misc]
@@ -111,6 +157,11 @@ class UsesEncoder:
             [window for chunk in chunks or [""] for window in encoder.windows(chunk)]
             for chunks in self.chunker_.transform(texts)
         ]
+
+    def _windows_of(self, text: str) -> list[np.ndarray]:
+        """The same for one text, with no warning of what the chunker cuts off."""
+        chunks = [join_spans(text, spans) for spans in self.chunker_.locate(text)] or [""]
+        return [window for chunk in chunks for window in self._get_encoder().windows(chunk)]
 
     def _open_states(
         self, windows: Sequence[np.ndarray], device: torch.device, bfloat16: bool = False

@@ -1,6 +1,6 @@
 """Models in two levels: each part of a document becomes a vector, and attention joins them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -106,23 +106,56 @@ def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Lookup, Tensor]:
     return Lookup(lookup.table, slots, scale, mask), mask
 
 
+class Standardizer(nn.Module):
+    """Centres and scales each column, by statistics that training leaves alone."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def measure(self, batches: Iterable[Tensor]) -> None:
+        """Take the statistics from these rows (n_rows, size)."""
+        n_rows, sums, squares = 0, torch.zeros(()), torch.zeros(())
+        for batch in batches:
+            x = batch.cpu().double()
+            n_rows, sums, squares = n_rows + len(x), sums + x.sum(0), squares + x.square().sum(0)
+        self.mean.copy_(sums / n_rows)
+        # One more row, of variance 1, keeps the scale sane with few rows or a constant column.
+        self.scale.copy_(((squares - sums.square() / n_rows + 1) / (n_rows + 1)).rsqrt())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) * self.scale
+
+
 class ChunkedEncoder(Hierarchy):
     """Chunked BERT. Each of `groups` loads some chunks' token states and their mask.
 
-    With an `encoder` to tune, it loads their token ids instead of states.
+    With an `encoder` to tune, it loads their token ids instead of states. `standardizers` are for
+    the token states and the chunks' vectors. Both vary little around a large mean, of which dropout
+    would make noise. Without the first, the TextCNN's mean would drift away from the second's.
     """
 
     def __init__(
         self,
         encoder: nn.Module | None,
+        summarize: Callable[[Tensor, Tensor], Tensor],
         convolutions: ConvolutionPooler | None,
+        standardizers: tuple[Standardizer, Standardizer] | None,
         dropout: float,
         document_level: AttentiveEncoder,
         head: Head,
     ) -> None:
         super().__init__(document_level, head)
         self.encoder = encoder
+        self.summarize = summarize
         self.convolutions = convolutions
+        self.scale_states: Any
+        self.scale_chunks: Any
+        self.scale_states, self.scale_chunks = standardizers or (nn.Identity(), nn.Identity())
         self.dropout = Dropout(dropout)
 
     def train(self, mode: bool = True) -> "ChunkedEncoder":
@@ -145,10 +178,22 @@ class ChunkedEncoder(Hierarchy):
         """The weights of the chunks (batch, parts)."""
         return self.weigh_parts(torch.cat([self._chunks(load) for load in groups]), grid, n_parts)
 
+    @torch.no_grad()
+    def measure(self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]]) -> None:
+        """Set the standardizers from these chunks."""
+        self.scale_states.measure(x[mask] for x, mask in map(self._states, groups))
+        self.scale_chunks.measure(self._features(*self._states(load)) for load in groups)
+
     def _chunks(self, load: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
+        return self.scale_chunks(self._features(*self._states(load)))
+
+    def _states(self, load: Callable[[], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
         x, mask = load()
         if self.encoder is not None:
-            x = self.encoder(input_ids=x, attention_mask=mask).last_hidden_state
+            x = self.encoder(input_ids=x, attention_mask=mask.long()).last_hidden_state
+        return x, mask
+
+    def _features(self, states: Tensor, mask: Tensor) -> Tensor:
+        x = self.scale_states(states)
         pooled = [] if self.convolutions is None else [self.run(self.convolutions, x, mask)]
-        # A copy, since a view of [CLS] would keep every token's state in memory.
-        return torch.cat([x[:, 0], *pooled], dim=1)
+        return torch.cat([self.summarize(x, mask), *pooled], dim=1)

@@ -89,15 +89,42 @@ def test_a_chunk_is_its_cls_state_and_a_textcnn(encoder_folder):
     module, vectors = model.module_, []
     with torch.no_grad():
         for chunk in ["足球比赛", "冠军"]:
-            states = states_of(encoder_folder, chunk)[None]
+            states = module.scale_states(states_of(encoder_folder, chunk)[None])
             features = module.convolutions(states, torch.ones(states.shape[:2], dtype=torch.bool))
-            vectors.append(torch.cat([states[0, 0], features[0]]))
+            vectors.append(module.scale_chunks(torch.cat([states[0, 0], features[0]])))
         document = module.document_level(
             torch.stack(vectors)[None], torch.ones(1, 2, dtype=torch.bool)
         )
         expected = module.head(document).softmax(1)
     np.testing.assert_allclose(model.predict_proba(["足球比赛冠军"]), expected, atol=1e-3)
     assert model.set_params(conv_features=False).fit(TEXTS, LABELS).module_.convolutions is None
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_features_are_centred_and_scaled_by_the_training_rows_alone(tune, encoder_folder):
+    settings = {"tune_encoder": tune, "pooling": "mean", "lr": 1e-9, "encoder_lr": 1e-9}
+    model = make_small(BertChunkClassifier, encoder_folder, max_epochs=1, **settings)
+    module = model.fit(TEXTS, LABELS, X_val=["好" * 50] * 3, y_val=LABELS[:3]).module_
+    states = torch.cat([states_of(encoder_folder, text) for text in TEXTS])
+    torch.testing.assert_close(module.scale_states.mean, states.mean(0), atol=1e-3, rtol=0)
+    torch.testing.assert_close(module.scale_states.scale, 1 / states.std(0), atol=0, rtol=0.01)
+    seen = []
+    module.scale_chunks.register_forward_hook(lambda _, inputs, output: seen.append(output))
+    model.predict(TEXTS)
+    assert torch.cat(seen).mean(0).abs().max() < 1e-2
+    assert 0.6 < torch.cat(seen).std(0).min() <= torch.cat(seen).std(0).max() < 1.05
+
+    means = module.scale_chunks.mean.clone()
+    assert model.partial_fit(["好吃"], LABELS[:1]).module_.scale_chunks.mean.equal(means)
+    plain = model.set_params(standardize=False).fit(TEXTS, LABELS).module_
+    assert plain.scale_states(states).equal(states) and plain.scale_chunks(means).equal(means)
+
+
+def test_one_row_is_enough_to_start_from(encoder_folder):
+    model = make_small(BertChunkClassifier, encoder_folder)
+    model.partial_fit([""], LABELS[:1], classes=LABELS[:3])
+    assert model.module_.scale_chunks.scale.max() < 2
+    assert np.isfinite(model.predict_proba(TEXTS)).all()
 
 
 def test_the_embedder_averages_all_chunks(encoder_folder):
@@ -154,7 +181,7 @@ def test_tuning_trains_a_copy_which_is_saved(tmp_path):
     [("新款 iPhone 发布", "chinese"), ("We met in 北京 last year, twice", "uncased")],
 )
 def test_the_default_encoder_follows_the_language(text, name, encoder_folder, monkeypatch):
-    monkeypatch.setattr(encoder_use, "load_encoder", lambda _: load_encoder(encoder_folder))
+    monkeypatch.setattr(encoder_use, "load_encoder", lambda *_: load_encoder(encoder_folder))
     assert BertEmbedder().fit([text]).encoder_source_ == f"google-bert/bert-base-{name}"
 
 

@@ -1,0 +1,117 @@
+"""Loading a Hugging Face model and its tokenizer, or saying why that cannot be done."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sktext.system.extras import require_extra
+
+
+@cache
+def latest_revision(name: str) -> str | None:
+    """The commit of a model on the hub, as this process first finds it."""
+    require_extra("transformers", "bert", "A pretrained encoder")
+    from transformers.utils import cached_file, extract_commit_hash
+
+    with explain_failure(name), quietly():
+        return extract_commit_hash(cached_file(name, "config.json"), None)
+
+
+def find_file(source: str, revision: str | None, name: str) -> Path | None:
+    """A file of a model's folder or of its repository on the hub, or None if it has none."""
+    from huggingface_hub import errors, hf_hub_download
+
+    if Path(source).is_dir():
+        return path if (path := Path(source, name)).is_file() else None
+    try:
+        return Path(hf_hub_download(source, name, revision=revision))
+    except errors.EntryNotFoundError:
+        return None
+
+
+def load_pretrained(
+    source: str, revision: str | None, trust_remote_code: bool, weights: bool = True
+) -> tuple[Any, Any, int]:
+    """Return the frozen model, its tokenizer, and the width of its states."""
+    require_extra("transformers", "bert", "A pretrained encoder")
+    import transformers
+
+    # Left at None, trust_remote_code would ask on the terminal.
+    trust = {"trust_remote_code": trust_remote_code}
+    # A checkpoint may lack the unused pooler, which is then drawn at random.
+    with explain_failure(source), quietly(), torch.random.fork_rng(devices=[]):
+        config = transformers.AutoConfig.from_pretrained(source, revision=revision, **trust)
+        # Of T5 and its kin, this takes the encoder alone.
+        is_listed = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
+        has_own_model = trust_remote_code and "AutoModel" in getattr(config, "auto_map", {})
+        kind: Any = transformers.AutoModel
+        if is_listed and not has_own_model:
+            kind = transformers.AutoModelForTextEncoding
+        if weights:
+            model, report = kind.from_pretrained(
+                source, revision=revision, output_loading_info=True, **trust
+            )
+            # transformers would go on with random weights, or with every token unknown.
+            if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+                raise ValueError(f"It lacks {len(missing)} weights, such as {min(missing)}.")
+        else:
+            model = kind.from_config(config, **trust)
+        model = model.float().eval().requires_grad_(False)
+        width = _measure_width(model)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=revision, **trust)
+        if len(tokenizer) <= len(tokenizer.all_special_tokens):
+            raise ValueError("It has no tokenizer files.")
+    return model, tokenizer, width
+
+
+def _measure_width(model: Any) -> int:
+    ids = torch.zeros(1, 8, dtype=torch.int64)
+    try:
+        return model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state.shape[2]
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"A {type(model).__name__} is no text encoder such as BERT, RoBERTa, XLNet or T5: it "
+            "gives no states for tokens alone."
+        ) from error
+
+
+@contextmanager
+def explain_failure(source: str) -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        if "trust_remote_code" in str(error):
+            raise OSError(
+                f"The encoder {source!r} comes with Python code that it needs to run. If you trust "
+                "its authors, set trust_remote_code=True on the estimator that has encoder= "
+                "(AutoTextClassifier takes encoder=BertEmbedder(name, trust_remote_code=True)). "
+                "Otherwise choose another encoder."
+            ) from error
+        cause = str(error).strip().partition("\n")[0]
+        raise OSError(
+            f"The encoder {source!r} could not be loaded. Set encoder= to a model's name on "
+            f"huggingface.co, or to a folder that holds one. ({cause})"
+        ) from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence the report on unused pretraining heads, then put transformers' settings back."""
+    from transformers.utils import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    previous = logging.set_tqdm_hook(
+        lambda factory, args, kwargs: factory(*args, **{**kwargs, "disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        logging.set_tqdm_hook(previous)
