@@ -197,7 +197,8 @@ def _shared_memory(owner: pipeline.Pipeline) -> Iterator[None]:
 
 
 def _classes_in(params: dict[str, Any]) -> Any:
-    return next((v for k, v in params.items() if k.rpartition("__")[2] == "classes"), None)
+    given = {key.rpartition("__")[2]: value for key, value in params.items()}
+    return given.get("classes", getattr(given.get("soft_targets"), "columns", None))
 
 
 def _adds_rows(step: Any) -> bool:

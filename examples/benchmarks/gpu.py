@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -42,6 +43,10 @@ def run(arguments: list[object], seconds: float) -> bool:
             return process.wait(seconds) == 0
         except subprocess.TimeoutExpired:
             print(f"Stopped after {seconds:.0f} s.", flush=True)
+            # As by Ctrl-C, so that pytest prints the failures so far.
+            os.killpg(process.pid, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(3)
             return False
         finally:
             if process.poll() is None:

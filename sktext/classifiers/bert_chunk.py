@@ -132,7 +132,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         ]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
-        with torch.no_grad(), full_float32(self._module_device()):
+        with torch.no_grad(), full_float32(self.device_):
             by_window = iter(self.module_.attention(**batch)[0].tolist())
         pieces = []
         for spans in self.chunker_.locate(text):

@@ -129,7 +129,7 @@ class HANClassifier(TokenClassifier):
         ]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
-        with torch.no_grad(), full_float32(self._module_device()):
+        with torch.no_grad(), full_float32(self.device_):
             weights, token_weights = self.module_.attention(**batch)
         sentences = []
         spans = sentence_spans(text, self.max_sentence_length_)

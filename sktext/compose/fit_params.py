@@ -33,12 +33,12 @@ def take_rows(data: Any, rows: np.ndarray) -> Any:
 
 
 def take_weights(params: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
-    """Select `rows`, which hold every row at least once, of each sample_weight in `params`."""
+    """Select `rows`, which hold every row at least once, of any weights and soft targets."""
     for name, value in params.items():
         if name.endswith("sample_weight") and value is not None:
             check_sample_weight(value, rows.max() + 1)
     return {
-        name: take_rows(value, rows) if name.endswith("sample_weight") else value
+        name: take_rows(value, rows) if name.endswith(("sample_weight", "soft_targets")) else value
         for name, value in params.items()
     }
 

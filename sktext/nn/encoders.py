@@ -13,6 +13,9 @@ from torch.nn import functional as F
 
 from sktext.nn.randomness import Dropout
 
+# cuDNN refuses a longer sequence.
+_MOST_CUDNN_STEPS = 65_535
+
 
 class RecurrentEncoder(nn.Module):
     """Layers of LSTM or GRU. The output holds the forward states, then the backward ones.
@@ -68,7 +71,11 @@ def _run_rnn(rnn: nn.RNNBase, x: Tensor) -> Tensor:
         return rnn(x)[0]
     # Autocast can run cuDNN's RNNs in float16, in which small gradients round to 0.
     with torch.autocast("cuda", enabled=False):
-        return rnn(x.float())[0]
+        outputs, state = [], None
+        for stretch in x.float().split(_MOST_CUDNN_STEPS, dim=1):
+            output, state = rnn(stretch.contiguous(), state)
+            outputs.append(output)
+    return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
 
 
 def reversal(mask: Tensor) -> Tensor:

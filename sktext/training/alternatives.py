@@ -43,7 +43,10 @@ NEVER_CALLED = {
 
 
 def explain_parameter(net: object, key: str) -> str | None:
-    way = _PARAMETERS.get(key.partition("__")[0])
+    prefix = key.partition("__")[0]
+    way = _PARAMETERS.get(prefix)
+    if "__" in key and prefix.startswith(("module", "criterion", "optimizer")):
+        way = way or "A further module's or optimiser's settings are parameters of your subclass."
     return way and f"{type(net).__name__} has no parameter {key}. {way}"
 
 

@@ -1,7 +1,7 @@
 """Batches of similar length, gathered on the device from a corpus that is encoded once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 import numpy as np
@@ -49,6 +49,19 @@ class Inputs(Protocol):
         """The module's arguments."""
 
 
+class _WatchedInputs(dict[str, Any]):
+    """Notes which keys are asked for, so that a loss that ignores its weights is noticed."""
+
+    keys_read: set[str]
+
+    def __getitem__(self, key: str) -> Any:
+        vars(self).get("keys_read", set()).add(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+
 @dataclass(frozen=True, eq=False)
 class EncodedDataset(Dataset):
     """Inputs, and their labels if any. skorch's scoring callbacks hand `X` and `y` to a scorer."""
@@ -57,7 +70,8 @@ class EncodedDataset(Dataset):
     y: np.ndarray | None = None
     codes: Tensor | None = None
     targets: Tensor | None = None  # the codes, or soft targets
-    weights: Tensor | None = None  # with a mean of 1; None if they are all the same
+    weights: Tensor | None = None  # with a mean of 1
+    keys_read: set[str] = field(default_factory=set)  # of any batch's inputs
 
     def __len__(self) -> int:
         return len(self.X.lengths)
@@ -68,7 +82,8 @@ class EncodedDataset(Dataset):
     def batch(self, rows: Rows) -> Batch:
         inputs = self.X.batch(rows)
         if self.weights is not None:
-            inputs["sample_weight"] = self.weights[rows.indices]
+            inputs = _WatchedInputs(inputs, sample_weight=self.weights[rows.indices])
+            inputs.keys_read = self.keys_read
         return inputs, None if self.targets is None else self.targets[rows.indices]
 
 

@@ -10,6 +10,7 @@ from skorch.callbacks import (
     BatchScoring,
     Callback,
     EarlyStopping,
+    InputShapeSetter,
     LoadInitState,
     LRScheduler,
     ProgressBar,
@@ -48,6 +49,8 @@ def prepare_callback(given: Any, to_labels: Callable[[torch.Tensor], Any]) -> Ca
     callback = copy_callback(given)
     if not isinstance(callback, Callback):
         raise ValueError(f"callbacks must be a list of skorch callbacks; found {given!r}.")
+    if isinstance(callback, InputShapeSetter):
+        raise ValueError("callbacks needs no InputShapeSetter: the module is sized by the data.")
     if isinstance(callback, BatchScoring):
         callback.target_extractor = to_labels
     if isinstance(callback, ProgressBar) and callback.batches_per_epoch == "auto":

@@ -3,28 +3,24 @@
 import pickle
 import time
 import warnings
-from collections.abc import Iterable
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import torch
 from skorch.history import History
-from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch import Tensor
 
 from sktext.system.files import write_atomically
 from sktext.training.components import Components
+from sktext.training.fingerprint import fingerprint
 from sktext.training.state import FitState
 
 _SECONDS_BETWEEN_WRITES = 300
 # Between a killed fit and the one that resumes it.
 _MAY_DIFFER = (
-    *("checkpoint", "time_limit", "verbose", "callbacks", "device", "cuda_graphs", "random_state"),
-    *("cache_dir", "cache_size", "fitted_with_", "module_params_", "history_", "callbacks_"),
-    *("best_epoch_", "resumed_from_step_"),
+    *("checkpoint", "time_limit", "verbose", "device", "cuda_graphs", "random_state"),
+    *("cache_dir", "cache_size", "best_epoch_", "resumed_from_step_"),
 )
 
 
@@ -35,6 +31,8 @@ class CheckpointFile:
         self._folder, self._network, self._digest = Path(folder).expanduser(), network, digest
         self.path = self._folder / f"{digest}-{network}.pt"
         self._written = time.perf_counter()
+        # A kill in the middle of a write leaves a draft.
+        self._leftovers = list(self._folder.glob(f".{digest}*"))
 
     @property
     def is_due(self) -> bool:
@@ -95,26 +93,21 @@ class CheckpointFile:
         return state
 
     def delete(self) -> None:
-        # A kill in the middle of a write leaves a draft as well.
-        for path in self._folder.glob(f"*{self._digest}*"):
+        for path in (self.path, *self._leftovers):
             path.unlink(missing_ok=True)
 
 
-def open_checkpoint(net: Components, contents: Iterable[bytes], *facts: Any) -> CheckpointFile:
-    """Find the file of this very fit: the same documents, other `facts`, and settings."""
-    documents = blake2b()
-    for content in contents:
-        documents.update(len(content).to_bytes(8) + content)
-    # An estimator shows in what was learnt from it, and torch's objects in trained_with_.
+def open_checkpoint(net: Components, *facts: Any) -> CheckpointFile:
+    """Find the file of this very fit: the same settings, and the same `facts`, such as its data."""
     settings = {
-        name: getattr(value, "__qualname__", value)
-        for name, value in vars(net).items()
-        if name not in _MAY_DIFFER
-        and not name.startswith(("_", "criterion", "optimizer"))
-        and not (hasattr(value, "fit") or isinstance(value, nn.Module | Optimizer | Tensor))
+        name: value
+        for name, value in net.get_params(deep=False).items()
+        # An estimator shows in what was learnt from it.
+        if name not in _MAY_DIFFER and not hasattr(value, "fit")
     }
-    digest = joblib.hash([documents.digest(), facts, settings])
-    return CheckpointFile(net.checkpoint, type(net).__name__, digest)
+    learnt = net._attributes_of_type(np.ndarray | tuple | str | int)
+    learnt = {name: value for name, value in learnt.items() if name not in _MAY_DIFFER}
+    return CheckpointFile(net.checkpoint, type(net).__name__, fingerprint(facts, settings, learnt))
 
 
 def make_folder(folder: Any) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -13,7 +14,7 @@ from skorch.history import History
 from torch import Tensor, nn
 from torch.optim import Adam, AdamW, Optimizer
 
-from sktext.base.params import refuse
+from sktext.base.params import refuse, warn_no_effect
 from sktext.nn.loss import CrossEntropy
 from sktext.training.accelerators.rowwise import RowwiseAdamW
 from sktext.training.alternatives import explain_method
@@ -28,10 +29,12 @@ class Components(NetworkParameters):
     """Only modules are saved. The rest is made on first use, so a loaded net trains on."""
 
     module_: Any
+    module_params_: dict[str, Any]
     class_weight_: np.ndarray
 
     # skorch's cache would hand scorers class indices, in the order of length-sorted batches.
     use_caching = False
+    _live_is_training = False
 
     def build_module(self) -> nn.Module:
         """Return a new module that maps a batch of inputs to one logit for each class."""
@@ -80,12 +83,7 @@ class Components(NetworkParameters):
             raise refuse(
                 self, "class_weight", "None with this criterion; set criterion__pos_weight"
             )
-        self.criterion_ = criterion.to(self._module_device())
-        # A buffer follows the criterion from device to device.
-        weights = torch.tensor(
-            self.class_weight_, dtype=torch.float32, device=self._module_device()
-        )
-        self.criterion_.register_buffer("sktext_class_weight", weights, persistent=False)
+        self.criterion_ = criterion.to(self.device_)
         self._drop("optimizer_")
         return self
 
@@ -129,6 +127,11 @@ class Components(NetworkParameters):
         self._check_has_data()
         self.initialize_callbacks()
         return vars(self)["callbacks_"]
+
+    @property
+    def device_(self) -> torch.device:
+        """Where the module is."""
+        return next(self.module_.parameters()).device
 
     def get_default_callbacks(self) -> list[Any]:
         """None, since the trainer itself times, scores and prints."""
@@ -180,18 +183,15 @@ class Components(NetworkParameters):
         """Load what `save_params` or a `Checkpoint` wrote, into a net fitted on the same rows."""
         if not self.__sklearn_is_fitted__():
             self.initialize()
-        # skorch cannot read device="auto", and would overwrite it.
-        given, self.device = self.device, self._module_device()
         try:
-            super().load_params(*args, **kwargs)
+            with self._naming_device():
+                super().load_params(*args, **kwargs)
         except RuntimeError as error:
             error.add_note(
                 "Weights fit only the network, the rows and the random_state that they were saved "
                 "with, since those decide the vocabulary. joblib.dump keeps a whole model."
             )
             raise
-        finally:
-            self.device = given
 
     def save_params(self, *args: Any, **kwargs: Any) -> None:
         """Write weights, without the vocabulary and the labels that `joblib.dump` keeps too."""
@@ -208,6 +208,36 @@ class Components(NetworkParameters):
         self.callbacks = None
         self._drop("criterion_", "callbacks_", *self._attributes_of_type(Optimizer))
         self.history_.clear()
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Fitted weights stay as they are until the next `fit`.
+
+        From a callback, `lr` and the optimiser's ``__`` parameters take effect at once.
+        """
+        old_rate = self.lr
+        super().set_params(**params)
+        for key, value in params.items() if self._live_is_training else ():
+            groups, option = self.optimizer_.param_groups, key.removeprefix("optimizer__")
+            if key == "lr":
+                for group in groups:
+                    group["lr"] = value * (group["lr"] / old_rate)
+            elif key.startswith("optimizer__") and option in groups[0]:
+                for group in groups:
+                    group[option] = value
+            elif key in NetworkParameters.__dataclass_fields__ or key in self.module_params_:
+                warn_no_effect(self, key, "until this fit has ended")
+        return self
+
+    @contextmanager
+    def _naming_device(self) -> Iterator[None]:
+        """skorch, and hooks written for it, hand `device` to torch, which cannot read "auto"."""
+        outer = vars(self).get("_live_given_device")
+        given, self.device = self.device, str(self.device_)
+        self._live_given_device = outer or given
+        try:
+            yield
+        finally:
+            self.device, self._live_given_device = given, outer
 
     def _check_has_data(self) -> None:
         if "class_weight_" not in vars(self):
@@ -233,9 +263,6 @@ class Components(NetworkParameters):
     def _drop(self, *names: str) -> None:
         for name in names:
             self.__dict__.pop(name, None)
-
-    def _module_device(self) -> torch.device:
-        return next(self.module_.parameters()).device
 
     def _to_labels(self, targets: Tensor) -> np.ndarray:
         values = targets.cpu().numpy()

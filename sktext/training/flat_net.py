@@ -100,6 +100,8 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
         for key in params:
             if key.partition("__")[0] not in names and (problem := explain_parameter(self, key)):
                 raise ValueError(problem)
+        if any(key.startswith("optimizer__param_groups__") for key in passed_on):
+            raise ValueError("Set optimizer__param_groups whole, as [(pattern, settings), ...].")
         check_nested_params(self, params)
         BaseEstimator.set_params(self, **params)
         self.__dict__.update(passed_on)
@@ -107,7 +109,10 @@ class FlatNet(LabelledClassifier, NeuralNetClassifier):
             callbacks = name_callbacks(self.callbacks)
             name, _, parameter = key.removeprefix("callbacks__").partition("__")
             if name not in callbacks:
-                raise ValueError(f"Invalid parameter {key!r}: the callbacks are {list(callbacks)}.")
+                raise ValueError(
+                    f"Invalid parameter {key!r}: the callbacks are {list(callbacks)}. There are no "
+                    "default ones; verbose prints the scores."
+                )
             if parameter:
                 changed = copy_callback(callbacks[name])
                 changed.set_params(**{parameter: value})

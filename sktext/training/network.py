@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -15,32 +15,27 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from sktext.base.classifier import check_validation_pair
-from sktext.base.inputs import check_not_empty, holds_tokens, object_array
-from sktext.base.params import check_counts, draw_seed, is_count
+from sktext.base.inputs import object_array
+from sktext.base.params import draw_seed, is_count
 from sktext.base.transformer import tag_text_input
-from sktext.nn.fast.dispatch import use_fast_variants
 from sktext.nn.loss import to_probabilities
 from sktext.nn.randomness import DrawFrom
 from sktext.system.devices import explain_out_of_memory, full_float32, resolve_device
 from sktext.training.alternatives import NEVER_CALLED, explain_method
 from sktext.training.batching import (
-    Batch,
     EncodedDataset,
-    Inputs,
-    plan_batches,
-    plan_in_order,
     plan_inference,
 )
 from sktext.training.checkpoints import make_folder, open_checkpoint
+from sktext.training.documents import DocumentNet
+from sktext.training.fingerprint import fingerprint
 from sktext.training.flat_net import network
-from sktext.training.ignored import warn_of_ignored_settings
+from sktext.training.ignored import warn_of_unusable_settings, warn_of_what_steps_skip
 from sktext.training.parameters import NetworkParameters
 from sktext.training.schedule import Schedule
 from sktext.training.state import FitState
-from sktext.training.steps import SkorchSteps, logits_of, overrides
-from sktext.training.targets import Targets, classes_named_by
+from sktext.training.steps import logits_of, overrides
 from sktext.training.trainer import Trainer
-from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out
 
 __all__ = ["NetworkClassifier", "network"]
 
@@ -57,37 +52,11 @@ _ADDED_IN_FORMAT_2 = {
 }
 
 
-class NetworkClassifier(SkorchSteps):
-    """Owns labels, seeding, devices, the validation split, prediction and saving.
-
-    A subclass says how its documents are read (`_read`, `_contents`, `_take`, `_learn_inputs`
-    and `_encode`) and builds its module.
-    """
+class NetworkClassifier(DocumentNet):
+    """Fits, predicts and saves. A subclass says how documents are read, and builds its module."""
 
     # A subclass's other parameters are fixed once its module is built.
     _params_read_at_each_fit: ClassVar[tuple[str, ...]] = ()
-
-    batch_size_: int
-
-    def _read(self, X: Any, *, fitting: bool) -> Any:
-        """Validate X, and return its documents in a form that has a length."""
-        raise NotImplementedError
-
-    def _contents(self, documents: Any) -> Iterable[bytes]:
-        """Bytes for each document, equal for copies."""
-        raise NotImplementedError
-
-    def _take(self, documents: Any, rows: np.ndarray) -> Any:
-        return documents[rows]
-
-    def _learn_inputs(self, documents: Any) -> None:
-        """Learn what `_encode` and `build_module` need, from the training rows alone."""
-
-    def _encode(self, documents: Any, device: torch.device) -> Inputs:
-        raise NotImplementedError
-
-    def _encode_for_training(self, documents: Any, device: torch.device) -> Inputs:
-        return self._encode(documents, device)
 
     def fit(
         self,
@@ -165,41 +134,26 @@ class NetworkClassifier(SkorchSteps):
         self._check_call(X, y, epochs, partial)
         deadline = time.perf_counter() + (self.time_limit or math.inf)
         is_first, device = not self.__sklearn_is_fitted__(), resolve_device(self.device)
-        seed, n_done = draw_seed(self.random_state), 0 if is_first else len(self.history)
-        rng = np.random.default_rng([seed, n_done])
-        documents = self._read(X, fitting=is_first)
-        check_not_empty(n_rows := len(documents))
-        if is_first and classes is None:
-            classes = classes_named_by(soft_targets, y)
-        if is_first or partial:
-            codes = self._stream_labels(y, n_rows, classes, is_first)
-        else:
-            codes = self._codec.encode(y, n_rows)
-        targets = Targets.check(self._codec, codes, sample_weight, soft_targets)
-        splitter = rng if is_first and self.random_state is not None else self._splitter(seed)
+        rng, splitter = self._make_generators(is_first)
+        given = {"sample_weight": sample_weight, "soft_targets": soft_targets}
+        documents, targets = self._read_labelled(X, y, classes, partial, **given)
         rows, held = self._split(documents, targets, splitter, not partial and X_val is None)
-        if is_first:
-            self._learn_inputs(self._take(documents, rows))
-        train = self._label(documents, targets, rows, device)
-        valid = self._label(documents, targets, held, device) if len(held) else None
         if X_val is not None:
-            valid = self._label_validation(X, X_val, y_val, device)
+            held = self._read_validation(X, X_val, y_val, like=targets)
+        if is_first:
+            self._learn_inputs(rows[0])
+        train, valid = self._label(*rows, device), self._label(*held, device) if held else None
 
-        schedule = replace(self._make_schedule(train, valid, epochs, partial), deadline=deadline)
-        self._prepare(codes[rows], device, draw_seed(rng.integers(2**31)) if is_first else None)
+        schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
+        self._prepare(rows[1].codes, device, rng, is_first)
+        warn_of_unusable_settings(self, valid is not None, partial)
         state = FitState(int(rng.integers(2**31)), dict(rng.bit_generator.state))
         checkpoint = None
         if self.checkpoint is not None and not partial:
-            run = None if self.random_state is None else seed, n_done, epochs
-            facts = targets.codes, targets.weights, targets.soft, run
-            validation = valid and (valid.y, valid.X.lengths)
-            checkpoint = open_checkpoint(self, self._contents(documents), facts, validation)
-        trainer = Trainer(self, train, valid, schedule, state, checkpoint)
-        with (
-            warn_of_ignored_settings(self, train, valid, partial),
-            full_float32(device) if self.precision == "float32" else nullcontext(),
-        ):
-            trainer.run(_as_rows(X), _as_rows(y))
+            # A seed shows in split_seed_, and a warm start in the weights that it starts from.
+            start = None if is_first else self._all_modules()
+            checkpoint = open_checkpoint(self, rows, held, epochs, start, self.random_state is None)
+        self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
         return self
 
     @explain_out_of_memory()
@@ -222,46 +176,6 @@ class NetworkClassifier(SkorchSteps):
             logits[rows.indices] = logits_of(output).float()
         yield logits.to(device)
 
-    def get_dataset(self, X: Any, y: Any = None) -> EncodedDataset:
-        """Encode documents, and their labels if given, as this fitted net reads them."""
-        self.check_is_fitted()
-        if isinstance(X, EncodedDataset):
-            return X
-        # skorch's EpochScoring passes a dataset's inputs.
-        if hasattr(type(X), "shape_of"):
-            inputs = X
-        else:
-            check_counts(self, "batch_size", also=["auto"])
-            inputs = self._encode(self._read(X, fitting=False), self._move_to_device())
-        if y is None:
-            return EncodedDataset(inputs)
-        codes = self._codec.encode(y, len(inputs.lengths))
-        return Targets.check(self._codec, codes).label(inputs)
-
-    def get_split_datasets(
-        self, X: Any, y: Any = None, sample_weight: Any = None
-    ) -> tuple[EncodedDataset, EncodedDataset | None]:
-        """Return the rows that a fit would train on, and those that it would hold out, if any."""
-        self.check_is_fitted()
-        documents, device = self._read(X, fitting=False), self._move_to_device()
-        targets = Targets.check(self._codec, self._codec.encode(y, len(documents)), sample_weight)
-        splitter = self._splitter(draw_seed(self.random_state))
-        rows, held = self._split(documents, targets, splitter, may_hold_out=True)
-        valid = self._label(documents, targets, held, device) if len(held) else None
-        return self._label(documents, targets, rows, device), valid
-
-    def get_iterator(self, dataset: EncodedDataset, training: bool = False) -> Iterator[Batch]:
-        """Return a dataset's batches: in the rows' order, or for `training` as a fit makes them."""
-        if not isinstance(dataset, EncodedDataset):
-            raise TypeError("get_iterator takes what get_dataset(X, y) returns.")
-        size = self.batch_size_ if self.batch_size == "auto" else int(self.batch_size)
-        if training:
-            rng = np.random.default_rng(draw_seed(self.random_state))
-            plan = plan_batches(dataset.X.lengths, size, rng)
-        else:
-            plan = plan_in_order(dataset.X.lengths, size)
-        return (dataset.batch(rows) for rows in plan.rows(dataset.X))
-
     def _check_call(self, X: Any, y: Any, epochs: int | None, partial: bool) -> None:
         """Refuse what cannot work before any time is spent."""
         self._check_params()
@@ -275,74 +189,67 @@ class NetworkClassifier(SkorchSteps):
         self.check_training_readiness()
         self.check_data(X, y)
 
-    def _splitter(self, seed: int) -> np.random.Generator:
-        """The training rows decide the vocabulary, so they stay the same under saved weights."""
-        return np.random.default_rng(0 if self.random_state is None else seed)
+    def _make_generators(self, is_first: bool) -> tuple[np.random.Generator, np.random.Generator]:
+        """One for the training, and one for the split, which is the same at every warm start."""
+        seed = draw_seed(self.random_state)
+        rng = np.random.default_rng([seed, 0 if is_first else len(self.history)])
+        if is_first:
+            # The training rows decide the vocabulary, which saved weights depend on.
+            self.split_seed_ = 0 if self.random_state is None else seed
+        is_same = is_first and self.random_state is not None
+        return rng, rng if is_same else np.random.default_rng(self.split_seed_)
 
-    def _split(
-        self, documents: Any, targets: Targets, rng: np.random.Generator, may_hold_out: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.flatnonzero(targets.weights)
-        if not (may_hold_out and self.early_stopping):
-            return rows, rows[:0]
-        groups = group_copies(self._contents(documents))
-        fraction = min(self.validation_fraction, MOST_HELD_OUT / len(rows))
-        kept, held = hold_out(targets.codes[rows], groups[rows], fraction, rng)
-        return rows[kept], rows[held]
-
-    def _label(
-        self, documents: Any, targets: Targets, rows: np.ndarray, device: torch.device
-    ) -> EncodedDataset:
-        return targets.take(rows).label(
-            self._encode_for_training(self._take(documents, rows), device)
-        )
-
-    def _label_validation(
-        self, X: Any, X_val: Any, y_val: Any, device: torch.device
-    ) -> EncodedDataset:
+    def _run(self, trainer: Trainer, X: Any, y: Any) -> None:
+        exact = full_float32(self.device_) if self.precision == "float32" else nullcontext()
+        self._live_is_training = True
         try:
-            documents = self._read(X_val, fitting=False)
-            check_not_empty(len(documents))
-            if holds_tokens(X) and not holds_tokens(X_val) and not vars(self).get("tokenizer"):
-                raise ValueError("It holds raw texts, but X holds tokens.")
-        except ValueError as error:
-            raise ValueError(
-                f"X_val: {error} In a Pipeline, transform_input=['X_val'] sends X_val through "
-                "the earlier steps, under sklearn.set_config(enable_metadata_routing=True)."
-            ) from error
-        targets = Targets.check(self._codec, self._codec.encode(y_val, len(documents)))
-        return targets.label(self._encode_for_training(documents, device))
+            with exact, self._naming_device(), warn_of_what_steps_skip(self, trainer.train):
+                trainer.run(_as_rows(X), _as_rows(y))
+        finally:
+            self._live_is_training = False
 
     def _make_schedule(
-        self, train: EncodedDataset, valid: EncodedDataset | None, epochs: int | None, partial: bool
+        self,
+        train: EncodedDataset,
+        validates: bool,
+        epochs: int | None,
+        partial: bool,
+        deadline: float,
     ) -> Schedule:
-        schedule = Schedule.for_corpus(self, train.X.lengths, validates=valid is not None)
+        schedule = Schedule.for_corpus(self, train.X.lengths, validates)
         self.batch_size_, self.max_epochs_ = schedule.batch_size, schedule.n_epochs
         self.patience_ = schedule.patience
         if partial:
-            schedule = replace(schedule, averages_weights=False, warmup_fraction=0.0, lr_decay=None)
-        return replace(schedule, n_epochs=epochs or schedule.n_epochs)
+            plain: Any = {"averages_weights": False, "warmup_fraction": 0.0, "lr_decay": None}
+            return replace(schedule, n_epochs=epochs or 1, **plain)
+        return replace(schedule, n_epochs=epochs or schedule.n_epochs, deadline=deadline)
 
-    def _prepare(self, codes: np.ndarray, device: torch.device, seed: int | None) -> None:
-        """Make a new module if `seed` is given, and whatever else is missing or has changed."""
+    def _prepare(
+        self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool
+    ) -> None:
+        """Make whatever is missing, or has other settings than it was made with."""
         before, now = vars(self).get("trained_with_", {}), self._training_settings()
         changed = {name for name in now if before.get(name) != now[name]}
         if "class_weight" in changed:
             self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
-        if seed is not None:
+        if is_first:
             self.module_params_ = self._module_params()
-            self._make_modules(seed)
+            self._make_modules(draw_seed(rng.integers(2**31)))
             self.initialize_history()
         self._move_to(device)
         if changed & {"class_weight", "criterion"} or "criterion_" not in vars(self):
-            with DrawFrom(torch.Generator().manual_seed(seed or 0)):
+            self._drop("_live_class_weight")
+            with DrawFrom(torch.Generator().manual_seed(self.split_seed_)):
                 self.initialize_criterion()
             self._all_modules().to(device)
         if changed or "optimizer_" not in vars(self):
-            self.initialize_optimizer()
-        if vars(self).get("_live_callbacks") is not self.callbacks or "callbacks_" not in vars(
-            self
-        ):
+            try:
+                self.initialize_optimizer()
+            except TypeError as error:
+                error.add_note('To call self.optimizer, set it to a class; "auto" is not one.')
+                raise
+        has_changed = vars(self).get("_live_callbacks") is not self.callbacks
+        if has_changed or "callbacks_" not in vars(self):
             self._live_callbacks = self.callbacks
             self.initialize_callbacks()
         self.trained_with_: dict[str, str] = now
@@ -360,8 +267,8 @@ class NetworkClassifier(SkorchSteps):
         rates = self.lr, self.weight_decay, self._own_param_groups()
         return {
             "class_weight": repr(self.class_weight),
-            "criterion": repr((self.criterion, self.get_params_for("criterion"))),
-            "optimizer": repr((self.optimizer, self.get_params_for("optimizer"), *rates)),
+            "criterion": fingerprint(self.criterion, self.get_params_for("criterion")),
+            "optimizer": fingerprint(self.optimizer, self.get_params_for("optimizer"), rates),
         }
 
     def _make_modules(self, seed: int) -> None:
@@ -371,24 +278,10 @@ class NetworkClassifier(SkorchSteps):
         self._live_modules = list(self._attributes_of_type(nn.Module))
         self._seed_dropout(seed)
 
-    def _move_to_device(self) -> torch.device:
-        self._move_to(device := resolve_device(self.device, fall_back=True))
-        return device
-
-    def _move_to(self, device: torch.device) -> None:
-        use_fast_variants(self.module_, self.accelerate)
-        if self._module_device() == device:
-            return
-        for module in self._attributes_of_type(nn.Module).values():
-            module.to(device)
-        for optimizer in self._attributes_of_type(Optimizer).values():
-            # Loading puts each moment beside its parameter.
-            optimizer.load_state_dict(optimizer.state_dict())
-        self._seed_dropout(draw_seed(self.random_state))
-
     def _export_state(self) -> dict[str, Any]:
         remade = {"callbacks_", "history_", *self._attributes_of_type(nn.Module | Optimizer)}
         state = {k: v for k, v in super()._export_state().items() if k not in remade}
+        state["device"] = vars(self).get("_live_given_device") or self.device
         if self.__sklearn_is_fitted__():
             weights = nn.ModuleDict({k: vars(self)[k] for k in self._live_modules}).state_dict()
             state["weights"] = {name: tensor.cpu().numpy() for name, tensor in weights.items()}
@@ -412,6 +305,8 @@ class NetworkClassifier(SkorchSteps):
             state |= _ADDED_IN_FORMAT_2 | state
             if "weights" in state:
                 state["weights"] = {f"module_.{k}": v for k, v in state["weights"].items()}
+                seed = state["random_state"]
+                state["split_seed_"] = draw_seed(seed) if is_count(seed, minimum=0) else 0
 
     def __sklearn_tags__(self) -> Tags:
         return tag_text_input(super().__sklearn_tags__())

@@ -18,6 +18,7 @@ class NetworkParameters(FlatNet):
         The most passes over the data. "auto" gives a small corpus more of them.
     time_limit : float, optional
         Stop training this many seconds into `fit`, even within an epoch, and validate once more.
+        `partial_fit` has no limit.
     batch_size : int or "auto", default="auto"
         Rows in a batch; "auto" grows with the corpus from 16 to 128. Long documents come in
         smaller batches.
@@ -129,3 +130,5 @@ class NetworkParameters(FlatNet):
             raise refuse(self, "optimizer", "'auto' or a class, such as torch.optim.SGD")
         if self.optimizer is torch.optim.LBFGS and self.gradient_accumulation_steps > 1:
             raise refuse(self, "gradient_accumulation_steps", "1 with L-BFGS")
+        if self.warm_start and self.checkpoint is not None and self.time_limit is not None:
+            raise refuse(self, "warm_start", "False for a fit to resume after its time_limit")

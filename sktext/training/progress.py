@@ -34,3 +34,8 @@ def print_epoch(record: dict[str, float], verbose: int) -> None:
     figures = "  ".join(f"{name} {record[name]:.4f}" for name in names)
     line = f"epoch {record['epoch']:>3}  {figures}  {record['dur']:.1f} s"
     Console(stderr=True).print(line, highlight=False)
+
+
+def print_resuming(step: int, verbose: int) -> None:
+    if verbose:
+        Console(stderr=True).print(f"Resuming after step {step}.", highlight=False)

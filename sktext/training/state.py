@@ -26,7 +26,7 @@ class FitState:
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     best_error: float = math.inf
     best_epoch: int = 0
-    last_validated: int = 0  # the step
+    last_validated: int = -1  # the step
     n_misses: int = 0  # validations since the best
 
     @torch.no_grad()
@@ -41,20 +41,23 @@ class FitState:
         self.n_averaged += 1
 
     @torch.no_grad()
-    def swap_average(self, weights: dict[str, nn.Parameter]) -> None:
-        """Put the average into the module, or take it out again."""
-        for name, other in self.average.items():
-            held = weights[name].clone()
-            weights[name].copy_(other)
-            other.copy_(held)
+    def load_average(self, weights: dict[str, nn.Parameter]) -> None:
+        for name, average in self.average.items():
+            weights[name].copy_(average)
 
     @contextmanager
     def averaged(self, weights: dict[str, nn.Parameter]) -> Iterator[None]:
-        self.swap_average(weights)
+        """Put the average into the module for a while. Any weight changed meanwhile stays so."""
+        live = {name: weights[name].detach().clone() for name in self.average}
+        self.load_average(weights)
         try:
             yield
         finally:
-            self.swap_average(weights)
+            for name, average in self.average.items():
+                now = weights[name].detach()
+                kept = torch.where(now == average, live.pop(name), now)
+                average.copy_(now)
+                now.copy_(kept)
 
     def offer(self, module: nn.Module, error: float, epoch: int) -> None:
         """Keep the module's weights if they are the best so far."""

@@ -2,14 +2,16 @@
 
 import copy
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 from skorch.callbacks import Callback
 from skorch.utils import TeeGenerator
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from sktext.nn.loss import reduce
+from sktext.nn.loss import CrossEntropy, reduce
 from sktext.nn.randomness import seed_dropout
 from sktext.system.devices import full_float32, has_fast_bfloat16
 from sktext.training.batching import Batch
@@ -37,7 +39,7 @@ class SkorchSteps(Components):
         if not isinstance(x, Mapping):
             raise TypeError("infer takes a batch's inputs, from get_iterator. forward takes texts.")
         inputs = {name: value for name, value in x.items() if name != "sample_weight"}
-        device = self._module_device()
+        device = self.device_
         if self.module_.training and self._trains_in_bfloat16(device):
             # Autocast's cache would hand a graph weights that were cast outside it.
             with torch.autocast(device.type, torch.bfloat16, cache_enabled=device.type == "cpu"):
@@ -49,28 +51,29 @@ class SkorchSteps(Components):
         """Return the criterion's loss, with rows weighed by ``X["sample_weight"]`` if it is there.
 
         `y_pred` holds logits, and `y_true` indices into `classes_`; or, for several labels a row or
-        soft targets, a column for each class.
+        soft targets, a column for each class. Losses that the criterion leaves unreduced are not
+        weighed here, but by the step that gets them.
         """
         criterion = self.criterion_
         y_true = torch.as_tensor(y_true, device=y_pred.device)
         y_true = y_true.float() if y_true.ndim == 2 else y_true
-        if isinstance(criterion, nn.NLLLoss | nn.KLDivLoss):
-            y_pred = y_pred.log_softmax(dim=1)
-        elif isinstance(criterion, nn.BCELoss):
-            y_pred = y_pred.sigmoid()
-        weights = self._row_weights(y_true, X)
-        if weights is None:
-            return criterion(y_pred, y_true)
+        weights = self._class_weight_by_row(y_true)
+        arguments = _as_expected_by(criterion, y_pred, y_true)
         reduction = getattr(criterion, "reduction", "mean")
+        if reduction != "none" and (given := _sample_weight_in(X)) is not None:
+            weights = given if weights is None else given * weights
+        if weights is None:
+            return criterion(*arguments)
         unreduced = copy.copy(criterion)
         unreduced.reduction = "none"
-        losses = unreduced(y_pred, y_true)
+        losses = unreduced(*arguments)
         if not losses.ndim:
             raise ValueError(
                 f"sample_weight and class_weight need each row's loss, but {self.criterion!r} gave "
                 "one number. Make it return a loss for each row, or leave the weights out."
             )
-        return reduce(losses.reshape(len(weights), -1).mean(dim=1) * weights, reduction)
+        losses = _weigh_rows(losses, weights)
+        return losses.sum() / len(losses) if reduction == "batchmean" else reduce(losses, reduction)
 
     def train_step_single(self, batch: Batch, **fit_params: Any) -> dict[str, Any]:
         """Add one batch's gradients to the parameters', and return its `loss` and `y_pred`."""
@@ -117,7 +120,7 @@ class SkorchSteps(Components):
         was_training = self.module_.training
         self._set_mode(training)
         try:
-            with torch.set_grad_enabled(training), full_float32(self._module_device()):
+            with torch.set_grad_enabled(training), full_float32(self.device_):
                 return self.infer(batch[0])
         finally:
             self._set_mode(was_training)
@@ -127,7 +130,7 @@ class SkorchSteps(Components):
 
     def _seed_dropout(self, seed: int) -> torch.Generator:
         """Give the modules a generator of their own, on their device."""
-        generator = torch.Generator(self._module_device()).manual_seed(seed)
+        generator = torch.Generator(self.device_).manual_seed(seed)
         for module in self._attributes_of_type(nn.Module).values():
             seed_dropout(module, generator)
         return generator
@@ -148,7 +151,10 @@ class SkorchSteps(Components):
         inputs, targets = batch
         y_pred = self.infer(inputs, **fit_params)
         loss = self.get_loss(y_pred, targets, X=inputs, training=training)
-        return {"loss": loss.mean() if loss.ndim else loss, "y_pred": y_pred}
+        if loss.ndim:
+            weights = _sample_weight_in(inputs)
+            loss = (loss if weights is None else _weigh_rows(loss, weights)).mean()
+        return {"loss": loss, "y_pred": y_pred}
 
     def _finish_gradients(self, batch: Batch) -> None:
         if self.max_grad_norm is not None:
@@ -157,14 +163,16 @@ class SkorchSteps(Components):
         named = TeeGenerator(self.get_all_learnable_params())
         self.notify("on_grad_computed", named_parameters=named, batch=batch, training=True)
 
-    def _row_weights(self, y_true: Tensor, X: Any) -> Tensor | None:
-        weights = X.get("sample_weight") if isinstance(X, Mapping) else None
-        if self.class_weight is None or self.criterion == "auto":
-            return weights
-        # Our own criterion weighs the classes itself.
-        by_class = self.criterion_.sktext_class_weight
-        by_class = by_class[y_true] if y_true.ndim == 1 else y_true @ by_class
-        return by_class if weights is None else by_class * weights
+    def _class_weight_by_row(self, y_true: Tensor) -> Tensor | None:
+        """Our own criterion weighs the classes itself."""
+        if self.class_weight is None or isinstance(self.criterion_, CrossEntropy):
+            return None
+        weights = self._live_class_weight
+        return weights[y_true] if y_true.ndim == 1 else y_true @ weights
+
+    @cached_property
+    def _live_class_weight(self) -> Tensor:
+        return torch.tensor(self.class_weight_, dtype=torch.float32, device=self.device_)
 
     def _set_mode(self, training: bool) -> None:
         if self.module_.training != training:
@@ -173,6 +181,25 @@ class SkorchSteps(Components):
 
     def _trains_in_bfloat16(self, device: torch.device) -> bool:
         return self.precision == "auto" and has_fast_bfloat16(device)
+
+
+def _as_expected_by(criterion: nn.Module, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    if isinstance(criterion, nn.BCELoss):
+        return logits.sigmoid(), targets
+    if isinstance(criterion, nn.NLLLoss) and targets.ndim == 2:
+        raise ValueError("NLLLoss cannot learn soft targets. Use CrossEntropyLoss or KLDivLoss.")
+    if isinstance(criterion, nn.KLDivLoss) and targets.ndim == 1:
+        targets = F.one_hot(targets, logits.shape[1]).float()
+    takes_logs = isinstance(criterion, nn.NLLLoss | nn.KLDivLoss)
+    return logits.log_softmax(dim=1) if takes_logs else logits, targets
+
+
+def _sample_weight_in(inputs: Any) -> Tensor | None:
+    return inputs.get("sample_weight") if isinstance(inputs, Mapping) else None
+
+
+def _weigh_rows(losses: Tensor, weights: Tensor) -> Tensor:
+    return losses * weights.view(-1, *[1] * (losses.ndim - 1))
 
 
 def overrides(owner: object, base: type, name: str) -> bool:

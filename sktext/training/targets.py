@@ -1,7 +1,7 @@
 """What a network learns to give for each row."""
 
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ class Targets:
     codes: np.ndarray
     weights: np.ndarray
     soft: np.ndarray | None
+    is_weighted: bool
 
     @classmethod
     def check(
@@ -29,11 +30,12 @@ class Targets:
         soft_targets: Any = None,
     ) -> Self:
         soft = None if soft_targets is None else _check_soft(soft_targets, codec, len(codes))
-        return cls(codec, codes, check_sample_weight(sample_weight, len(codes)), soft)
+        weights = check_sample_weight(sample_weight, len(codes))
+        return cls(codec, codes, weights, soft, sample_weight is not None)
 
     def take(self, rows: np.ndarray) -> Self:
         soft = None if self.soft is None else self.soft[rows]
-        return type(self)(self.codec, self.codes[rows], self.weights[rows], soft)
+        return replace(self, codes=self.codes[rows], weights=self.weights[rows], soft=soft)
 
     def label(self, inputs: Inputs) -> EncodedDataset:
         def floats(values: np.ndarray) -> torch.Tensor:
@@ -41,7 +43,7 @@ class Targets:
 
         codes = torch.tensor(self.codes, device=inputs.device)
         targets = codes if self.soft is None else floats(self.soft)
-        weights = None if (self.weights == 1).all() else floats(self.weights / self.weights.mean())
+        weights = floats(self.weights / self.weights.mean()) if self.is_weighted else None
         return EncodedDataset(inputs, self.codec.decode(self.codes), codes, targets, weights)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sktext.training.accelerators.choice import may_replay, replay_graphs, use_rowwise_updates
+from sktext.training.accelerators.choice import Accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
 from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
-from sktext.training.progress import epoch_bar, print_epoch
+from sktext.training.progress import epoch_bar, print_epoch, print_resuming
 from sktext.training.schedule import Schedule
 from sktext.training.scores import score_logits
 from sktext.training.state import FitState
@@ -46,6 +46,7 @@ class Trainer:
         self._module = net._all_modules()
         self._weights = dict(self._module.named_parameters())
         self._generator = net._seed_dropout(state.dropout_seed)
+        self._accelerators = Accelerators(net, train, schedule.batch_size, self._generator)
         self._replay: Callable[[Rows], dict[str, Any]] | None = None
         # Reading a loss waits for the device, so it is put off unless someone is watching.
         self._is_watched = net._customises(*_SEE_BATCHES)
@@ -56,7 +57,9 @@ class Trainer:
         net = self.net
         net.notify("on_train_begin", X=X, y=y)
         self._resume()
-        self._replay = replay_graphs(net, self.train, self._generator)
+        if net.history and not self.state.step and self.schedule.stops_early:
+            # A warm start must not end with worse weights than it began with.
+            self._validate(ends_epoch=False)
         try:
             with suppress(StopTraining):
                 while self._has_more_to_do():
@@ -74,6 +77,7 @@ class Trainer:
             if saved["state"]["step"] % self.schedule.steps_per_epoch:
                 self.net.notify("on_epoch_begin", **self._datasets)
             self.state = self.checkpoint.restore(saved, self.net, self._generator)
+            print_resuming(self.state.step, self.net.verbose)
         self.net.resumed_from_step_ = self.state.step
 
     def _has_more_to_do(self) -> bool:
@@ -91,10 +95,8 @@ class Trainer:
         position = self.state.step % self.schedule.steps_per_epoch
         if not position:
             net.notify("on_epoch_begin", **self._datasets)
-        # Anew at each epoch, since a callback may have put a hook on the module.
-        use_rowwise_updates(net, self.train, self.schedule.batch_size)
-        self._replay = self._replay if may_replay(net) else None
-        is_whole = self._train(position)
+        with self._accelerators.for_epoch() as self._replay:
+            is_whole = self._train(position)
         self._read_losses()
         trained = [batch for batch in net.history[-1]["batches"] if "train_loss" in batch]
         sizes = [batch["train_batch_size"] for batch in trained]
@@ -204,7 +206,7 @@ class Trainer:
         if state.step == state.last_validated:
             return
         state.last_validated = state.step
-        if schedule.validations_per_epoch > 1:
+        if schedule.validations_per_epoch > 1 and state.step:
             history[-1].setdefault("validations", []).append({"step": state.step, **scores})
         if schedule.stops_early:
             error = scores[schedule.monitor] * (-1 if schedule.monitor == "valid_acc" else 1)
@@ -249,7 +251,7 @@ class Trainer:
         if state.best_weights:
             self._module.load_state_dict(state.best_weights)
         else:
-            state.swap_average(self._weights)
+            state.load_average(self._weights)
         net.best_epoch_ = state.best_epoch or len(net.history)
         net._live_accumulation = Accumulation()
         self._module.zero_grad()

@@ -64,3 +64,23 @@ def test_a_reader_that_has_had_enough_is_no_failure(start):
         process.stdout.close()
         assert len(process.stderr.readlines()) == 1
     assert process.returncode == 0
+
+
+def test_a_killed_network_resumes_and_gives_the_model_of_an_unbroken_run(sktext):
+    train = "train data.csv -m textcnn --set clf__max_epochs=4 --set clf__device=cpu --out"
+    setup = """if True:
+        import os, signal
+        from sktext.training.trainer import Trainer
+        step = Trainer._step
+        def fatal(trainer, batches):
+            if trainer.state.step == 10:
+                os.kill(os.getpid(), signal.SIGKILL)
+            step(trainer, batches)
+        Trainer._step = fatal"""
+    arguments = f"{train} resumed --checkpoint progress"
+    killed = subprocess.run([sys.executable, "-c", f"{setup}\n{COMMAND}", *arguments.split()])
+    assert killed.returncode == -signal.SIGKILL
+    assert "Resuming after step 8" in sktext(arguments).err
+    sktext(f"{train} unbroken")
+    assert sktext("predict resumed data.csv").out == sktext("predict unbroken data.csv").out
+    assert list(Path("progress").iterdir()) == []

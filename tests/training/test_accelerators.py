@@ -1,5 +1,6 @@
 """The accelerators give what the plain ways do, and step aside for the user's hooks."""
 
+import copy
 import gc
 import weakref
 from collections import Counter
@@ -170,6 +171,19 @@ def test_nor_is_a_step_with_a_torch_hook_an_own_loss_or_accumulation(recorder):
     assert recorder.n_replays == 0
     train(criterion=nn.CrossEntropyLoss, optimizer=torch.optim.Adam)
     assert recorder.n_replays > 20
+
+
+@pytest.mark.parametrize("change", ["nothing", "dropout", "moments"])
+def test_steps_are_recorded_again_if_a_callback_changes_what_they_fixed(change, recorder):
+    class Changes(callbacks.Callback):
+        def on_epoch_end(self, net, **_):
+            if change == "dropout":
+                net.module_.embedding.dropout.rate /= 2
+            elif change == "moments":
+                net.optimizer_.load_state_dict(copy.deepcopy(net.optimizer_.state_dict()))
+
+    train(callbacks=[Changes], max_epochs=3)
+    assert len(recorder.optimizers) == (1 if change == "nothing" else 3)
 
 
 def test_the_graphs_are_few(recorder, monkeypatch):

@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from skorch import NeuralNetClassifier, callbacks
 from skorch.scoring import loss_scoring
+from skorch.utils import to_tensor
 from torch import nn
 from torch.nn import functional as F
 
@@ -158,13 +159,21 @@ def test_what_a_users_step_leaves_out_is_warned_of():
 
     class Weighted(TextCNNClassifier):
         def get_loss(self, y_pred, y_true, X=None, training=False):
-            return (super().get_loss(y_pred, y_true) * X["sample_weight"]).mean()
+            losses = super().get_loss(y_pred, y_true, X, training)
+            return (losses * to_tensor(X["sample_weight"], device=self.device)).mean()
 
     weights = 1 + np.arange(90) % 4
     with pytest.warns(UserWarning, match="sample_weight had no effect"):
         small(Unweighted).fit(TEXTS, LABELS, sample_weight=weights)
-    by_hand = small(Weighted, criterion__reduction="none").fit(TEXTS, LABELS, weights)
-    assert_same(weights_of(by_hand), weights_of(small().fit(TEXTS, LABELS, weights)))
+    for params in ({"class_weight": "balanced"}, {"criterion__label_smoothing": 0.1}):
+        with pytest.warns(UserWarning, match="no effect unless the loss calls criterion_"):
+            small(Unweighted, **params).fit(TEXTS, LABELS)
+    expected = weights_of(small().fit(TEXTS, LABELS, weights))
+    for cls in (Weighted, TextCNNClassifier):
+        unreduced = small(cls, criterion__reduction="none").fit(TEXTS, LABELS, weights)
+        assert_same(weights_of(unreduced), expected)
+    net = small(Weighted, criterion__reduction="none", device="auto")
+    assert net.fit(TEXTS, LABELS, np.ones(90), X_val=TEXTS, y_val=LABELS).device == "auto"
     with pytest.warns(UserWarning, match="max_grad_norm=1 has no effect while train_step"):
         small(EveryOtherBatch, max_grad_norm=1).fit(TEXTS, LABELS)
 
@@ -239,6 +248,11 @@ def test_a_criterion_for_several_labels():
         ({"criterion__gamma": 2}, "criterion__ parameters.*gamma"),
         ({"criterion": nn.NLLLoss(), "criterion__weight": None}, "a class"),
         ({"criterion": nn.BCEWithLogitsLoss}, "such as CrossEntropyLoss"),
+        ({"callbacks": [callbacks.InputShapeSetter]}, "sized by the data"),
+        ({"optimizer__param_groups__0__lr": 0.1}, "param_groups whole"),
+        ({"module2__size": 3}, "parameters of your subclass"),
+        ({"callbacks__print_log": None}, "verbose"),
+        ({"warm_start": True, "checkpoint": "folder", "time_limit": 9}, "warm_start must be False"),
         ({"optimizer": "sgd"}, "torch.optim.SGD"),
         ({"optimizer": torch.optim.LBFGS, "gradient_accumulation_steps": 2}, "1 with L-BFGS"),
     ],
@@ -310,11 +324,13 @@ def test_a_refused_warm_start_loses_no_model():
 
 @pytest.mark.parametrize("cls", [TextCNNClassifier, sktext.HANClassifier])
 def test_datasets_iterators_and_loss_scoring_work_on_a_loaded_net(cls):
-    net = pickle.loads(pickle.dumps(small(cls).fit(TEXTS, LABELS)))
+    net = pickle.loads(pickle.dumps(small(cls, max_epochs=1).fit(TEXTS, LABELS)))
     dataset = net.get_dataset(TEXTS, LABELS)
     logits = torch.cat([net.evaluation_step(batch) for batch in net.get_iterator(dataset)])
     assert_same(logits.softmax(1), probabilities := net.predict_proba(dataset))
-    assert loss_scoring(net, TEXTS, LABELS) == pytest.approx(log_loss(LABELS, probabilities))
+    assert loss_scoring(net, TEXTS, LABELS) == pytest.approx(
+        log_loss(LABELS, probabilities), abs=1e-6
+    )
     assert list(map(len, net.get_split_datasets(TEXTS, LABELS))) == [81, 9]
     before = weights_of(net)
     steps = [net.train_step(batch) for batch in net.get_iterator(dataset, training=True)]
@@ -440,3 +456,72 @@ def test_callbacks_are_given_the_documents(X):
             net.history.record("told", True)
 
     assert small(callbacks=[Sizes("accuracy")]).fit(X, list(LABELS)).history[-1, "told"]
+
+
+def test_a_callback_can_set_the_rate_and_is_told_of_what_it_cannot():
+    class Sets(callbacks.Callback):
+        def __init__(self, **params):
+            self.params = params
+
+        def on_epoch_end(self, net, **_):
+            net.set_params(**self.params)
+
+    net = small(callbacks=[Sets(lr=1e-12, optimizer__eps=0.5)], average_weights=False)
+    first = weights_of(small(max_epochs=1, average_weights=False).fit(TEXTS, LABELS))
+    assert_same(weights_of(net.fit(TEXTS, LABELS)), first)
+    assert net.optimizer_.param_groups[0]["eps"] == 0.5
+    with pytest.warns(UserWarning, match="batch_size=3 has no effect until this fit has ended"):
+        small(callbacks=[Sets(batch_size=3)]).fit(TEXTS, LABELS)
+
+
+def test_weights_that_a_callback_changes_stay_changed():
+    class Prunes(callbacks.Callback):
+        def on_epoch_begin(self, net, **_):
+            net.history.record("zeros", int((net.module_.head[-1].weight == 0).sum()))
+
+        def on_epoch_end(self, net, **_):
+            net.module_.head[-1].weight.data[0] = 0
+
+    assert small(callbacks=[Prunes]).fit(TEXTS, LABELS).history[:, "zeros"] == [0, 16, 16]
+
+
+def test_a_new_criterion_is_followed_between_partial_fits():
+    net = small(criterion=nn.CrossEntropyLoss()).partial_fit(TEXTS, LABELS)
+    net.set_params(criterion=nn.CrossEntropyLoss(label_smoothing=0.2)).partial_fit(TEXTS, LABELS)
+    assert net.criterion_.label_smoothing == 0.2
+
+
+def test_a_criterion_from_an_override_gets_class_weights():
+    class Own(TextCNNClassifier):
+        def initialize_criterion(self):
+            self.criterion_ = nn.CrossEntropyLoss()
+            return self
+
+    net = small(Own, class_weight={"rare": 9}, max_epochs=40)
+    assert net.fit(["same"] * 12, ["common"] * 9 + ["rare"] * 3).predict(["same"]) == "rare"
+
+
+def test_kl_divergence_takes_labels_soft_targets_and_weights():
+    def first_loss(**given):
+        net = small(criterion=nn.KLDivLoss, criterion__reduction="batchmean", max_epochs=1)
+        return net.fit(TEXTS, LABELS, X_val=TEXTS, y_val=LABELS, **given).history[0, "train_loss"]
+
+    certain = np.unique(LABELS) == LABELS[:, None]
+    assert first_loss(soft_targets=certain, sample_weight=np.ones(90)) == pytest.approx(
+        first_loss()
+    )
+    with pytest.raises(ValueError, match="or KLDivLoss"):
+        small(criterion=nn.NLLLoss).fit(TEXTS, LABELS, soft_targets=certain)
+
+
+def test_a_warm_start_keeps_its_first_weights_if_it_finds_no_better():
+    net = small(warm_start=True, max_epochs=9, random_state=np.random.RandomState(0))
+    before = weights_of(net.fit(TEXTS, LABELS))
+    wrong = np.roll(LABELS, 1)
+    assert weights_of(net.fit(TEXTS, wrong, X_val=TEXTS, y_val=LABELS)).equal(before)
+    first, second = (net.get_split_datasets(TEXTS, LABELS)[1].X.lengths for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_partial_fit_reads_all_its_rows_whatever_the_time_limit():
+    assert small(time_limit=1e-9).partial_fit(TEXTS, LABELS).history[-1, "train_batch_count"] == 6

@@ -1,6 +1,8 @@
 """Schedules, accumulation, validation within an epoch, soft targets and resuming."""
 
 import pickle
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from sktext import TextCNNClassifier, Word2VecEmbedder
 from sktext.training import checkpoints
 from sktext.training.accelerators import rowwise
 from sktext.training.trainer import Trainer
-from tests.support import assert_same, make_corpus, make_multilabel_corpus, make_small
+from tests.support import assert_same, make_corpus, make_multilabel_corpus, make_small, shrink
 
 TEXTS, LABELS = make_corpus(90)
 NOISE = np.random.default_rng(0).permutation(LABELS)
@@ -130,17 +132,23 @@ class Killed(BaseException):
     pass
 
 
-def kill(net, at_step, X=TEXTS, y=LABELS):
+@contextmanager
+def killed_at(n_steps):
     step = Trainer._step
 
     def fatal(trainer, batches):
-        if trainer.state.step == at_step:
+        if trainer.state.step == n_steps:
             raise Killed
         step(trainer, batches)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
         patch.setattr(Trainer, "_step", fatal)
-        clone(net).fit(X, y)
+        yield
+
+
+def kill(net, at_step, X=TEXTS):
+    with killed_at(at_step):
+        clone(net).fit(X, LABELS)
 
 
 def scores(net):
@@ -223,6 +231,8 @@ def test_a_fit_with_no_seed_resumes(cls, tmp_path):
         ({"dropout": 0.1}, {}),
         ({"random_state": 1}, {}),
         ({"criterion__label_smoothing": 0.1}, {}),
+        ({"criterion": torch.nn.CrossEntropyLoss(torch.ones(3))}, {}),
+        ({"callbacks": [callbacks.LRScheduler("ExponentialLR", gamma=0.5)]}, {}),
         ({}, {"y": NOISE}),
         ({}, {"X": [TEXTS[3], *TEXTS[1:]]}),
         ({}, {"sample_weight": 1 + np.arange(90) % 2}),
@@ -234,6 +244,41 @@ def test_another_fits_checkpoint_is_neither_used_nor_lost(params, data, tmp_path
     with pytest.warns(UserWarning, match="checkpoint of other data or settings"):
         other = clone(net).set_params(**params).fit(**{"X": TEXTS, "y": LABELS} | data)
     assert (other.resumed_from_step_, net.fit(TEXTS, LABELS).resumed_from_step_) == (0, 12)
+
+
+def test_nor_is_one_that_differs_only_deep_inside(tmp_path):
+    documents = Word2VecEmbedder(6, epochs=1).fit_transform(TEXTS)
+    swapped = [text.replace("bank", "goal") for text in VALID["X_val"]]
+
+    def fit(gamma=0.9, class_weight=1.0, token_weight=1.0, **given):
+        net = small(checkpoint=tmp_path, time_limit=1e-9)
+        net.set_params(criterion=torch.nn.CrossEntropyLoss(torch.tensor([1, 1, class_weight])))
+        net.set_params(callbacks=[callbacks.LRScheduler("ExponentialLR", gamma=gamma)])
+        weights = np.full(len(documents.tokens.ids), token_weight, np.float32)
+        X = TEXTS if given else replace(documents, weights=weights)
+        return net.fit(X, LABELS, **given).resumed_from_step_
+
+    assert [fit(), fit()] == [0, 1]
+    with pytest.warns(UserWarning, match="other data or settings"):
+        others = [fit(gamma=0.5), fit(class_weight=2.0), fit(token_weight=2.0), fit(**VALID)]
+        assert [*others, fit(**VALID | {"X_val": swapped}), fit(**VALID)] == [0, 0, 0, 0, 0, 1]
+
+
+def test_a_killed_warm_start_resumes_only_from_the_same_model(tmp_path):
+    net = small(warm_start=True, early_stopping=False, checkpoint=tmp_path)
+    saved, other = (pickle.dumps(clone(net).fit(TEXTS, y)) for y in (LABELS, NOISE))
+    with killed_at(14):
+        pickle.loads(saved).fit(TEXTS, LABELS)
+    with pytest.warns(UserWarning, match="other data or settings"):
+        assert pickle.loads(other).fit(TEXTS, LABELS).resumed_from_step_ == 0
+    assert pickle.loads(saved).fit(TEXTS, LABELS).resumed_from_step_ == 12
+
+
+def test_soft_targets_pass_through_a_pipeline_that_repeats_rows():
+    soft = pd.DataFrame({"yes": [0.7] * 12, "no": 0.3})
+    model = shrink(sktext.make_recipe("d2v-lenet", d2v__lam=1.0), max_epochs=30, dropout=0.0)
+    model.fit(TEXTS[:12], ["yes"] * 12, clf__soft_targets=soft)
+    assert model.predict_proba(TEXTS[:12])[:, 1].mean() == pytest.approx(0.7, abs=0.05)
 
 
 def test_a_damaged_checkpoint_or_a_bad_folder_is_explained(tmp_path):

@@ -22,6 +22,7 @@ _WARM_UP_STEPS = 3
 _MOST_GRAPHS = 128
 # CUDA allows one capture at a time in a process.
 _CAPTURING = threading.Lock()
+_STREAMS = threading.local()
 
 
 class GraphedSteps:
@@ -117,7 +118,10 @@ class CudaRecorder:
     def __init__(self, device: torch.device, generator: torch.Generator) -> None:
         self.device = device
         self._generator = generator
-        self._stream = torch.cuda.Stream(device)
+        # One for each thread, since cuBLAS keeps a workspace for every stream that it has seen.
+        if device not in vars(_STREAMS).setdefault("by_device", {}):
+            _STREAMS.by_device[device] = torch.cuda.Stream(device)
+        self._stream = _STREAMS.by_device[device]
         self._pool = torch.cuda.graph_pool_handle()
 
     def warm_up(self, step: Callable[[], Outputs]) -> Outputs:
