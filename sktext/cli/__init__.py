@@ -39,7 +39,7 @@ def _root(
 @contextmanager
 def _exit_on_signals() -> Iterator[None]:
     """Unwind on a request to stop, so that a half-written file is removed."""
-    names = ("SIGTERM", "SIGHUP") * (threading.current_thread() is threading.main_thread())
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     # One that the caller handles or ignores, as nohup does, is left to it.
     numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]

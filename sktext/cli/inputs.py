@@ -55,7 +55,7 @@ class Source:
         if not self._texts:
             if isinstance(sys.stdin, io.TextIOWrapper):
                 sys.stdin.reconfigure(
-                    encoding=reading.encoding, errors=reading.errors, newline=None
+                    encoding=reading.encoding, errors=reading.errors, newline="\n"
                 )
             lines = read_lines(sys.stdin, name)
         rows = (Row(f"line {number}", [line]) for number, line in lines)

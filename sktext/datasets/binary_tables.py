@@ -8,12 +8,12 @@ from typing import Any
 
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.headers import table_from_grid
-from sktext.datasets.tables import ReadOptions, Row, Table
+from sktext.datasets.tables import ReadOptions, Row, Table, cell_text
 from sktext.system.extras import require_extra
 
 # A sheet is read whole, and a small archive can unpack to any size.
 _MAX_WORKBOOK_BYTES = 2**30
-_MAX_SPARSE_AREA = 20_000_000
+_MAX_SPARSE_AREA, _MAX_AREA_A_FILLED_CELL = 20_000_000, 100
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
@@ -36,13 +36,15 @@ def read_xlsx(path: Path, options: ReadOptions) -> Table:
     # A page of notes has no column of texts.
     given = options.named().get("text") or [*options.remembered.get("text", [])]
     texts = {*map(column_key, given), *(key for key in ROLES if ROLES[key] == "text")}
-    wide = [name for name in names if len(tables[name].columns) > options.labelled] or names
+    n_needed = 2 if options.labelled else 1
+    wide = [name for name in names if len(tables[name].columns) >= n_needed] or names
     found = [name for name in wide if texts & set(map(column_key, tables[name].columns))] or wide
     if len(found) != 1:
         raise ValueError(
             f"{path} has the sheets {filled}. Choose one with --sheet (sheet= in Python)."
         )
-    tables[found[0]].choices += [f"sheet: {found[0]!r}"] * (len(sheets) > 1)
+    if len(sheets) > 1:
+        tables[found[0]].choices.append(f"sheet: {found[0]!r}")
     return tables[found[0]]
 
 
@@ -57,11 +59,11 @@ def _check_size(path: Path) -> None:
                 count, right = count + 1, max(right, (len(cell[1]), cell[1], cell[2]))
                 bottom = max(bottom, (int(cell[2]), cell[1], cell[2]))
             width = sum((letter - 64) * 26**n for n, letter in enumerate(right[1][::-1]))
-            if width * bottom[0] > max(_MAX_SPARSE_AREA, 100 * count):
-                far = " and ".join({b"".join(end[1:]).decode(): 0 for end in (right, bottom)})
+            if width * bottom[0] > max(_MAX_SPARSE_AREA, _MAX_AREA_A_FILLED_CELL * count):
+                far = b" and ".join(dict.fromkeys([b"".join(right[1:]), b"".join(bottom[1:])]))
                 raise ValueError(
-                    f"{path}: {Path(part).stem} is nearly empty, but reaches as far as {far}. "
-                    "Delete the stray cell that lies outside the table."
+                    f"{path}: {Path(part).stem} is nearly empty, but reaches as far as "
+                    f"{far.decode()}. Delete the stray cell that lies outside the table."
                 )
 
 
@@ -70,7 +72,7 @@ def _rows(sheet: Any) -> Iterator[Row]:
     # A cell that is merged down several rows stands in each that has cells of its own.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
         for cells in grid[top + 1 : bottom + 1]:
-            if cells.count("") < len(cells) > column:
+            if column < len(cells) and any(map(cell_text, cells)):
                 cells[column] = grid[top][column]
     for number, cells in enumerate(grid, start=1):
         cells = [re.sub("\r\n?", "\n", c) if type(c) is str and "\r" in c else c for c in cells]

@@ -17,11 +17,15 @@ _NAMES = {
     "title": "title headline 标题 標題",
 }
 ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
-# Beside other columns, these are too often not the text.
-LONE_NAMES = {*ROLES, "reviews", "comments", "feedback", "description", "反馈", "描述"}
+# Beside other columns, some of these are too often not the text.
+LONE_NAMES = {*_NAMES["text"].split(), *_NAMES["title"].split()}
+LONE_NAMES |= {"reviews", "comments", "feedback", "description", "反馈", "描述"}
 PREFIX = "__label__"
 FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
+_NAMES_TO_LIST = 40
+_SHARE_OF_FLAGS = 0.9  # not all, so that a stray value is reported and not its column lost
+_ROWS_TO_DOUBT_A_LABEL = 20
 
 
 def column_key(name: str) -> str:
@@ -37,10 +41,15 @@ class Layout:
     def __init__(self, table: Table, options: ReadOptions, name: str) -> None:
         self._table, self._name, self._free = table, name, list(range(len(table.columns)))
         named, remembered, names = options.named(), options.remembered, table.columns
-        self._listed = ", ".join(map(reprlib.repr, names[:40])) + " ..." * (len(names) > 40)
+        self._listed = ", ".join(map(reprlib.repr, names[:_NAMES_TO_LIST]))
+        if options.labelled and len(names) == 1 and "label" not in named:
+            raise ValueError(
+                f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
+                "has a label, say what follows it with --delimiter (delimiter= in Python): space."
+            )
         self.roles = roles = {role: list(map(self._take, of)) for role, of in named.items()}
         for role in ("text", "title", "label"):
-            if role != "label" and named.get(role, [])[1:]:
+            if role != "label" and len(named.get(role, [])) > 1:
                 raise self._error(role, f"is given {named[role]} as its {role}, not one column")
             usual = remembered.get(role, []) if remembered.get("all", names) == names else []
             if role not in roles and usual and all(self._find(n, self._free) for n in usual):
@@ -48,17 +57,8 @@ class Layout:
         is_label_known = "label" in roles
         for role in ("text", "title", "label"):
             roles[role] = roles.get(role) or self._by_name(role, options.labelled)
-        if options.labelled and len(names) == 1:
-            raise ValueError(
-                f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
-                "has a label, say what follows it with --delimiter (delimiter= in Python): space."
-            )
-        if (text := next(iter(roles["text"]), None)) is None:
-            roles["text"] = [self._guess_text(options)]
-        elif self._free and not ("text" in named or roles["title"] or self._has_words(text)):
-            for rival in filter(self._has_words, self._free):
-                problem = f"has no words in {names[text]!r}, but some in {names[rival]!r}"
-                raise self._error("text", problem)
+        if "text" not in named:
+            roles["text"] = [self._choose_text(options)]
         roles["label"] = self._check_labels(is_label_known, options) if options.labelled else []
 
     def _find(self, asked: str, among: Iterable[int]) -> list[int]:
@@ -87,31 +87,46 @@ class Layout:
         self._free = [c for c in self._free if c not in found]
         return found
 
+    def _choose_text(self, options: ReadOptions) -> int:
+        """The column of a usual name, or else the title's, unless the words are in another."""
+        names, titles = self._table.columns, self.roles["title"]
+        if not (found := self.roles["text"] or titles):
+            self._free.remove(text := self._guess_text(options))
+            return text
+        wordless = NUMBER if column_key(names[found[0]]) == "text" else _CODE
+        if found is titles or self._holds_only(wordless, found[0]):
+            for rival in self._free:
+                is_longer = self._size(rival) > sum(map(self._size, titles))
+                if is_longer and not self._holds_only(wordless, rival):
+                    choices = f"{names[found[0]]!r} and {names[rival]!r}"
+                    raise self._error("text", f"has {choices}, and neither is clearly the text")
+        return found.pop()
+
     def _guess_text(self, options: ReadOptions) -> int:
-        names, has_header, free = self._table.columns, self._table.has_header, self._free
-        if titles := self.roles["title"]:
-            if any(self._size(column) > self._size(titles[0]) for column in free):
-                raise self._error("text", "has titles, but no column that is clearly the text")
-            return titles.pop()
-        found = list(filter(self._has_words, free)) if names[1:] else free[:]
-        if found[1:] and (has_header or not options.labelled):
-            found = [c for c in found if not all(map(_CODE.fullmatch, self._values(c)))]
-        if not has_header and len(free) == 2 and (options.labelled or found[1:]):
+        names, free = self._table.columns, self._free
+        may_be_data = self._table.has_header and not options.header
+        if len(names) == 1 and free:
+            if may_be_data and column_key(names[0]) not in LONE_NAMES:
+                warnings.warn(
+                    f"The first row of {self._name}, {self._listed}, is taken as its header. If "
+                    "it is a text, pass --no-header (header=False in Python).",
+                    stacklevel=2,
+                )
+            return free[0]
+        # An empty column may be the text, so it keeps another from being taken for it.
+        found = [c for c in free if not (self._size(c) and self._holds_only(NUMBER, c))]
+        is_labelled_pair = options.labelled and not self._table.has_header and len(free) > 1
+        if len(found) > 1 and not is_labelled_pair:
+            found = [c for c in found if not (self._size(c) and self._holds_only(_CODE, c))]
+        if not self._table.has_header and len(free) == 2 and (options.labelled or len(found) > 1):
             # Of a text and a label, the text varies more. Beside an id, it is the longer too.
             rivals = [c for c in free if not next(self._values(c), "").startswith(PREFIX)] or free
             text = max(rivals, key=lambda c: (len({*self._values(c)}), c in found, self._size(c)))
             is_sure = options.labelled or text == max(rivals, key=self._size)
             found = [text] if is_sure and text in found else []
-        is_doubtful = has_header and not options.header
-        if len(found) != 1 or (is_doubtful and free[1:] and any(map(_CODE.fullmatch, names))):
+        has_odd_names = may_be_data and len(free) > 1 and any(map(_CODE.fullmatch, names))
+        if len(found) != 1 or has_odd_names or not self._size(found[0]):
             raise self._error("text", "has no column that is clearly the text")
-        if is_doubtful and not (names[1:] or column_key(names[0]) in LONE_NAMES):
-            warnings.warn(
-                f"The first row of {self._name}, {self._listed}, is taken as its header. If it "
-                "is a text, pass --no-header (header=False in Python).",
-                stacklevel=2,
-            )
-        free.remove(found[0])
         return found[0]
 
     def _check_labels(self, is_known: bool, options: ReadOptions) -> list[int]:
@@ -119,21 +134,26 @@ class Layout:
         if not labels and len(free) == 1 and not self._table.has_header:
             counts = Counter(self._values(free[0]))
             lone = [place for place, count in enumerate(counts.values()) if count == 1]
-            if counts.total() > 20 and lone == [0] and options.header is None:
+            if counts.total() > _ROWS_TO_DOUBT_A_LABEL and lone == [0] and options.header is None:
                 warnings.warn(
                     f"No other row of {self._name} has the first row's label. If that row is a "
                     "header, pass --header and --label-column (header=, label_column= in Python).",
                     stacklevel=2,
                 )
             return free
-        if not labels and len(labels := list(filter(self._are_flags, free))) < 2:
-            raise self._error("label", "has no column that is clearly the label")
-        if labels[1:] and not all(self._are_flags(c) for c in labels if self._has_words(c)):
-            raise self._error("label", "is given several label columns, not all of 0 and 1")
-        # A column named "topic" or "tag" may be just one of several 0/1 columns.
-        is_sure = is_known or labels[1:] or self._find("label", labels)
-        if not is_sure and self._are_flags(labels[0]) and sum(map(self._are_flags, free)) > 1:
-            raise self._error("label", "has several 0/1 columns, of which one or all are labels")
+        if not labels:
+            labels = list(filter(self._are_flags, free))
+            may_be_ids = 0 in labels and list(self._values(0)) == ["0", "1"]
+            if len(labels) < 2 or may_be_ids or not (self._table.has_header or options.named()):
+                raise self._error("label", "has no column that is clearly the label")
+        elif len(labels) > 1:
+            if not all(self._are_flags(c) or self._holds_only(NUMBER, c) for c in labels):
+                raise self._error("label", "is given several label columns, not all of 0 and 1")
+        else:
+            # A column named "topic" or "tag" may be just one of several 0/1 columns.
+            is_sure = is_known or self._find("label", labels) or not self._are_flags(labels[0])
+            if not is_sure and sum(map(self._are_flags, free)) > 1:
+                raise self._error("label", "has several 0/1 columns, and one or all are labels")
         return labels
 
     def _values(self, column: int) -> Iterator[str]:
@@ -142,17 +162,16 @@ class Layout:
     def _size(self, column: int) -> int:
         return sum(len(value.encode(errors="replace")) for value in self._values(column))
 
-    def _has_words(self, column: int) -> bool:
-        return not all(map(NUMBER.fullmatch, self._values(column)))
+    def _holds_only(self, pattern: re.Pattern[str], column: int) -> bool:
+        return all(map(pattern.fullmatch, self._values(column)))
 
     def _are_flags(self, column: int) -> bool:
-        """Nearly all will do, so that a stray value is reported and not its column lost."""
         flags = [value.lower() in FLAGS for value in self._values(column)]
-        return sum(flags) > 0.9 * len(flags)
+        return sum(flags) > _SHARE_OF_FLAGS * len(flags)
 
     def _error(self, role: str, problem: str) -> ValueError:
         header = ", or pass --no-header (header=False) if the first row is data"
         return ValueError(
             f"{self._name} {problem}. Its columns are {self._listed}. Name one with "
-            f"--{role}-column ({role}_column= in Python){header * self._table.has_header}."
+            f"--{role}-column ({role}_column= in Python){header if self._table.has_header else ''}."
         )

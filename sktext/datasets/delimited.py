@@ -7,13 +7,14 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, islice
 from statistics import mode
-from typing import Any
+from typing import Any, NamedTuple
 
 from sktext.datasets.columns import PREFIX
 from sktext.datasets.headers import known_names, table_from_grid
 from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, Line, ReadOptions, Row, Table
 
-_LINES_TO_JUDGE_BY = 100
+_LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER = 100, 40
+_HALF, _NEARLY_ALL = 0.5, 0.9
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _FASTTEXT_LABEL = re.compile(rf"(?<!\S){PREFIX}(\S+)\s*")
 _QUOTED = r'[^"]*(?:""[^"]*)*'
@@ -29,47 +30,74 @@ def read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> 
     top = list(islice(lines, _LINES_TO_JUDGE_BY))
     lines, filled = chain(top, lines), [line for _, line in top if line.strip()] or [""]
     is_table = suffix in (".csv", ".tsv")
-
-    def merit(mark: str) -> tuple[bool, float]:
-        """Whether a delimiter gives a known header, and the share of rows of one width."""
-        rows = [row.cells for row in _split_rows(iter(top), mark, []) if any(row.cells)]
-        widths = Counter(len(cells) for cells in rows if cells[1:])
-        share = max(widths.values(), default=0) / max(len(rows), 1)
-        names = [len(known_names(cells, options)) * (len(cells) > 1) for cells in rows[:20]]
-        # A first word such as "Review," is no header of a file that isn't otherwise a table.
-        is_sure = is_table and any(count > 1 for count in names)
-        is_likely = any(names[:5]) and share > (0.5 if is_table else 0.9)
-        return is_sure or is_likely, share if share >= 0.5 else 0
-
-    mark = _WORDS.get(options.delimiter or "", options.delimiter or "")
-    if not mark and suffix == ".csv":
-        mark = max(",;\t|", key=merit)
-        mark = "," if known_names([filled[0].strip('" ')], options) and not merit(mark)[0] else mark
-    elif not mark:
-        marks = [m for m in "\t,;|" if merit(m)[0] or (m == "\t" and merit(m)[1])]
-        mark = marks[0] if marks else "\t" if is_table else "none"
-    has_names, share = merit(mark)
+    if options.delimiter:
+        trial = _try(_WORDS.get(options.delimiter, options.delimiter), top, is_table, options)
+    elif suffix == ".csv":
+        trials = [_try(mark, top, is_table, options) for mark in ",;\t|"]
+        trial = max(trials, key=lambda trial: (trial.has_header, trial.share))
+        if known_names([filled[0].strip('" ')], options) and not trial.has_header:
+            trial = trials[0]
+    else:
+        trials = [_try(mark, top, is_table, options) for mark in "\t,;|"]
+        trial = trials[0] if trials[0].share else max(trials, key=lambda trial: trial.has_header)
+        if not (is_table or trial.has_header or trial.share):
+            trial = _try("none", top, is_table, options)
     has_prefixes = 2 * sum(PREFIX in line for line in filled) >= len(filled)
-    # Commas in fastText's sentences may seem to part columns, unless one ends the label.
-    is_regular = share > (0.5 if mark == "\t" or mark in filled[0].partition(" ")[0] else 0.9)
-    is_declared = is_regular and (is_table or options.header or options.named())
-    if has_prefixes and (mark == "none" or not (options.delimiter or has_names or is_declared)):
+    if has_prefixes and _is_fasttext(trial, suffix, options):
         return Table(["text", "label"], (_fasttext_row(*n) for n in lines if n[1].strip()))
-    rows = _split_rows(lines, mark, top if mark == "\t" else [], has_names)
-    expect_header = is_table and mark != "\t" and PREFIX not in filled[0]
+    rows = _split_rows(lines, trial.mark, top if trial.mark == "\t" else [])
+    expect_header = is_table and trial.mark != "\t" and PREFIX not in filled[0]
     table = table_from_grid(rows, options, expect_header, is_list=not is_table)
     table.has_prefixes = has_prefixes
     return table
 
 
+class _Trial(NamedTuple):
+    """The first lines as one delimiter splits them."""
+
+    mark: str
+    rows: list[list[str]]
+    has_header: bool
+    share: float  # of the rows that have the usual width; 0 if under half
+
+
+def _try(mark: str, top: list[Line], is_table: bool, options: ReadOptions) -> _Trial:
+    rows = [row.cells for row in _split_rows(iter(top), mark, []) if any(row.cells)]
+    wide = [cells for cells in rows if len(cells) > 1]
+    share = max(Counter(map(len, wide)).values(), default=0) / max(len(rows), 1)
+    n_names = [len(known_names(cells, options)) for cells in wide[:_LINES_TO_A_HEADER]]
+    # A first word such as "Review," is no header of a file that isn't otherwise a table.
+    is_regular = share > (_HALF if is_table else _NEARLY_ALL)
+    has_header = (is_table and max(n_names, default=0) > 1) or (is_regular and any(n_names[:5]))
+    return _Trial(mark, rows, has_header, share if share >= _HALF else 0)
+
+
+def _is_fasttext(trial: _Trial, suffix: str, options: ReadOptions) -> bool:
+    """Whether lines that hold the prefix are fastText's, and not rows of a table."""
+    if options.delimiter or trial.has_header:
+        return trial.mark == "none"
+    labels = [cell for cells in trial.rows for cell in cells if PREFIX in cell]
+    if trial.share <= _HALF or len(labels) > len(trial.rows):
+        return True
+    if suffix == ".tsv" or options.header or options.named():
+        return False
+    if trial.share <= _NEARLY_ALL and all(" " in label for label in labels):
+        return True
+    has_words = [" " in label.strip() for label in labels]
+    if all(has_words):
+        raise ValueError(
+            f"{labels[0][:80]!r} could be one label, or fastText's label and words. Pass "
+            f"--delimiter {trial.mark!r} for a table, or none for fastText (delimiter= in Python)."
+        )
+    return suffix != ".csv" and not any(has_words)
+
+
 def _fasttext_row(number: int, line: str) -> Row:
     labels, text = _FASTTEXT_LABEL.findall(line), _FASTTEXT_LABEL.sub("", line)
-    return Row(f"line {number}", [text, labels if labels[1:] else "".join(labels)])
+    return Row(f"line {number}", [text, labels if len(labels) > 1 else "".join(labels)])
 
 
-def _split_rows(
-    lines: Iterator[Line], mark: str, top: list[Line], has_names: bool = False
-) -> Iterator[Row]:
+def _split_rows(lines: Iterator[Line], mark: str, top: list[Line]) -> Iterator[Row]:
     """Split lines into cells. Where csv finds a stray quote, it is text, and the line a row."""
     ahead: deque[Line] = deque()
 
@@ -92,7 +120,7 @@ def _split_rows(
                 )
             except _csv.Error:
                 cells = []
-            if not cells or (top and taken[1:] and _are_rows(taken, cells, top, has_names)):
+            if not cells or (top and taken[1:] and _are_rows(taken, cells, top)):
                 ahead.extendleft(reversed(taken[1:]))
                 m = re.escape(mark)
                 found = re.findall(rf'{m}(?: *"({_QUOTED})" *(?={m}|\Z)|([^{m}]*))', mark + line)
@@ -102,7 +130,7 @@ def _split_rows(
         yield Row(place, cells, fault)
 
 
-def _are_rows(lines: list[Line], cells: list[str], top: list[Line], has_names: bool) -> bool:
+def _are_rows(lines: list[Line], cells: list[str], top: list[Line]) -> bool:
     """Whether tab-separated lines whose quotes pair up are rows of a file that quotes nothing."""
     counts = [line.rstrip().count("\t") for _, line in top if '"' not in line and "\t" in line]
     n_tabs = mode(counts or [lines[0][1].rstrip().count("\t")])
@@ -112,13 +140,15 @@ def _are_rows(lines: list[Line], cells: list[str], top: list[Line], has_names: b
     # A program that quotes leaves no quote astray, and doubles those inside a cell.
     sample = "\n".join(line for _, line in top)
     unquoted = re.sub(rf'(?m)(?<![^\t\n])"{_QUOTED}(?:"(?=\t|$)|\Z)', "", sample)
-    if (is_astray := '"' in unquoted or len(cells) != n_tabs + 1) or '""' in sample:
-        return is_astray
+    if '"' in unquoted or len(cells) != n_tabs + 1:
+        return True
+    if '""' in sample:
+        return False
     # Between two rows, the quotes would hold a label or an id like those of other rows.
     inner = [p for c in cells if "\n" in c for p in re.split("[\t\n]", NUMBER.sub("0", c))[1:-1]]
     outer = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
     are_rows = bool({*filter(None, inner)} & {*re.split("[\t\n]", NUMBER.sub("0", outer))})
-    if has_names if are_rows else all(fits) and len(lines) > 2:
+    if are_rows or (all(fits) and len(lines) > 2):
         warnings.warn(
             f"Lines {lines[0][0]} to {lines[-1][0]} could be several rows, or one with a quoted "
             f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt.",

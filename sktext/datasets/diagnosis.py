@@ -66,4 +66,5 @@ def diagnose_corpus(corpus: pd.DataFrame) -> list[str]:
 
 def _examples(items: Iterable[str]) -> str:
     items = list(items)
-    return f"{len(items):,} ({', '.join(map(reprlib.repr, items[:4]))}{' ...' * (len(items) > 4)})"
+    shown = ", ".join(map(reprlib.repr, items[:4]))
+    return f"{len(items):,} ({shown}{' ...' if len(items) > 4 else ''})"

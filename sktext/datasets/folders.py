@@ -31,23 +31,23 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
             stacklevel=2,
         )
         files = [file for file in files if file.parent != folder]
-    has_classes = len(loose) < len(files) or options.labelled
+    columns = ["file", "text", "label"] if tops or options.labelled else ["file", "text"]
 
     def rows() -> Iterator[Row]:
         for file in files:
             inner = file.relative_to(folder)
             try:
-                with open_text(file, options) as stream:
+                with open_text(file, options, newline=None) as stream:
                     text = stream.read(MAX_RECORD_LENGTH).removeprefix("\ufeff")
             except ValueError:
                 if not options.skip_bad_rows:
                     raise
                 yield Row(inner.as_posix(), [], f"it is not valid {options.encoding}")
                 continue
-            label = [inner.parts[0] if len(inner.parts) > 1 else ""] if has_classes else []
-            yield Row(inner.as_posix(), [inner.as_posix(), text, *label])
+            label = "" if file.parent == folder else inner.parts[0]
+            yield Row(inner.as_posix(), [inner.as_posix(), text, label][: len(columns)])
 
-    return Table(["file", "text", "label"][: 2 + has_classes], rows())
+    return Table(columns, rows())
 
 
 def _files(folder: Path) -> Iterator[Path]:

@@ -1,21 +1,22 @@
 """Finding the header of a grid of cells."""
 
+import warnings
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice, tee
+from itertools import chain, dropwhile, islice, repeat, tee, zip_longest
 from statistics import median_high
 from typing import Any
 
 from sktext.datasets.columns import LONE_NAMES, ROLES, column_key
-from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text
+from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text, plural
 
 _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30
 
 
 def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
-    keys = [column_key(text[:200]) for text in map(cell_text, cells)]
-    given = _keys(options.named()) | _keys(options.remembered)
-    return {column: key for column, key in enumerate(keys) if key in ROLES or key in given}
+    keys = map(column_key, map(cell_text, cells))
+    known = {*ROLES, *_keys(options.named()), *_keys(options.remembered)}
+    return {column: key for column, key in enumerate(keys) if key in known}
 
 
 def _keys(columns: dict[str, list[str]]) -> set[str]:
@@ -35,82 +36,83 @@ def table_from_grid(
     start = None if options.header is False else _find_header(top, options, expect_header, is_list)
     if start is None:
         columns = [str(n + 1) for n in range(median_high(len(row.cells) for row in top))]
-        return Table(columns, _body(rows, len(columns), [], not options.labelled), has_header=False)
-    header, used = (
-        top[start],
-        max((c + 1 for row in top[start:] for c, _ in _cells(row)), default=1),
-    )
-    names = [cell_text(cell) for cell in header.cells[:used]]
-    columns = [
-        name if name and name not in names[:position] else f"{name or 'column'} {position + 1}"
-        for position, name in enumerate(names)
-    ]
+        return Table(columns, _body(rows, len(columns), None, options), has_header=False)
+    header, columns = top[start], []
+    width = max((column + 1 for row in top[start:] for column, _ in _cells(row)), default=1)
+    for number, name in enumerate(map(cell_text, header.cells[:width]), start=1):
+        columns.append(name if name and name not in columns else f"{name or 'column'} {number}")
     rows = islice(dropwhile(lambda row: row is not header, rows), 1, None)
-    choices = [f"header: {header.place}"] * bool(start)
-    return Table(
-        columns, _body(rows, len(names), header.cells, not options.labelled), choices=choices
-    )
+    choices = [f"header: {header.place}"] if start else []
+    return Table(columns, _body(rows, len(columns), header, options), choices=choices)
 
 
 def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: bool) -> int | None:
     names = [known_names(row.cells, options) for row in top]
-    asked, trusted = _keys(options.named()), {"text", *_keys(options.remembered)}
-    usual = median_high(sizes := [len(_cells(row)) for row in top])
+    cells = list(map(_cells, top))
+    width = median_high(map(len, cells))
+    asked, trusted = _keys(options.named()), _keys(options.remembered)
+    if expected or not options.labelled:
+        trusted.add("text")
+    widths = [min(width, 2) if known else width for known in names]
+    first = next(at for at, row in enumerate(cells) if len(row) >= widths[at])
 
-    def is_row_of_a_class(at: int) -> bool:
+    def is_data(at: int) -> bool:
         """A class may be called "review": then it recurs, or stands beside a sentence."""
-        others = (n for row, n in zip(top, names, strict=True) if row.cells != top[at].cells)
-        is_long = any(len(t) > _LONGEST_NAME for c, t in _cells(top[at]) if c not in names[at])
+        is_long = any(len(text) > _LONGEST_NAME for c, text in cells[at] if c not in names[at])
+        others = (names[n] for n in range(len(top)) if cells[n] != cells[at])
         return is_long or any(names[at].items() & other.items() for other in others)
 
-    def rank(at: int) -> tuple[int, int, bool]:
-        """How surely a row is the header. Rows whose values recur below it are data, not titles."""
+    ranks = {}
+    for at in range(len(top)):
         keys = set(names[at].values())
-        below = {cell for row in top[at + 1 :] for cell in _cells(row)}
-        is_first = 2 * sum(bool(_cells(row) & below) for row in top[:at]) <= max(at, 2)
-        is_sure = keys & asked or len(keys) > 1 or (keys & trusted and not is_row_of_a_class(at))
-        if not (is_sure and is_first and sizes[at] > 1):
-            return 0, 0, False
-        roles = {ROLES.get(key) for key in keys} & {"text", "label"}
-        return 1 + len(keys & asked), len(roles), bool(keys & trusted)
-
-    if any(rank(best := max(range(len(top)), key=rank))):
-        return best
-    if usual == 1:
-        # In a list of texts, a line such as "comment" may well be one of them.
-        for at, row in enumerate(top[:5]):
-            keys = {column_key(text[:200]) for _, text in _cells(row)}
-            if keys & asked or (keys & trusted and not at) or (keys & LONE_NAMES and not is_list):
-                return at
-        return 0 if expected else None
-    at = next(at for at, size in enumerate(sizes) if size >= usual or (names[at] and size > 1))
-    if expected or names[at]:
-        return at if expected or not is_row_of_a_class(at) else None
-    # A word above a column of numbers is its name.
-    columns = zip(*(map(cell_text, row.cells) for row in top[at:]), strict=False)
-    is_named = any(c[0].isalpha() and c[2:] and all(map(NUMBER.fullmatch, c[1:])) for c in columns)
-    return at if is_named and not options.labelled else None
+        is_sure = keys & asked or len(keys) > 1 or (keys & trusted and not is_data(at))
+        # Title lines share no values with the rows of the table.
+        n_rows_above = sum(any(row & other for other in cells[at + 1 :]) for row in cells[:at])
+        if is_sure and len(cells[at]) > 1 and n_rows_above <= max(at / 2, 1):
+            roles = {ROLES.get(key) for key in keys} & {"text", "label"}
+            ranks[at] = len(keys & asked), len(roles), at == first or "text" in keys
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    if width == 1:
+        # In a list of texts, or below a title line, "comment" may well be one of the texts.
+        usual = trusted if is_list else trusted | LONE_NAMES
+        lone = {at: column_key(t) for at, row in enumerate(cells) if len(row) == 1 for _, t in row}
+        found = [at for at, key in lone.items() if key in asked]
+        found += [at for at in list(lone)[: 1 if is_list else 2] if lone[at] in usual]
+        return next(iter(found), 0 if expected else None)
+    # Above a column of numbers, pandas leaves its index unnamed, and a word is a name.
+    columns = zip_longest(*(map(cell_text, row.cells) for row in top), fillvalue="")
+    over_numbers = [c[0] for c in columns if c[1:] and all(map(NUMBER.fullmatch, c[1:]))]
+    if over_numbers[:1] == [""] and len(cells[0]) == width - 1 and not top[0].cells[0]:
+        return 0
+    if not options.labelled and any(map(str.isalpha, over_numbers)):
+        return 0
+    return first if expected or (names[first] and not is_data(first)) else None
 
 
 def _cells(row: Row) -> set[tuple[int, str]]:
     return {(column, text) for column, text in enumerate(map(cell_text, row.cells)) if text}
 
 
-def _body(rows: Iterator[Row], width: int, header: list[Any], keep_empty: bool) -> Iterator[Row]:
-    """Hold rows to the width. Empty ones before the last may stay, so that answers line up."""
-    n_empty = 0
+def _body(
+    rows: Iterator[Row], width: int, header: Row | None, options: ReadOptions
+) -> Iterator[Row]:
+    """Hold rows to the width. Without labels, empty ones before the last stay, to keep places."""
+    n_empty, has_warned = 0, False
     for row in rows:
-        size = len(row.cells)
-        if not (row.fault or any(map(cell_text, row.cells)) or (size == width == 1)):
-            n_empty += keep_empty and (size > 0 or width == 1)
+        size, fault = len(row.cells), row.fault
+        if not (fault or any(map(cell_text, row.cells)) or size == width == 1):
+            n_empty += not options.labelled and (size > 0 or width == 1)
             continue
-        yield from [Row("", [""] * width)] * n_empty if n_empty else ()
+        yield from repeat(Row("", [""] * width), n_empty)
         n_empty = 0
-        if header and row.cells == header and width > 1:
-            row = row._replace(fault="it repeats the header")
-        elif size > width and not row.fault and any(map(cell_text, row.cells[width:])):
-            row = row._replace(fault=f"it has {size} cells, not {width}; check its quotes")
-        elif size != width:
-            cells = row.cells[:width] + [""] * (width - size)
-            row = row._replace(cells=cells, absent=tuple(range(size, width)))
-        yield row
+        if header and row.cells == header.cells and width > 1:
+            fault = "it repeats the header"
+        elif any(map(cell_text, row.cells[width:])) or (size < width and not header):
+            fault = fault or f"it has {plural(size, 'cell')}, not {width}; check its quotes"
+        elif size < width and not (fault or has_warned):
+            has_warned = True
+            message = f"Rows lack their last cells, first at {row.place}. Those are read as empty."
+            warnings.warn(message, stacklevel=2)
+        cells = row.cells[:width] + [""] * (width - size)
+        yield Row(row.place, cells, fault, tuple(range(size, width)) if options.labelled else ())

@@ -57,7 +57,7 @@ def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
         rows = (r if isinstance(r, list) and len(r) == len(keys) else None for r in value["data"])
         return [row and dict(zip(keys, row, strict=True)) for row in rows]
     if all(isinstance(part, dict) for part in parts):
-        if any(column_key(key) in ROLES for key in parts[0]):
+        if any(column_key(key) in ROLES for key in parts[0]) or all(map(str.isdigit, value)):
             return parts
         return [{key: value[key].get(row) for key in value} for row in parts[0]]
     kinds = {key: type(part[0]) for key, part in value.items() if isinstance(part, list) and part}
@@ -66,7 +66,7 @@ def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
     if is_even and not tables and set(kinds.values()) != {list}:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     tables = tables or [key for key in kinds if kinds[key] is list]
-    if tables and sheet not in tables and (sheet or tables[1:]):
+    if tables and sheet not in tables and (sheet or len(tables) > 1):
         raise ValueError(
             f"{name} holds the tables {tables}. Choose one with --sheet (sheet= in Python)."
         )
@@ -84,9 +84,10 @@ def _top_level_values(file: IO[str], name: str) -> Iterator[Record]:
             position += in_list
         elif in_list and buffer.startswith("]", position):
             position, in_list = position + 1, None
-        elif (found := _next_value(buffer, position, name, line)) is not None:
-            yield f"line {line}", found[0]
-            line, position = line + buffer.count("\n", position, found[1]), found[1]
+        elif found := _next_value(buffer, position, name, line):
+            value, end = found
+            yield f"line {line}", value
+            line, position = line + buffer.count("\n", position, end), end
         elif (held := len(buffer) - position) >= MAX_RECORD_LENGTH:
             raise too_long(f"{name}, line {line}")
         elif more := file.read(min(max(_CHUNK, held), MAX_RECORD_LENGTH - held)):
@@ -137,4 +138,4 @@ def _table(records: Iterator[Record], options: ReadOptions) -> Table:
 
     if head and all(isinstance(record, list) for _, record in head[:2]):
         return table_from_grid(rows(), options, expect_header=False)
-    return Table(keys or ["text", "label"] * bool(head), rows(), has_keys=True)
+    return Table(keys or ["text", "label"], rows())

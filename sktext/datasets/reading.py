@@ -17,11 +17,24 @@ from sktext.datasets.columns import FLAGS, PREFIX, Layout
 from sktext.datasets.delimited import read_delimited
 from sktext.datasets.folders import read_folder
 from sktext.datasets.json_records import read_json, read_json_lines
-from sktext.datasets.tables import ReadOptions, Row, Table, cell_text, open_text, read_lines
+from sktext.datasets.tables import (
+    MAX_DOCUMENT_LENGTH,
+    ReadOptions,
+    Row,
+    Table,
+    cell_text,
+    open_text,
+    plural,
+    read_lines,
+    too_long,
+)
 
 UNREAD_FORMATS = ".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split()  # noqa: SIM905
 _LIST_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:-?\d+(?:\.\d*)?|True|False)(?![\d.])"""
-_LIST = re.compile(rf"\[\s*(?:(?:{_LIST_ITEM})[\s,]*)*\]")
+_LIST = re.compile(rf"""(?:\[|[({{](?=['"]))\s*(?:(?:{_LIST_ITEM})[\s,]*)*[\])}}]""")
+# Many bad rows mean that the file is misread, and what is left of it would mislead.
+_SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4
+_FAULTS_TO_SHOW = 10
 
 
 class Document(NamedTuple):
@@ -57,11 +70,12 @@ def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> T
     if suffix == ".json":
         return read_json(file, name, options)
     first = next(lines := read_lines(file, name), (1, ""))
-    is_open = suffix not in (".csv", ".tsv") and not options.delimiter
-    if suffix in (".jsonl", ".ndjson") and re.match(r"\[\s*\{|[\[{]\s*$", first[1]):
+    is_json = suffix in (".jsonl", ".ndjson")
+    may_be_json = is_json or not (suffix in (".csv", ".tsv") or options.delimiter)
+    if may_be_json and re.match(r'\[\s*\{\s*("|$)|[\[{]\s*$', first[1]):
         file.seek(0)
         return read_json(file, name, options)
-    if suffix in (".jsonl", ".ndjson") or (is_open and re.match(r'\{".*\}$', first[1])):
+    if is_json or (may_be_json and re.match(r'\{".*\}$', first[1])):
         return read_json_lines(chain([first], lines), options)
     return read_delimited(chain([first], lines), suffix, options)
 
@@ -83,30 +97,27 @@ class DocumentReader:
         self._class_names = _read_class_names(options)
         self._spellings: dict[str, str] = {}
         cells = [_parse_list(cell) for c in self._labels[:1] for cell in table.peek(c)]
-        self._is_multilabel = options.label_separator or list in map(type, cells)
-        is_single = len(self._labels) == 1 and not self._is_multilabel
-        self._needed = {*self._texts[: bool(self._labels)], *self._labels[:is_single]}
+        self._is_multilabel = options.label_separator or any(isinstance(c, list) for c in cells)
         # [0, 1] lists two classes, unless every row is such a pair.
         self._are_pairs = all(_are_flags(cell) and len(cell) == 2 for cell in cells)
 
     def describe_columns(self) -> str:
         """Say which columns were taken."""
         taken = [f"{r}: column {', '.join(map(repr, of))}" for r, of in self.taken.items() if of]
-        return "; ".join(taken + self.table.choices + ["no header"] * (not self.table.has_header))
+        header = [] if self.table.has_header else ["no header"]
+        return "; ".join(taken + self.table.choices + header)
 
     def __iter__(self) -> Iterator[Document]:
-        n_rows, n_bad, faults, short = 0, 0, [], ""
+        n_rows, n_bad, faults = 0, 0, []
         for row in self.table.rows:
             n_rows += 1
             try:
                 document = self._document(row)
             except _BadRow as fault:
                 n_bad += 1
-                faults += [f"{row.place}: {fault}"] * (n_bad <= 10)
+                if n_bad <= _FAULTS_TO_SHOW:
+                    faults.append(f"{row.place}: {fault}")
                 continue
-            if row.absent and not (short or self.table.has_keys):
-                short = f"Rows of {self._name} lack their last cells, first at {row.place}."
-                warnings.warn(f"{short} Those are read as empty.", stacklevel=3)
             if self._options.skip_bad_rows or not n_bad:
                 yield document
         self._check_numbering()
@@ -114,14 +125,13 @@ class DocumentReader:
             self._report(faults, n_bad, n_rows)
 
     def _report(self, faults: list[str], n_bad: int, n_rows: int) -> None:
-        """Many bad rows mean that the file is misread, and what is left of it would mislead."""
-        if self._options.skip_bad_rows and n_bad <= 1 + n_rows / 4:
-            skipped = f"Skipped {n_bad} bad row{'s' * (n_bad > 1)} of {self._name}"
-            warnings.warn(f"{skipped}: {'; '.join(faults)}{' ...' * (n_bad > 10)}", stacklevel=4)
+        if self._options.skip_bad_rows and n_bad <= 1 + n_rows * _SHARE_TO_SKIP:
+            skipped = f"Skipped {plural(n_bad, 'bad row')} of {self._name}, first"
+            warnings.warn(f"{skipped} {'; '.join(faults)}", stacklevel=4)
             return
         remedy = (
             "Mend it, or leave out such rows with --skip-bad-rows (skip_bad_rows=True in Python)."
-            if n_bad <= min(1 + n_rows / 20, n_rows - 1)
+            if n_bad < n_rows and n_bad <= 1 + n_rows * _SHARE_TO_ADVISE_SKIPPING
             else f"{n_bad:,} of {n_rows:,} rows are bad, too many to leave out. Mend or delete "
             f"them, or check how the file is read ({self.describe_columns()})."
         )
@@ -130,19 +140,18 @@ class DocumentReader:
     def _document(self, row: Row) -> Document:
         if row.fault:
             raise _BadRow(row.fault)
-        if row.absent and self.table.has_keys and set(self._texts) <= set(row.absent):
-            raise _BadRow(f"it has no key {self.columns[self._texts[0]]!r}")
-        if row.absent and not self.table.has_keys and self._needed.intersection(row.absent):
-            size = row.absent[0]
-            raise _BadRow(f"it has {size} cell{'s' * (size != 1)}, not {len(self.columns)}")
-        title = self._text(row, self._texts[1]) if self._texts[1:] else ""
+        if all(column in row.absent for column in self._texts):
+            raise _BadRow(f"it has no key {self.columns[self._texts[0]]!r}, or no cell for it")
+        title = self._text(row, self._texts[1]) if len(self._texts) > 1 else ""
         label = self._label(row) if self._labels else ""
         return Document(self._text(row, self._texts[0]), title, label, row.cells)
 
     def _text(self, row: Row, column: int) -> str:
         if isinstance(cell := row.cells[column], list | dict | bytes):
             raise _BadRow(f"its {self.columns[column]} is {reprlib.repr(cell)}, not text")
-        return row.text(column, self._name)
+        if len(text := cell_text(cell)) > MAX_DOCUMENT_LENGTH:
+            raise too_long(f"{self._name}, {row.place}")
+        return text
 
     def _label(self, row: Row) -> str | list[str]:
         if len(self._labels) > 1:
@@ -151,7 +160,8 @@ class DocumentReader:
         if self._labels[0] in row.absent and self._is_multilabel:
             return []
         if self.table.has_prefixes and cell_text(cell).startswith(PREFIX):
-            cell = parts if (parts := cell.split(PREFIX)[1:])[1:] else parts[0]
+            _, *labels = cell.split(PREFIX)
+            cell = labels if len(labels) > 1 else labels[0]
         if separator and not isinstance(cell, list):
             cell = cell_text(cell).split(separator)
         if not isinstance(cell, list):

@@ -29,11 +29,6 @@ class Row(NamedTuple):
     fault: str | None = None
     absent: tuple[int, ...] = ()  # the columns that a record has no key for, or a line stops before
 
-    def text(self, column: int, file_name: str) -> str:
-        if len(text := cell_text(self.cells[column])) > MAX_DOCUMENT_LENGTH:
-            raise too_long(f"{file_name}, {self.place}")
-        return text
-
 
 @dataclass
 class Table:
@@ -42,15 +37,14 @@ class Table:
     columns: list[str]
     rows: Iterator[Row]
     has_header: bool = True
-    has_keys: bool = False
     has_prefixes: bool = False  # its labels are written as fastText's are
     choices: list[str] = field(default_factory=list)  # such as the sheet, to tell the user
 
     def peek(self, column: int) -> Iterator[Any]:
         """A column's first cells that are not empty. No row is used up."""
         self.rows, rows = tee(self.rows)
-        sound = (r for r in islice(rows, _ROWS_TO_JUDGE_BY) if self.has_header or not r.absent)
-        return filter(cell_text, (row.cells[column] for row in sound if not row.fault))
+        sound = (row for row in islice(rows, _ROWS_TO_JUDGE_BY) if not row.fault)
+        return filter(cell_text, (row.cells[column] for row in sound))
 
 
 @dataclass(frozen=True)
@@ -86,6 +80,10 @@ class ReadOptions:
         return {role: names for role, names in named.items() if any(names)}
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def too_long(place: str) -> ValueError:
     return ValueError(
         f"{place} is over the limit of {MAX_DOCUMENT_LENGTH:,} characters for one document, or "
@@ -95,9 +93,9 @@ def too_long(place: str) -> ValueError:
 
 
 @contextmanager
-def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
+def open_text(path: Path, options: ReadOptions, newline: str | None = "\n") -> Iterator[IO[str]]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    file = opener(path, "rt", encoding=options.encoding, errors=options.errors)
+    file = opener(path, "rt", encoding=options.encoding, errors=options.errors, newline=newline)
     with explain_decoding(str(path), options.encoding), file:
         yield file
 
@@ -122,11 +120,17 @@ def explain_decoding(name: str, encoding: str) -> Iterator[None]:
 
 def read_lines(file: IO[str], name: str) -> Iterator[Line]:
     """Yield numbered lines without their ends, never holding more than the limit."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_LENGTH), ""), start=1):
-        if len(line) == MAX_RECORD_LENGTH:
-            raise too_long(f"{name}, line {number}")
+    number, is_cr_a_line_end = 0, False
+    while text := file.readline(MAX_RECORD_LENGTH):
+        if len(text) == MAX_RECORD_LENGTH:
+            raise too_long(f"{name}, line {number + 1}")
         # Files that were joined end to end have a byte-order mark at each seam.
-        yield number, line.removesuffix("\n").removeprefix("\ufeff")
+        text = text.rstrip("\r\n").removeprefix("\ufeff")
+        # The first line shows how lines end. pandas leaves a text's lone \r unquoted.
+        is_cr_a_line_end |= number == 0 and "\r" in text
+        for line in text.split("\r") if is_cr_a_line_end else [text.replace("\r", "\n")]:
+            number += 1
+            yield number, line
 
 
 def cell_text(cell: Any) -> str:

@@ -6,7 +6,7 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import date, datetime, time, timedelta
 from itertools import chain
@@ -51,13 +51,17 @@ def write_table(path: Path, columns: Sequence[str], rows: Records) -> None:
         sink: Any = file
         if path.suffix.lower() == ".gz":
             sink = stack.enter_context(gzip.GzipFile(path.name, "wb", fileobj=file))
-        is_json = suffix in (".json", ".jsonl")
         # Excel reads UTF-8 only after a byte-order mark.
-        encoding = "utf-8" if is_json else "utf-8-sig"
+        encoding = "utf-8" if suffix in (".json", ".jsonl") else "utf-8-sig"
         text = io.TextIOWrapper(sink, encoding, errors="backslashreplace", newline="")
         stack.callback(text.detach)
-        if is_json:
-            text.writelines(_json_pieces(columns, rows, as_list=suffix == ".json"))
+        if suffix == ".jsonl":
+            text.writelines(f"{_json_record(columns, row)}\n" for row in rows)
+        elif suffix == ".json":
+            text.write("[")
+            for number, row in enumerate(rows):
+                text.write(f"{',' if number else ''}\n{_json_record(columns, row)}")
+            text.write("\n]\n")
         else:
             writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")
             writer.writerows(map(spreadsheet_cells, chain([columns], rows)))
@@ -74,13 +78,9 @@ def _flatten(cell: Any) -> str:
     return json.dumps(cell, ensure_ascii=False, default=str) if is_nested else cell_text(cell)
 
 
-def _json_pieces(columns: Sequence[str], rows: Records, as_list: bool) -> Iterator[str]:
-    yield "[" * as_list
-    for number, row in enumerate(rows):
-        cells = (None if cell != cell else cell for cell in row)
-        record = json.dumps(dict(zip(columns, cells, strict=True)), ensure_ascii=False, default=str)
-        yield f"{',' * bool(number)}\n{record}" if as_list else f"{record}\n"
-    yield "\n]\n" * as_list
+def _json_record(columns: Sequence[str], row: Sequence[Any]) -> str:
+    cells = (None if cell != cell else cell for cell in row)
+    return json.dumps(dict(zip(columns, cells, strict=True)), ensure_ascii=False, default=str)
 
 
 def _fits_excel(cell: Any) -> bool:

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from sktext import load_corpus
 
 WORDS = ["bank", "足球", "NA", "null", "007", "1.0", "text", "label", "__label__", "=1+1", "😀"]
-PIECES = st.sampled_from([*WORDS, *"\"',;|\t\n\n\t \\[]{}#", "\r\n", "\xa0", "\u2028", "e\u0301"])
+PIECES = st.sampled_from(
+    [*WORDS, *"\"',;|\t\n\n\t \\[]{}#", "\r\n", "x\ry", "\xa0", "\u2028", "e\u0301"]
+)
 TEXTS = st.lists(PIECES, max_size=5).map("".join)
 LABELS = st.sampled_from(["a", "review", "NA", "007", "1.10", "a b", "a,b", '"', "好", "", "x\ty"])
 TABLES = st.lists(st.tuples(TEXTS, LABELS), min_size=1, max_size=6)
@@ -31,7 +33,7 @@ DOUBT = "could be several rows"
 
 
 def as_read(text, name):
-    return (text if name == "a.jsonl" else text.replace("\r\n", "\n")).strip()
+    return (text if name == "a.jsonl" else re.sub("\r\n?", "\n", text)).strip()
 
 
 @pytest.mark.parametrize("name", SAVERS)

@@ -14,7 +14,14 @@ FLAG_ROWS = "".join(f"t{n},{n % 2},1,0\n" for n in range(20))
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("a.tsv", 'x\ta\n"open\ta\t\n \nshut"\tb\n', [("x", "a"), ('"open', "a"), ('shut"', "b")]),
+        ("a.csv", "text,label\nx\ry,a\nz,b\n", [("x\ny", "a"), ("z", "b")]),
+        ("a.csv", "content,class\nx,a\ntext,tag\ny,a\n", [("x", "a"), ("text", "tag"), ("y", "a")]),
+        ("a.tsv", "fax\tx\ntext\ty\nfax\tz\n", [("x", "fax"), ("y", "text"), ("z", "fax")]),
+        ("a.csv", "text,label\ns,\"('x', 'y')\"\nt,{'x'}", [("s", ["x", "y"]), ("t", ["x"])]),
+        ("a.csv", "text,label\ns,(1)\nt,{}", [("s", "(1)"), ("t", "{}")]),
+        ("a.tsv", "__label__a\t__label__b\ts\n__label__a\tt", [("s", ["a", "b"]), ("t", ["a"])]),
+        ("a.txt", "__label__a b\ts\n__label__c\tt", [("s", "a b"), ("t", "c")]),
+        ("a.txt", '[{"text": "t", "label": "a"}]', [("t", "a")]),
         ("a.tsv", 'id\ttext\tlabel\n1\t"two\nlines"\ta\n', [("two\nlines", "a")]),
         (
             "a.txt",
@@ -38,6 +45,9 @@ def test_read_as_meant(name, content, expected, load):
     ("name", "content", "message"),
     [
         ("a.csv", "title,story,label\nHi,a much longer body,a\n", "--text-column"),
+        ("a.csv", "id,remarks,spam\n0,x,1\n1,y,0\n", "--label-column"),
+        ("a.csv", ",text,spam\n0,x,1\n1,y,0\n", "--label-column"),
+        ("a.tsv", "warm cup\t1\t0\nice cubes\t0\t1\n", "--label-column"),
         ("a.csv", "id,label\n1,a\n2,b\n", "--text-column"),
         ("a.csv", 'text,label\nt,"[0,1,0]"\n', "line 2.*0/1 vector"),
         ("a.csv", "text,a,b,c\n" + FLAG_ROWS + "u,2,0,0\n", "line 22.*not 0 or 1"),
@@ -56,6 +66,17 @@ def test_a_doubtful_first_row_is_reported(load):
         load("a.csv", "good food\nbad food\n", labelled=False)
     with pytest.warns(UserWarning, match="--header"):
         load("a.tsv", "句子\t情感\n" + MANY)
+
+
+def test_quotes_that_pair_up_across_rows_without_a_header_are_reported(load):
+    with pytest.warns(UserWarning, match="Lines 2 to 4 .* read as several"):
+        corpus = load("a.tsv", 'x\ta\n"open\ta\t\n \nshut"\tb\n')
+    assert corpus.to_numpy().tolist() == [["x", "a"], ['"open', "a"], ['shut"', "b"]]
+
+
+def test_a_tab_in_a_list_of_texts_cuts_none_short(load):
+    with pytest.raises(ValueError, match="line 2: it has 1 cell, not 2"):
+        load("a.txt", "warm\tcup\nice cubes\n", labelled=False)
 
 
 def test_late_keys_are_reported(load):

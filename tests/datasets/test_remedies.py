@@ -111,6 +111,9 @@ def test_the_option_that_an_error_names(name, content, advice, options, load):
             "'comment'.*'feedback'",
             {"text_column": "feedback"},
         ),
+        ("a.csv", "message,said\nM-1,a\nM-2,b", "'message' and 'said'", {"text_column": "said"}),
+        ("a.csv", "title,text,said\n,,a\n,,b", "'text' and 'said'", {"text_column": "said"}),
+        ("a.csv", "user,said\na,\nb,", "'user', 'said'.*--text-column", {"text_column": "user"}),
         ("a.csv", "1,a\n2,b\n", "--no-header", {"header": False}),
         ("a.csv", "text\na\nb\nc,d", "line 4.*--skip-bad-rows", {"skip_bad_rows": True}),
     ],
@@ -127,6 +130,14 @@ def test_names_beside_repeated_texts_are_not_guessed_at(load):
     with pytest.raises(ValueError, match=r"'1', '2'.*--text-column"):
         load("a.tsv", content, labelled=False)
     assert load("a.tsv", content, labelled=False, text_column="2")["text"][1] == "bad food"
+
+
+def test_lines_that_could_be_fasttext_or_a_table(load):
+    content = "__label__hot warm cup, really\n__label__cold ice cubes, sadly\n"
+    with pytest.raises(ValueError, match="--delimiter ',' for a table, or none for fastText"):
+        load("a.csv", content)
+    assert load("a.csv", content, delimiter="none").iloc[0].tolist() == ["warm cup, really", "hot"]
+    assert load("a.csv", content, delimiter=",").iloc[0].tolist() == ["really", "hot warm cup"]
 
 
 def test_a_table_that_is_not_there(load):
