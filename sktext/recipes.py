@@ -140,7 +140,7 @@ _RECIPES = {
     ),
     "bert-logistic": _Recipe(
         "Logistic regression on frozen BERT's mean state.",
-        {"bert": _Step("BertEmbedder"), "clf": _Step("LogisticClassifier")},
+        {"bert": _Step("BertEmbedder", normalize=False), "clf": _Step("LogisticClassifier")},
     ),
 }
 

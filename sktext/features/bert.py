@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.base.state import public
 from sktext.base.transformer import TextTransformer
-from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
+from sktext.features.encoder_settings import NORMALIZE
+from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder, check_flag_or_auto
 from sktext.features.pooling import Pooling, apply_layers
 from sktext.system.devices import explain_out_of_memory, resolve_device
 
@@ -26,7 +27,10 @@ class BertEmbedder(UsesEncoder, TextTransformer):
     {encoder_parameters}pooling : {"auto", "mean", "cls"}, default="auto"
         A chunk's vector: the mean of its tokens' states, or its ``[CLS]`` state. Chunks are then
         averaged, in proportion to their lengths. "auto" is the mean, or a sentence-transformers
-        model's own pooling, with its dense layers and normalisation after the average.
+        model's own pooling, with its dense layers after the average.
+    normalize : bool or "auto", default="auto"
+        Whether to give each vector length 1. "auto" does if `pooling` is a sentence-transformers
+        model's own, and that model does. A linear model on such vectors needs a larger ``C``.
     device : str, default="auto"
         "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
 
@@ -51,6 +55,7 @@ class BertEmbedder(UsesEncoder, TextTransformer):
         cache_dir: Any = None,
         cache_size: float = 10.0,
         pooling: str = "auto",
+        normalize: bool | str = "auto",
         device: Any = "auto",
     ) -> None:
         self.encoder = encoder
@@ -62,11 +67,13 @@ class BertEmbedder(UsesEncoder, TextTransformer):
         self.cache_dir = cache_dir
         self.cache_size = cache_size
         self.pooling = pooling
+        self.normalize = normalize
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the encoder, and fit the chunker."""
         self._check_encoder_params()
+        check_flag_or_auto(self, "normalize")
         resolve_device(self.device)
         texts = check_texts(X)
         check_not_empty(len(texts))
@@ -101,4 +108,12 @@ class BertEmbedder(UsesEncoder, TextTransformer):
 
     def _finish(self, pooled: np.ndarray) -> np.ndarray:
         layers = self._settings.layers if self.pooling == "auto" else ()
+        if self.normalize != "auto":
+            layers = layers[:-1] if layers[-1:] == (NORMALIZE,) else layers
+            layers += (NORMALIZE,) if self.normalize else ()
         return apply_layers(torch.from_numpy(pooled), layers).float().numpy()
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format < 2:
+            state["normalize"] = "auto"

@@ -12,6 +12,8 @@ import torch
 
 from sktext.features.pretrained import explain_failure, find_file
 
+NORMALIZE = {"kind": "normalize"}
+
 # Older files have a flag for each mode. Several are joined in this order.
 _POOLING_FLAGS = {
     "cls": "pooling_mode_cls_token",
@@ -107,7 +109,7 @@ class _SentenceModel:
             if kind == "Pooling":
                 settings |= self._pooling(folder)
             elif kind == "Normalize":
-                settings["layers"] += ({"kind": "normalize"},)
+                settings["layers"] += (NORMALIZE,)
             elif kind == "Dense" and "pooling" in settings and (dense := self._dense(folder)):
                 settings["layers"] += (dense,)
             elif kind not in ("Transformer", "Dropout"):

@@ -73,8 +73,7 @@ class UsesEncoder:
             raise refuse(self, "encoder", "'auto', a Hugging Face model's name, or a folder")
         if not isinstance(self.chunker, TextChunker | None):
             raise refuse(self, "chunker", "None or a TextChunker")
-        if not (isinstance(self.lowercase, bool | np.bool_) or self.lowercase == "auto"):
-            raise refuse(self, "lowercase", "True, False or 'auto'")
+        check_flag_or_auto(self, "lowercase")
         if not isinstance(self.prompt, str | None):
             raise refuse(self, "prompt", "None or a text")
         check_choice(self, "pooling", ("auto", "mean", "cls"))
@@ -139,7 +138,9 @@ class UsesEncoder:
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)  # type: ignore[misc]
         if saved_format < 2:
-            state |= {"lowercase": False, "prompt": "", "trust_remote_code": False}
+            # Code inside the saved model was trusted at its fit.
+            has_code = any(name.endswith(".py") for name in state.get("encoder_files_") or ())
+            state |= {"lowercase": False, "prompt": "", "trust_remote_code": has_code}
             if "chunker_" in state:
                 state["text_chunker_"] = state.pop("chunker_")
                 state |= {"encoder_revision_": None, "encoder_settings_": asdict(EncoderSettings())}
@@ -209,6 +210,12 @@ class FrozenStates:
     def _key(self, window: np.ndarray) -> str:
         recipe = f"{self._encoder.fingerprint} {'bfloat16' if self._bfloat16 else 'float32'}"
         return blake2b(recipe.encode() + window.tobytes(), digest_size=16).hexdigest()
+
+
+def check_flag_or_auto(estimator: object, name: str) -> None:
+    value = getattr(estimator, name)
+    if not (isinstance(value, bool | np.bool_) or (isinstance(value, str) and value == "auto")):
+        raise refuse(estimator, name, "True, False or 'auto'")
 
 
 def _locate(encoder: Any) -> str:

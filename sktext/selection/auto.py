@@ -175,12 +175,14 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     def _make_embedder(self) -> Any:
         if self.encoder is None:
             return None
+        # Vectors of length 1 are too short for the penalty of the model that reads them.
+        shared: dict[str, Any] = {"normalize": False}
         if isinstance(self.encoder, str | os.PathLike):
             # Each text is encoded once, so a cache would only fill the disk.
-            return sktext.BertEmbedder(self.encoder, device=self.device, cache_size=0)
+            return sktext.BertEmbedder(self.encoder, device=self.device, cache_size=0, **shared)
         if not isinstance(self.encoder, sktext.BertEmbedder):
             raise refuse(self, "encoder", "None, 'auto', a name, a folder or a BertEmbedder")
-        shared = {} if self.device == "auto" else {"device": self.device}
+        shared |= {} if self.device == "auto" else {"device": self.device}
         return clone(self.encoder).set_params(**shared)
 
     def _blend(self, search: Search) -> None:

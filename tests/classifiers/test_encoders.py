@@ -15,7 +15,7 @@ from huggingface_hub import constants
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
-from sktext import AutoTextClassifier, BertChunkClassifier, BertEmbedder, TextChunker
+from sktext import AutoTextClassifier, BertChunkClassifier, BertEmbedder, TextChunker, make_recipe
 from sktext.features.encoder import load_encoder
 from sktext.features.pretrained import latest_revision
 from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
@@ -236,6 +236,19 @@ def test_so_are_its_length_case_and_layers_which_are_saved_with_the_model(tmp_pa
     found = embedder.transform(["NBA " * 7])[0]
     np.testing.assert_allclose(found, expected / expected.norm(), atol=2e-3)
     assert embedder.get_feature_names_out().tolist() == ["bert0", "bert1", "bert2"]
+
+
+def test_our_logistic_models_get_vectors_of_their_natural_length(tmp_path):
+    folder = add_modules(build_encoder(tmp_path), {}, "Normalize")
+    mean = states_of(folder, "足球").mean(0)
+    for embedder, expected in [
+        (BertEmbedder(folder), mean / mean.norm()),
+        (BertEmbedder(folder, pooling="mean", normalize=True), mean / mean.norm()),
+        (make_recipe("bert-logistic", bert__encoder=folder)["bert"], mean),
+        (AutoTextClassifier(encoder=folder)._make_embedder(), mean),
+        (AutoTextClassifier(encoder=BertEmbedder(folder))._make_embedder(), mean),
+    ]:
+        np.testing.assert_allclose(embedder.fit_transform(["足球"])[0], expected, atol=2e-3)
 
 
 def test_what_cannot_be_followed_is_reported(tmp_path):
