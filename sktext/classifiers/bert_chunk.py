@@ -166,8 +166,10 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         rows = np.random.default_rng(0).permutation(len(documents))[:_CHUNKS_TO_MEASURE]
         self._live_sample = documents[rows].tolist()
 
-    def _prepare(self, codes: np.ndarray, device: torch.device, seed: int | None) -> None:
-        super()._prepare(codes, device, seed)
+    def _prepare(
+        self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool
+    ) -> None:
+        super()._prepare(codes, device, rng, is_first)
         texts = self.__dict__.pop("_live_sample", None)
         if texts and self.standardize and isinstance(self.module_, ChunkedEncoder):
             windows = [window for text in texts for window in self._windows_of(text)]
