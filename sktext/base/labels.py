@@ -38,7 +38,7 @@ class LabelCodec:
         form, values = read_labels(y)
         if form == "matrix":
             if classes is None:
-                named = isinstance(y, pd.DataFrame)
+                named = isinstance(y, pd.DataFrame) and y.shape == values.shape
                 classes = y.columns.tolist() if named else range(values.shape[1])
             return cls(np.asarray(classes), form)
         if classes is None:
@@ -154,8 +154,6 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
     if sparse.issparse(y):
         y = y.toarray()
     values = np.asarray(y) if hasattr(y, "__array__") else object_array(list(y))
-    if values.ndim == 1 and not prefer_lists and _is_nested_matrix(values):
-        values = np.array(values.tolist())
     if values.ndim == 2 and values.shape[1] == 1:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. It is read as one label "
@@ -164,6 +162,8 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
             stacklevel=4,
         )
         values = values[:, 0]
+    if values.ndim == 1 and not prefer_lists and _is_nested_matrix(values):
+        values = np.array(values.tolist())
     if values.ndim == 2:
         if not np.isin(values, (0, 1)).all():
             raise ValueError("A 2-D y must hold only 0 and 1, with a column for each class.")
@@ -177,6 +177,11 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
                 raise ValueError(
                     f"Row {several.argmin()} of y is {values[several.argmin()]!r}, while other "
                     "rows are lists. Give every row a list of labels, empty if it has none."
+                )
+            if not prefer_lists and _are_vectors(values):
+                raise ValueError(
+                    "The rows of y are 0/1 vectors, but of strings or of different lengths. Give "
+                    "each row a number for every class, or list its labels."
                 )
             return "lists", values
     if (missing := pd.isna(values)).any():
@@ -215,6 +220,12 @@ def _is_nested_matrix(rows: np.ndarray) -> bool:
         and widths.pop() > 1
         and set(chain.from_iterable(rows)) <= {0, 1}
     )
+
+
+def _are_vectors(rows: np.ndarray) -> bool:
+    """Whether lists hold only 0 and 1, and more of them than a row could have as labels."""
+    flags = (0, 1, "0", "1")
+    return max(map(len, rows)) > 2 and all(label in flags for label in chain.from_iterable(rows))
 
 
 def _sorted_classes(labels: Any) -> np.ndarray:

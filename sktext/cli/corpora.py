@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sktext.cli.terminal import note
+from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.tables import ReadOptions
 
 
@@ -13,7 +14,7 @@ def read_labelled(data: Path, reading: ReadOptions, group_column: str | None = N
 
     corpus = read_corpus(data, reading, group_column)
     note(f"Read {len(corpus):,} rows from {data} ({corpus.attrs['columns']}).")
-    check_titles(reading, "title" in corpus)
+    check_columns(reading, corpus.attrs["roles"])
     return corpus
 
 
@@ -53,9 +54,26 @@ def recall_columns(model: Any, reading: ReadOptions) -> ReadOptions:
     return replace(reading, remembered=layout.get("columns", {}), label_separator=separator)
 
 
-def check_titles(reading: ReadOptions, has_titles: bool) -> None:
-    if (titles := reading.remembered.get("title")) and not has_titles:
-        note(
-            f"warning: The model was trained with titles (column {titles[0]!r})"
-            ", but this input has none. If it holds them, name their column with --title-column."
-        )
+def check_columns(reading: ReadOptions, taken: dict[str, list[str]]) -> None:
+    """Warn where the input lacks a column of the training data, and no option names another."""
+    for role in ("text", "title", "label"):
+        trained, found = reading.remembered.get(role, []), taken.get(role, [])
+        if not trained or role in reading.named():
+            continue
+        if role == "title" and not found:
+            note(
+                f"warning: The model was trained with titles (column {trained[0]!r}), but this "
+                "input has none. If it holds them, name their column with --title-column."
+            )
+        elif _stands_in(found, trained) and (role != "label" or len(found) > 1):
+            note(
+                f"warning: The model was trained with {trained} as its {role}, but this input is "
+                f"read with {found}. If that is wrong, give --{role}-column."
+            )
+
+
+def _stands_in(found: list[str], trained: list[str]) -> bool:
+    """A usual name may replace another, but one that the user chose has no sure match."""
+    missing = set(map(column_key, trained)) - set(map(column_key, found))
+    is_named = any(not name.isdigit() and name != "text" for name in found)
+    return is_named and any(key not in ROLES and not key.isdigit() for key in missing)

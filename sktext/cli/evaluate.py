@@ -43,6 +43,9 @@ def evaluate(
     outcomes = judge(model, X, corpus["label"])
     scores = tabulate(outcomes)
     unseen = sorted(outcomes.classes[len(model.classes_) :])
+    is_unmatched = not outcomes.truth[:, : len(model.classes_)].any()
+    if is_unmatched and unseen and all(map(str.isdigit, unseen)):
+        note("warning: No label is a class of the model. If they number them, give --class-names.")
     scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
     if outcomes.probabilities is not None or target_accuracy is not None:
         curve = trace_coverage(outcomes)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sktext.cli.corpora import check_titles, recall_columns
+from sktext.cli.corpora import check_columns, recall_columns
 from sktext.cli.model_files import model_input
 from sktext.cli.terminal import note
 from sktext.datasets.reading import UNREAD_FORMATS, Document, DocumentReader, open_documents
@@ -26,10 +26,15 @@ Texts = Annotated[
 ]
 
 _CHUNK_CHARACTERS = 2_000_000
-_DATA_FORMATS = "csv tsv txt json jsonl ndjson xlsx xlsm parquet pq gz bz2 xz dat data tab log"
+_DATA_FORMATS = (
+    "csv tsv psv txt json jsonl ndjson xlsx xlsm xlsb parquet pq gz bz2 xz zst dat data tab log "
+    "xml pkl pickle feather arrow sav dta rds sqlite"
+)
 _SUFFIXES = (*UNREAD_FORMATS, *(f".{suffix}" for suffix in _DATA_FORMATS.split()))
-# ./new, /srv/new or data/new.xyz; but not a web address, "and/or" or "/help".
-_PATH = re.compile(r"(?:[.~]+|/[^/]+|[A-Z]:)[/\\].*|(?!.*(?://|www\.)).*[/\\].*\.[A-Za-z]\w*")
+# ./new, /srv/new, data/ or data/new.xyz; but not a web address, "and/or" or "/help".
+_PATH = re.compile(
+    r"(?:[.~]+|/[^/]+|[A-Z]:)[/\\].*|(?!.*(?://|www\.)).*[/\\].*\.[A-Za-z]\w*|\w{2,}/"
+)
 
 
 class Source:
@@ -45,12 +50,14 @@ class Source:
         if self.file is not None:
             with open_documents(self.file, reading) as reader:
                 note(f"Read the layout of {self.file} ({reader.describe_columns()}).")
-                check_titles(reading, bool(reader.taken["title"]))
+                check_columns(reading, reader.taken)
                 yield reader
             return
-        check_titles(reading, has_titles=False)
+        check_columns(reading, taken={})
         if reading.delimiter not in (None, "none"):
             raise ValueError("--delimiter is for a file. Save the input as one, and give its path.")
+        if reading.header or reading.named():
+            note("warning: Each line is read as one text. To read columns, give a file's path.")
         lines: Iterable[tuple[int, str]] = enumerate(self._texts, start=1)
         if not self._texts:
             if isinstance(sys.stdin, io.TextIOWrapper):

@@ -14,6 +14,7 @@ from sktext.system.extras import require_extra
 # A sheet is read whole, and a small archive can unpack to any size.
 _MAX_WORKBOOK_BYTES = 2**30
 _MAX_SPARSE_AREA, _MAX_AREA_A_FILLED_CELL = 20_000_000, 100
+_LONGEST_NOTES = 50
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
@@ -33,12 +34,13 @@ def read_xlsx(path: Path, options: ReadOptions) -> Table:
     filled = [name for name in shown if sheets[name].height] or list(sheets)[:1]
     names = filled if options.sheet is None else [name for name in sheets if name == options.sheet]
     tables = {name: table_from_grid(_rows(sheets[name]), options, True) for name in names}
-    # A page of notes has no column of texts.
+    # A page of notes is short, and has no column of texts.
     given = options.named().get("text") or [*options.remembered.get("text", [])]
     texts = {*map(column_key, given), *(key for key in ROLES if ROLES[key] == "text")}
     n_needed = 2 if options.labelled else 1
     wide = [name for name in names if len(tables[name].columns) >= n_needed] or names
     found = [name for name in wide if texts & set(map(column_key, tables[name].columns))] or wide
+    found += [name for name in wide if name not in found and sheets[name].height > _LONGEST_NOTES]
     if len(found) != 1:
         raise ValueError(
             f"{path} has the sheets {filled}. Choose one with --sheet (sheet= in Python)."

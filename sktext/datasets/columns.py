@@ -45,13 +45,17 @@ class Layout:
         if options.labelled and len(names) == 1 and "label" not in named:
             raise ValueError(
                 f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
-                "has a label, say what follows it with --delimiter (delimiter= in Python): space."
+                "has a label, give the --delimiter (delimiter= in Python), such as ';' or space."
             )
         self.roles = roles = {role: list(map(self._take, of)) for role, of in named.items()}
-        for role in ("text", "title", "label"):
+        if not table.has_header and len(names) > 2 and not (named or self._size(len(names) - 1)):
+            self._free.pop()  # each line ends with a delimiter
+        if remembered.get("all", names) != names:
+            remembered = {}
+        for role in ("text", "title", "label") if options.labelled else ("text", "title"):
             if role != "label" and len(named.get(role, [])) > 1:
                 raise self._error(role, f"is given {named[role]} as its {role}, not one column")
-            usual = remembered.get(role, []) if remembered.get("all", names) == names else []
+            usual = remembered.get(role, [])
             if role not in roles and usual and all(self._find(n, self._free) for n in usual):
                 roles[role] = list(map(self._take, usual))
         is_label_known = "label" in roles

@@ -13,7 +13,7 @@ from sktext.datasets.columns import PREFIX
 from sktext.datasets.headers import known_names, table_from_grid
 from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, Line, ReadOptions, Row, Table
 
-_LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER = 100, 40
+_LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER, _LINES_TO_A_LONE_NAME = 100, 40, 5
 _HALF, _NEARLY_ALL = 0.5, 0.9
 _WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _FASTTEXT_LABEL = re.compile(rf"(?<!\S){PREFIX}(\S+)\s*")
@@ -68,7 +68,9 @@ def _try(mark: str, top: list[Line], is_table: bool, options: ReadOptions) -> _T
     n_names = [len(known_names(cells, options)) for cells in wide[:_LINES_TO_A_HEADER]]
     # A first word such as "Review," is no header of a file that isn't otherwise a table.
     is_regular = share > (_HALF if is_table else _NEARLY_ALL)
-    has_header = (is_table and max(n_names, default=0) > 1) or (is_regular and any(n_names[:5]))
+    has_header = (is_table and max(n_names, default=0) > 1) or (
+        is_regular and any(n_names[:_LINES_TO_A_LONE_NAME])
+    )
     return _Trial(mark, rows, has_header, share if share >= _HALF else 0)
 
 
@@ -120,7 +122,7 @@ def _split_rows(lines: Iterator[Line], mark: str, top: list[Line]) -> Iterator[R
                 )
             except _csv.Error:
                 cells = []
-            if not cells or (top and taken[1:] and _are_rows(taken, cells, top)):
+            if not cells or (top and len(taken) > 1 and _are_rows(taken, cells, top)):
                 ahead.extendleft(reversed(taken[1:]))
                 m = re.escape(mark)
                 found = re.findall(rf'{m}(?: *"({_QUOTED})" *(?={m}|\Z)|([^{m}]*))', mark + line)
@@ -130,12 +132,17 @@ def _split_rows(lines: Iterator[Line], mark: str, top: list[Line]) -> Iterator[R
         yield Row(place, cells, fault)
 
 
+def _values(lines: str) -> list[str]:
+    """The cells of tab-separated lines, with all numbers alike."""
+    return re.split("[\t\n]", NUMBER.sub("0", lines))
+
+
 def _are_rows(lines: list[Line], cells: list[str], top: list[Line]) -> bool:
     """Whether tab-separated lines whose quotes pair up are rows of a file that quotes nothing."""
     counts = [line.rstrip().count("\t") for _, line in top if '"' not in line and "\t" in line]
     n_tabs = mode(counts or [lines[0][1].rstrip().count("\t")])
-    fits = [0 < n_tabs <= s.count("\t") and s.rstrip().count("\t") <= n_tabs for _, s in lines]
-    if not (fits[0] and fits[-1]):
+    is_whole = [line.rstrip().count("\t") <= n_tabs <= line.count("\t") for _, line in lines]
+    if not (n_tabs and is_whole[0] and is_whole[-1]):
         return False
     # A program that quotes leaves no quote astray, and doubles those inside a cell.
     sample = "\n".join(line for _, line in top)
@@ -145,10 +152,10 @@ def _are_rows(lines: list[Line], cells: list[str], top: list[Line]) -> bool:
     if '""' in sample:
         return False
     # Between two rows, the quotes would hold a label or an id like those of other rows.
-    inner = [p for c in cells if "\n" in c for p in re.split("[\t\n]", NUMBER.sub("0", c))[1:-1]]
-    outer = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
-    are_rows = bool({*filter(None, inner)} & {*re.split("[\t\n]", NUMBER.sub("0", outer))})
-    if are_rows or (all(fits) and len(lines) > 2):
+    inside = {value for cell in cells if "\n" in cell for value in _values(cell)[1:-1] if value}
+    outside = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
+    are_rows = not inside.isdisjoint(_values(outside))
+    if are_rows or (all(is_whole) and len(lines) > 2):
         warnings.warn(
             f"Lines {lines[0][0]} to {lines[-1][0]} could be several rows, or one with a quoted "
             f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt.",

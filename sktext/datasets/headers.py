@@ -11,6 +11,7 @@ from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text, p
 
 _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30
+_TITLES_ABOVE_ONE_COLUMN = 4
 
 
 def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
@@ -73,12 +74,13 @@ def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: 
             ranks[at] = len(keys & asked), len(roles), at == first or "text" in keys
     if ranks:
         return max(ranks, key=ranks.__getitem__)
-    if width == 1:
-        # In a list of texts, or below a title line, "comment" may well be one of the texts.
+    if width == 1 or (len(top[0].cells) == 1 and set(names[0].values()) & (asked | trusted)):
+        # The less a format is known to have a header, the likelier "comment" is one of the texts.
         usual = trusted if is_list else trusted | LONE_NAMES
         lone = {at: column_key(t) for at, row in enumerate(cells) if len(row) == 1 for _, t in row}
         found = [at for at, key in lone.items() if key in asked]
-        found += [at for at in list(lone)[: 1 if is_list else 2] if lone[at] in usual]
+        n_titles = _TITLES_ABOVE_ONE_COLUMN if expected else int(not is_list)
+        found += [at for at in list(lone)[: n_titles + 1] if lone[at] in usual]
         return next(iter(found), 0 if expected else None)
     # Above a column of numbers, pandas leaves its index unnamed, and a word is a name.
     columns = zip_longest(*(map(cell_text, row.cells) for row in top), fillvalue="")
@@ -110,6 +112,8 @@ def _body(
             fault = "it repeats the header"
         elif any(map(cell_text, row.cells[width:])) or (size < width and not header):
             fault = fault or f"it has {plural(size, 'cell')}, not {width}; check its quotes"
+            if not options.labelled and (width == 1 or not header):
+                fault += ", or pass --delimiter none if each line is one text"
         elif size < width and not (fault or has_warned):
             has_warned = True
             message = f"Rows lack their last cells, first at {row.place}. Those are read as empty."

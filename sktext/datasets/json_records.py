@@ -136,6 +136,6 @@ def _table(records: Iterator[Record], options: ReadOptions) -> Table:
             else:
                 yield Row(place, [], "it is not a JSON object")
 
-    if head and all(isinstance(record, list) for _, record in head[:2]):
+    if all(isinstance(record, list) for _, record in head[:2]):
         return table_from_grid(rows(), options, expect_header=False)
     return Table(keys or ["text", "label"], rows())

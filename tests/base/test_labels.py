@@ -48,6 +48,18 @@ def test_a_series_of_vectors_is_a_matrix(kind):
     assert codec.encode(y, 12).tolist() == np.array(y.tolist()).tolist()
 
 
+def test_a_column_of_vectors_is_a_matrix():
+    with pytest.warns(UserWarning, match="column-vector"):
+        codec = LabelCodec.learn(pd.DataFrame({"y": [[1, 0, 0], [0, 1, 0], [0, 0, 1]]}))
+    assert (codec.form, codec.classes.tolist()) == ("matrix", [0, 1, 2])
+
+
+@pytest.mark.parametrize("y", [[["1", "0", "0"], ["0", "1", "0"]], [[1, 0, 0], [0, 1]]])
+def test_untidy_vectors_are_not_lists_of_classes_0_and_1(y):
+    with pytest.raises(ValueError, match="0/1 vectors"):
+        LabelCodec.learn(y)
+
+
 def test_another_spelling_matches_a_class_only_if_it_fits_one():
     codec = LabelCodec.learn(["01", "1", "1.1", "2", "Sport"])
     labels = ["1", "01", "1.0", "1.10", "2.0", "sport"]

@@ -62,6 +62,40 @@ def test_numbered_columns_are_remembered_only_for_a_file_as_wide(sktext):
     assert predictions(sktext("predict m b.tsv")) == ["money", "sport", "money"]
 
 
+def test_a_remembered_number_does_not_make_ids_the_text(sktext):
+    TICKETS.to_csv("a.csv", header=False, index=False, columns=["Subject", "Team"])
+    sktext("train a.csv -m nb-svm -o m --no-header --text-column 1 --label-column 2")
+    Path("b.tsv").write_text("7\tgoal\n8\t股票\n", encoding="utf-8")
+    assert "--text-column" in sktext("predict m b.tsv", status=1).err
+    assert predictions(sktext("predict m b.tsv --text-column 2")) == ["sport", "money"]
+
+
+def test_a_column_that_stands_in_for_a_remembered_one_is_reported(sktext):
+    TICKETS.to_csv("a.csv")
+    sktext(f"train a.csv -m nb-svm -o m {COLUMNS}")
+    TICKETS.rename(columns={"Description": "Details"}).to_csv("b.csv")
+    for command in ("predict m b.csv", "evaluate m b.csv"):
+        assert "trained with ['Description'] as its text" in sktext(command).err
+        assert "warning" not in sktext(f"{command} --text-column Details").err
+    flags = pd.get_dummies(LABELS, dtype=int).assign(text=TEXTS)
+    flags.to_csv("c.csv", index=False)
+    flags.drop(columns="food").to_csv("d.csv", index=False)
+    sktext("train c.csv -m nb-svm -o m")
+    assert "read with ['money', 'sport']" in sktext("evaluate m d.csv").err
+
+
+def test_numbers_for_a_models_named_classes(sktext):
+    codes, names = pd.factorize(pd.Series(LABELS))
+    pd.DataFrame({"text": TEXTS, "label": codes}).to_csv("a.csv")
+    Path("names").write_text("\n".join(names))
+    assert "--class-names" in sktext("evaluate model a.csv").err
+    assert accuracy(sktext("evaluate model a.csv --class-names names --json")) == 1
+
+
+def test_typed_texts_have_no_columns(sktext):
+    assert "give a file's path" in sktext("predict model goal --header").err
+
+
 def test_a_model_with_no_record_of_columns_goes_by_names(sktext):
     model = joblib.load("model")
     del model.data_layout_
@@ -90,7 +124,9 @@ def test_delimiter(sktext):
     assert accuracy(sktext("evaluate model a.txt --delimiter space --json")) == 1
 
 
-@pytest.mark.parametrize("path", ["data/new.dat", "new.dat", "./new", "/no/such", "d\\new.xyz"])
+@pytest.mark.parametrize(
+    "path", ["data/new.dat", "new.dat", "./new", "/no/such", "new/", "new.pkl", "d\\new.xyz"]
+)
 def test_a_missing_path_is_no_text(path, sktext):
     assert "no file or folder" in (error := sktext("predict model", path, status=1).err)
     assert "--text" in error and len(predictions(sktext("predict model --text", path))) == 1

@@ -140,6 +140,14 @@ def test_lines_that_could_be_fasttext_or_a_table(load):
     assert load("a.csv", content, delimiter=",").iloc[0].tolist() == ["really", "hot warm cup"]
 
 
+def test_one_column_of_texts_with_unquoted_commas(load):
+    content = "text\nwarm, really\ncold, sadly\n"
+    with pytest.raises(ValueError, match=r"line 2.*--delimiter none"):
+        load("a.csv", content, labelled=False)
+    corpus = load("a.csv", content, labelled=False, delimiter="none")
+    assert corpus["text"].tolist() == ["warm, really", "cold, sadly"]
+
+
 def test_a_table_that_is_not_there(load):
     with pytest.raises(ValueError, match=r"\['train'\].*--sheet"):
         load("a.json", json.dumps({"train": RECORDS}), sheet="test")

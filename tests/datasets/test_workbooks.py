@@ -63,6 +63,15 @@ def test_hidden_sheets_and_pages_of_notes_are_passed_over(notes, path):
         read(path, sheet="absent")
 
 
+def test_a_long_sheet_is_no_page_of_notes(path):
+    with xlsxwriter.Workbook(path) as book:
+        fill(book.add_worksheet("May"), [["id", "remarks"], *enumerate(["warm cup"] * 60)])
+        fill(book.add_worksheet("notes"), [["field", "comment"], ["id", "the key"]])
+    with pytest.raises(ValueError, match=r"\['May', 'notes'\].*--sheet"):
+        read(path, labelled=False)
+    assert read(path, labelled=False, sheet="May") == [["warm cup"]] * 60
+
+
 @pytest.mark.parametrize("place", ["XFD1", "XFD1048576", "AZ1048576"])
 def test_a_far_stray_cell_is_named(place, path):
     rows = [["text", "label"], *PAIRS * 500]
