@@ -23,10 +23,13 @@ def latest_revision(name: str) -> str | None:
 
 def find_file(source: str, revision: str | None, name: str) -> Path | None:
     """A file of a model's folder or of its repository on the hub, or None if it has none."""
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     if Path(source).is_dir():
         return path if (path := Path(source, name)).is_file() else None
+    # The cache also remembers that a commit lacks a file, which spares each fit a request.
+    if (known := try_to_load_from_cache(source, name, revision=revision)) is not None:
+        return Path(known) if isinstance(known, str) else None
     try:
         return Path(hf_hub_download(source, name, revision=revision))
     except errors.EntryNotFoundError:
