@@ -11,7 +11,7 @@ from sktext.features.ngrams import count_ngrams, learn_ngrams, locate_ngrams, na
 from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 
 # Plain data, since it is saved: words, ngram_keys, has_titles, columns (each n-gram's, or -1),
-# frequencies (each column's number of documents), and first_title_column.
+# frequencies (each column's number of documents), is_alphabetic and first_title_column.
 Terms = dict[str, Any]
 
 _CHARACTER = re.compile(rf"[\d{IDEOGRAPHS}]|[^\d{IDEOGRAPHS}]+")
@@ -39,7 +39,19 @@ def learn_terms(
     terms["columns"][kept] = np.arange(len(kept))
     terms["frequencies"] = frequencies[kept].astype(np.int32)
     terms["first_title_column"] = int(np.searchsorted(kept, sum(sizes)))
+    terms["is_alphabetic"] = alphabetic_columns(terms)
     return terms, _keep_columns(terms, counts)
+
+
+def alphabetic_columns(terms: Terms) -> np.ndarray:
+    """Whether each column is a single word of letters, none of them Chinese."""
+    flags = np.zeros(
+        (1 + terms["has_titles"], len(terms["columns"]) // (1 + terms["has_titles"])), bool
+    )
+    flags[:, : len(terms["words"])] = [
+        w.isalpha() and not CHINESE.search(w) for w in terms["words"]
+    ]
+    return flags.ravel()[terms["columns"] >= 0]
 
 
 def count_terms(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:

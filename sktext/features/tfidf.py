@@ -23,6 +23,7 @@ from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
 from sktext.features.terms import (
     Terms,
+    alphabetic_columns,
     count_terms,
     learn_terms,
     locate_terms,
@@ -62,7 +63,8 @@ class TfidfWeighter(TextTransformer):
         matrices only.
     char_share : float, default=0.5
         The characters' share of a Chinese document's squared length; its words have the rest.
-        Characters recur more than words do, so a model learns more from them.
+        Characters recur more than words do, so a model learns more from them. Words in an
+        alphabet keep their weight.
     min_df : int or "auto", default=1
         Leave out terms in fewer documents than this. "auto" is 2 from 20,000 documents up, and
         1 below. For matrices only.
@@ -205,7 +207,10 @@ class TfidfWeighter(TextTransformer):
         return hasattr(self, "terms_")
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
-        state["char_share"] = 0.5
+        if saved_format < 2:
+            state["char_share"] = 0.5
+            for terms in state.get("terms_", []):
+                terms["is_alphabetic"] = alphabetic_columns(terms)
 
     def _check_params(self) -> None:
         check_ngram_ranges(self)
@@ -242,11 +247,13 @@ class TfidfWeighter(TextTransformer):
 
     def _join(self, blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
         """Put the columns of words and of characters side by side, each with its share."""
-        if len(blocks) == 2:
-            words, characters = blocks
-            has_both = np.repeat(np.diff(characters.indptr) > 0, np.diff(words.indptr))
-            words.data[has_both] *= np.sqrt(2 * (1 - self.char_share))
-            characters.data *= np.sqrt(2 * self.char_share)
+        if len(blocks) == 2 and self.char_share != 0.5:
+            is_chinese = np.diff(blocks[1].indptr) > 0
+            shares = 1 - self.char_share, self.char_share
+            for block, terms, share in zip(blocks, self.terms_, shares, strict=True):
+                # A word in an alphabet weighs the same among Chinese as in a text without any.
+                chosen = np.repeat(is_chinese, np.diff(block.indptr))
+                block.data[chosen & ~terms["is_alphabetic"][block.indices]] *= np.sqrt(2 * share)
         return sparse.hstack(blocks, "csr")
 
     def _weigh_tokens(self, documents: EmbeddedDocuments) -> EmbeddedDocuments:

@@ -30,7 +30,7 @@ def table(printed):
 
 
 def test_predict_reads_arguments_standard_input_and_files(sktext, monkeypatch):
-    header, first, second = table(sktext("predict model 足球比赛 shares"))
+    header, first, second = table(sktext("predict model 足球比赛 bank"))
     assert (header, first[:2], second[1]) == (
         ["text", "prediction", "probability"],
         ["足球比赛", "sport"],
@@ -39,7 +39,7 @@ def test_predict_reads_arguments_standard_input_and_files(sktext, monkeypatch):
     assert float(first[2]) == round(joblib.load("model").predict_proba(["足球比赛"]).max(), 4)
 
     monkeypatch.setattr(
-        sys, "stdin", io.TextIOWrapper(io.BytesIO("足球比赛\r\n\r\nshares".encode("gbk")))
+        sys, "stdin", io.TextIOWrapper(io.BytesIO("足球比赛\r\n\r\nbank".encode("gbk")))
     )
     assert table(sktext("predict model --encoding gbk"))[1::2] == [first, second]
 
@@ -235,7 +235,7 @@ def test_killing_train_while_it_saves_leaves_the_earlier_model(sktext):
         joblib.dump = dump
         main(["train", "data.csv", "--out", "model"])"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
-    assert table(sktext("predict model shares"))[1][1] == "money"
+    assert table(sktext("predict model bank"))[1][1] == "money"
 
 
 def test_demo(sktext):

@@ -95,3 +95,14 @@ def test_characters_take_their_share_only_in_chinese_documents():
     is_char = np.array([name.startswith("chars: ") for name in weighter.get_feature_names_out()])
     np.testing.assert_allclose(squares[:, ~is_char].sum(axis=1), [1, 0.4])
     np.testing.assert_allclose(squares[:, is_char].sum(axis=1), [0, 1.6])
+
+
+def test_a_word_in_an_alphabet_keeps_its_weight_among_chinese():
+    def weights(share):
+        weighter = TfidfWeighter(char_ngram_range=(1, 2), char_share=share)
+        row = weighter.fit_transform(["银行 bank", "足球 goal"]).toarray()[0]
+        return dict(zip(weighter.get_feature_names_out(), row, strict=True))
+
+    even, uneven = weights(0.5), weights(0.8)
+    assert uneven["bank"] == even["bank"] > 0 and uneven["chars: bank"] == even["chars: bank"]
+    assert uneven["银行"] == pytest.approx(even["银行"] * 0.4**0.5)
