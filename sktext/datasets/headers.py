@@ -41,6 +41,12 @@ def table_from_grid(
     header, columns = top[start], []
     width = max((column + 1 for row in top[start:] for column, _ in _cells(row)), default=1)
     for number, name in enumerate(map(cell_text, header.cells[:width]), start=1):
+        if name in columns and known_names([name], options):
+            warnings.warn(
+                f"Two columns are named {name!r}. That name now means the first, and column "
+                f"{number} is called '{name} {number}'.",
+                stacklevel=2,
+            )
         columns.append(name if name and name not in columns else f"{name or 'column'} {number}")
     rows = islice(dropwhile(lambda row: row is not header, rows), 1, None)
     choices = [f"header: {header.place}"] if start else []

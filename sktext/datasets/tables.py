@@ -124,6 +124,11 @@ def read_lines(file: IO[str], name: str) -> Iterator[Line]:
     while text := file.readline(MAX_RECORD_LENGTH):
         if len(text) == MAX_RECORD_LENGTH:
             raise too_long(f"{name}, line {number + 1}")
+        if number == 0 and 3 * text.count("\0") > len(text) > 3:
+            raise ValueError(
+                f"{name} is full of null bytes, as UTF-16 is. Give its encoding, such as "
+                "--encoding utf-16-le (encoding= in Python)."
+            )
         # Files that were joined end to end have a byte-order mark at each seam.
         text = text.rstrip("\r\n").removeprefix("\ufeff")
         # The first line shows how lines end. pandas leaves a text's lone \r unquoted.

@@ -103,3 +103,18 @@ def test_splits_are_not_classes_and_an_undecodable_file_can_be_skipped(tmp_path)
 def test_joined_labels_are_reported():
     corpus = pd.DataFrame({"text": ["s", "t"], "label": ["x", "x|y"]})
     assert "--label-separator '|'" in diagnose_corpus(corpus)[-1]
+
+
+def test_utf16_with_no_mark_is_refused_and_its_remedy_works(tmp_path):
+    (path := tmp_path / "texts.txt").write_text("rain today\nfried rice\n", encoding="utf-16-le")
+    with pytest.raises(ValueError, match="--encoding utf-16-le"):
+        load_corpus(path, labelled=False)
+    found = load_corpus(path, labelled=False, encoding="utf-16-le")
+    assert found["text"].tolist() == ["rain today", "fried rice"]
+
+
+def test_a_repeated_column_name_is_pointed_out_and_each_can_be_named(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,label,label\nrain,a,x\nrice,b,y\n")
+    for column, expected in [(None, ["a", "b"]), ("label 3", ["x", "y"])]:
+        with pytest.warns(UserWarning, match="column 3 is called 'label 3'"):
+            assert load_corpus(path, label_column=column)["label"].tolist() == expected
