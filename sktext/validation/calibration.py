@@ -12,6 +12,8 @@ from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out, row_
 _FRACTION = 0.2
 # With thousands of classes, fewer rows are held out, so that their scores stay small.
 _MOST_SCORES = 4_000_000
+# Among several classes, an offset from fewer held-out rows of its own is mostly noise.
+_FEWEST_FOR_OFFSET = 10
 
 
 def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
@@ -43,7 +45,7 @@ def fit_scale_and_offsets(
     """The likeliest ``scale * scores + offsets``, with an offset for each column.
 
     `weights` has one for each row, or with several labels a row perhaps one for each score.
-    A class too small to be held out gets no offset, and is no reason to raise the others'.
+    A class with few held-out rows gets no offset, and is no reason to raise the others'.
     """
     if codes.ndim == 2 or scores.shape[1] == 1:
         present = codes.reshape(scores.shape).astype(bool)
@@ -52,7 +54,7 @@ def fit_scale_and_offsets(
     offsets, (seen, codes) = np.zeros(scores.shape[1]), np.unique(codes, return_inverse=True)
     if len(seen) < 2:
         return float(usual), offsets
-    is_free = np.ones(len(seen), bool)
+    is_free = np.bincount(codes) >= _FEWEST_FOR_OFFSET
     scale, offsets[seen] = _maximise_posterior(scores[:, seen], codes, weights, usual, is_free)
     return scale, offsets
 

@@ -15,6 +15,7 @@ from sktext import (
     NBSVMClassifier,
     OnlineLogisticClassifier,
 )
+from sktext.validation.calibration import fit_scale_and_offsets
 
 LINEAR = [LinearSVMClassifier, LogisticClassifier, NBSVMClassifier, NaiveBayesClassifier]
 
@@ -176,3 +177,9 @@ def test_classes_too_small_to_hold_out_are_not_pushed_down(sizes):
     offsets = (model.intercept_ - rough.intercept_) * model.scale_
     assert not offsets[-1]
     assert offsets.sum() == pytest.approx(0, abs=0.01)
+
+
+def test_a_class_with_few_held_out_rows_gets_no_offset():
+    codes = np.repeat([0, 1, 2], [200, 10, 9])
+    _, offsets = fit_scale_and_offsets(np.zeros((219, 3)), codes, np.ones(219), usual=2.0)
+    assert offsets[0] > 1 and offsets[1] != 0 and offsets[2] == 0
