@@ -53,7 +53,7 @@ def test_a_saved_model_gives_its_old_answers(file):
 
 def test_every_estimator_has_a_saved_model():
     names = {cls.__name__ for cls in public_estimators()} | set(RECIPES)
-    assert names <= {file.stem for file in FOLDER.glob("*/*.joblib")}
+    assert names <= {file.stem for file in CURRENT.glob("*.joblib")}
 
 
 def add_missing_models():

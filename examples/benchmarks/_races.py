@@ -87,7 +87,8 @@ def han(folder: Path, is_ours: bool, options: Namespace) -> Run:
         return [cut(sktext.split_sentences(text, 100) or ["."]) for text in texts]
 
     def fit_ours() -> tuple[Any, Callable[[Any], Any]]:
-        net = sktext.HANClassifier(unit="word", min_count=1, early_stopping=False, **settings)
+        like_stock = {"unit": "word", "embedder": None, "min_count": 1, "early_stopping": False}
+        net = sktext.HANClassifier(**like_stock, **settings)
         return net.fit(train["text"], y), lambda texts: texts
 
     def fit_stock() -> tuple[Any, Callable[[Any], Any]]:

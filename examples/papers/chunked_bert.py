@@ -32,7 +32,9 @@ models = {
     "TextCNN": make_recipe("textcnn"),
     "BiLSTM": make_recipe("bilstm"),
     "CNN-LSTM": make_recipe("cnn-lstm"),
-    "HAN": make_recipe("han-w"),
+    "HAN": make_recipe(
+        "han-w", clf__embedder=None, clf__embedding_dropout=0.1, clf__token_dropout=0.1
+    ),
     "chunked BERT": make_recipe("bert-chunk", **paper),
     "without its TextCNN": make_recipe("bert-chunk", **paper, clf__conv_features=False),
 }

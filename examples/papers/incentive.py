@@ -21,7 +21,7 @@ def rbf(rows: np.ndarray, training: np.ndarray) -> np.ndarray:
 
 
 CLASSIFIERS = {
-    "CNN": LeNetClassifier(),
+    "CNN": LeNetClassifier(pooling="max", activation="relu"),
     "SVM": SVC(C=0.1, kernel=rbf),
     "logistic": LogisticClassifier(0.001),
 }

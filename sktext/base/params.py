@@ -78,12 +78,13 @@ def check_ngram_ranges(estimator: Any) -> None:
 
 
 def check_nested_params(estimator: object, params: dict[str, Any]) -> None:
-    """A default of None stands for an estimator, but has no parameters to set."""
+    """A default of None or "auto" stands for an estimator, but has no parameters to set."""
     for key in params:
         name, is_nested, _ = key.partition("__")
-        if is_nested and params.get(name, getattr(estimator, name, "")) is None:
+        value = params.get(name, getattr(estimator, name, ""))
+        if is_nested and _is_among(value, (None, "auto")):
             raise ValueError(
-                f"{type(estimator).__name__}: {key} cannot be set while {name} is None. Set "
+                f"{type(estimator).__name__}: {key} cannot be set while {name} is {value!r}. Set "
                 f"{name} to an estimator too."
             )
 

@@ -79,9 +79,9 @@ class HANClassifier(TokenClassifier):
         Stacked layers in each GRU.
     max_sentence_length : int, default=100
         A sentence of more characters is split. Nothing is dropped.
-    embedder : Word2VecEmbedder, optional
-        Start from its vectors, pretrained or learnt from the training sentences, instead of
-        random ones.
+    embedder : Word2VecEmbedder, "auto" or None, default="auto"
+        Start from its vectors, pretrained or learnt from the training sentences. "auto" learns
+        them, as wide as `embedding_dim`. None starts at random, as the papers do, and overfits.
     {shared_parameters}
 
     Examples
@@ -97,8 +97,10 @@ class HANClassifier(TokenClassifier):
     sentence_hidden_size: int = 50
     n_layers: int = 1
     max_sentence_length: int = 100
-    embedder: Any = None
+    embedder: Any = "auto"
     dropout: float = 0.3
+    embedding_dropout: float = 0.3
+    token_dropout: float = 0.3
 
     def build_module(self) -> nn.Module:
         def level(input_size: int, hidden_size: int) -> AttentiveEncoder:
@@ -150,8 +152,8 @@ class HANClassifier(TokenClassifier):
         )
         if not isinstance(self.tokenizer, JiebaTokenizer | None):
             raise refuse(self, "tokenizer", "None or a JiebaTokenizer")
-        if not isinstance(self.embedder, Word2VecEmbedder | None):
-            raise refuse(self, "embedder", "None or a Word2VecEmbedder")
+        if self.embedder != "auto" and not isinstance(self.embedder, Word2VecEmbedder | None):
+            raise refuse(self, "embedder", "'auto', None or a Word2VecEmbedder")
 
     def _read(self, X: Any, *, fitting: bool) -> _Sentences:
         texts = check_texts(X)
@@ -176,7 +178,7 @@ class HANClassifier(TokenClassifier):
     def _learn_inputs(self, documents: _Sentences) -> None:
         self.embedder_ = None
         if self.embedder is not None:
-            embedder = clone(self.embedder)
+            embedder = self._default_embedder() if self.embedder == "auto" else clone(self.embedder)
             if embedder.random_state is None:
                 # Never at random, so that a fit can go on from another's weights.
                 embedder.set_params(random_state=self.random_state or 0)
@@ -184,6 +186,12 @@ class HANClassifier(TokenClassifier):
                 embedder.set_params(tokenizer=self.tokenizer_)
             self.embedder_ = embedder.fit(documents.tokens).set_params(unlabelled=None)
         self._learn_tokens(self._embed(documents))
+
+    def _default_embedder(self) -> Word2VecEmbedder:
+        embedder = Word2VecEmbedder(min_count=self.min_count, max_vocabulary=self.max_vocabulary)
+        if self.embedding_dim != "auto":
+            embedder.set_params(vector_size=self.embedding_dim)
+        return embedder
 
     def _embed(self, documents: _Sentences) -> Documents:
         return (

@@ -10,7 +10,7 @@ from sklearn.utils import InputTags, Tags
 from torch import Tensor, nn
 
 from sktext.base.inputs import check_matrix
-from sktext.base.params import check_numbers, is_count, refuse
+from sktext.base.params import check_choice, check_numbers, is_count, refuse
 from sktext.base.state import public
 from sktext.nn.lenet import LeNet
 from sktext.system.devices import has_room_for
@@ -45,7 +45,7 @@ class LeNetClassifier(NetworkClassifier):
     """A CNN of LeNet-5's shape over a dense vector, such as a paragraph vector.
 
     The vector is standardised and fills a square grid row by row. Two stages of convolution and
-    2 x 2 max pooling lead to dense layers of 120 and 84 units.
+    2 x 2 pooling lead to dense layers of 120 and 84 units.
 
     Parameters
     ----------
@@ -53,6 +53,10 @@ class LeNetClassifier(NetworkClassifier):
         Filters in each stage.
     kernel_size : int, default=5
         The side of a filter, an odd number.
+    pooling : {"mean", "max"}, default="mean"
+        LeNet-5 averages. Neighbours in the grid are unrelated, so a maximum loses more of them.
+    activation : {"tanh", "relu"}, default="tanh"
+        LeNet-5 has tanh, which keeps a coordinate's sign and starts out nearly linear.
     dropout : float, default=0.5
         Dropout before the output.
     {shared_parameters}
@@ -67,15 +71,21 @@ class LeNetClassifier(NetworkClassifier):
 
     n_filters: tuple[int, int] = (6, 16)
     kernel_size: int = 5
+    pooling: str = "mean"
+    activation: str = "tanh"
     dropout: float = 0.5
 
     def build_module(self) -> nn.Module:
         sizes = len(self.mean_), len(self.classes_)
-        return LeNet(*sizes, self.n_filters, self.kernel_size, self.dropout)
+        return LeNet(
+            *sizes, self.n_filters, self.kernel_size, self.dropout, self.pooling, self.activation
+        )
 
     def _check_params(self) -> None:
         super()._check_params()
         check_numbers(self, "dropout", below=1)
+        check_choice(self, "pooling", ("mean", "max"))
+        check_choice(self, "activation", ("tanh", "relu"))
         counts = self.n_filters
         if not (
             isinstance(counts, tuple | list) and len(counts) == 2 and all(map(is_count, counts))
@@ -97,6 +107,12 @@ class LeNetClassifier(NetworkClassifier):
     def _encode(self, documents: np.ndarray, device: torch.device) -> _Vectors:
         home = device if has_room_for(documents.nbytes, device) else torch.device("cpu")
         return _Vectors(torch.tensor((documents - self.mean_) / self.spread_, device=home), device)
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format < 2:
+            for params in (state, state.get("module_params_", {})):
+                params.update(pooling="max", activation="relu")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

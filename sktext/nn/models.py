@@ -10,12 +10,17 @@ from sktext.nn.randomness import Dropout
 
 
 class Head(nn.Sequential):
-    """From a document's vector to logits, through a ReLU layer of `dense_size` if it is given."""
+    """From a document's vector to logits, through a hidden layer of `dense_size` if it is given."""
 
     def __init__(
-        self, input_size: int, n_outputs: int, dense_size: int | None, dropout: float
+        self,
+        input_size: int,
+        n_outputs: int,
+        dense_size: int | None,
+        dropout: float,
+        activation: type[nn.Module] = nn.ReLU,
     ) -> None:
-        hidden = [nn.Linear(input_size, dense_size), nn.ReLU()] if dense_size else []
+        hidden = [nn.Linear(input_size, dense_size), activation()] if dense_size else []
         super().__init__(*hidden, Dropout(dropout), nn.Linear(dense_size or input_size, n_outputs))
 
 

@@ -53,7 +53,7 @@ def test_groups_and_recomputation_change_no_gradient(cls, encoder_folder, monkey
 
 
 def test_han_is_two_levels_of_gru_and_attention():
-    model = make_small(HANClassifier).fit(TEXTS, LABELS)
+    model = make_small(HANClassifier).set_params(embedder=None).fit(TEXTS, LABELS)
     module, sentences = model.module_, ["足球比赛。", "今天我们觉得好吃。", "bank"]
 
     def attend(level, x):
@@ -103,3 +103,11 @@ def test_han_can_start_from_word_vectors():
     model = shrink(HANClassifier(embedder=Word2VecEmbedder(), tune_embeddings=False), max_epochs=9)
     assert model.fit(*make_corpus(450)).score(TEXTS, LABELS) > 0.8
     assert model.module_.embedding.table is None
+
+
+def test_han_learns_its_vectors_unless_told_to_start_at_random():
+    model = make_small(HANClassifier, max_epochs=1, embedding_dim=7, max_vocabulary=9)
+    assert model.fit(TEXTS, LABELS).embedder_.vectors_.shape == (9, 7)
+    assert model.set_params(embedder=None).fit(TEXTS, LABELS).embedder_ is None
+    with pytest.raises(ValueError, match="while embedder is 'auto'"):
+        HANClassifier().set_params(embedder__window=3)
