@@ -255,8 +255,9 @@ def test_a_recipe_refuses_bad_labels_before_any_work(name):
 @pytest.mark.usefixtures("_nothing_is_fitted")
 @pytest.mark.parametrize(("y", "message"), BAD_LABELS)
 def test_so_do_other_pipelines_the_incentive_and_a_stream(y, message):
-    own = sktext.make_pipeline(sktext.Word2VecEmbedder(), plain.make_pipeline(SVC()))
-    for fit in (own.fit, d2v(SVC()).fit, make_recipe("textcnn").partial_fit):
+    last = sktext.LinearSVMClassifier() if message == "at least two" else SVC()
+    own = sktext.make_pipeline(sktext.Word2VecEmbedder(), plain.make_pipeline(last))
+    for fit in (own.fit, d2v(last).fit, make_recipe("textcnn").partial_fit):
         with pytest.raises(ValueError, match=message):
             fit(TEXTS, y)
 
@@ -269,6 +270,7 @@ def test_the_early_check_lets_through_what_a_last_step_can_learn():
     for y in (outputs, outputs.tolist()):
         assert (ending_in(KNeighborsClassifier(1)).fit(TEXTS, y).predict(TEXTS) == outputs).all()
     assert ending_in(Ridge()).fit(TEXTS, LENGTHS / 7).score(TEXTS, LENGTHS / 7) > 0.5
+    assert ending_in(KNeighborsClassifier(1)).fit(TEXTS, ["a"] * 61).classes_ == ["a"]
     partly = np.array([*LABELS[:-1].tolist(), -1], dtype=object)
     semi_supervised = ending_in(SelfTrainingClassifier(KNeighborsClassifier()))
     assert semi_supervised.fit(TEXTS, partly).score(TEXTS, LABELS) > 0.8

@@ -83,8 +83,9 @@ def check_nested_params(estimator: object, params: dict[str, Any]) -> None:
         name, is_nested, _ = key.partition("__")
         value = params.get(name, getattr(estimator, name, ""))
         if is_nested and _is_among(value, (None, "auto")):
+            unset = "None" if value is None else "None or 'auto'"
             raise ValueError(
-                f"{type(estimator).__name__}: {key} cannot be set while {name} is {value!r}. Set "
+                f"{type(estimator).__name__}: {key} cannot be set while {name} is {unset}. Set "
                 f"{name} to an estimator too."
             )
 

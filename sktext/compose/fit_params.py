@@ -53,9 +53,8 @@ def check_labels_early(model: Any, X: Any, y: Any, classes: Any = None) -> None:
             LabelCodec.learn(y, classes)
             check_labels_match(X, y)
     elif isinstance(classifier, ClassifierMixin) and _is_flat(y):
-        # Other libraries take labels that ours refuse, such as -1 among strings.
-        if len(set(read_labels(y)[1])) < 2:
-            LabelCodec.learn(y, classes)
+        # Other libraries take labels that ours refuse, such as one class, but no missing ones.
+        read_labels(y)
         check_labels_match(X, y)
 
 

@@ -109,5 +109,5 @@ def test_han_learns_its_vectors_unless_told_to_start_at_random():
     model = make_small(HANClassifier, max_epochs=1, embedding_dim=7, max_vocabulary=9)
     assert model.fit(TEXTS, LABELS).embedder_.vectors_.shape == (9, 7)
     assert model.set_params(embedder=None).fit(TEXTS, LABELS).embedder_ is None
-    with pytest.raises(ValueError, match="while embedder is 'auto'"):
+    with pytest.raises(ValueError, match="while embedder is None or 'auto'"):
         HANClassifier().set_params(embedder__window=3)
