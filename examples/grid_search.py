@@ -38,7 +38,7 @@ with tempfile.TemporaryDirectory() as folder:
         for params, score in zip(results["params"], results["mean_test_score"], strict=True):
             model, file = clone(pipeline).set_params(**params).fit(texts, labels), Path(folder, "m")
             joblib.dump(model, file)
-            for method in {"predict", "predict_proba"} & set(dir(model)):
+            for method in [m for m in ("predict", "predict_proba") if hasattr(model, m)]:
                 again = elsewhere.submit(
                     lambda f, m: getattr(joblib.load(f), m)(texts), file, method
                 )
