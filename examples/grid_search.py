@@ -34,14 +34,15 @@ with tempfile.TemporaryDirectory() as folder:
     }
     results = GridSearchCV(pipeline, grid, cv=3, refit=False).fit(texts, labels).cv_results_
 
+    models = [clone(pipeline).set_params(**p).fit(texts, labels) for p in results["params"]]
+    methods = ["predict_proba" if hasattr(m, "predict_proba") else "predict" for m in models]
+    joblib.dump(list(zip(models, methods, strict=True)), file := Path(folder, "models"))
     with ProcessPoolExecutor(1) as elsewhere:
-        for params, score in zip(results["params"], results["mean_test_score"], strict=True):
-            model, file = clone(pipeline).set_params(**params).fit(texts, labels), Path(folder, "m")
-            joblib.dump(model, file)
-            for method in [m for m in ("predict", "predict_proba") if hasattr(model, m)]:
-                again = elsewhere.submit(
-                    lambda f, m: getattr(joblib.load(f), m)(texts), file, method
-                )
-                same = np.array_equal if method == "predict" else np.allclose
-                assert same(again.result(), getattr(model, method)(texts))
-            print(f"{score:.3f}  {params['tok__unit']:<5} {params['clf']}, the same when reloaded")
+        job = elsewhere.submit(lambda: [getattr(m, name)(texts) for m, name in joblib.load(file)])
+        reloaded = job.result()
+
+for number, (params, method) in enumerate(zip(results["params"], methods, strict=True)):
+    same = np.array_equal if method == "predict" else np.allclose
+    assert same(reloaded[number], getattr(models[number], method)(texts))
+    score = results["mean_test_score"][number]
+    print(f"{score:.3f}  {params['tok__unit']:<5} {params['clf']}, the same when reloaded")
