@@ -28,7 +28,7 @@ class CheckpointFile:
     """Named by a digest of the fit's data and settings, so that fits can share a folder."""
 
     def __init__(self, folder: Any, network: str, digest: str) -> None:
-        self._folder, self._network, self._digest = Path(folder).expanduser(), network, digest
+        self._folder, self._network = Path(folder).expanduser(), network
         self.path = self._folder / f"{digest}-{network}.pt"
         self._written = time.perf_counter()
         # A kill in the middle of a write leaves a draft.

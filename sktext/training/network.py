@@ -159,8 +159,7 @@ class NetworkClassifier(DocumentNet):
     @explain_out_of_memory()
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
-        logits = torch.cat(list(self.forward_iter(X)))
-        return to_probabilities(logits.double(), self._codec.multilabel).numpy()
+        return to_probabilities(self.forward(X).double(), self._codec.multilabel).numpy()
 
     def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> Iterator[Tensor]:
         """Yield the logits of all the rows, in their order, as one tensor."""
