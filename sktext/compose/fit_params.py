@@ -7,6 +7,7 @@ from pandas.api.types import is_scalar
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -15,7 +16,7 @@ from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import check_labels_match, check_sample_weight
 from sktext.base.labels import LabelCodec, read_labels
-from sktext.compose.nesting import last_step
+from sktext.compose.nesting import is_search, last_step
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
@@ -64,47 +65,80 @@ def _is_flat(y: Any) -> bool:
 
 
 def fit_clone(
-    estimator: Any, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
+    unlabelled: Any = None,
+    **params: Any,
 ) -> Any:
-    """Fit a clone. Weights and held-out rows reach a Pipeline's last step with no routing set up.
+    """Fit a clone. Weights and other rows reach a Pipeline's last step with no routing set up.
 
-    A classifier that has no use for held-out rows goes without them.
+    A classifier that has no use for held-out or unlabelled rows goes without them. Any other
+    parameter is for the last step too, unless it names its step, as in ``clf__classes``.
     """
     estimator = clone(estimator)
-    if isinstance(estimator, Pipeline) and (sample_weight is not None or X_val is not None):
-        return _fit_pipeline(estimator, X, y, sample_weight, X_val, y_val)
-    params = {}
+    given = [part for part in (sample_weight, X_val, unlabelled) if part is not None]
+    if isinstance(estimator, Pipeline) and (given or params):
+        return _fit_pipeline(estimator, X, y, sample_weight, X_val, y_val, unlabelled, params)
     if sample_weight is not None:
-        if not has_fit_parameter(estimator, "sample_weight"):
+        # A search takes any parameter, and a frozen model ignores them all.
+        is_open = is_search(estimator) or isinstance(estimator, FrozenEstimator)
+        if not (is_open or has_fit_parameter(estimator, "sample_weight")):
             raise ValueError(f"{type(estimator).__name__} takes no sample_weight. Leave it out.")
-        params["sample_weight"] = sample_weight
+        params[_weight_name(estimator)] = sample_weight
     if X_val is not None and has_fit_parameter(estimator, "X_val"):
         params |= {"X_val": X_val, "y_val": y_val}
+    if unlabelled is not None and has_fit_parameter(estimator, "unlabelled"):
+        params["unlabelled"] = unlabelled
     return estimator.fit(X, y, **params)
+
+
+def _weight_name(model: Any) -> str:
+    if is_search(model):
+        return _weight_name(model.estimator)
+    if isinstance(model, Pipeline):
+        return f"{model.steps[-1][0]}__{_weight_name(model[-1])}"
+    return "sample_weight"
 
 
 class _Recorder(BaseEstimator):
     """Takes a last step's place, to learn what its pipeline would fit it on."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.arguments_ = X, y, sample_weight
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        self.arguments_, self.params_ = (X, y, sample_weight), params
         return self
 
 
 def _fit_pipeline(
-    model: Pipeline, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
+    model: Pipeline,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    X_val: Any,
+    y_val: Any,
+    unlabelled: Any,
+    params: dict[str, Any],
 ) -> Pipeline:
     """The pipeline fits the earlier steps itself, since a subclass may add or drop rows."""
     path, last = _swap_last_step(model, recorder := _Recorder())
-    params = {} if sample_weight is None else {f"{path}__sample_weight": sample_weight}
+    params = params if sample_weight is None else params | {"sample_weight": sample_weight}
+    params = {key if "__" in key else f"{path}__{key}": value for key, value in params.items()}
     # X_val is transformed below. transform_input would need metadata routing.
     routed, model.transform_input = model.transform_input, None
     with config_context(enable_metadata_routing=False):
         model.fit(X, y, **params)
     model.transform_input = routed
-    if X_val is not None:
-        X_val = _transform_to_last_step(model, X_val)
-    _swap_last_step(model, fit_clone(last, *recorder.arguments_, X_val, y_val))
+    others = {"X_val": X_val, "unlabelled": unlabelled}
+    others = {
+        name: _transform_to_last_step(model, rows)
+        for name, rows in others.items()
+        if rows is not None and has_fit_parameter(last, name)
+    }
+    others |= {"y_val": y_val} | recorder.params_
+    _swap_last_step(model, fit_clone(last, *recorder.arguments_, **others))
     return model
 
 
