@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from sktext.cli.corpora import read_training_data
-from sktext.cli.options import DataFile, ReportFile, reads_data
+from sktext.cli.corpora import read_training_data, warn_of_blanks
+from sktext.cli.options import DataFile, IdColumn, Language, ReportFile, reads_data
+from sktext.cli.reports import ReportRequest
 from sktext.cli.terminal import note, print_table
 from sktext.datasets.tables import ReadOptions
 from sktext.selection.catalogue import DEFAULT_MODELS, make_model
-from sktext.system.files import check_output
 
 
 @reads_data
@@ -34,12 +34,14 @@ def compare(
     cache: Annotated[
         Path | None, Option(help="A folder for finished folds, so that a second run resumes.")
     ] = None,
+    language: Language = None,
+    id_column: IdColumn = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Cross-validate several models on the same folds, and rank them."""
     from sktext.reporting.leaderboard import leaderboard, verdict
-    from sktext.reporting.report import check_report_extra, write_report
+    from sktext.reporting.report import write_comparison_report
     from sktext.selection.compare import compare
 
     names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
@@ -48,14 +50,16 @@ def compare(
         if "auto" not in named:
             raise ValueError("--time-limit is for the model auto. Add it to --models.")
         named["auto"].set_params(time_limit=time_limit)
-    if report is not None:
-        check_report_extra()
-        check_output(report, [data, reading.class_names])
+    request = ReportRequest(report, language, id_column)
+    request.check([data, reading.class_names])
     if cache is not None and cache.resolve().is_relative_to(data.resolve()):
         raise ValueError(f"A cache in {cache} would change the input {data}. Choose another path.")
-    corpus = read_training_data(data, reading, group_column)
-    groups = corpus.pop("group") if group_column is not None else None
-    labels = corpus.pop("label")
+    sheet, blanks = read_training_data(data, reading, keep=[group_column, id_column])
+    warn_of_blanks(blanks)
+    corpus, labels, groups = sheet.corpus.drop(columns="label"), sheet.corpus["label"], None
+    if group_column is not None:
+        # A row with an empty cell is a group of its own.
+        groups = [name or row for row, name in enumerate(sheet.column(group_column))]
     table = compare(corpus, labels, named, cv=cv, groups=groups, metric=metric, cache=cache)
     columns, rows = leaderboard(table)
     if not rows:
@@ -63,5 +67,5 @@ def compare(
     print_table([columns[0], *(f">{name}" for name in columns[1:])], rows)
     print(f"\n{verdict(table, metric)}")
     if report is not None:
-        write_report(table, report)
+        write_comparison_report(table.details, report, request.context(sheet, data, reading))
         note(f"Wrote {report}.")

@@ -6,31 +6,68 @@ from typing import Any
 
 from sktext.cli.terminal import note
 from sktext.datasets.columns import ROLES, column_key
-from sktext.datasets.tables import ReadOptions
+from sktext.datasets.tables import LEVEL_SEPARATOR, ReadOptions
 
 
-def read_labelled(data: Path, reading: ReadOptions, group_column: str | None = None) -> Any:
-    from sktext.datasets.corpus import read_corpus
+def read_rows(data: Path, reading: ReadOptions, **kept: Any) -> Any:
+    """Return the `Sheet` that `read_sheet` does, and say what was read."""
+    from sktext.datasets.corpus import read_sheet
 
-    corpus = read_corpus(data, reading, group_column)
-    note(f"Read {len(corpus):,} rows from {data} ({corpus.attrs['columns']}).")
-    check_columns(reading, corpus.attrs["roles"])
-    return corpus
+    sheet = read_sheet(data, reading, **kept)
+    note(f"Read {len(sheet.corpus):,} rows from {data} ({sheet.corpus.attrs['columns']}).")
+    check_columns(reading, sheet.corpus.attrs["roles"])
+    return sheet
 
 
-def read_training_data(data: Path, reading: ReadOptions, group_column: str | None = None) -> Any:
-    """Read a corpus, report what in it would mislead, and refuse one that nothing can learn."""
+def read_labelled(data: Path, reading: ReadOptions) -> Any:
+    return read_rows(data, reading).corpus
+
+
+def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[Any, Any]:
+    """Return a `Sheet` of the rows with a label, and a corpus of the others.
+
+    Report what would mislead, and refuse what nothing can learn from.
+    """
     from sktext.base.labels import LabelCodec
     from sktext.datasets.diagnosis import diagnose_corpus
     from sktext.reporting.unsure import blank_rows
 
-    corpus = read_labelled(data, reading, group_column)
-    for finding in diagnose_corpus(corpus):
+    whole = read_rows(data, replace(reading, partly_labelled=True), **kept)
+    has_label = (whole.corpus["label"] != "").to_numpy()
+    if not has_label.any():
+        raise ValueError(
+            f"No row of {data} has a label. Fill some in, or name their column with "
+            "--label-column; to train with no labels, name the classes with --classes."
+        )
+    sheet = whole.take(has_label)
+    for finding in diagnose_corpus(sheet.corpus):
         note(f"warning: {finding}")
-    LabelCodec.learn(training_labels(corpus))
-    if blank_rows(corpus).all():
+    if not has_label.all() and sheet.corpus["label"].map(str).is_unique:
+        note(
+            "warning: Each label stands on one row, and the other rows have no label. If it is "
+            "meant for the rows below it too, fill it down."
+        )
+    if (n_bare := sum(label == [] for label in sheet.corpus["label"])) > len(sheet.corpus) / 2:
+        note(
+            f"warning: {n_bare:,} rows list no label, and are learnt as having none. If they are "
+            "only waiting to be labelled, move them to another file."
+        )
+    LabelCodec.learn(training_labels(sheet.corpus))
+    if blank_rows(sheet.corpus).all():
         raise ValueError(f"Every text of {data} is empty. Check that it is the right file.")
-    return corpus
+    return sheet, whole.corpus[~has_label]
+
+
+def warn_of_blanks(blanks: Any) -> None:
+    if len(blanks):
+        note(f"warning: Rows with no label: {len(blanks):,}. They are left out.")
+
+
+def level_separator(corpus: Any, reading: ReadOptions) -> str | None:
+    """What parts the levels of the corpus's labels, if they have any."""
+    return reading.level_separator or (
+        LEVEL_SEPARATOR if "level" in corpus.attrs["roles"] else None
+    )
 
 
 def training_labels(corpus: Any) -> Any:
@@ -44,14 +81,23 @@ def training_labels(corpus: Any) -> Any:
 
 
 def remember_columns(model: Any, corpus: Any, reading: ReadOptions) -> None:
-    model.data_layout_ = {"columns": corpus.attrs["roles"], "separator": reading.label_separator}
+    model.data_layout_ = {
+        "columns": corpus.attrs["roles"],
+        "separator": reading.label_separator,
+        "level_separator": level_separator(corpus, reading),
+    }
 
 
 def recall_columns(model: Any, reading: ReadOptions) -> ReadOptions:
     """Read as in training, where no option says otherwise. Only train leaves such a record."""
     layout = getattr(model, "data_layout_", {})
-    separator = reading.label_separator or layout.get("separator")
-    return replace(reading, remembered=layout.get("columns", {}), label_separator=separator)
+    reading = replace(reading, remembered=layout.get("columns", {}))
+    if reading.label_separator or reading.level_separator:
+        return reading
+    separator = None if reading.level_column else layout.get("separator")
+    return replace(
+        reading, label_separator=separator, level_separator=layout.get("level_separator")
+    )
 
 
 def check_columns(reading: ReadOptions, taken: dict[str, list[str]]) -> None:

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.cli.corpora import read_labelled, recall_columns
+from sktext.cli.corpora import read_rows, recall_columns
 from sktext.cli.model_files import load_model, model_input
-from sktext.cli.options import DataFile, ModelFile, ReportFile, reads_data
-from sktext.cli.terminal import note, print_table
+from sktext.cli.options import DataFile, IdColumn, Language, ModelFile, ReportFile, reads_data
+from sktext.cli.reports import ReportRequest
+from sktext.cli.terminal import inert, note, print_table
 from sktext.datasets.tables import ReadOptions
-from sktext.system.files import check_output
 
 _RATES = ("precision", "recall", "f1")
 
@@ -24,24 +24,32 @@ def evaluate(
         float | None, Option(help="Find the --min-confidence that reaches this accuracy.")
     ] = None,
     report: ReportFile = None,
+    language: Language = None,
+    id_column: IdColumn = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
-    from sktext.reporting.report import check_report_extra, write_model_report
-    from sktext.reporting.scores import judge, tabulate
+    from sktext.reporting.overlap import trained_on, warn_of_overlap
+    from sktext.reporting.scores import judge, majority_baseline, tabulate
     from sktext.reporting.unsure import check_share, landmarks, trace_coverage, widest_point
 
     if target_accuracy is not None:
         check_share("--target-accuracy", target_accuracy)
-    if report is not None:
-        check_report_extra()
-        check_output(report, [model_file, data, reading.class_names])
+    request = ReportRequest(report, language, id_column)
+    request.check([model_file, data, reading.class_names])
     model = load_model(model_file)
-    corpus = read_labelled(data, recall_columns(model, reading))
+    reading = recall_columns(model, reading)
+    sheet = read_rows(data, reading, keep=[id_column])
+    corpus = sheet.corpus
     X = model_input(model, corpus)
     outcomes = judge(model, X, corpus["label"])
     scores = tabulate(outcomes)
+    scores["baseline"] = dict(zip(("labels", "accuracy"), majority_baseline(outcomes), strict=True))
+    warn_of_overlap(seen := trained_on(model, corpus))
+    if hasattr(model, "training_digests_"):
+        rest = None if seen.all() else outcomes.take(~seen).score("accuracy")
+        scores["trained_on"] = {"rows": int(seen.sum()), "accuracy_on_the_rest": rest}
     unseen = sorted(outcomes.classes[len(model.classes_) :])
     is_unmatched = not outcomes.truth[:, : len(model.classes_)].any()
     if is_unmatched and unseen and all(map(str.isdigit, unseen)):
@@ -59,8 +67,16 @@ def evaluate(
         if "coverage" in scores:
             _print_coverage(scores, target_accuracy)
     if report is not None:
-        write_model_report(model, report, X, outcomes)
+        from sktext.reporting.report import write_model_report
+
+        context = request.context(sheet, data, reading, model_file)
+        write_model_report(model, report, X, outcomes, seen, context)
         note(f"Wrote {report}.")
+
+
+def describe_baseline(labels: list[str], accuracy: float) -> str:
+    answer = ", ".join(map(repr, labels)) or "no label"
+    return f"majority baseline {accuracy:.4f}, by always answering {answer}"
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
@@ -71,6 +87,10 @@ def _print_scores(scores: dict[str, Any]) -> None:
     macro = ["macro average", *(f"{scores[f'macro_{rate}']:.4f}" for rate in _RATES), ""]
     print_table(["class", ">precision", ">recall", ">F1", ">rows"], [*rows, [], macro])
     print(f"\naccuracy {scores['accuracy']:.4f} on {scores['rows']:,} rows")
+    if 0 < (n_seen := scores.get("trained_on", {}).get("rows", 0)) < scores["rows"]:
+        rest, n_rest = scores["trained_on"]["accuracy_on_the_rest"], scores["rows"] - n_seen
+        print(f"accuracy {rest:.4f} on the {n_rest:,} rows that the model was not trained on")
+    print(inert(describe_baseline(**scores["baseline"])))
     if "micro_f1" in scores:
         print(f"micro-F1 {scores['micro_f1']:.4f}")
 

@@ -15,6 +15,8 @@ DataFile = Annotated[
     Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder for each class.")
 ]
 ReportFile = Annotated[Path | None, Option(help="An HTML file to write a report in.")]
+Language = Annotated[str | None, Option(help="The report's language: en or zh. [default: en]")]
+IdColumn = Annotated[str | None, Option(help="The column that names rows in the report.")]
 
 
 def _read_options(
@@ -26,6 +28,12 @@ def _read_options(
     ] = None,
     label_separator: Annotated[
         str | None, Option(help="What parts several labels in one cell.")
+    ] = None,
+    level_column: Annotated[
+        list[str] | None, Option(help="A column for one level of the label. Repeat it, top first.")
+    ] = None,
+    level_separator: Annotated[
+        str | None, Option(help="What parts the levels of a label, as / in billing/refund.")
     ] = None,
     class_names: Annotated[
         Path | None, Option(help="A file that names classes 0, 1, 2 ..., one a line.")

@@ -1,6 +1,5 @@
 """``sktext train``."""
 
-import ast
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -8,24 +7,25 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.cli.corpora import read_labelled, read_training_data, remember_columns, training_labels
+from sktext.cli.corpora import read_labelled, read_training_data, recall_columns, remember_columns
+from sktext.cli.estimators import ModelChoice
+from sktext.cli.fitting import Fitter, check_checkpoint
 from sktext.cli.info import print_members
-from sktext.cli.model_files import model_input, save_model
+from sktext.cli.model_files import save_model
 from sktext.cli.options import DataFile, reads_data
 from sktext.cli.terminal import inert
+from sktext.cli.unlabelled import check_unlabelled, gather_unlabelled
 from sktext.datasets.tables import ReadOptions
-from sktext.recipes import step_names
-from sktext.selection.catalogue import make_model
 from sktext.system.files import check_output
-
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 @reads_data
 def train(
     data: DataFile,
     out: Annotated[Path, Option("--out", "-o", help="The file to save the model in.")],
-    model: Annotated[str, Option("--model", "-m", help="See sktext models.")] = "auto",
+    model: Annotated[
+        str | None, Option("--model", "-m", help="See sktext models. [default: auto]")
+    ] = None,
     time_limit: Annotated[
         float | None, Option(help="Seconds for the model auto. [default: 300]")
     ] = None,
@@ -38,94 +38,51 @@ def train(
     checkpoint: Annotated[
         Path | None, Option(help="A folder for a network's progress, so that a killed run resumes.")
     ] = None,
+    like: Annotated[
+        Path | None, Option(metavar="MODEL", help="Take a saved model's settings and columns.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="A Hugging Face encoder, its folder, or auto.")
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(help="More texts to learn from, which need no labels.")
+    ] = None,
+    score: Annotated[bool, Option(help="Whether to score the model on held-out rows.")] = True,
     *,
     reading: ReadOptions,
 ) -> None:
-    """Train a model on labelled text, and save it."""
-    from sktext.reporting.scores import score_model
+    """Train a model on labelled text, save it, and say how good it is."""
+    from sktext.cli import held_out
+    from sktext.reporting.overlap import remember_rows
 
-    params = dict(map(_parse_setting, settings or []))
-    if time_limit is not None:
-        if model != "auto":
-            raise ValueError("--time-limit is for the model auto. A network has clf__time_limit.")
-        params["time_limit"] = time_limit
-    named_files = [Path(v) for v in params.values() if isinstance(v, str) and Path(v).is_file()]
-    check_output(out, [data, validation, reading.class_names, *named_files])
-    estimator = make_model(model, **params)
-    passing: dict[str, Any] = {}
-    if not {"verbose", "clf__verbose"} & set(params):
-        passing["clf__verbose" if hasattr(estimator, "steps") else "verbose"] = 1
-    if checkpoint is not None:
-        passing |= _checkpoint_settings(estimator, model, checkpoint, data)
-    corpus = read_training_data(data, reading)
-    alike = replace(reading, remembered=corpus.attrs["roles"])
+    choice = ModelChoice(model, like, settings or [], time_limit, encoder)
+    check_output(out, [data, validation, unlabelled, reading.class_names, *choice.files()])
+    estimator, reading = choice.build(), recall_columns(choice.template, reading)
+    check_checkpoint(estimator, choice.name, checkpoint, data)
+    check_unlabelled(estimator, choice.name, unlabelled)
+
+    sheet, blanks = read_training_data(data, reading)
+    corpus, alike = sheet.corpus, replace(reading, remembered=sheet.corpus.attrs["roles"])
     held = None if validation is None else read_labelled(validation, alike)
+    more = gather_unlabelled(estimator, choice.name, corpus, blanks, unlabelled, alike)
+    fitter, spared = Fitter(estimator, more, shows_progress=not choice.sets("verbose")), None
+    if score and held is None:
+        corpus, spared = held_out.set_aside(estimator, corpus)
 
     started = time.perf_counter()
-    _fit(estimator, corpus, held, passing)
-    remember_columns(estimator, corpus, reading)
-    save_model(estimator, out)
+    fitted = fitter.fit(corpus, held, checkpoint)
+    choice.name_model(fitted)
+    remember_columns(fitted, corpus, reading)
+    remember_rows(fitted, corpus)
+    save_model(fitted, out)
     seconds = time.perf_counter() - started
-    print_members(estimator)
-    print(inert(f"Trained {model} on {len(estimator.classes_)} classes in {seconds:.1f} s: {out}"))
-    if held is not None:
-        scores = score_model(estimator, model_input(estimator, held), held["label"])
-        print(f"Validation: accuracy {scores['accuracy']:.4f}, macro-F1 {scores['macro_f1']:.4f}")
+    _announce(fitted, choice.name, seconds, out)
+    if score:
+        held_out.print_score(fitted, fitter, corpus, held, spared, seconds)
 
 
-def _parse_setting(setting: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in setting.partition("="))
-    if not equals:
-        raise ValueError(f"--set takes step__param=value, such as clf__C=0.5; got {setting!r}.")
-    if name == "clf":
-        raise ValueError(
-            "Choose the classifier with --model, and set its parameters as clf__param."
-        )
-    if name in step_names() and value != "passthrough":
-        raise ValueError(
-            f"A step can only be set to passthrough. Set its parameters as {name}__param."
-        )
-    try:
-        return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
-        return name, _WORDS.get(value.lower(), value)
-
-
-def _checkpoint_keys(estimator: Any) -> list[str]:
-    return [key for key in estimator.get_params() if key.rpartition("__")[2] == "checkpoint"]
-
-
-def _checkpoint_settings(estimator: Any, name: str, folder: Path, data: Path) -> dict[str, str]:
-    """Give the model's network the folder, or each of several networks its own inside it."""
-    if not (keys := _checkpoint_keys(estimator)):
-        raise ValueError(
-            f"--checkpoint is for networks, and the model {name} has none to resume. Leave it "
-            "out, or choose a network, as with --model textcnn."
-        )
-    if folder.is_file() or folder.resolve().is_relative_to(data.resolve()):
-        raise ValueError(f"--checkpoint takes a folder apart from {data}; got {folder}.")
-    return {key: str(folder / key if keys[1:] else folder) for key in keys}
-
-
-def _fit(estimator: Any, corpus: Any, held: Any, passing: dict[str, Any]) -> None:
-    """The `passing` settings serve this fit only, and the saved model goes without them."""
-    import sklearn
-
-    from sktext.compose.nesting import fitted_parts, last_step
-
-    validation = {}
-    if held is not None:
-        passing = passing | {"transform_input": ["X_val"]}
-        validation = {"X_val": model_input(estimator, held), "y_val": held["label"]}
-    usual = {name: value for name, value in estimator.get_params().items() if name in passing}
-    estimator.set_params(**{name: passing[name] for name in usual})
-    labels = training_labels(corpus)
-    with sklearn.config_context(enable_metadata_routing="transform_input" in usual):
-        estimator.fit(model_input(estimator, corpus), labels, **validation)
-    estimator.set_params(**usual)
-    if labels.ndim == 2:
-        last_step(estimator).label_form_ = "lists"
-    if any(name.endswith("checkpoint") for name in usual):
-        # A model of several networks fits copies of them.
-        for _, part in fitted_parts(estimator):
-            part.set_params(**dict.fromkeys(_checkpoint_keys(part)))
+def _announce(model: Any, name: str, seconds: float, out: Path) -> None:
+    print_members(model)
+    # The model is safe, so whoever is waiting may stop the scoring.
+    line = f"Trained {name} on {len(model.classes_)} classes in {seconds:.1f} s: {out}"
+    print(inert(line), flush=True)

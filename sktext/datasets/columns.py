@@ -1,4 +1,4 @@
-"""Finding the columns of text, title and labels."""
+"""Finding the columns of text, title, labels and ids."""
 
 import re
 import reprlib
@@ -23,6 +23,7 @@ LONE_NAMES |= {"reviews", "comments", "feedback", "description", "反馈", "描�
 PREFIX = "__label__"
 FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|no\.?|number)|uu?id|#|file)|.*(Id|ID|编号|序号|单号)")
 _NAMES_TO_LIST = 40
 _SHARE_OF_FLAGS = 0.9  # not all, so that a stray value is reported and not its column lost
 _ROWS_TO_DOUBT_A_LABEL = 20
@@ -30,6 +31,10 @@ _ROWS_TO_DOUBT_A_LABEL = 20
 
 def column_key(name: str) -> str:
     return name.removeprefix("#").strip().casefold()
+
+
+def is_id_name(name: object) -> bool:
+    return bool(_ID_NAME.fullmatch(str(name)))
 
 
 class Layout:
@@ -42,6 +47,10 @@ class Layout:
         self._table, self._name, self._free = table, name, list(range(len(table.columns)))
         named, remembered, names = options.named(), options.remembered, table.columns
         self._listed = ", ".join(map(reprlib.repr, names[:_NAMES_TO_LIST]))
+        reads_labels = options.labelled or options.partly_labelled
+        for role in ("label", "level") if reads_labels and not options.labelled else ():
+            if not any(self._find(name, self._free) for name in named.get(role, [])):
+                named.pop(role, None)
         if options.labelled and len(names) == 1 and "label" not in named:
             raise ValueError(
                 f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
@@ -52,18 +61,26 @@ class Layout:
             self._free.pop()  # each line ends with a delimiter
         if remembered.get("all", names) != names:
             remembered = {}
-        for role in ("text", "title", "label") if options.labelled else ("text", "title"):
-            if role != "label" and len(named.get(role, [])) > 1:
+        if has_label := bool({"label", "level"} & set(options.named())):
+            remembered = remembered | {"label": [], "level": []}
+        for role in ("text", "title", "label", "level") if reads_labels else ("text", "title"):
+            if role in ("text", "title") and len(named.get(role, [])) > 1:
                 raise self._error(role, f"is given {named[role]} as its {role}, not one column")
             usual = remembered.get(role, [])
             if role not in roles and usual and all(self._find(n, self._free) for n in usual):
                 roles[role] = list(map(self._take, usual))
-        is_label_known = "label" in roles
-        for role in ("text", "title", "label"):
-            roles[role] = roles.get(role) or self._by_name(role, options.labelled)
+        if "extra" not in roles:
+            found = (name for name in remembered.get("extra", []) if self._find(name, self._free))
+            roles["extra"] = list(map(self._take, found))
+        has_label |= "label" in roles or "level" in roles
+        for role in ("text", "title") if has_label else ("text", "title", "label"):
+            roles[role] = roles.get(role) or self._by_name(role, reads_labels)
         if "text" not in named:
             roles["text"] = [self._choose_text(options)]
-        roles["label"] = self._check_labels(is_label_known, options) if options.labelled else []
+        for role in ("label", "level"):
+            roles[role] = roles.get(role, []) if reads_labels else []
+        if options.labelled and not roles["level"]:
+            roles["label"] = self._check_labels(has_label, options)
 
     def _find(self, asked: str, among: Iterable[int]) -> list[int]:
         names = {c: self._table.columns[c] for c in among}

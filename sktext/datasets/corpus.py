@@ -3,11 +3,33 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from sktext.datasets.reading import Document, open_documents
+from sktext.base.inputs import object_array
+from sktext.datasets.columns import column_key, is_id_name
+from sktext.datasets.reading import Document, DocumentReader, open_documents
 from sktext.datasets.tables import ReadOptions, cell_text
+
+# The names that a corpus gives to its own columns, whatever the file calls them.
+OWN_COLUMNS = ("text", "title", "label")
+
+
+class Sheet(NamedTuple):
+    """A corpus, and beside each of its rows the file's own `cells` and their place in the file."""
+
+    corpus: pd.DataFrame
+    cells: pd.DataFrame
+    places: pd.Series
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(*(part.iloc[rows].reset_index(drop=True) for part in self))
+
+    def column(self, name: str) -> pd.Series:
+        """A column as text, by its name in any letter case."""
+        found = [own for own in self.cells if column_key(own) == column_key(name)]
+        return self.cells[name if name in found else found[0]].map(cell_text)
 
 
 def load_corpus(
@@ -70,37 +92,59 @@ def load_corpus(
     [{'text': '很好吃', 'label': '007'}]
     """
     options = {name: value for name, value in locals().items() if name != "path"}
-    return read_corpus(Path(path), ReadOptions(**options))
+    return read_sheet(Path(path), ReadOptions(**options)).corpus
 
 
-def read_corpus(path: Path, options: ReadOptions, group_column: str | None = None) -> pd.DataFrame:
+def read_sheet(
+    path: Path, options: ReadOptions, keep: Sequence[str | None] = (), whole: bool = False
+) -> Sheet:
+    """Of the file's cells, keep the `whole`, or else the columns `keep` and those named as ids."""
     with open_documents(path, options) as reader:
-        every = range(len(reader.columns))
-        kept = [] if group_column is None else [reader.layout.position(group_column, every)]
-        documents = [d._replace(cells=[d.cells[column] for column in kept]) for d in reader]
+        every, roles = range(len(reader.columns)), reader.layout.roles
+        kept = {reader.layout.position(name, every) for name in keep if name is not None}
+        kept |= {c for c in every if whole or is_id_name(reader.columns[c])}
+        needed = kept.union(roles["extra"])
+        documents = list(reader) if whole else [_trim(document, needed) for document in reader]
     if not documents:
         raise ValueError(f"{path} has no rows. Check that it is the right file.")
-    frame = document_frame(documents, bool(reader.taken["title"]))
+    frame = document_frame(documents, bool(reader.taken["title"]), reader)
     frame.attrs["columns"] = reader.describe_columns()
     # The number of a column holds only for a file as wide, and is not worth keeping if guessed.
     numbered = reader.taken | {"all": reader.table.columns} if options.named() else {}
     frame.attrs["roles"] = reader.taken if reader.table.has_header else numbered
-    if kept:
-        groups = [cell_text(document.cells[0]) for document in documents]
-        # A row with an empty cell is a group of its own.
-        frame["group"] = pd.Series([name or row for row, name in enumerate(groups)], dtype=object)
-    if options.labelled:
+    if options.labelled or options.partly_labelled:
         labels = [document.label for document in documents]
         if any(isinstance(label, list) for label in labels):
-            labels = [label if isinstance(label, list) else [label] for label in labels]
+            labels = [
+                label if label == "" or isinstance(label, list) else [label] for label in labels
+            ]
         frame.insert(1, "label", pd.Series(labels, dtype=object))
-    return frame
+    cells = {reader.columns[c]: _objects([d.cells[c] for d in documents]) for c in sorted(kept)}
+    places = _objects([document.place for document in documents])
+    return Sheet(frame, pd.DataFrame(cells, frame.index), places)
 
 
-def document_frame(documents: Sequence[Document], has_titles: bool) -> pd.DataFrame:
-    """The X that every recipe takes."""
-    columns = {"text": [document.text for document in documents]}
+def document_frame(
+    documents: Sequence[Document], has_titles: bool, reader: DocumentReader | None = None
+) -> pd.DataFrame:
+    """The X that every recipe takes, and then the reader's extra columns, None where empty."""
+    columns: dict[str, list[Any]] = {"text": [document.text for document in documents]}
     if has_titles:
         columns["title"] = [document.title for document in documents]
-    # Arrow strings would refuse the lone surrogates that JSON can hold.
-    return pd.DataFrame(columns, dtype=object)
+    for name, column in reader.extras.items() if reader else ():
+        if name in OWN_COLUMNS:
+            raise ValueError(f"An extra column cannot be called {name!r}. Rename it in the file.")
+        cells = (document.cells[column] for document in documents)
+        columns[name] = [cell if cell_text(cell) else None for cell in cells]
+    return pd.DataFrame({name: _objects(cells) for name, cells in columns.items()})
+
+
+def _trim(document: Document, columns: set[int]) -> Document:
+    """Let go of a wide file's other cells. These are still found by their positions."""
+    cells: Any = {column: document.cells[column] for column in columns}
+    return document._replace(cells=cells)
+
+
+def _objects(cells: list[Any]) -> pd.Series:
+    """Cells as they are. Arrow strings would refuse the lone surrogates that JSON can hold."""
+    return pd.Series(object_array(cells), dtype=object)

@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from sktext.datasets.binary_tables import read_parquet, read_xlsx
-from sktext.datasets.columns import FLAGS, PREFIX, Layout
+from sktext.datasets.columns import FLAGS, PREFIX, Layout, column_key
 from sktext.datasets.delimited import read_delimited
 from sktext.datasets.folders import read_folder
 from sktext.datasets.json_records import read_json, read_json_lines
 from sktext.datasets.tables import (
+    LEVEL_SEPARATOR,
     MAX_DOCUMENT_LENGTH,
     ReadOptions,
     Row,
@@ -35,6 +36,7 @@ _LIST = re.compile(rf"""(?:\[|[({{](?=['"]))\s*(?:(?:{_LIST_ITEM})[\s,]*)*[\])}}
 # Many bad rows mean that the file is misread, and what is left of it would mislead.
 _SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4
 _FAULTS_TO_SHOW = 10
+_RARER_ROLES = ("level", "extra")
 
 
 class Document(NamedTuple):
@@ -42,6 +44,7 @@ class Document(NamedTuple):
     title: str
     label: str | list[str]
     cells: list[Any]
+    place: str = ""
 
 
 class _BadRow(Exception):
@@ -91,6 +94,11 @@ class DocumentReader:
         roles = self.layout.roles
         self._texts, self._labels = roles["text"] + roles["title"], roles["label"]
         self.taken = {r: [table.columns[c] for c in roles[r]] for r in ("text", "title", "label")}
+        self.taken |= {r: [table.columns[c] for c in roles[r]] for r in _RARER_ROLES if roles[r]}
+        # A model knows a column by the name that it was trained with, in whatever letter case.
+        known = {column_key(name): name for name in options.remembered.get("extra", [])}
+        extras = ((table.columns[column], column) for column in roles["extra"])
+        self.extras = {known.get(column_key(name), name): column for name, column in extras}
         self.columns = list(table.columns)
         if not table.has_header:
             self.columns[self._texts[0]] = "text"
@@ -143,8 +151,27 @@ class DocumentReader:
         if all(column in row.absent for column in self._texts):
             raise _BadRow(f"it has no key {self.columns[self._texts[0]]!r}, or no cell for it")
         title = self._text(row, self._texts[1]) if len(self._texts) > 1 else ""
-        label = self._label(row) if self._labels else ""
-        return Document(self._text(row, self._texts[0]), title, label, row.cells)
+        label = self._label(row) if self._labels else self._join_levels(row)
+        return Document(self._text(row, self._texts[0]), title, label, row.cells, row.place)
+
+    def _join_levels(self, row: Row) -> str:
+        """A path may stop short, as "billing" does beside "billing/refund"."""
+        if not (columns := self.layout.roles["level"]):
+            return ""
+        separator = self._options.level_separator or LEVEL_SEPARATOR
+        parts = [cell_text(row.cells[column]) for column in columns]
+        for part, column in zip(parts, columns, strict=True):
+            if separator in part:
+                raise ValueError(
+                    f"{self._name}, {row.place}: its {self.columns[column]} {reprlib.repr(part)} "
+                    f"holds {separator!r}, which parts the levels. Choose a mark that no name "
+                    f"holds, such as --level-separator '{'>' if separator != '>' else '|'}'."
+                )
+        while parts and not parts[-1]:
+            parts.pop()
+        if "" in parts:
+            raise _BadRow(f"it has no {self.columns[columns[parts.index('')]]}, but a level below")
+        return self._name_class(separator.join(parts))
 
     def _text(self, row: Row, column: int) -> str:
         if isinstance(cell := row.cells[column], list | dict | bytes):
@@ -179,6 +206,8 @@ class DocumentReader:
         if isinstance(cell, list | dict):
             raise _BadRow(f"its label is {reprlib.repr(cell)}, not a name or number")
         if not (label := cell_text(cell)):
+            if self._options.partly_labelled:
+                return ""
             raise _BadRow("it has no label")
         if self._class_names is not None and re.fullmatch(r"\d{1,9}(\.0*)?", label):
             label = str(int(float(label)))

@@ -16,6 +16,7 @@ MAX_DOCUMENT_LENGTH = 10_000_000
 # JSON may spend six characters on one, so a line or record may be that much longer.
 MAX_RECORD_LENGTH = 6 * MAX_DOCUMENT_LENGTH + 1_000_000
 NUMBER = re.compile(r"[-+]?\d[\d.]*")
+LEVEL_SEPARATOR = "/"
 _ROWS_TO_JUDGE_BY = 10_000
 
 Line = tuple[int, str]
@@ -49,7 +50,10 @@ class Table:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `load_corpus`. `remembered` names the columns that a model was trained on, by role."""
+    """See `load_corpus`. `remembered` names the columns that a model was trained on, by role.
+
+    With `partly_labelled`, a row may have no label; and unless `labelled`, so may the whole file.
+    """
 
     text_column: str | Sequence[str] | None = None
     label_column: str | Sequence[str] | None = None
@@ -64,8 +68,24 @@ class ReadOptions:
     labelled: bool = True
     delimiter: str | None = None
     remembered: dict[str, list[str]] = field(default_factory=dict)
+    partly_labelled: bool = False
+    extra_column: Sequence[str] | None = None
+    level_column: Sequence[str] | None = None
+    level_separator: str | None = None
 
     def __post_init__(self) -> None:
+        if self.level_separator == "":
+            raise ValueError("--level-separator is empty. Give what parts the levels, such as /.")
+        if self.level_column and (self.label_column or self.class_names):
+            raise ValueError(
+                "The --level-column columns make up the label. Leave out --label-column and "
+                "--class-names."
+            )
+        if self.label_separator and (self.level_column or self.level_separator):
+            raise ValueError(
+                "Levels are for one label a row. Leave out --label-separator, or else "
+                "--level-column and --level-separator."
+            )
         try:
             b"".decode(codecs.lookup(self.encoding).name)
             codecs.lookup_error(self.errors)
@@ -76,6 +96,7 @@ class ReadOptions:
     def named(self) -> dict[str, list[str]]:
         """The columns that the user named, by role."""
         given = {"text": self.text_column, "label": self.label_column, "title": self.title_column}
+        given |= {"level": self.level_column, "extra": self.extra_column}
         named = {r: [c] if isinstance(c, str) else [*c] for r, c in given.items() if c is not None}
         return {role: names for role, names in named.items() if any(names)}
 

@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
+from sktext.reporting.wording import Wording
 from sktext.system.escapes import escape_controls
 
 _COLOUR = "#00796b"
@@ -36,7 +37,7 @@ def to_svg(draw: Callable[..., None], *data: Any) -> str:
     return "<svg" + file.getvalue().partition("<svg")[2]
 
 
-def score_against_time(axes: Any, table: pd.DataFrame, metric: str) -> None:
+def score_against_time(axes: Any, say: Wording, table: pd.DataFrame, metric: str) -> None:
     for name, row in table.iterrows():
         point = row["fit_seconds"], row[metric]
         axes.vlines(point[0], row[f"{metric}_low"], row[f"{metric}_high"], color=_COLOUR, alpha=0.4)
@@ -44,28 +45,29 @@ def score_against_time(axes: Any, table: pd.DataFrame, metric: str) -> None:
         axes.annotate(escape_controls(name), point, xytext=(6, 2), textcoords="offset points")
     seconds = table["fit_seconds"]
     axes.set(xscale="log", xlim=(seconds.min() / 3.2, seconds.max() * 3.2))
-    axes.set(xlabel="seconds to fit", ylabel=metric.replace("_", " "))
+    axes.set(xlabel=say("charts.seconds"), ylabel=say(f"metrics.{metric}"))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def calibration(axes: Any, bins: pd.DataFrame) -> None:
+def calibration(axes: Any, say: Wording, bins: pd.DataFrame) -> None:
     axes.plot([0, 1], [0, 1], "--", color="#999")
     sizes = 8 + 200 * bins["rows"] / bins["rows"].max()
     axes.scatter(bins["confidence"], bins["accuracy"], sizes, color=_COLOUR, alpha=0.7)
-    axes.set(xlabel="confidence", ylabel="accuracy")
+    axes.set(xlabel=say("rows.confidence"), ylabel=say("metrics.accuracy"))
 
 
-def coverage(axes: Any, curve: pd.DataFrame) -> None:
+def coverage(axes: Any, say: Wording, curve: pd.DataFrame) -> None:
     axes.plot(curve["answered"], curve["accuracy"], color=_COLOUR)
-    axes.set(xlabel="share of rows answered", ylabel="accuracy on them", xlim=(0, 1.02))
+    axes.set(xlabel=say("confidence.answered"), ylabel=say("confidence.accuracy"), xlim=(0, 1.02))
 
 
-def training(axes: Any, name: str, history: list[dict[str, Any]]) -> None:
+def training(axes: Any, say: Wording, name: str, history: list[dict[str, Any]]) -> None:
     epochs = [record["epoch"] for record in history]
-    for key, label in [("train_loss", "training"), ("valid_loss", "validation")]:
+    for key in ("train_loss", "valid_loss"):
         if all(key in record for record in history):
-            axes.plot(epochs, [record[key] for record in history], "o-", markersize=3, label=label)
-    axes.set(title=escape_controls(name), xlabel="epoch", ylabel="loss")
+            losses = [record[key] for record in history]
+            axes.plot(epochs, losses, "o-", markersize=3, label=say(f"charts.{key}"))
+    axes.set(title=escape_controls(name), xlabel=say("charts.epoch"), ylabel=say("charts.loss"))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)

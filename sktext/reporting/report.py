@@ -1,36 +1,69 @@
 """One HTML file, which opens offline, about a comparison or a single model."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from datetime import datetime
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sktext.base.inputs import check_table, check_texts
 from sktext.compose.fit_params import take_rows
-from sktext.compose.nesting import fitted_parts, last_step
-from sktext.reporting.explain import explain
+from sktext.compose.nesting import fitted_parts
+from sktext.datasets.columns import is_id_name
+from sktext.datasets.diagnosis import find_faults
+from sktext.datasets.tables import cell_text
+from sktext.reporting.advice import FEWEST_ROWS_TO_JUDGE, Advice
 from sktext.reporting.leaderboard import leaderboard, verdict
+from sktext.reporting.listed_rows import RowLister
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
-from sktext.reporting.scores import calibration_bins, classes_of, judge, tabulate
+from sktext.reporting.overlap import is_flattering, trained_on, warn_of_overlap
+from sktext.reporting.scores import (
+    calibration_bins,
+    classes_of,
+    judge,
+    majority_baseline,
+    tabulate,
+)
+from sktext.reporting.telling_words import telling_words
 from sktext.reporting.unsure import landmarks, trace_coverage
+from sktext.reporting.wording import Wording
 from sktext.selection.catalogue import display_name
 from sktext.selection.compare import Comparison, Details
 from sktext.selection.outcomes import Outcomes
 from sktext.system.escapes import escape_controls
 from sktext.system.extras import require_extra
 from sktext.system.files import check_output, write_atomically
+from sktext.validation.duplicates import group_duplicates
 
-_LISTED_ROWS = 20
-_LISTED_LENGTH = 400
 _MATRIX_CLASSES = 30
-_EXPLAINED_ROWS = 3
-_EXPLAINED_LENGTH = 5_000
 
 
-def write_report(subject: Any, path: str | PathLike[str], X: Any = None, y: Any = None) -> None:
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a report says that its subject cannot tell it. `ids` is named after its column."""
+
+    say: Wording
+    source: str | None = None
+    ids: pd.Series | None = None
+    model_file: str | None = None
+    level_separator: str | None = None
+
+
+def write_report(
+    subject: Any,
+    path: str | PathLike[str],
+    X: Any = None,
+    y: Any = None,
+    *,
+    source: str | PathLike[str] | None = None,
+    ids: Any = None,
+    level_separator: str | None = None,
+    language: str = "en",
+) -> None:
     """Write a report as one HTML file. It needs the extra ``report``.
 
     Parameters
@@ -40,6 +73,13 @@ def write_report(subject: Any, path: str | PathLike[str], X: Any = None, y: Any 
     path : path
     X, y : optional
         For a model: texts and labels that it was not trained on.
+    source : str or path, optional
+        What to call the data, such as its file's name.
+    ids : array or Series of shape (n_rows,), optional
+        What to call each row. By default it is a DataFrame's column of ids, or else its number.
+    level_separator : str, optional
+        What parts the levels of a label such as "billing/refund", to score each level.
+    language : {"en", "zh"}, default="en"
 
     Examples
     --------
@@ -52,16 +92,23 @@ def write_report(subject: Any, path: str | PathLike[str], X: Any = None, y: Any 
     """
     check_report_extra()
     check_output(Path(path), [])
-    if isinstance(subject, Comparison) and X is None and y is None:
-        _write(Path(path), _comparison_page(subject.details))
-    elif hasattr(subject, "predict") and X is not None and y is not None:
-        X = check_table(X)
-        write_model_report(subject, Path(path), X, judge(subject, X, y))
-    else:
+    is_comparison = isinstance(subject, Comparison) and X is None and y is None
+    if not (is_comparison or (hasattr(subject, "predict") and X is not None and y is not None)):
         raise ValueError(
             "Give the table that compare returned, not a sorted or sliced copy, or else a model "
             "with X and y."
         )
+    X = subject.details.X if is_comparison else check_table(X)
+    if ids is not None and (np.ndim(ids) != 1 or len(ids) != len(X)):
+        raise ValueError(f"ids must hold one value for each of the {len(X)} rows.")
+    ids = find_ids(X) if ids is None else pd.Series(ids)
+    name = None if source is None else str(source)
+    context = Context(Wording(language), name, ids, level_separator=level_separator)
+    if is_comparison:
+        write_comparison_report(subject.details, Path(path), context)
+    else:
+        warn_of_overlap(seen := trained_on(subject, X))
+        write_model_report(subject, Path(path), X, judge(subject, X, y), seen, context)
 
 
 def check_report_extra() -> None:
@@ -69,66 +116,117 @@ def check_report_extra() -> None:
         require_extra(package, "report", "A report")
 
 
-def write_model_report(model: Any, path: Path, X: Any, outcomes: Outcomes) -> None:
-    name = display_name(model)
-    page = _describe_best({name: model}, {name: outcomes}, X, np.arange(len(X)))
-    members = getattr(last_step(model), "standings_", [])
-    _write(path, page | {"members": members, "metric": getattr(last_step(model), "metric", "")})
+def find_ids(table: Any) -> pd.Series | None:
+    """The first column that is named as ids are, and has another value in nearly every row."""
+    for name, cells in table.items() if isinstance(table, pd.DataFrame) else ():
+        if is_id_name(name) and len({*map(cell_text, cells)}) >= 0.95 * len(cells):
+            return cells
+    return None
 
 
-def _comparison_page(details: Details) -> dict[str, Any]:
+def write_model_report(
+    model: Any, path: Path, X: Any, outcomes: Outcomes, seen: np.ndarray, context: Context
+) -> None:
+    """`seen` marks the rows that the model was trained on."""
+    name, rows = display_name(model), np.arange(len(X))
+    best = _Subject({name: model}, {name: outcomes}, X, rows, rows, seen, len(classes_of(model)))
+    blends = [part for _, part in fitted_parts(model) if hasattr(part, "standings_")]
+    _write(path, _describe(best, context) | {"blend": next(iter(blends), None)}, context)
+
+
+def write_comparison_report(details: Details, path: Path, context: Context) -> None:
     from sktext.reporting import charts
 
-    table = details.table
+    table, rows, say = details.table, details.rows, context.say
     worked = table[table["error"] == ""]
     if worked.empty:
         raise ValueError("Every model failed, so there is nothing to report. See their errors.")
-    rows = details.rows
-    unseen = np.flatnonzero(np.isin(rows, details.folds[0].held))
-    page = _describe_best(details.models, details.outcomes, take_rows(details.X, rows), unseen)
-    # A splitter may hold out only some rows. They keep their numbers in the whole table.
-    for listed in page["mistakes"] + page["suspects"]:
-        listed["number"] = rows[listed["number"] - 1] + 1
-    page["explanations"] = [(rows[n - 1] + 1, *rest) for n, *rest in page["explanations"]]
-    return page | {
+    subject = _Subject(
+        details.models,
+        details.outcomes,
+        take_rows(details.X, rows),
+        rows,
+        explainable=np.flatnonzero(np.isin(rows, details.folds[0].held)),
+        seen=np.zeros(len(rows), bool),
+        n_known=len(next(iter(details.outcomes.values())).classes),
+    )
+    page = _describe(subject, context) | {
         "n_folds": len(details.folds),
-        "verdict": verdict(table, details.metric),
-        "leaderboard": leaderboard(table),
+        "verdict": verdict(table, details.metric, say),
+        "leaderboard": leaderboard(table, say),
         "failures": table["error"][table["error"] != ""].to_dict(),
-        "time_chart": charts.to_svg(charts.score_against_time, worked, details.metric),
+        "time_chart": charts.to_svg(charts.score_against_time, say, worked, details.metric),
     }
+    _write(path, page, context)
 
 
-def _describe_best(
-    models: dict[str, Any], outcomes: dict[str, Outcomes], X: Any, unseen_rows: np.ndarray
-) -> dict[str, Any]:
-    """The first model is the best. `models` were not trained on `unseen_rows`."""
-    from sktext.reporting import charts
+@dataclass(frozen=True, eq=False)
+class _Subject:
+    """Models, the best first, and their answers for X, which is these `rows` of the user's table.
 
-    name, texts = next(iter(outcomes)), check_texts(X)
-    best, mistakes = outcomes[name], confident_mistakes(outcomes[name])
-    suspects = likely_mislabelled(list(outcomes.values()))
-    page = {
+    The best knows the first `n_known` classes, and gave the answers of the `explainable` rows.
+    """
+
+    models: dict[str, Any]
+    outcomes: dict[str, Outcomes]
+    X: Any
+    rows: np.ndarray
+    explainable: np.ndarray
+    seen: np.ndarray
+    n_known: int
+
+
+def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
+    name, best = next(iter(subject.outcomes.items()))
+    say, X, texts = context.say, subject.X, check_texts(subject.X)
+    groups, mistakes = group_duplicates(X), confident_mistakes(best)
+    suspects = likely_mislabelled(list(subject.outcomes.values()))
+    advice = Advice(name, best, groups, subject.seen, subject.n_known, len(suspects), say)
+    ids = subject.rows + 1 if context.ids is None else context.ids.iloc[subject.rows]
+    lister = RowLister(best, texts, list(map(cell_text, ids)), groups, say)
+    column = str(getattr(ids, "name", None) or "row")
+    return _draw_charts(subject.models, best, say) | {
         "name": name,
         "multilabel": best.multilabel,
         "scores": tabulate(best),
+        "baseline": majority_baseline(best)[1],
+        "summary": list(advice.summary()),
+        "is_flattered": is_flattering(subject.seen),
+        "steps": advice.next_steps(),
+        "faults": _list_faults(texts, best, say),
+        "words": dict(zip(map(str, best.classes), telling_words(texts, best.truth), strict=True)),
         "confusion": _confusion_table(best),
-        "mistakes": _list_rows(best, texts, mistakes),
-        "n_mistakes": len(mistakes),
-        "suspects": _list_rows(best, texts, suspects),
+        "id_column": say.get(f"rows.{column}", column),
+        "suspects": lister.tabulate(suspects),
         "n_suspects": len(suspects),
-        "explanations": _explain_some(models[name], best, X, unseen_rows),
+        "explanations": lister.explain(subject.models[name], X, subject.explainable),
+        "mistakes": lister.tabulate(mistakes),
+        "n_mistakes": len(mistakes),
+    }
+
+
+def _list_faults(texts: list[str], outcomes: Outcomes, say: Wording) -> list[str]:
+    """Small classes are left out, since the table of classes marks them."""
+    labels = [outcomes.classes[row].tolist() for row in outcomes.truth]
+    found = find_faults(pd.DataFrame({"text": texts, "label": labels}, dtype=object))
+    return [say.get(f"faults.{f.kind}", str(f), **f._asdict()) for f in found if f.kind != "small"]
+
+
+def _draw_charts(models: dict[str, Any], best: Outcomes, say: Wording) -> dict[str, Any]:
+    from sktext.reporting import charts
+
+    page: dict[str, Any] = {
         "training_charts": [
-            charts.to_svg(charts.training, part_name, list(part.history_))
+            charts.to_svg(charts.training, say, part_name, list(part.history_))
             for model_name, model in models.items()
             for part_name, part in fitted_parts(model, model_name)
             if getattr(part, "history_", None)
-        ],
+        ]
     }
     if best.probabilities is not None:
         curve = trace_coverage(best)
-        page["calibration_chart"] = charts.to_svg(charts.calibration, calibration_bins(best))
-        page["coverage_chart"] = charts.to_svg(charts.coverage, curve)
+        page["calibration_chart"] = charts.to_svg(charts.calibration, say, calibration_bins(best))
+        page["coverage_chart"] = charts.to_svg(charts.coverage, say, curve)
         page["landmarks"] = landmarks(curve)
     return page
 
@@ -146,54 +244,13 @@ def _confusion_table(outcomes: Outcomes) -> dict[str, Any]:
     }
 
 
-def _list_rows(outcomes: Outcomes, texts: list[str], rows: np.ndarray) -> list[dict[str, Any]]:
-    confidence = None if outcomes.probabilities is None else outcomes.confidence
-    return [
-        {
-            "number": row + 1,
-            "text": texts[row][:_LISTED_LENGTH] + "…" * (len(texts[row]) > _LISTED_LENGTH),
-            "label": _names(outcomes, outcomes.truth[row]),
-            "prediction": _names(outcomes, outcomes.chosen[row]),
-            "confidence": "" if confidence is None else f"{confidence[row]:.3f}",
-        }
-        for row in rows[:_LISTED_ROWS].tolist()
-    ]
-
-
-def _explain_some(
-    model: Any, outcomes: Outcomes, X: Any, unseen_rows: np.ndarray
-) -> list[tuple[int, str, str]]:
-    """Some right answers, and the most confident mistakes: the row, its label, and the HTML."""
-    if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
-        return []
-    lengths = np.array(list(map(len, check_texts(X))))
-    fitting = unseen_rows[(lengths[unseen_rows] > 0) & (lengths[unseen_rows] <= _EXPLAINED_LENGTH)]
-    mistakes = confident_mistakes(outcomes)
-    right = np.random.default_rng(0).permutation(fitting[outcomes.right[fitting]])
-    rows = np.concatenate(
-        [r[:_EXPLAINED_ROWS] for r in (right, mistakes[np.isin(mistakes, fitting)])]
-    )
-    # scikit-learn's multi-label models know their classes only by number.
-    names = dict(zip(classes_of(model).tolist(), outcomes.classes, strict=False))
-    names = names if outcomes.multilabel else {}
-    found = [
-        replace(e, label=names.get(e.label, e.label)) for e in explain(model, take_rows(X, rows))
-    ]
-    return [
-        (row + 1, _names(outcomes, outcomes.truth[row]), explanation._repr_html_())
-        for row, explanation in zip(rows.tolist(), found, strict=True)
-    ]
-
-
-def _names(outcomes: Outcomes, chosen: np.ndarray) -> str:
-    return ", ".join(map(str, outcomes.classes[chosen])) or "(none)"
-
-
-def _write(path: Path, page: dict[str, Any]) -> None:
+def _write(path: Path, page: dict[str, Any], context: Context) -> None:
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = files("sktext.reporting").joinpath("report.html.jinja").read_text(encoding="utf-8")
+    now = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M UTC%z").removesuffix("+0000")
+    page |= vars(context) | {"date": now, "fewest_rows": FEWEST_ROWS_TO_JUDGE}
     html = environment.from_string(template).render(page).replace("\r\n", "\n")
     with write_atomically(path) as file:
         file.write(escape_controls(html, keep="\n\t").encode())

@@ -13,6 +13,7 @@ from sktext.base.labels import find_classes, read_labels
 from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.compose.nesting import last_step
 from sktext.selection.outcomes import Outcomes
+from sktext.validation.splits import group_copies, row_contents
 
 _CALIBRATION_BINS = 15
 
@@ -126,6 +127,14 @@ def tabulate(outcomes: Outcomes) -> dict[str, Any]:
         gaps = abs(bins["confidence"] - bins["accuracy"])
         scores["calibration_error"] = float(np.average(gaps, weights=bins["rows"]))
     return {**scores, "classes": classes}
+
+
+def majority_baseline(outcomes: Outcomes) -> tuple[list[str], float]:
+    """The commonest label, or set of labels, and the accuracy of always answering so."""
+    groups = group_copies(row_contents(outcomes.truth))
+    is_commonest = groups == np.bincount(groups).argmax()
+    labels = outcomes.classes[outcomes.truth[is_commonest.argmax()]]
+    return list(map(str, labels)), float(is_commonest.mean())
 
 
 def calibration_bins(outcomes: Outcomes) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from sktext.base.params import check_choice, check_nested_params, check_numbers,
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
 from sktext.preprocessing.tokenizer import JiebaTokenizer, fit_tokenizer
-from sktext.selection.blending import Blend, fit_blend, tune_offsets
+from sktext.selection.blending import Blend, cross_blend, fit_blend, tune_offsets
 from sktext.selection.clock import Clock
 from sktext.selection.corpus import TokenizedCorpus
 from sktext.selection.holdout import Holdout
@@ -61,8 +61,11 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     ----------
     leaderboard_ : DataFrame
         The blend and then each candidate, with the `metric` on `held_out_rows`, its `weight`,
-        its `fit_seconds`, and a `note` on any that was left out. The blend's weights were chosen
-        on the same rows, so its score is a little flattering.
+        its `fit_seconds`, and a `note` on any that was left out. For the blend's score, each half
+        of those rows is blended with weights that were chosen on the other half.
+    held_out_labels_ : tuple of two arrays
+        The true and the predicted classes of those rows, as positions in `classes_`, or with
+        several labels a row as boolean matrices.
 
     Examples
     --------
@@ -205,6 +208,12 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             blended = sum((w * s[:n] for w, s in zip(weights, scores, strict=True) if w), offsets)
             tuned = tune_offsets(self.metric, blended, codes[:n], row_weights[:n])
             self.offsets_, blended = offsets + tuned, blended + tuned
+            # Time only runs out on so many rows that the weights flatter them very little.
+            if n > 1 and search.clock.left(1) > 0:
+                whole = [own[:n] for own in scores if len(own) >= n]
+                blended = cross_blend(self.metric, whole, codes[:n], row_weights[:n])
+        truth = holdout.held_codes[: len(blended)]
+        self.held_out_labels_ = truth, self._choose(blended) if len(blended) else truth
 
         def board_row(name: str, own: np.ndarray, *rest: Any) -> dict[str, Any]:
             row = {
@@ -229,9 +238,11 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     def _measure(self, scores: np.ndarray, holdout: Holdout) -> float:
         if not (n := len(scores)):
             return float("nan")
-        chosen = self._codec.choose(to_probabilities(scores, self._codec.multilabel))
-        outcomes = Outcomes.from_codes(self.classes_, holdout.held_codes[:n], chosen)
+        outcomes = Outcomes.from_codes(self.classes_, holdout.held_codes[:n], self._choose(scores))
         return outcomes.score(self.metric, holdout.held_weights[:n])
+
+    def _choose(self, scores: np.ndarray) -> np.ndarray:
+        return self._codec.choose(to_probabilities(scores, self._codec.multilabel))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "members_")

@@ -58,6 +58,20 @@ def fit_blend(
     return Blend(weights, offsets)
 
 
+def cross_blend(
+    metric: str, scores: list[np.ndarray], codes: np.ndarray, row_weights: np.ndarray
+) -> np.ndarray:
+    """Blended scores that flatter no row, since each half is blended as suits the other."""
+    blended = np.empty_like(scores[0])
+    for half in (0, 1):
+        own, other = slice(half, None, 2), slice(1 - half, None, 2)
+        seen, labelled = [each[other] for each in scores], (codes[other], row_weights[other])
+        blend = fit_blend(seen, *labelled, has_time=lambda: False)
+        offsets = tune_offsets(metric, blend.apply(seen), *labelled)
+        blended[own] = blend.apply([each[own] for each in scores]) + offsets
+    return blended
+
+
 def tune_offsets(
     metric: str, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:

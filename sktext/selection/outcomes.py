@@ -1,6 +1,6 @@
 """A model's answers beside the right ones, and the metrics of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -43,6 +43,10 @@ class Outcomes:
         if self.probabilities is None:
             raise ValueError("This model has no predict_proba, so its confidence is unknown.")
         return confidence_in(self.chosen, self.probabilities, self.multilabel)
+
+    def take(self, rows: np.ndarray) -> Self:
+        shares = None if self.probabilities is None else self.probabilities[rows]
+        return replace(self, truth=self.truth[rows], chosen=self.chosen[rows], probabilities=shares)
 
     def counts(self) -> sparse.csr_matrix:
         """What each row adds to the sums that `measure` reads."""

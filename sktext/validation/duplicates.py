@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.inputs import check_titled_texts, has_titles
+from sktext.base.inputs import check_texts, check_titled_texts, has_titles
 from sktext.base.tokens import TokenIds
 from sktext.preprocessing.normalize import normalize
 from sktext.validation.splits import group_copies, row_contents
@@ -34,6 +35,20 @@ def group_duplicates(X: Any) -> np.ndarray:
     wholes = (f"{title}\n{body}" for title, body in zip(titles, bodies, strict=True))
     long_bodies = [body if len(body) >= _SHORTEST_BODY else "" for body in bodies]
     return merge_groups(group_copies(map(_text_key, wholes)), group_by_part(long_bodies))
+
+
+def document_digests(X: Any) -> np.ndarray:
+    """A 64-bit hash of each document, which its duplicates share in any file. An empty one has 0.
+
+    Saved models hold these, so a change to what is hashed must leave the old hashes working.
+    """
+    titles, bodies = check_titled_texts(X) if has_titles(X) else ([""] * len(X), check_texts(X))
+    keys = (
+        _text_key(body if len(body) >= _SHORTEST_BODY else f"{title}\n{body}")
+        for title, body in zip(titles, bodies, strict=True)
+    )
+    digests = (blake2b(key, digest_size=8).digest() if key else bytes(8) for key in keys)
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def group_by_part(parts: list[str]) -> np.ndarray:

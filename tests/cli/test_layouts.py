@@ -76,7 +76,7 @@ def test_a_column_that_stands_in_for_a_remembered_one_is_reported(sktext):
     TICKETS.rename(columns={"Description": "Details"}).to_csv("b.csv")
     for command in ("predict m b.csv", "evaluate m b.csv"):
         assert "trained with ['Description'] as its text" in sktext(command).err
-        assert "warning" not in sktext(f"{command} --text-column Details").err
+        assert "trained with" not in sktext(f"{command} --text-column Details").err
     flags = pd.get_dummies(LABELS, dtype=int).assign(text=TEXTS)
     flags.to_csv("c.csv", index=False)
     flags.drop(columns="food").to_csv("d.csv", index=False)

@@ -1,0 +1,53 @@
+"""What evaluate and compare tell a report about their data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sktext.cli.corpora import level_separator
+from sktext.datasets.tables import ReadOptions
+from sktext.system.files import check_output
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    path: Path | None
+    language: str | None
+    id_column: str | None
+
+    def check(self, inputs: list[object]) -> None:
+        if self.path is None:
+            if self.language or self.id_column:
+                raise ValueError("--language and --id-column are for a report. Add --report FILE.")
+            return
+        from sktext.reporting.report import check_report_extra
+        from sktext.reporting.wording import Wording
+
+        check_report_extra()
+        Wording(self.language or "en")
+        check_output(self.path, inputs)
+
+    def context(
+        self, sheet: Any, data: Path, reading: ReadOptions, model: Path | None = None
+    ) -> Any:
+        """A report is passed on, so it names files without their folders."""
+        from sktext.reporting.report import Context
+        from sktext.reporting.wording import Wording
+
+        return Context(
+            Wording(self.language or "en"),
+            source=data.name or data.resolve().name,
+            ids=self._ids(sheet),
+            model_file=None if model is None else model.name,
+            level_separator=level_separator(sheet.corpus, reading),
+        )
+
+    def _ids(self, sheet: Any) -> Any:
+        """Failing a column of them, where each row stands in the file, as in "line 7"."""
+        from sktext.reporting.report import find_ids
+
+        ids = find_ids(sheet.cells) if self.id_column is None else sheet.column(self.id_column)
+        if ids is None:
+            unit = sheet.places[0].partition(" ")[0]
+            return sheet.places.map(lambda place: place.removeprefix(f"{unit} ")).rename(unit)
+        return ids

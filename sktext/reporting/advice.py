@@ -1,0 +1,100 @@
+"""What a model's results mean, and what to do about them, for a reader who is no specialist."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sktext.reporting.mistakes import confusion
+from sktext.reporting.overlap import is_flattering
+from sktext.reporting.scores import majority_baseline
+from sktext.reporting.unsure import trace_coverage, widest_point
+from sktext.reporting.wording import Wording
+from sktext.selection.outcomes import Outcomes
+from sktext.selection.statistics import interval
+
+# With fewer rows, a recall of 0.8 has a 95% interval wider than 0.6 to 0.9.
+FEWEST_ROWS_TO_JUDGE = 20
+_TARGETS, _LEAST_GAIN = (0.95, 0.9, 0.99), 0.02
+_LEAST_ANSWERED, _FEWEST_ANSWERED = 0.2, 50
+_LEAST_CONFUSED, _FEWEST_CONFUSED = 0.1, 5
+_NAMED_CLASSES = 5
+
+
+class Step(NamedTuple):
+    advice: str
+    command: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """`groups` numbers the duplicates, and `seen` marks the rows that the model was trained on.
+
+    The model knows the first `n_known` classes of the `outcomes`.
+    """
+
+    name: str
+    outcomes: Outcomes
+    groups: np.ndarray
+    seen: np.ndarray
+    n_known: int
+    n_suspects: int
+    say: Wording
+
+    def summary(self) -> Iterator[str]:
+        say, right, seen = self.say, self.outcomes.right, self.seen
+        if is_flattering(seen):
+            yield say("summary.flattered", name=self.name, accuracy=right.mean(), n=seen.sum())
+            if not seen.all():
+                yield say("summary.rest", n=(~seen).sum(), accuracy=right[~seen].mean())
+        else:
+            low, high = self._interval
+            yield say("summary.accuracy", name=self.name, accuracy=right.mean(), low=low, high=high)
+        labels, accuracy = majority_baseline(self.outcomes)
+        yield say("summary.baseline", label=say.join(labels), accuracy=accuracy)
+        if self.outcomes.multilabel:
+            yield say("summary.whole_set")
+
+    def next_steps(self) -> list[Step]:
+        """The most pressing first."""
+        if is_flattering(self.seen):
+            return [Step(self.say("next.retest"))]
+        is_useful = self._interval[0] > majority_baseline(self.outcomes)[1]
+        use = self._threshold() if is_useful else Step(self.say("next.no_better"))
+        return [use, *self._improvements()]
+
+    @cached_property
+    def _interval(self) -> tuple[float, float]:
+        return interval(self.outcomes, "accuracy", self.groups, np.random.default_rng(0))
+
+    def _threshold(self) -> Step:
+        right = self.outcomes.right
+        if self.outcomes.probabilities is not None:
+            curve = trace_coverage(self.outcomes)
+            curve = curve[curve["answered"] >= max(_LEAST_ANSWERED, _FEWEST_ANSWERED / len(right))]
+            for target in _TARGETS:
+                if target >= right.mean() + _LEAST_GAIN and (point := widest_point(curve, target)):
+                    command = f"sktext predict --min-confidence {point['threshold']:.4f}"
+                    return Step(self.say("next.threshold", **point), command)
+        return Step(self.say("next.watch", accuracy=right.mean()))
+
+    def _improvements(self) -> Iterator[Step]:
+        say, classes = self.say, self.outcomes.classes
+        if len(unseen := classes[self.n_known :]):
+            yield Step(say("next.unseen", labels=self._some(unseen)), "sktext train --like")
+        if self.n_suspects:
+            yield Step(say("next.suspects", n=self.n_suspects), "sktext audit")
+        counts = confusion(self.outcomes)
+        mixed = np.triu(counts + counts.T, 1)
+        if len(classes) > 2 and mixed.max() >= max(_FEWEST_CONFUSED, _LEAST_CONFUSED * mixed.sum()):
+            first, second = classes[list(np.unravel_index(mixed.argmax(), mixed.shape))]
+            share = mixed.max() / mixed.sum()
+            yield Step(say("next.confused", first=first, second=second, share=share))
+        if len(small := classes[self.outcomes.truth.sum(axis=0) < FEWEST_ROWS_TO_JUDGE]):
+            yield Step(say("next.small", labels=self._some(small)))
+
+    def _some(self, classes: np.ndarray) -> str:
+        listed, n_more = self.say.join(classes[:_NAMED_CLASSES]), len(classes) - _NAMED_CLASSES
+        return self.say("next.more", labels=listed, n=n_more) if n_more > 0 else listed
