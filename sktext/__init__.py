@@ -14,6 +14,7 @@ _MODULES = {
     "BertChunkClassifier": "classifiers.bert_chunk",
     "BPNNClassifier": "classifiers.bpnn",
     "CompetitionClassifier": "classifiers.competition",
+    "EncoderClassifier": "classifiers.encoder",
     "HANClassifier": "classifiers.han",
     "BiLSTMCNNClassifier": "classifiers.hybrid",
     "CNNLSTMClassifier": "classifiers.hybrid",

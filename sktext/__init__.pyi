@@ -4,6 +4,7 @@ from sktext.classifiers.bayes import NBSVMClassifier as NBSVMClassifier
 from sktext.classifiers.bert_chunk import BertChunkClassifier as BertChunkClassifier
 from sktext.classifiers.bpnn import BPNNClassifier as BPNNClassifier
 from sktext.classifiers.competition import CompetitionClassifier as CompetitionClassifier
+from sktext.classifiers.encoder import EncoderClassifier as EncoderClassifier
 from sktext.classifiers.han import HANClassifier as HANClassifier
 from sktext.classifiers.hybrid import BiLSTMCNNClassifier as BiLSTMCNNClassifier
 from sktext.classifiers.hybrid import CNNLSTMClassifier as CNNLSTMClassifier

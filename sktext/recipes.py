@@ -134,6 +134,10 @@ _RECIPES = {
         {name: _mtc_step(name) for name in ("tok", "w2v", "clf")},
     ),
     "tsohhan": _Recipe("mtc on titles, in competition with han-wc on bodies.", {"clf": _tsohhan}),
+    "encoder": _Recipe(
+        "A pretrained encoder, fine-tuned. The most accurate, above all with few labels.",
+        {"clf": _Step("EncoderClassifier")},
+    ),
     "bert-chunk": _Recipe(
         "Frozen BERT on each chunk of a long text, under a BiLSTM.",
         {"clf": _Step("BertChunkClassifier")},

@@ -77,7 +77,7 @@ def shrink(estimator, encoder=None, **overrides):
     values = _SMALL | {"encoder": encoder} | overrides
     for key, current in estimator.get_params().items():
         name = key.rpartition("__")[2]
-        is_own_rate = name == "lr" and current > 0.02
+        is_own_rate = name == "lr" and current != "auto" and current > 0.02
         if name in values and not (isinstance(current, tuple) or is_own_rate):
             estimator.set_params(**{key: values[name]})
     return estimator

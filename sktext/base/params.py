@@ -31,10 +31,11 @@ def check_choice(estimator: object, name: str, options: Collection[str | None]) 
         raise refuse(estimator, name, "one of " + ", ".join(map(repr, options)))
 
 
-def check_flags(estimator: object, *names: str) -> None:
+def check_flags(estimator: object, *names: str, also: Collection[str | None] = ()) -> None:
     for name in names:
-        if not isinstance(getattr(estimator, name), bool | np.bool_):
-            raise refuse(estimator, name, "True or False")
+        value = getattr(estimator, name)
+        if not (isinstance(value, bool | np.bool_) or _is_among(value, also)):
+            raise refuse(estimator, name, f"True or False{_or_else(also)}")
 
 
 def is_count(value: object, minimum: int = 1) -> bool:

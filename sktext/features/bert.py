@@ -8,10 +8,11 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.inputs import check_not_empty, check_texts
+from sktext.base.params import check_flags
 from sktext.base.state import public
 from sktext.base.transformer import TextTransformer
 from sktext.features.encoder_settings import NORMALIZE
-from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder, check_flag_or_auto
+from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
 from sktext.features.pooling import Pooling, apply_layers
 from sktext.system.devices import explain_out_of_memory, resolve_device
 
@@ -73,7 +74,7 @@ class BertEmbedder(UsesEncoder, TextTransformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the encoder, and fit the chunker."""
         self._check_encoder_params()
-        check_flag_or_auto(self, "normalize")
+        check_flags(self, "normalize", also=["auto"])
         resolve_device(self.device)
         texts = check_texts(X)
         check_not_empty(len(texts))

@@ -1,7 +1,5 @@
 """What the estimators on a pretrained encoder share: choosing it, finding it again, caching it."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,17 +11,15 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from sktext.base.params import check_choice, check_flags, check_numbers, refuse
+from sktext.base.params import check_flags, check_numbers, refuse
 from sktext.features.encoder import Encoder, encoder_from_files, load_encoder
-from sktext.features.encoder_settings import EncoderSettings, read_settings
+from sktext.features.encoder_choice import check_encoder_params, locate, open_encoder, paper_encoder
+from sktext.features.encoder_settings import EncoderSettings
 from sktext.features.state_cache import StateCache, default_cache_folder
 from sktext.features.window_chunker import WindowChunker
 from sktext.preprocessing.chunker import TextChunker, join_spans
-from sktext.preprocessing.segmenter import CHINESE
 
-_CHINESE_ENCODER = "google-bert/bert-base-chinese"
-_ENGLISH_ENCODER = "google-bert/bert-base-uncased"
-
+_PLAIN = EncoderSettings()
 
 ENCODER_DOCS = """
     encoder : str or path, default="auto"
@@ -69,15 +65,10 @@ class UsesEncoder:
     cache_size: float
 
     def _check_encoder_params(self) -> None:
-        if not isinstance(self.encoder, str | os.PathLike):
-            raise refuse(self, "encoder", "'auto', a Hugging Face model's name, or a folder")
+        check_encoder_params(self)
         if not isinstance(self.chunker, TextChunker | None):
             raise refuse(self, "chunker", "None or a TextChunker")
-        check_flag_or_auto(self, "lowercase")
-        if not isinstance(self.prompt, str | None):
-            raise refuse(self, "prompt", "None or a text")
-        check_choice(self, "pooling", ("auto", "mean", "cls"))
-        check_flags(self, "embed_encoder", "trust_remote_code")
+        check_flags(self, "embed_encoder")
         check_numbers(self, "cache_size")
 
     @property
@@ -91,20 +82,15 @@ class UsesEncoder:
         return EncoderSettings(**self.encoder_settings_)
 
     def _learn_encoder(self, texts: list[str], tune: bool = False) -> None:
-        source = _locate(_by_language(texts) if self.encoder == "auto" else self.encoder)
-        plain = load_encoder(source, None, self.trust_remote_code)
-        settings = read_settings(
-            source, plain.revision, plain.tokenizer, self.lowercase, self.prompt
-        )
-        encoder = plain.with_settings(settings)
-        if encoder.max_tokens < 1:
-            raise refuse(self, "prompt", "short enough to leave room in the encoder's window")
+        is_auto = self.encoder == "auto"
+        source = locate(paper_encoder(texts) if is_auto else self.encoder)
+        encoder = open_encoder(self, source)
         self.text_chunker_: TextChunker | None = None
         if self.chunker is not None:
-            limit = min(self.chunker.max_characters, plain.max_tokens)
+            limit = min(self.chunker.max_characters, encoder.with_settings(_PLAIN).max_tokens)
             self.text_chunker_ = clone(self.chunker).set_params(max_characters=limit).fit(texts)
         self.encoder_param_, self.encoder_source_ = str(self.encoder), source
-        self.encoder_revision_, self.encoder_settings_ = encoder.revision, asdict(settings)
+        self.encoder_revision_, self.encoder_settings_ = encoder.revision, asdict(encoder.settings)
         self.encoder_fingerprint_, self.encoder_width_ = encoder.fingerprint, encoder.width
         self.is_tuned_ = tune
         # A tuned encoder's weights are saved with the module's, so it needs only the rest.
@@ -114,7 +100,7 @@ class UsesEncoder:
     def _get_encoder(self) -> Encoder:
         """The encoder of the fit. Setting `encoder` after the fit says where it has moved to."""
         stays = self.encoder_files_ or str(self.encoder) in (self.encoder_param_, "auto")
-        source = self.encoder_source_ if stays else _locate(self.encoder)
+        source = self.encoder_source_ if stays else locate(self.encoder)
         if "_live_encoder" not in vars(self) or self._live_encoder[0] != source:
             encoder = self._load_again(source)
             if encoder.fingerprint != self.encoder_fingerprint_ and not self.is_tuned_:
@@ -210,26 +196,3 @@ class FrozenStates:
     def _key(self, window: np.ndarray) -> str:
         recipe = f"{self._encoder.fingerprint} {'bfloat16' if self._bfloat16 else 'float32'}"
         return blake2b(recipe.encode() + window.tobytes(), digest_size=16).hexdigest()
-
-
-def check_flag_or_auto(estimator: object, name: str) -> None:
-    value = getattr(estimator, name)
-    if not (isinstance(value, bool | np.bool_) or (isinstance(value, str) and value == "auto")):
-        raise refuse(estimator, name, "True, False or 'auto'")
-
-
-def _locate(encoder: Any) -> str:
-    folder = Path(encoder).expanduser()
-    if folder.is_dir():
-        return str(folder.resolve())
-    return str(encoder)
-
-
-def _by_language(texts: list[str]) -> str:
-    sample = " ".join(text[:1_000] for text in texts[:: max(len(texts) // 1_000, 1)])
-    n_chinese = len(CHINESE.findall(sample))
-    return (
-        _CHINESE_ENCODER
-        if n_chinese >= len(re.findall("[A-Za-z]+", sample)) / 2
-        else _ENGLISH_ENCODER
-    )

@@ -21,6 +21,13 @@ def latest_revision(name: str) -> str | None:
         return extract_commit_hash(cached_file(name, "config.json"), None)
 
 
+def is_downloaded(name: str) -> bool:
+    require_extra("transformers", "bert", "A pretrained encoder")
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
+
+
 def find_file(source: str, revision: str | None, name: str) -> Path | None:
     """A file of a model's folder or of its repository on the hub, or None if it has none."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
@@ -96,11 +103,26 @@ def explain_failure(source: str) -> Iterator[None]:
                 "(AutoTextClassifier takes encoder=BertEmbedder(name, trust_remote_code=True)). "
                 "Otherwise choose another encoder."
             ) from error
+        if _is_unreachable(error):
+            raise OSError(
+                f"The encoder {source!r} is not on this machine, and the Hugging Face hub did not "
+                "give it. Check the connection; or set HF_ENDPOINT to a mirror; or run "
+                f"`hf download {source} --local-dir FOLDER` elsewhere, and give that folder as the "
+                "encoder; or take a model that needs no download, such as the recipe nb-svm."
+            ) from error
         cause = str(error).strip().partition("\n")[0]
         raise OSError(
             f"The encoder {source!r} could not be loaded. Set encoder= to a model's name on "
             f"huggingface.co, or to a folder that holds one. ({cause})"
         ) from error
+
+
+def _is_unreachable(error: BaseException | None) -> bool:
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    while error is not None and not isinstance(error, LocalEntryNotFoundError):
+        error = error.__cause__
+    return error is not None
 
 
 @contextmanager

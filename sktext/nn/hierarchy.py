@@ -51,15 +51,16 @@ class Hierarchy(Container):
     def weigh_parts(self, parts: Tensor, grid: Tensor, n_parts: Tensor) -> Tensor:
         return self.document_level.attention(*_lay_out(parts, grid, n_parts))
 
-    def encode_groups(self, groups: Sequence[Callable[[], Tensor]], keep: int) -> Tensor:
-        """Run one group at a time, so that a huge document takes bounded memory."""
-        if not torch.is_grad_enabled():
-            return torch.cat([encode() for encode in groups])
-        vectors = [encode() for encode in groups[:keep]]
-        vectors += [
-            checkpoint(repeatable(encode, self), use_reentrant=False) for encode in groups[keep:]
-        ]
-        return torch.cat(vectors)
+
+def encode_groups(module: nn.Module, groups: Sequence[Callable[[], Tensor]], keep: int) -> Tensor:
+    """Run one group at a time, so that a huge document takes bounded memory."""
+    if not torch.is_grad_enabled():
+        return torch.cat([encode() for encode in groups])
+    vectors = [encode() for encode in groups[:keep]]
+    vectors += [
+        checkpoint(repeatable(encode, module), use_reentrant=False) for encode in groups[keep:]
+    ]
+    return torch.cat(vectors)
 
 
 def _lay_out(parts: Tensor, grid: Tensor, n_parts: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,7 +98,7 @@ class HierarchicalAttention(Hierarchy):
         def encode(span: tuple[int, int, int]) -> Tensor:
             return self.sentence_level(*_group(lookup, span))
 
-        return self.encode_groups([partial(encode, span) for span in spans], _GROUPS_TO_KEEP)
+        return encode_groups(self, [partial(encode, span) for span in spans], _GROUPS_TO_KEEP)
 
 
 def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Lookup, Tensor]:
@@ -169,7 +170,7 @@ class ChunkedEncoder(Hierarchy):
         self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]], grid: Tensor, n_parts: Tensor
     ) -> Tensor:
         keep = _GROUPS_TO_KEEP if self.encoder is None else 0
-        chunks = self.encode_groups([partial(self._chunks, load) for load in groups], keep)
+        chunks = encode_groups(self, [partial(self._chunks, load) for load in groups], keep)
         return self.classify(self.dropout(chunks), grid, n_parts)
 
     def attention(

@@ -14,7 +14,7 @@ from sktext.base.tokens import offsets_of
 from sktext.features.encoder import Encoder
 from sktext.features.encoder_use import FrozenStates
 from sktext.system.devices import has_room_for
-from sktext.training.batching import BatchPlan, send
+from sktext.training.batching import BatchPlan, padded_widths, send
 from sktext.training.parts import Parts, prefers_blocks
 
 # With BERT-base, a step on a block of this many positions takes about 2 GB.
@@ -72,6 +72,25 @@ class Chunks(Parts):
         return {"groups": [partial(self.load, parts, width)]}
 
 
+class Windows(Chunks):
+    """Token ids for an encoder that is being tuned, whose every position is dear."""
+
+    # BERT-base keeps 0.7 MB of activations for each.
+    tokens_per_group = 2_048
+
+    @classmethod
+    def on_device(
+        cls, by_document: list[list[np.ndarray]], padding_id: int, device: torch.device
+    ) -> Self:
+        windows, offsets, lengths = _flatten(by_document)
+        table = torch.from_numpy(np.concatenate([*windows, [padding_id]])).to(device)
+        largest_block = 8 * cls.tokens_per_group if prefers_blocks(device) else 0
+        return cls(device, offsets, lengths, largest_block, _gather_from(table, lengths))
+
+    def _widen(self, length: Any) -> int:
+        return int(padded_widths(np.array(length)))
+
+
 def _flatten(by_document: list[list[np.ndarray]]) -> tuple[list[np.ndarray], Any, Any]:
     windows = list(chain.from_iterable(by_document))
     counts, lengths = (np.array(list(map(len, each)), np.int64) for each in (by_document, windows))
@@ -79,17 +98,23 @@ def _flatten(by_document: list[list[np.ndarray]]) -> tuple[list[np.ndarray], Any
 
 
 def _keep(states: FrozenStates, windows: list[np.ndarray], device: torch.device) -> _Load:
-    bounds = offsets_of(np.array(list(map(len, windows))))
-    # One more row, of zeros, to which all padding points.
+    lengths = np.array(list(map(len, windows)))
+    bounds = offsets_of(lengths)
     table = torch.zeros(bounds[-1] + 1, states.width, dtype=torch.float16, device=device)
     for part, found in states.read(windows):
         table[bounds[part] : bounds[part + 1]] = send(torch.from_numpy(found), device)
-    offsets = torch.from_numpy(bounds).to(device)
+    return _gather_from(table, lengths)
+
+
+def _gather_from(table: Tensor, lengths: np.ndarray) -> _Load:
+    """The table holds the chunks end to end, and one more row, to which all padding points."""
+    offsets = torch.from_numpy(offsets_of(lengths)).to(table.device)
 
     def load(parts: Any, width: int) -> tuple[Tensor, Tensor]:
-        parts = send(torch.as_tensor(parts), device)
-        positions = offsets[parts, None] + torch.arange(width, device=device)
+        parts = send(torch.as_tensor(parts), table.device)
+        positions = offsets[parts, None] + torch.arange(width, device=table.device)
         mask = positions < offsets[parts + 1, None]
-        return table[torch.where(mask, positions, len(table) - 1)].float(), mask
+        found = table[torch.where(mask, positions, len(table) - 1)]
+        return found.float() if found.is_floating_point() else found, mask
 
     return load

@@ -151,7 +151,7 @@ class Components(NetworkParameters):
         self, prefix: str, named_parameters: Iterable[tuple[str, nn.Parameter]]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return an optimiser's arguments. A parameter joins the first group that matches it."""
-        kwargs, left = {"lr": self.lr, **self.get_params_for(prefix)}, list(named_parameters)
+        kwargs, left = {"lr": self._rate, **self.get_params_for(prefix)}, list(named_parameters)
         if prefix == "optimizer" and self._uses_adamw():
             kwargs.setdefault("weight_decay", self.weight_decay)
 
@@ -214,13 +214,13 @@ class Components(NetworkParameters):
 
         From a callback, `lr` and the optimiser's ``__`` parameters take effect at once.
         """
-        old_rate = self.lr
+        old_rate = self._rate if self._live_is_training else 1.0
         super().set_params(**params)
         for key, value in params.items() if self._live_is_training else ():
             groups, option = self.optimizer_.param_groups, key.removeprefix("optimizer__")
             if key == "lr":
                 for group in groups:
-                    group["lr"] = value * (group["lr"] / old_rate)
+                    group["lr"] = self._rate * (group["lr"] / old_rate)
             elif key.startswith("optimizer__") and option in groups[0]:
                 for group in groups:
                     group[option] = value

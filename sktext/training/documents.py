@@ -106,7 +106,7 @@ class DocumentNet(SkorchSteps):
     ) -> tuple[Labelled, Labelled | None]:
         rows = np.flatnonzero(targets.weights)
         held = rows[:0]
-        if may_hold_out and self.early_stopping:
+        if may_hold_out and self.early_stopping not in (False, "auto"):
             groups = group_copies(self._contents(documents))
             fraction = min(self.validation_fraction, MOST_HELD_OUT / len(rows))
             sides = hold_out(targets.codes[rows], groups[rows], fraction, rng)

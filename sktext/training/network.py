@@ -215,13 +215,17 @@ class NetworkClassifier(DocumentNet):
         partial: bool,
         deadline: float,
     ) -> Schedule:
-        schedule = Schedule.for_corpus(self, train.X.lengths, validates)
+        schedule = Schedule.for_corpus(self, train.X.lengths, validates, self._usual_epochs(train))
         self.batch_size_, self.max_epochs_ = schedule.batch_size, schedule.n_epochs
         self.patience_ = schedule.patience
         if partial:
             plain: Any = {"averages_weights": False, "warmup_fraction": 0.0, "lr_decay": None}
             return replace(schedule, n_epochs=epochs or 1, **plain)
         return replace(schedule, n_epochs=epochs or schedule.n_epochs, deadline=deadline)
+
+    def _usual_epochs(self, train: EncodedDataset) -> int | None:
+        """A network's own ``max_epochs="auto"``, if it has one."""
+        return None
 
     def _prepare(
         self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool

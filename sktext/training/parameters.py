@@ -42,9 +42,9 @@ class NetworkParameters(FlatNet):
         Clip the gradient to this length.
     average_weights : bool, default=True
         Validate and predict with an average of the recent weights.
-    early_stopping : bool, default=True
+    early_stopping : bool or "auto", default=True
         Stop when `monitor` stops improving, and restore the best weights. Without `X_val`, rows
-        are held out for it. False holds out none.
+        are held out for it. False holds out none. "auto" is True with `X_val`, and else False.
     validation_fraction : float, default=0.1
         The share of each class to hold out, up to 5,000 rows in all. Copies of a document stay
         on one side, and a class too small to spare a row keeps them all.
@@ -85,13 +85,13 @@ class NetworkParameters(FlatNet):
     gradient_accumulation_steps: int = 1
     criterion: Any = "auto"
     optimizer: Any = "auto"
-    lr: float = 2e-3
+    lr: Any = 2e-3
     warmup_fraction: float = 0.0
     lr_decay: str | None = None
     weight_decay: float = 0.05
     max_grad_norm: float | None = None
     average_weights: bool = True
-    early_stopping: bool = True
+    early_stopping: bool | str = True
     validation_fraction: float = 0.1
     validations_per_epoch: int = 1
     patience: int | str = "auto"
@@ -107,15 +107,21 @@ class NetworkParameters(FlatNet):
     verbose: int = 0
     random_state: Any = None
 
+    @property
+    def _rate(self) -> float:
+        """`lr` as a number. A network whose default is "auto" says what that is."""
+        return self.lr
+
     def _check_params(self) -> None:
         check_counts(self, "max_epochs", "batch_size", "patience", also=["auto"])
         check_counts(self, "gradient_accumulation_steps", "validations_per_epoch")
-        check_numbers(self, "lr", positive=True)
+        check_numbers(self, "lr", positive=True, also=["auto"] * (type(self).lr == "auto"))
         check_numbers(self, "weight_decay")
         check_numbers(self, "warmup_fraction", below=1)
         check_numbers(self, "time_limit", "max_grad_norm", positive=True, also=[None])
         check_numbers(self, "validation_fraction", positive=True, below=1)
-        check_flags(self, "average_weights", "early_stopping", "warm_start")
+        check_flags(self, "average_weights", "warm_start")
+        check_flags(self, "early_stopping", also=["auto"])
         check_flags(self, "accelerate", "cuda_graphs")
         check_choice(self, "lr_decay", (None, "linear", "cosine"))
         check_choice(self, "monitor", ("valid_brier", "valid_loss", "valid_acc"))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -10,9 +10,6 @@ from torch import Tensor
 
 from sktext.base.tokens import offsets_of, ragged_positions
 from sktext.training.batching import BatchPlan, Rows, Shape, plan_batches, send
-
-# Parts of like length are encoded together, about this many tokens at a time.
-_TOKENS_PER_GROUP = 8_192
 
 
 @dataclass(eq=False)
@@ -23,6 +20,9 @@ class Parts:
     more calls do, so there they make one block, of a size that recurs. A batch whose block would
     have more positions than `largest_block` is grouped too, which bounds its memory.
     """
+
+    # Parts of like length are encoded together, about this many tokens at a time.
+    tokens_per_group: ClassVar[int] = 8_192
 
     device: torch.device
     offsets: np.ndarray
@@ -54,7 +54,7 @@ class Parts:
     def shape_of(self, rows: np.ndarray, width: int) -> Shape:
         if self.largest_block:
             counts = self.offsets[rows + 1] - self.offsets[rows]
-            longest = min(_round_up(self._longest_parts[rows].max()), self._longest_parts.max())
+            longest = min(self._widen(self._longest_parts[rows].max()), self._longest_parts.max())
             block = Shape(
                 max(int(longest), 1), True, _round_up(counts.sum()), _round_up(counts.max())
             )
@@ -63,6 +63,9 @@ class Parts:
                 return block
         return Shape(width, on_device=False)
 
+    def _widen(self, length: Any) -> int:
+        return _round_up(length)
+
     def batch(self, rows: Rows) -> dict[str, Any]:
         return self._as_block(rows) if rows.shape.on_device else self.as_groups(rows.on_host)
 
@@ -70,7 +73,7 @@ class Parts:
         """The module's arguments for these documents, as the host plans them."""
         counts = self.offsets[rows + 1] - self.offsets[rows]
         parts = ragged_positions(self.offsets[rows], counts)
-        max_tokens = _TOKENS_PER_GROUP * (8 if self.device.type == "cuda" else 1)
+        max_tokens = self.tokens_per_group * (8 if self.device.type == "cuda" else 1)
         plan = plan_batches(self.part_lengths[parts], len(parts), max_tokens=max_tokens)
         grid = np.zeros((len(rows), counts.max()), np.int64)
         grid[np.arange(counts.max()) < counts[:, None]] = np.argsort(plan.order)

@@ -1,30 +1,52 @@
 """The progress bar behind ``verbose``."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+# A log has no bar, so a long epoch writes a line this often.
+_SECONDS_BETWEEN_LINES = 60
+
 
 @contextmanager
-def epoch_bar(verbose: int, epoch: int, n_steps: int) -> Iterator[Callable[[], None]]:
-    """Show a bar on standard error for one epoch. The value yielded advances it by a step."""
+def epoch_bar(
+    verbose: int, epoch: int, n_steps: int, n_later_steps: int, may_stop: bool
+) -> Iterator[Callable[[], None]]:
+    """Show one epoch's progress, and the whole fit's time left. The value yielded adds a step."""
     if not verbose:
         yield lambda: None
         return
-    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     console = Console(stderr=True)
+    has_bar = console.is_terminal or console.is_jupyter
+    left = TextColumn("{task.fields[left]}")
     with Progress(
-        *columns,
+        *(TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), left),
         console=console,
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,
-        disable=not (console.is_terminal or console.is_jupyter),
+        disable=not has_bar,
     ) as bar:
-        task = bar.add_task(f"epoch {epoch:>3}", total=n_steps)
-        yield lambda: bar.advance(task)
+        task = bar.add_task(f"epoch {epoch:>3}", total=n_steps, left="")
+        started = written = time.perf_counter()
+        n_done = 0
+
+        def advance() -> None:
+            nonlocal n_done, written
+            n_done, now = n_done + 1, time.perf_counter()
+            seconds = round((now - started) / n_done * (n_steps - n_done + n_later_steps))
+            left = f"{'at most' if may_stop else 'about'} {timedelta(seconds=seconds)} left"
+            bar.update(task, advance=1, left=left)
+            if not has_bar and now - written > _SECONDS_BETWEEN_LINES:
+                written = now
+                line = f"epoch {epoch:>3}  step {n_done} of {n_steps}  {left}"
+                console.print(line, highlight=False)
+
+        yield advance
 
 
 def print_epoch(record: dict[str, float], verbose: int) -> None:
@@ -36,6 +58,6 @@ def print_epoch(record: dict[str, float], verbose: int) -> None:
     Console(stderr=True).print(line, highlight=False)
 
 
-def print_resuming(step: int, verbose: int) -> None:
+def print_stage(line: str, verbose: int) -> None:
     if verbose:
-        Console(stderr=True).print(f"Resuming after step {step}.", highlight=False)
+        Console(stderr=True).print(line, highlight=False)

@@ -27,7 +27,9 @@ class Schedule:
     deadline: float = math.inf
 
     @classmethod
-    def for_corpus(cls, net: Any, lengths: np.ndarray, validates: bool) -> Self:
+    def for_corpus(
+        cls, net: Any, lengths: np.ndarray, validates: bool, usual_epochs: int | None = None
+    ) -> Self:
         """Scale to the corpus what `net` leaves on "auto". Learning takes steps, not epochs."""
 
         def resolve(given: int | str, wanted: float, lowest: int, highest: int) -> int:
@@ -37,7 +39,10 @@ class Schedule:
         n_batches = len(plan_batches(lengths, size).spans)
         n_steps = math.ceil(n_batches / net.gradient_accumulation_steps)
         n_validations = min(net.validations_per_epoch, n_steps) if validates else 1
-        if stops_early := bool(net.early_stopping and validates):
+        stops_early = bool(net.early_stopping and validates)
+        if usual_epochs is not None:
+            n_epochs = resolve(net.max_epochs, usual_epochs, 1, usual_epochs)
+        elif stops_early:
             n_epochs = resolve(net.max_epochs, 5_000 / n_steps, 15, 60)
         else:
             n_epochs = resolve(net.max_epochs, 600 / n_steps, 6, 40)

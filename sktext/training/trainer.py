@@ -14,7 +14,7 @@ from sktext.training.accelerators.choice import Accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
 from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
-from sktext.training.progress import epoch_bar, print_epoch, print_resuming
+from sktext.training.progress import epoch_bar, print_epoch, print_stage
 from sktext.training.schedule import Schedule
 from sktext.training.scores import score_logits
 from sktext.training.state import FitState
@@ -77,7 +77,7 @@ class Trainer:
             if saved["state"]["step"] % self.schedule.steps_per_epoch:
                 self.net.notify("on_epoch_begin", **self._datasets)
             self.state = self.checkpoint.restore(saved, self.net, self._generator)
-            print_resuming(self.state.step, self.net.verbose)
+            print_stage(f"Resuming after step {self.state.step}.", self.net.verbose)
         self.net.resumed_from_step_ = self.state.step
 
     def _has_more_to_do(self) -> bool:
@@ -123,7 +123,9 @@ class Trainer:
             plan_batches(self.train.X.lengths, schedule.batch_size, rng).rows(self.train.X)
         )
         size, n_steps = schedule.batches_per_step, schedule.steps_per_epoch
-        with epoch_bar(self.net.verbose, len(self.net.history), n_steps - position) as advance:
+        n_later = (schedule.n_epochs - 1 - state.step // n_steps) * n_steps
+        progress = len(self.net.history), n_steps - position, n_later, schedule.stops_early
+        with epoch_bar(self.net.verbose, *progress) as advance:
             while True:
                 validation = schedule.next_validation(position)
                 self._step(batches[position * size : (position + 1) * size])

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from sktext.nn.embedding import Lookup, to_dense
 from sktext.nn.encoders import Convolutions, RecurrentEncoder
-from sktext.nn.fast import convolution, recurrence
+from sktext.nn.fast import bert, convolution, recurrence
 from sktext.nn.poolers import ConvolutionPooler, MaxPooler
+from sktext.nn.transformer import TokenStates
 
 # By exact type, since a subclass may compute something else.
 VARIANTS: dict[type, Callable[..., Tensor]] = {
@@ -15,6 +16,7 @@ VARIANTS: dict[type, Callable[..., Tensor]] = {
     ConvolutionPooler: convolution.convolve_and_pool,
     MaxPooler: convolution.max_pool,
     RecurrentEncoder: recurrence.encode,
+    TokenStates: bert.encode,
 }
 
 

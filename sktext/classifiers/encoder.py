@@ -1,0 +1,320 @@
+"""A fine-tuned pretrained encoder."""
+
+import copy
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sktext.base.inputs import check_not_empty, check_texts, object_array
+from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
+from sktext.base.state import public
+from sktext.classifiers.centroids import centroid_head, describe_classes
+from sktext.classifiers.propagation import check_unlabelled, learn_from_unlabelled, sample_distinct
+from sktext.features.encoder import encoder_from_files, load_encoder
+from sktext.features.encoder_choice import (
+    check_encoder_params,
+    choose_encoder,
+    locate,
+    open_encoder,
+)
+from sktext.features.pooling import Pooling
+from sktext.features.token_windows import TokenWindows
+from sktext.nn.pretrained import PooledEncoder, ScaledLinear
+from sktext.nn.transformer import TokenStates
+from sktext.system.devices import explain_out_of_memory, resolve_device
+from sktext.training.batching import EncodedDataset, plan_batches
+from sktext.training.chunks import Windows
+from sktext.training.network import NetworkClassifier, network
+from sktext.training.progress import print_stage
+from sktext.training.trainer import Trainer
+
+# Of the head: the logits start as this many times the cosines to the classes' centres.
+_SCALE = 16.0
+_ROWS_PER_CENTRE = 24
+_ROWS_PER_CLASS_TO_SPREAD = 100
+
+
+@public
+@network
+class EncoderClassifier(NetworkClassifier):
+    """Fine-tunes a Hugging Face encoder, on anything from a few rows a class to millions.
+
+    A text's vector is the encoder's pooled states, averaged over as many windows as the text
+    needs. A linear head starts from the classes' centres and names, and is then trained together
+    with the encoder. The saved model holds the whole encoder. It needs the extra ``bert``.
+
+    Some defaults differ from the other networks'. "auto" is 1 to 6 epochs, fewer for more rows.
+    `lr` is the encoder's rate, and "auto" is 1e-4 for a small encoder, 5e-5 for BERT-base and 2e-5
+    for a larger one. It warms up for a tenth of the steps, and then falls linearly. Gradients are
+    clipped to 1, `weight_decay` is 0.01, weights are not averaged, and no rows are held out.
+
+    Parameters
+    ----------
+    {shared_parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    encoder_source_ : str
+        The name or the folder of the encoder that was taken.
+    max_epochs_, batch_size_ : int
+        What "auto" came to.
+
+    See Also
+    --------
+    ZeroShotClassifier : For when there are no labels.
+    BertEmbedder : A frozen encoder, as a featurizer.
+
+    Examples
+    --------
+    >>> from sktext import EncoderClassifier
+    >>> model = EncoderClassifier(encoder=encoder_folder, random_state=0)
+    >>> model.fit(["面条好吃", "股票基金"], ["food", "money"]).predict(["面条"]).tolist()
+    ['food']
+    """
+
+    _parameter_docs = """
+    encoder : str or path, default="auto"
+        A Hugging Face encoder's name or folder. "auto" chooses by the texts' language and the
+        device, and names its choice before a download.
+    descriptions : dict from label to str, optional
+        What the classes mean, where their names don't say. Names and descriptions count only as
+        far as the labelled rows bear them out, and only with one label a row.
+    max_length : int, optional
+        Read only this many tokens of a text. None reads them all, and time grows with them.
+    n_tuned_layers : int, optional
+        Train only the top layers, which saves two thirds of the others' time. None is all of them.
+        The embeddings always stay frozen.
+    pooling : {"auto", "mean", "cls"}, default="auto"
+        "auto" is a sentence-transformers model's own pooling, or else the mean.
+    lowercase : bool or "auto", default="auto"
+        Whether to lower the case first. "auto" does where the vocabulary has no capitals.
+    prompt : str, optional
+        Put before each window, such as E5's ``"query: "``. None is the model's own, if any.
+    trust_remote_code : bool, default=False
+        Run the Python code that some encoders come with. Without it they are refused.
+    dropout : float, default=0.1
+        In the encoder's dropout layers.
+    head_lr : float, default=0.001
+        The head's learning rate.
+    """
+
+    _params_read_at_each_fit = ("head_lr", "trust_remote_code")
+
+    encoder: Any = "auto"
+    descriptions: Any = None
+    max_length: int | None = None
+    n_tuned_layers: int | None = None
+    pooling: str = "auto"
+    lowercase: bool | str = "auto"
+    prompt: str | None = None
+    trust_remote_code: bool = False
+    dropout: float = 0.1
+    head_lr: float = 1e-3
+    lr: Any = "auto"
+    warmup_fraction: float = 0.1
+    lr_decay: str | None = "linear"
+    weight_decay: float = 0.01
+    max_grad_norm: float | None = 1.0
+    average_weights: bool = False
+    early_stopping: bool | str = "auto"
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        soft_targets: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
+        """Tune the encoder. The other arguments are those of every network.
+
+        Parameters
+        ----------
+        unlabelled : texts, optional
+            More texts of the same kind. After tuning, the answers on up to 20,000 of them are
+            smoothed between neighbours, and the head is fitted to those too. They are not saved.
+
+        Returns
+        -------
+        self
+        """
+        self._live_unlabelled = check_unlabelled(unlabelled)
+        try:
+            return super().fit(X, y, sample_weight, X_val, y_val, soft_targets)
+        finally:
+            self._drop("_live_unlabelled")
+
+    @explain_out_of_memory()
+    def embed(self, X: Any) -> np.ndarray:
+        """Return each text's vector, of length 1, as the head sees it."""
+        return self._normalize(self._average(self.get_dataset(X).X))
+
+    @property
+    def reader_(self) -> TokenWindows:
+        """What turns texts into windows of token ids."""
+        return self._live_reader
+
+    @cached_property
+    def _live_reader(self) -> TokenWindows:
+        return TokenWindows(**self.windows_)
+
+    def build_module(self) -> nn.Module:
+        if self.__dict__.pop("_live_is_loading", False):
+            # The weights come with the module's.
+            model = encoder_from_files(self.encoder_files_, self.trust_remote_code).model
+        else:
+            shared = load_encoder(
+                self.encoder_source_, self.encoder_revision_, self.trust_remote_code
+            )
+            model = copy.deepcopy(shared.model)
+        self._thaw(model)
+        pool = Pooling(**self.pooling_)
+        head = ScaledLinear(len(pool.modes) * self.encoder_width_, len(self.classes_), _SCALE)
+        return PooledEncoder(TokenStates(model, self.dropout), pool, head)
+
+    def _thaw(self, model: Any) -> None:
+        """The embeddings stay frozen, so that the words of the labelled rows keep their company."""
+        lists = [part for part in model.modules() if isinstance(part, nn.ModuleList)]
+        if self.n_tuned_layers is None or not lists:
+            model.requires_grad_(True)
+            getattr(model, "embeddings", model.get_input_embeddings()).requires_grad_(False)
+        else:
+            max(lists, key=len)[-self.n_tuned_layers :].requires_grad_(True)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_encoder_params(self)
+        check_counts(self, "max_length", "n_tuned_layers", also=[None])
+        check_numbers(self, "dropout", below=1)
+        check_numbers(self, "head_lr", positive=True)
+        given = {} if self.descriptions is None else self.descriptions
+        if not (isinstance(given, Mapping) and all(isinstance(d, str) for d in given.values())):
+            raise refuse(self, "descriptions", "None or a dict from label to text")
+
+    def _read(self, X: Any, *, fitting: bool) -> np.ndarray:
+        texts = check_texts(X)
+        if fitting:
+            check_not_empty(len(texts))
+        return object_array(texts)
+
+    def _learn_inputs(self, documents: np.ndarray) -> None:
+        source = self.encoder
+        if source == "auto":
+            source = choose_encoder(
+                documents.tolist(), resolve_device(self.device), True, self.verbose
+            )
+        encoder = open_encoder(self, source := locate(source))
+        self.encoder_source_, self.encoder_revision_ = source, encoder.revision
+        self.encoder_width_, self.encoder_files_ = encoder.width, encoder.to_files(weights=False)
+        self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual="mean"))
+        self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
+        self._drop("_live_reader")
+
+    def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
+        return (text.encode(errors="surrogatepass") for text in documents)
+
+    def _encode(self, documents: np.ndarray, device: torch.device) -> Windows:
+        reader = self.reader_
+        return Windows.on_device(reader.read(documents.tolist()), reader.padding_id, device)
+
+    @property
+    def _rate(self) -> float:
+        """A wider encoder is thrown off by a smaller rate."""
+        if self.lr != "auto":
+            return self.lr
+        width = self.encoder_width_
+        return 1e-4 if width < 768 else 5e-5 if width < 1_024 else 2e-5
+
+    def _own_param_groups(self) -> list[tuple[str, dict[str, Any]]]:
+        return [("head.*", {"lr": self.head_lr})]
+
+    def _usual_epochs(self, train: EncodedDataset) -> int:
+        """A small corpus needs more passes, and so does one whose classes are each small."""
+        wanted = max(150, 35 * math.sqrt(len(self.classes_))) / math.sqrt(len(train))
+        return min(max(round(wanted), 1), 6)
+
+    def _run(self, trainer: Trainer, X: Any, y: Any) -> None:
+        if not self.history:
+            self._start_head(trainer.train)
+        super()._run(trainer, X, y)
+        if texts := vars(self).get("_live_unlabelled"):
+            self._learn_unlabelled(trainer.train, texts)
+
+    def _start_head(self, train: EncodedDataset) -> None:
+        """From the centres, since a random head's gradients would undo what the encoder knows."""
+        rows, targets, weights = self._sample_classes(train, _ROWS_PER_CENTRE)
+        vectors, names = self._average(train.X, rows), None
+        # One more row, at the origin, leaves a corpus of one text a direction.
+        self.module_.centre.copy_(vectors.sum(0) / (len(vectors) + 1))
+        if not self._codec.multilabel:
+            names = self._embed(describe_classes(self.classes_, self.descriptions))
+        self._set_head(*centroid_head(self._normalize(vectors), targets, weights, names))
+
+    def _learn_unlabelled(self, train: EncodedDataset, texts: list[str]) -> None:
+        texts = sample_distinct(texts, draw_seed(self.random_state))
+        print_stage(f"Learning from {len(texts):,} unlabelled texts.", self.verbose)
+        rows, targets, weights = self._sample_classes(train, _ROWS_PER_CLASS_TO_SPREAD)
+        labelled = self._normalize(self._average(train.X, rows)), targets, weights
+        head = self.module_.head
+        weight, bias = (head.scale * p.detach().cpu().numpy() for p in (head.weight, head.bias))
+        weight, bias = learn_from_unlabelled(
+            (weight, bias), labelled, self._embed(texts), self._codec.multilabel, self.class_weight_
+        )
+        self._set_head(weight / head.scale, bias / head.scale)
+
+    def _sample_classes(
+        self, train: Any, per_class: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some rows of each class, their targets as a matrix, and their weights."""
+        codes = train.codes.cpu().numpy()
+        order = np.random.default_rng(draw_seed(self.random_state)).permutation(len(train))
+        shuffled = codes[order]
+        members = (
+            order[shuffled[:, n] if codes.ndim == 2 else shuffled == n]
+            for n in range(len(self.classes_))
+        )
+        rows = np.unique(np.concatenate([order[:per_class], *(m[:per_class] for m in members)]))
+        targets = train.targets.cpu().numpy()[rows]
+        if targets.ndim == 1:
+            targets = targets[:, None] == np.arange(len(self.classes_))
+        weights = np.ones(len(rows)) if train.weights is None else train.weights.cpu().numpy()[rows]
+        return rows, targets.astype(np.float32), weights
+
+    @torch.no_grad()
+    def _set_head(self, weight: np.ndarray, bias: np.ndarray) -> None:
+        self.module_.head.weight.copy_(torch.from_numpy(weight))
+        self.module_.head.bias.copy_(torch.from_numpy(bias))
+
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        return self._normalize(self._average(self._encode(object_array(texts), self.device_)))
+
+    def _normalize(self, vectors: Tensor) -> np.ndarray:
+        return self.module_.normalize(vectors).cpu().numpy()
+
+    @torch.no_grad()
+    def _average(self, inputs: Any, rows: np.ndarray | None = None) -> Tensor:
+        """The vectors of some rows, or of all, before they are centred."""
+        rows = np.arange(len(inputs.lengths)) if rows is None else rows
+        was_training = self.module_.training
+        self._set_mode(training=False)
+        plan = plan_batches(inputs.lengths[rows], 256)
+        vectors = torch.empty(len(rows), len(self.module_.centre), device=inputs.device)
+        for start, stop, _ in plan.spans:
+            places = plan.order[start:stop]
+            vectors[places] = self.module_.average(**inputs.as_groups(rows[places]))
+        self._set_mode(was_training)
+        return vectors
+
+    def _import_state(self, state: dict[str, Any]) -> None:
+        if "weights" in state:
+            self._live_is_loading = True
+        super()._import_state(state)
