@@ -21,6 +21,15 @@ def read_split(folder: Path, split: str) -> pd.DataFrame:
     return pd.concat(map(load_corpus, files), ignore_index=True)
 
 
+def draw_labelled(
+    train: pd.DataFrame, draw: int, rows: int | None = None, per_class: int | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The first rows after a shuffle, or the first of each class; and the rest, without labels."""
+    shuffled = train.sample(frac=1, random_state=draw)
+    labelled = shuffled.groupby("label").head(per_class) if per_class else shuffled[:rows]
+    return labelled, shuffled.drop(index=labelled.index, columns="label")
+
+
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
     """So that the work's peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

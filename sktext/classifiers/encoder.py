@@ -49,7 +49,7 @@ class EncoderClassifier(NetworkClassifier):
     needs. A linear head starts from the classes' centres and names, and is then trained together
     with the encoder. The saved model holds the whole encoder. It needs the extra ``bert``.
 
-    Some defaults differ from the other networks'. "auto" is 1 to 6 epochs, fewer for more rows.
+    Some defaults differ from the other networks'. "auto" is 1 to 5 epochs, fewer for more rows.
     `lr` is the encoder's rate, and "auto" is 1e-4 for a small encoder, 5e-5 for BERT-base and 2e-5
     for a larger one. It warms up for a tenth of the steps, and then falls linearly. Gradients are
     clipped to 1, `weight_decay` is 0.01, weights are not averaged, and no rows are held out.
@@ -239,8 +239,8 @@ class EncoderClassifier(NetworkClassifier):
 
     def _usual_epochs(self, train: EncodedDataset) -> int:
         """A small corpus needs more passes, and so does one whose classes are each small."""
-        wanted = max(150, 35 * math.sqrt(len(self.classes_))) / math.sqrt(len(train))
-        return min(max(round(wanted), 1), 6)
+        wanted = max(150, 30 * math.sqrt(len(self.classes_))) / math.sqrt(len(train))
+        return min(max(round(wanted), 1), 5)
 
     def _run(self, trainer: Trainer, X: Any, y: Any) -> None:
         if not self.history:
