@@ -1,0 +1,79 @@
+"""CPU time from raw text to label, one text at a time and in batches, beside fastText's.
+
+    python examples/benchmarks/latency.py FOLDER [--recipes tfidf-svm nb-svm]
+
+It needs `pip install fasttext-wheel`. Set OMP_NUM_THREADS=1.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from _fasttext import FastTextPeer
+from _measure import describe_machine, read_split
+
+from sktext import make_recipe
+
+Predict = Callable[[list[str]], Any]
+
+BATCH_SIZE = 250
+
+
+def race(models: dict[str, Predict], texts: list[str], batch_size: int) -> dict[str, float]:
+    """Each model's microseconds a text: the median over rounds in which they take turns.
+
+    Every round has new texts, so that no cache can answer for them.
+    """
+    rounds: dict[str, list[float]] = {name: [] for name in models}
+    for first in range(0, len(texts), BATCH_SIZE):
+        part = texts[first : first + BATCH_SIZE]
+        batches = [part[start : start + batch_size] for start in range(0, len(part), batch_size)]
+        for name, predict in models.items():
+            started = time.process_time()
+            for batch in batches:
+                predict(batch)
+            rounds[name].append(1e6 * (time.process_time() - started) / len(part))
+    return {name: float(np.median(times)) for name, times in rounds.items()}
+
+
+def train_models(train: pd.DataFrame, options: argparse.Namespace) -> dict[str, Predict]:
+    """The peer, and then each recipe as it is after saving and loading."""
+    models = {"fastText": FastTextPeer(options.epochs).fit(train["text"], train["label"]).predict}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.recipes:
+            file = Path(folder, f"{name}.joblib")
+            joblib.dump(make_recipe(name).fit(train["text"], train["label"]), file)
+            models[name] = joblib.load(file).predict
+    return models
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--recipes", nargs="*", default=["tfidf-svm"])
+    parser.add_argument("--rows", type=int, help="train on this many rows at most")
+    parser.add_argument("--epochs", type=int, default=1, help="fastText's; 25 for its accuracy")
+    options = parser.parse_args()
+    train, test = (
+        read_split(options.folder, split).sample(frac=1, random_state=0)
+        for split in ("train", "test")
+    )
+    models = train_models(train[: options.rows], options)
+    texts = test["text"].tolist()[: 20 * BATCH_SIZE]
+    alone, batched = (race(models, texts, size) for size in (1, BATCH_SIZE))
+    print(describe_machine())
+    print("| Corpus | Model | One text, µs | ÷ fastText | In batches, µs | ÷ fastText |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for name in models:
+        cells = (f"{t[name]:.0f} | {t[name] / t['fastText']:.1f}" for t in (alone, batched))
+        print(f"| {options.folder.name} | {name} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
