@@ -47,6 +47,8 @@ _MODULES = {
     "make_recipe": "recipes",
     "explain": "reporting.explain",
     "Explanation": "reporting.explanation",
+    "find_label_errors": "reporting.label_errors",
+    "score_levels": "reporting.levels",
     "write_report": "reporting.report",
     "coverage_curve": "reporting.unsure",
     "find_threshold": "reporting.unsure",
@@ -54,6 +56,9 @@ _MODULES = {
     "AutoTextClassifier": "selection.auto",
     "compare": "selection.compare",
     "Comparison": "selection.compare",
+    "TextAndColumnsClassifier": "wrappers.columns",
+    "HierarchicalClassifier": "wrappers.hierarchy",
+    "OpenSetClassifier": "wrappers.open_set",
     **classes_by_path(),
 }
 

@@ -35,6 +35,8 @@ from sktext.recipes import list_recipes as list_recipes
 from sktext.recipes import make_recipe as make_recipe
 from sktext.reporting.explain import explain as explain
 from sktext.reporting.explanation import Explanation as Explanation
+from sktext.reporting.label_errors import find_label_errors as find_label_errors
+from sktext.reporting.levels import score_levels as score_levels
 from sktext.reporting.report import write_report as write_report
 from sktext.reporting.unsure import coverage_curve as coverage_curve
 from sktext.reporting.unsure import find_threshold as find_threshold
@@ -42,5 +44,8 @@ from sktext.reporting.unsure import triage as triage
 from sktext.selection.auto import AutoTextClassifier as AutoTextClassifier
 from sktext.selection.compare import Comparison as Comparison
 from sktext.selection.compare import compare as compare
+from sktext.wrappers.columns import TextAndColumnsClassifier as TextAndColumnsClassifier
+from sktext.wrappers.hierarchy import HierarchicalClassifier as HierarchicalClassifier
+from sktext.wrappers.open_set import OpenSetClassifier as OpenSetClassifier
 
 __version__: str

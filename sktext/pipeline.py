@@ -13,7 +13,13 @@ from sklearn.utils.metaestimators import available_if
 
 from sktext.base.inputs import check_labels_match
 from sktext.base.state import SavedByName, public
-from sktext.compose.fit_params import check_labels_early, fit_clone, take_rows, take_weights
+from sktext.compose.fit_params import (
+    check_labels_early,
+    fit_clone,
+    take_rows,
+    take_weights,
+    warn_of_ignored_columns,
+)
 from sktext.compose.nesting import all_steps
 
 _RECOPY = ".copies"
@@ -56,6 +62,7 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`."""
         check_labels_early(self, X, y, _classes_in(params))
+        warn_of_ignored_columns(self, X, y)
         flat = list(_flatten(self))
         at = next((n for n, leaf in enumerate(flat[:-1]) if _adds_rows(leaf.step)), None)
         if at is None:

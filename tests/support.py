@@ -89,6 +89,8 @@ def make_small(cls, encoder=None, **overrides):
         estimator = cls(members, calibrate=True)
     elif cls is sktext.TSOHHANClassifier:
         estimator = cls(sktext.BPNNClassifier(), sktext.HANClassifier())
+    elif cls is sktext.OpenSetClassifier:
+        estimator = cls(known_recall=0.85, cv=2)
     else:
         estimator = cls()
     return shrink(estimator, encoder, **overrides)

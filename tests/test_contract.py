@@ -37,6 +37,8 @@ from tests.support import (
 
 ESTIMATORS = public_estimators()
 CLASSIFIERS = [cls for cls in ESTIMATORS if is_classifier(make_small(cls))]
+# An open set has a class of its own, and warns of too few rows. tests/wrappers covers both.
+CLOSED = [cls for cls in CLASSIFIERS if cls is not sktext.OpenSetClassifier]
 READERS = [cls for cls in ESTIMATORS if not takes_matrix(make_small(cls))]
 TEXTS, LABELS = make_corpus()
 NEW_TEXTS, NEW_LABELS = make_corpus(30, seed=1)
@@ -264,7 +266,7 @@ def test_pandas_output_changes_no_prediction(unfitted):
         assert_same(pipeline.fit(TEXTS, LABELS).predict_proba(NEW_TEXTS), expected)
 
 
-@each(CLASSIFIERS)
+@each(CLOSED)
 def test_it_learns_from_rows_sorted_by_any_integer_label(cls, encoder_folder):
     codes = {"food": 7, "money": -1, "sport": 3}
     texts, labels = make_corpus(150)
@@ -279,7 +281,7 @@ def test_it_learns_from_rows_sorted_by_any_integer_label(cls, encoder_folder):
     assert model.score(X, [codes[name] for name in NEW_LABELS]) > 0.8
 
 
-@each(CLASSIFIERS)
+@each([cls for cls in CLASSIFIERS if get_tags(make_small(cls)).classifier_tags.multi_label])
 def test_several_labels_come_back_in_the_form_given(unfitted):
     texts, lists = make_multilabel_corpus(45)
     X, matrix = inputs_for(unfitted, texts), MultiLabelBinarizer().fit_transform(lists)
@@ -292,14 +294,14 @@ def test_several_labels_come_back_in_the_form_given(unfitted):
     assert from_lists.score(X, lists) == from_matrix.score(X, matrix)
 
 
-@each(CLASSIFIERS)
+@each(CLOSED)
 def test_ten_rows_with_a_class_of_one_fit(unfitted):
     labels = ["a"] * 5 + ["b"] * 4 + ["lone"]
     unfitted.fit(inputs_for(unfitted, TEXTS[:10]), labels)
     assert unfitted.predict_proba(inputs_for(unfitted, TEXTS[:2])).shape == (2, 3)
 
 
-@each(CLASSIFIERS)
+@each(CLOSED)
 def test_sample_weight_decides_between_conflicting_rows(cls, encoder_folder):
     model = make_small(cls, encoder_folder, max_epochs=25)
     X = inputs_for(model, TEXTS[:1] * 8)

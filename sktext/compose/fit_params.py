@@ -1,8 +1,11 @@
 """Passing rows and fit parameters on to an inner estimator."""
 
+import reprlib
+import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from pandas.api.types import is_scalar
 from scipy import sparse
 from sklearn import config_context
@@ -16,7 +19,7 @@ from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import check_labels_match, check_sample_weight
 from sktext.base.labels import LabelCodec, read_labels
-from sktext.compose.nesting import is_search, last_step
+from sktext.compose.nesting import TEXT_COLUMNS, is_search, last_step, reads_only_text
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
@@ -62,6 +65,20 @@ def check_labels_early(model: Any, X: Any, y: Any, classes: Any = None) -> None:
 def _is_flat(y: Any) -> bool:
     is_sequence = isinstance(y, list | tuple) or getattr(y, "ndim", 0) == 1
     return is_sequence and all(map(is_scalar, y))
+
+
+def warn_of_ignored_columns(model: Any, X: Any, y: Any) -> None:
+    """A table's labels are expected in it, but its other columns may be meant as features."""
+    if not (isinstance(X, pd.DataFrame) and "text" in X.columns):
+        return
+    expected = [*TEXT_COLUMNS, "label", getattr(y, "name", None), *getattr(y, "columns", ())]
+    if (ignored := [name for name in X.columns if name not in expected]) and reads_only_text(model):
+        warnings.warn(
+            f"This model reads only text and title, and ignores the columns "
+            f"{reprlib.repr(ignored)}. To use them, wrap it in TextAndColumnsClassifier; "
+            "otherwise leave them out of X.",
+            stacklevel=3,
+        )
 
 
 def fit_clone(

@@ -1,7 +1,8 @@
 """Finding the estimators inside other estimators.
 
 scikit-learn's containers are known by their types. Any other estimator declares what it holds:
-an ensemble by `named_estimators_`, as scikit-learn's do, and a wrapper by being a `Wrapper`.
+an ensemble by `named_estimators_`, as scikit-learn's do, and a wrapper by being a `Wrapper`
+or a `Refiner`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,6 +13,8 @@ from sklearn.pipeline import Pipeline
 
 from sktext.base.state import SavedState
 
+TEXT_COLUMNS = ("title", "text")
+
 
 class Wrapper:
     """An estimator that can leave its answers to another."""
@@ -19,6 +22,12 @@ class Wrapper:
     def _wrapped(self) -> Any:
         """That other estimator, fitted if this one is, or None."""
         raise NotImplementedError
+
+
+class Refiner:
+    """A classifier whose answers are its own, but start from those of its fitted `estimator_`."""
+
+    estimator_: Any
 
 
 def first_step(model: Any) -> Any:
@@ -45,6 +54,27 @@ def all_steps(model: Any) -> list[Any]:
     return [model]
 
 
+def refiners(model: Any) -> list[Any]:
+    """The refiners around a fitted model, the outermost first."""
+    steps = all_steps(model)
+    is_refined = len(steps) == 1 and isinstance(steps[0], Refiner)
+    return [steps[0], *refiners(steps[0].estimator_)] if is_refined else []
+
+
+def unwrap(model: Any) -> Any:
+    """The fitted model inside any refiners. It reads the same texts as they do."""
+    around = refiners(model)
+    return around[-1].estimator_ if around else model
+
+
+def unwrapped_steps(model: Any) -> list[Any]:
+    """`all_steps` of a fitted model, with each wrapper's own steps in its place."""
+    *earlier, last = all_steps(model)
+    inner = last._wrapped() if isinstance(last, Wrapper) else None
+    inner = last.estimator_ if isinstance(last, Refiner) else inner
+    return [*earlier, last] if inner is None else earlier + unwrapped_steps(inner)
+
+
 def is_search(model: Any) -> bool:
     has_grid = hasattr(model, "param_grid") or hasattr(model, "param_distributions")
     return has_grid and _is_estimator(getattr(model, "estimator", None))
@@ -62,6 +92,27 @@ def input_readers(model: Any) -> list[Any]:
     return [r for part in inner if _is_estimator(part) for r in input_readers(part)] or [first]
 
 
+def reads_only_text(model: Any) -> bool:
+    """Whether a model is sure to read no column of a table but its text and title."""
+    for reader in input_readers(model):
+        if not isinstance(reader, SavedState) or hasattr(reader, "columns"):
+            return False
+        held = getattr(reader, "get_params", dict)().values()
+        if not all(reads_only_text(part) for part in held if hasattr(part, "predict_proba")):
+            return False
+    return True
+
+
+def extra_columns(model: Any) -> list[Any]:
+    """The columns that a fitted model needs, besides text and title."""
+    names = list(getattr(unwrap(model), "feature_names_in_", []))
+    for _, part in fitted_parts(model):
+        names += (
+            list(part.columns_) if isinstance(part, Refiner) and hasattr(part, "columns_") else []
+        )
+    return [name for name in dict.fromkeys(names) if name not in TEXT_COLUMNS]
+
+
 def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Every step of a fitted model and of its members, each with the names of its holders."""
     for step in all_steps(model):
@@ -70,6 +121,8 @@ def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         members = dict(members) if isinstance(members, Mapping) else {}
         if isinstance(step, Wrapper):
             members[""] = step._wrapped()
+        elif isinstance(step, Refiner):
+            members[""] = getattr(step, "estimator_", None)
         for own_name, member in members.items():
             if _is_estimator(member):
                 yield from fitted_parts(member, f"{name} {own_name}".strip())

@@ -4,11 +4,12 @@ from typing import Any
 
 from sktext.base.inputs import check_table, check_texts, has_titles
 from sktext.base.spans import WeightedSpan
-from sktext.compose.nesting import all_steps
+from sktext.compose.nesting import all_steps, refiners, unwrap
 from sktext.reporting.contributions import contributions, is_linear
-from sktext.reporting.explanation import Explanation, Explanations
+from sktext.reporting.explanation import Explanation, Explanations, WeightedColumn
 from sktext.reporting.occlusion import class_scores, occlude
 from sktext.reporting.scores import answer, classes_of
+from sktext.wrappers.column_features import as_strings
 
 
 def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") -> Explanations:
@@ -18,6 +19,7 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     ----------
     model : fitted classifier of texts
     texts : texts, or a DataFrame with `text` and optionally `title`
+        With any other columns that the model was fitted on, whose part is then shown too.
     label : optional
         The class to explain. By default it is each text's likeliest.
     method : {"auto", "contributions", "attention", "occlusion"}, default="auto"
@@ -38,7 +40,9 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     """
     if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
         raise ValueError("explain needs a classifier with predict_proba or decision_function.")
-    steps, classes = all_steps(model), classes_of(model).tolist()
+    classes, inner = classes_of(model).tolist(), unwrap(model)
+    steps, inner_classes = all_steps(inner), classes_of(inner).tolist()
+    unknown = [getattr(wrapper, "unknown_label", None) for wrapper in refiners(model)]
     method = _choose_method(steps, method, has_label=label is not None)
     X: Any = check_table(texts)
     wholes = check_texts(X)
@@ -53,18 +57,35 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
             raise ValueError(f"The model has no class {label!r}. Choose from {', '.join(names)}.")
         columns[:] = names.index(str(label))
 
-    explanations = Explanations()
+    explanations, cells = Explanations(), _weigh_columns(model, X, [classes[c] for c in columns])
     for row, (text, column) in enumerate(zip(wholes, columns, strict=True)):
-        if method == "contributions":
+        name = classes[column]
+        # A text is turned away by the wrapper, not by the model inside it.
+        own = method if name in inner_classes and name not in unknown else "occlusion"
+        if own == "contributions":
             title_length = len(X["title"][row]) if has_titles(X) else None
-            spans = contributions(steps, text, title_length, column)
-        elif method == "attention":
+            spans = contributions(steps, text, title_length, inner_classes.index(name))
+        elif own == "attention":
             spans = _attention(steps[0], text)
         else:
             spans = occlude(model, X[row : row + 1], column)
         share = None if probabilities is None else float(probabilities[row, column])
-        explanations.append(Explanation(text, classes[column], share, method, _merge(text, spans)))
+        explanations.append(Explanation(text, name, share, own, _merge(text, spans), cells[row]))
     return explanations
+
+
+def _weigh_columns(model: Any, X: Any, labels: list[Any]) -> list[tuple[WeightedColumn, ...]]:
+    """For each row, what its other columns say for its label."""
+    rows: list[list[WeightedColumn]] = [[] for _ in labels]
+    for wrapper in refiners(model):
+        if hasattr(wrapper, "column_weights"):
+            weights, classes = wrapper.column_weights(X), wrapper.classes_.tolist()
+            for n, name in enumerate(wrapper.columns_):
+                for row, cell in enumerate(as_strings(X[name])):
+                    if labels[row] in classes:
+                        weight = float(weights[row, n, classes.index(labels[row])])
+                        rows[row].append(WeightedColumn(str(name), cell, weight))
+    return [tuple(sorted(row, key=lambda column: -abs(column.weight))) for row in rows]
 
 
 def _choose_method(steps: list[Any], method: str, has_label: bool) -> str:

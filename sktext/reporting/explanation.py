@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.text import Text
 
@@ -19,6 +19,14 @@ _MEANINGS = {
 _FOR, _AGAINST, _LOOKED = (0, 150, 130), (220, 110, 30), (90, 120, 230)
 # Spans under this share of the heaviest stay plain.
 _FAINTEST = 0.05
+
+
+class WeightedColumn(NamedTuple):
+    """A cell of a table's row, as a text, and how far it moves a class's log-odds."""
+
+    name: str
+    value: str
+    weight: float
 
 
 @public
@@ -37,6 +45,9 @@ class Explanation(metaclass=SavedByName):
     spans : tuple
         In order, and apart, each with ``text``, ``start``, ``end`` and ``weight``. A positive
         weight speaks for the label. Attention is never negative, and has no side.
+    columns : tuple
+        For a `TextAndColumnsClassifier`, each with ``name``, ``value`` and ``weight``, which is
+        in log-odds. The weightiest comes first.
 
     Examples
     --------
@@ -52,6 +63,7 @@ class Explanation(metaclass=SavedByName):
     probability: float | None
     method: str
     spans: tuple[WeightedSpan, ...]
+    columns: tuple[WeightedColumn, ...] = ()
 
     def top(self, n: int = 5) -> list[WeightedSpan]:
         """The spans that speak most for the label, the strongest first."""
@@ -64,8 +76,9 @@ class Explanation(metaclass=SavedByName):
         return escape_controls(f"{self.label}{share} ({_MEANINGS[self.method]})")
 
     def __repr__(self) -> str:
-        spans = ", ".join(f"{span.text[:40]!r} {span.weight:.3g}" for span in self.top())
-        return f"<Explanation: {self.heading}: {spans}>"
+        parts = [f"{span.text[:40]!r} {span.weight:.3g}" for span in self.top()]
+        parts += [f"{c.name!r}={c.value[:40]!r} {c.weight:.3g}" for c in self.columns[:5]]
+        return f"<Explanation: {self.heading}: {', '.join(parts)}>"
 
     def __rich__(self) -> Text:
         shown = Text.assemble((self.heading, "bold"), "\n")
@@ -99,6 +112,12 @@ class Explanation(metaclass=SavedByName):
                 yield _shown(span.text), colour, 0.7 * abs(span.weight) / heaviest
                 position = span.end
         yield _shown(self.text[position:]), _FOR, 0
+        heaviest = max([1, *(abs(column.weight) for column in self.columns)])
+        for name, value, weight in self.columns:
+            cell = escape_controls(f"{name} = {value[:80] or '(empty)'}")
+            strength = 0.7 * abs(weight) / heaviest * (abs(weight) > _FAINTEST * heaviest)
+            yield "\n", _FOR, 0
+            yield f"{cell} ({weight:+.2f})", _FOR if weight > 0 else _AGAINST, strength
 
 
 class Explanations(list[Explanation]):

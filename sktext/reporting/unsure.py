@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from sktext.base.inputs import object_array
+from sktext.base.levels import check_separator
 from sktext.base.params import is_count
+from sktext.reporting.levels import sure_paths
 from sktext.reporting.scores import answer, classes_of, is_multilabel, judge
 from sktext.selection.outcomes import Outcomes, confidence_in
 
@@ -16,7 +18,12 @@ _STEPS = 10_000
 
 
 def triage(
-    model: Any, X: Any, *, top_k: int | None = None, min_confidence: float | None = None
+    model: Any,
+    X: Any,
+    *,
+    top_k: int | None = None,
+    min_confidence: float | None = None,
+    level_separator: str | None = None,
 ) -> pd.DataFrame:
     """Predict, with the runners-up, and mark the rows that a person should look at.
 
@@ -30,13 +37,18 @@ def triage(
         Mark the rows whose answer has a lower probability. With several labels a row, that is the
         probability that the whole set is right. `find_threshold` suggests a value. A row
         with no text is marked whatever its probability.
+    level_separator : str, optional
+        Read the labels as paths, such as "billing/refund". An answer that falls short of
+        `min_confidence` then gives way to the longest path that reaches it, such as "billing",
+        and is marked only if there is none.
 
     Returns
     -------
     DataFrame
         With `prediction` and `probability`, which are lists for a multi-label model. `top_k` adds
         `prediction_2`, `probability_2` and so on (from 1 for a multi-label model), and
-        `min_confidence` adds `needs_review`.
+        `min_confidence` adds `needs_review`. With `level_separator` it also adds `level`, the
+        number of levels that are sure.
 
     Examples
     --------
@@ -45,7 +57,7 @@ def triage(
     >>> triage(model, ["很好吃", "还行"], min_confidence=0.7)["needs_review"].tolist()
     [False, True]
     """
-    names = triage_columns(model, top_k, min_confidence)
+    names = triage_columns(model, top_k, min_confidence, level_separator)
     chosen, probabilities, multilabel = answer(model, X)
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
     order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
@@ -59,6 +71,14 @@ def triage(
             columns.append(object_array([row[:size].tolist() for row, size in sets]))
     for rank in _ranks(model, top_k):
         columns += [labels[:, rank], shares[:, rank]]
+    if min_confidence is not None and level_separator is not None:
+        paths, sums, lengths = sure_paths(
+            classes_of(model), np.asarray(probabilities), level_separator, min_confidence
+        )
+        lengths[np.broadcast_to(blank_rows(X), lengths.shape)] = 0
+        is_unsure = lengths == 0
+        columns[:2] = np.where(is_unsure, columns[0], paths), np.where(is_unsure, columns[1], sums)
+        columns.append(lengths)
     if min_confidence is not None:
         columns.append(is_unsure)
     index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(len(chosen))
@@ -81,7 +101,9 @@ def _is_blank(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
 
 
-def triage_columns(model: Any, top_k: int | None, min_confidence: float | None) -> list[str]:
+def triage_columns(
+    model: Any, top_k: int | None, min_confidence: float | None, level_separator: str | None = None
+) -> list[str]:
     """Check `triage`'s options, and name its columns."""
     if top_k is not None and not is_count(top_k):
         raise ValueError(f"top_k must be a number of labels, at least 1; got {top_k!r}.")
@@ -92,6 +114,14 @@ def triage_columns(model: Any, top_k: int | None, min_confidence: float | None) 
     ends = [f"_{rank + 1}" for rank in _ranks(model, top_k)]
     ends = ["", *ends[0 if is_multilabel(model) else 1 :]]
     names = [f"{name}{end}" for end in ends for name in ("prediction", "probability")]
+    if level_separator is not None:
+        check_separator(classes_of(model), level_separator)
+        if min_confidence is not None and is_multilabel(model):
+            raise ValueError(
+                "Only a model of one label a row can fall back a level. Leave out "
+                "level_separator, and list each path's upper levels among a row's labels."
+            )
+        names += ["level"] * (min_confidence is not None)
     return names + ["needs_review"] * (min_confidence is not None)
 
 

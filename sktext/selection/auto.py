@@ -16,6 +16,7 @@ from sktext.base.inputs import check_documents, check_not_empty, check_sample_we
 from sktext.base.params import check_choice, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
+from sktext.compose.fit_params import warn_of_ignored_columns
 from sktext.preprocessing.tokenizer import JiebaTokenizer, fit_tokenizer
 from sktext.selection.blending import Blend, cross_blend, fit_blend, tune_offsets
 from sktext.selection.clock import Clock
@@ -111,6 +112,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             resolve_device(self.device)
         embedder, seed = self._make_embedder(), draw_seed(self.random_state)
         self.__dict__.pop("members_", None)
+        warn_of_ignored_columns(self, X, y)
         X = X if has_titles(X) else check_documents(X)
         check_not_empty(len(X))
         codes, weights = self._learn_labels(y, len(X)), check_sample_weight(sample_weight, len(X))

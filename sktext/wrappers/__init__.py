@@ -1,0 +1,1 @@
+"""Classifiers that add one ability to any other: columns, levels, or turning texts away."""

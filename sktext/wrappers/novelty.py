@@ -1,0 +1,103 @@
+"""Signs that a text belongs to none of a model's classes.
+
+A *reference* is plain data on what each class's training rows look like. A text's distance is
+from the class that the model would give it, so it lies between 0 and 1, or 2 for vectors.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+from sklearn.preprocessing import normalize
+
+from sktext.base.embedded import EmbeddedDocuments
+from sktext.compose.nesting import unwrapped_steps
+from sktext.features.hashing import NgramHasher
+
+Reference = dict[str, Any]
+
+_FLOOR = 1e-6
+
+
+def describe(model: Any, X: Any) -> tuple[str, Any]:
+    """The best view of X that this fitted model allows, and its kind."""
+    steps = unwrapped_steps(model)
+    for method in ("familiarity", "embed"):
+        if hasattr(steps[-1], method):
+            return method, getattr(steps[-1], method)(_transform(steps[:-1], X))
+    for n_steps, step in enumerate(steps[:-1], start=1):
+        if hasattr(step, "encoder_width_"):
+            return "embed", normalize(_transform(steps[:n_steps], X))
+    if sparse.issparse(X):
+        # Its vocabulary has already dropped the words that would tell.
+        return "familiarity", np.ones(X.shape[0])
+    if not isinstance(X, EmbeddedDocuments) and _holds_numbers(X):
+        return "embed", normalize(X)
+    # Hashing keeps the words that training never saw, which a vocabulary would drop.
+    hasher = NgramHasher(ngram_range=(1, 1), char_ngram_range=(1, 1))
+    return "words", hasher.fit(X).transform(X).sign()
+
+
+def learn_reference(kind: str, view: Any, members: Any) -> Reference:
+    """`members` is a sparse matrix of classes by rows, with 1 for each row that counts."""
+    if kind == "embed":
+        return {"kind": kind, "centres": normalize(members @ view).astype(np.float32)}
+    if kind == "familiarity":
+        return {"kind": kind}
+    counts = (members @ view).tocsr()
+    counts.sort_indices()
+    arrays = counts.data.astype(np.float32), counts.indices, counts.indptr
+    return {"kind": kind, "counts": arrays, "shape": counts.shape}
+
+
+def measure_signals(
+    reference: Reference, view: Any, probabilities: np.ndarray, unknown: int
+) -> np.ndarray:
+    """For each row: the model's doubt, the distance, and the likeness to any unknown examples."""
+    known = np.where(np.arange(probabilities.shape[1]) == unknown, -1, probabilities)
+    odds = logit(np.clip([known.max(axis=1), probabilities[:, unknown]], _FLOOR, 1 - _FLOOR))
+    return np.column_stack([-odds[0], _distance(reference, view, known.argmax(axis=1)), odds[1]])
+
+
+def _distance(reference: Reference, view: Any, classes: np.ndarray) -> np.ndarray:
+    if reference["kind"] == "familiarity":
+        return 1 - view
+    if reference["kind"] == "embed":
+        return 1 - (view * reference["centres"][classes]).sum(axis=1)
+    return _rarity(sparse.csr_matrix(reference["counts"], reference["shape"]), view, classes)
+
+
+def _rarity(counts: Any, words: Any, classes: np.ndarray) -> np.ndarray:
+    """How seldom a text's words occurred: in any class, and in its own.
+
+    The first tells another subject, and the second a new class of the same subject. There, words
+    that every class uses count for less.
+    """
+    rows = np.repeat(np.arange(len(classes)), words.getnnz(axis=1))
+    if not len(rows):
+        return np.ones(len(classes))
+    terms, which = np.unique(words.indices, return_inverse=True)
+    counts = counts[:, terms].astype(float)
+    anywhere = np.asarray(counts.sum(axis=0))[0][which]
+    in_class = np.asarray(counts[classes[rows], which])[0]
+
+    def mean_rarity(seen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        usual = np.bincount(rows, weights * seen / (1 + seen), len(classes))
+        return 1 - usual / np.maximum(np.bincount(rows, weights, len(classes)), _FLOOR)
+
+    telling = 1 / np.log(np.e + anywhere)
+    return (mean_rarity(anywhere, np.ones(len(rows))) + mean_rarity(in_class, telling)) / 2
+
+
+def _transform(steps: list[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def _holds_numbers(X: Any) -> bool:
+    if hasattr(X, "columns"):
+        return all(dtype.kind in "biuf" for dtype in X.dtypes)
+    first = np.asarray(next(iter(X), ""))
+    return first.size > 0 and first.dtype.kind in "biuf"
