@@ -1,5 +1,6 @@
 """Why a model gave its answer, by the most faithful method that the model allows."""
 
+from functools import partial
 from typing import Any
 
 from sktext.base.inputs import check_table, check_texts, has_titles
@@ -7,7 +8,7 @@ from sktext.base.spans import WeightedSpan
 from sktext.compose.nesting import all_steps, refiners, unwrap
 from sktext.reporting.contributions import contributions, is_linear
 from sktext.reporting.explanation import Explanation, Explanations, WeightedColumn
-from sktext.reporting.occlusion import class_scores, occlude
+from sktext.reporting.occlusion import class_score, class_scores, occlude
 from sktext.reporting.scores import answer, classes_of
 from sktext.wrappers.column_features import as_strings
 
@@ -42,7 +43,7 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
         raise ValueError("explain needs a classifier with predict_proba or decision_function.")
     classes, inner = classes_of(model).tolist(), unwrap(model)
     steps, inner_classes = all_steps(inner), classes_of(inner).tolist()
-    unknown = [getattr(wrapper, "unknown_label", None) for wrapper in refiners(model)]
+    novelties = {w.unknown_label: w.novelty for w in refiners(model) if hasattr(w, "novelty")}
     method = _choose_method(steps, method, has_label=label is not None)
     X: Any = check_table(texts)
     wholes = check_texts(X)
@@ -61,14 +62,15 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     for row, (text, column) in enumerate(zip(wholes, columns, strict=True)):
         name = classes[column]
         # A text is turned away by the wrapper, not by the model inside it.
-        own = method if name in inner_classes and name not in unknown else "occlusion"
+        own = method if name in inner_classes and name not in novelties else "occlusion"
         if own == "contributions":
             title_length = len(X["title"][row]) if has_titles(X) else None
             spans = contributions(steps, text, title_length, inner_classes.index(name))
         elif own == "attention":
             spans = _attention(steps[0], text)
         else:
-            spans = occlude(model, X[row : row + 1], column)
+            score = novelties.get(name, partial(class_score, model, column))
+            spans = occlude(score, X[row : row + 1])
         share = None if probabilities is None else float(probabilities[row, column])
         explanations.append(Explanation(text, name, share, own, _merge(text, spans), cells[row]))
     return explanations

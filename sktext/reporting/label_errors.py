@@ -60,11 +60,11 @@ def find_label_errors(
     Examples
     --------
     >>> from sktext import find_label_errors
-    >>> texts = [f"{word} {n}" for n in range(10) for word in ("好吃", "难吃")]
-    >>> labels = ["good", "good"] + ["good", "bad"] * 9
-    >>> find_label_errors(texts, labels)[["row", "label", "suggested", "text"]]
-       row label suggested  text
-    0    1  good       bad  难吃 0
+    >>> texts = [f"{word} {n}" for n, word in enumerate(["很好吃", "太难吃"] * 20)]
+    >>> labels = ["good", "good"] + ["good", "bad"] * 19
+    >>> find_label_errors(texts, labels)[["row", "label", "suggested"]]
+       row label suggested
+    0    1  good       bad
     """
     if not is_count(cv, minimum=2):
         raise ValueError(f"cv must be a number of folds, at least 2; got {cv!r}.")

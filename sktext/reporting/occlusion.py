@@ -1,5 +1,6 @@
 """What a model's answer loses when each span of a text is deleted."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,8 @@ _CHARACTERS_TO_PREDICT = 500_000
 _FEWEST_SPANS, _MOST_SPANS = 8, 200
 
 
-def occlude(model: Any, document: Any, column: int) -> list[WeightedSpan]:
-    """`document` is one row of X.
-
-    Weights are falls in the class's log-odds, which unlike probabilities never saturate.
-    """
+def occlude(score: Callable[[Any], np.ndarray], document: Any) -> list[WeightedSpan]:
+    """How far `score`, which gives a number for each row of an X, falls on this one row."""
     [text] = check_texts(document)
     spans = _choose_spans(text)
     cuts = [(0, 0), *spans]
@@ -36,14 +34,19 @@ def occlude(model: Any, document: Any, column: int) -> list[WeightedSpan]:
         X["text"] = pd.Series(without_each(body_start, len(text)), dtype=object)
         if has_titles(X):
             X["title"] = pd.Series(without_each(0, len(X["title"][0])), dtype=object)
-    whole, *without = class_scores(model, X)[:, column].tolist()
+    whole, *without = score(X).tolist()
     return [
-        WeightedSpan(text[start:end], start, end, whole - score)
-        for (start, end), score in zip(spans, without, strict=True)
+        WeightedSpan(text[start:end], start, end, whole - left)
+        for (start, end), left in zip(spans, without, strict=True)
     ]
 
 
+def class_score(model: Any, column: int, X: Any) -> np.ndarray:
+    return class_scores(model, X)[:, column]
+
+
 def class_scores(model: Any, X: Any) -> np.ndarray:
+    """Log-odds, which unlike probabilities never saturate."""
     if not hasattr(model, "predict_proba"):
         scores = model.decision_function(readable_X(model, X))
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores

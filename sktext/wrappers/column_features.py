@@ -42,7 +42,7 @@ def learn_encoding(name: Any, column: pd.Series, kind: str) -> Encoding:
         kind = "category" if column.dtype == "category" else _infer_kind(cells)
     encoding: Encoding = {"name": name, "kind": kind}
     if kind == "category":
-        counts = cells.map(label_key).value_counts()
+        counts = _keys(cells).value_counts()
         # A category of one row could only memorise that row's label.
         encoding["categories"] = counts.index[counts > 1][:_MOST_CATEGORIES].tolist()
     elif kind != "text":
@@ -63,8 +63,7 @@ def encode(encoding: Encoding, column: pd.Series) -> sparse.csr_matrix:
     cells = as_strings(column)
     if encoding["kind"] == "category":
         known = pd.Index(encoding["categories"], dtype=object)
-        keys = cells.map({cell: label_key(cell) for cell in set(cells)})
-        return _one_hot(known.get_indexer(keys), len(known))
+        return _one_hot(known.get_indexer(_keys(cells)), len(known))
     values = _read(encoding, cells)
     is_missing = np.isnan(values)
     if (is_unread := is_missing & _is_filled(cells)).any():
@@ -77,7 +76,7 @@ def encode(encoding: Encoding, column: pd.Series) -> sparse.csr_matrix:
     blocks = [sparse.csr_matrix(np.column_stack([ramps, is_missing]))]
     if encoding["kind"] == "date":
         when = pd.to_datetime(np.nan_to_num(values).astype(np.int64), unit="s")
-        for part, size in [(when.month - 1, 12), (when.weekday, 7), (when.hour, 24)]:
+        for part, size in [(when.month - 1, 12), (when.day_of_week, 7), (when.hour, 24)]:
             blocks.append(_one_hot(np.where(is_missing, -1, part), size))
     return sparse.hstack(blocks, "csr")
 
@@ -91,8 +90,13 @@ def _infer_kind(cells: pd.Series) -> str:
     if np.mean(~np.isnan(_numbers(filled))) >= _MOSTLY:
         return "number"
     size = np.mean([len(cell.encode(errors="replace")) for cell in filled])
-    is_free = filled.nunique() > len(filled) / 2 or size >= _SENTENCE_BYTES
+    is_free = _keys(filled).nunique() > len(filled) / 2 or size >= _SENTENCE_BYTES
     return "text" if is_free else "category"
+
+
+def _keys(cells: pd.Series) -> pd.Series:
+    """Spellings of one category, such as 1 and 1.0, or "Web" and "web", share a key."""
+    return cells.map({cell: label_key(cell) for cell in set(cells)})
 
 
 def _is_filled(cells: pd.Series) -> np.ndarray:
