@@ -97,7 +97,7 @@ def reads_only_text(model: Any) -> bool:
     for reader in input_readers(model):
         if not isinstance(reader, SavedState) or hasattr(reader, "columns"):
             return False
-        held = getattr(reader, "get_params", dict)().values()
+        held: Any = getattr(reader, "get_params", dict)().values()
         if not all(reads_only_text(part) for part in held if hasattr(part, "predict_proba")):
             return False
     return True

@@ -121,13 +121,13 @@ def _numbers(cells: pd.Series) -> np.ndarray:
 
 def _is_day_first(name: Any, cells: pd.Series) -> bool:
     parts = [(int(m[1]), int(m[2])) for cell in cells if (m := _YEAR_LAST.match(cell))]
-    could_be_days = (np.reshape(parts, (-1, 2)) > 12).any(axis=0)
-    if parts and could_be_days[0] == could_be_days[1]:
+    first_is_day, second_is_day = (any(pair[n] > 12 for pair in parts) for n in (0, 1))
+    if parts and first_is_day == second_is_day:
         raise ValueError(
             f"The dates in the column {name!r} do not show whether the day or the month comes "
             "first. Write them as 2024-12-31, or convert them with pandas.to_datetime."
         )
-    return bool(could_be_days[0])
+    return first_is_day
 
 
 def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -90,12 +90,13 @@ def test_a_column_of_texts_is_not_read_as_its_name():
 
 
 def test_commands_keep_titles_apart_inside_a_wrapper(tmp_path, monkeypatch):
+    titled = TITLED[["title", "text"]]
     monkeypatch.chdir(tmp_path)
-    model = CalibratedClassifierCV(make_recipe("tfidf-svm"), cv=2).fit(TITLED, LABELS)
+    model = CalibratedClassifierCV(make_recipe("tfidf-svm"), cv=2).fit(titled, LABELS)
     joblib.dump(model, "model")
-    TITLED.to_csv("data.csv", index=False)
+    titled.to_csv("data.csv", index=False)
     assert main(["predict", "model", "data.csv", "--out", "out.csv"]) == 0
-    expected = model.predict_proba(TITLED).max(axis=1)
+    expected = model.predict_proba(titled).max(axis=1)
     np.testing.assert_allclose(pd.read_csv("out.csv")["probability"], expected, atol=1e-4)
 
 
