@@ -5,6 +5,7 @@ from sktext.classifiers.bert_chunk import BertChunkClassifier as BertChunkClassi
 from sktext.classifiers.bpnn import BPNNClassifier as BPNNClassifier
 from sktext.classifiers.competition import CompetitionClassifier as CompetitionClassifier
 from sktext.classifiers.encoder import EncoderClassifier as EncoderClassifier
+from sktext.classifiers.fast import FastClassifier as FastClassifier
 from sktext.classifiers.han import HANClassifier as HANClassifier
 from sktext.classifiers.hybrid import BiLSTMCNNClassifier as BiLSTMCNNClassifier
 from sktext.classifiers.hybrid import CNNLSTMClassifier as CNNLSTMClassifier
@@ -19,6 +20,8 @@ from sktext.classifiers.textcnn import TextCNNClassifier as TextCNNClassifier
 from sktext.classifiers.tsohhan import TSOHHANClassifier as TSOHHANClassifier
 from sktext.datasets.corpus import load_corpus as load_corpus
 from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
+from sktext.distillation.classifier import DistilledClassifier as DistilledClassifier
+from sktext.export.folder import export_model as export_model
 from sktext.features.bert import BertEmbedder as BertEmbedder
 from sktext.features.doc2vec import Doc2VecIncentive as Doc2VecIncentive
 from sktext.features.hashing import NgramHasher as NgramHasher
@@ -41,6 +44,7 @@ from sktext.reporting.report import write_report as write_report
 from sktext.reporting.unsure import coverage_curve as coverage_curve
 from sktext.reporting.unsure import find_threshold as find_threshold
 from sktext.reporting.unsure import triage as triage
+from sktext.runtime.model import load_exported as load_exported
 from sktext.selection.auto import AutoTextClassifier as AutoTextClassifier
 from sktext.selection.compare import Comparison as Comparison
 from sktext.selection.compare import compare as compare

@@ -95,6 +95,10 @@ _RECIPES = {
             "clf": _Step("OnlineLogisticClassifier"),
         },
     ),
+    "fast": _Recipe(
+        "A bag of character n-grams. It exports to ONNX, and is the default student.",
+        {"clf": _Step("FastClassifier")},
+    ),
     "w2v-svm": _on_vectors(
         "Linear SVM on the TF-IDF-weighted mean of Word2Vec vectors.",
         _Step("LinearSVMClassifier"),

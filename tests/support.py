@@ -91,6 +91,8 @@ def make_small(cls, encoder=None, **overrides):
         estimator = cls(sktext.BPNNClassifier(), sktext.HANClassifier())
     elif cls is sktext.OpenSetClassifier:
         estimator = cls(known_recall=0.85, cv=2)
+    elif cls is sktext.DistilledClassifier:
+        estimator = cls(sktext.FastClassifier(), n_variations=30)
     else:
         estimator = cls()
     return shrink(estimator, encoder, **overrides)

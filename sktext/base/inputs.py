@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import validate_data
 
 from sktext.base.embedded import EmbeddedDocuments
 
@@ -75,6 +74,9 @@ def check_titled_texts(X: pd.DataFrame) -> tuple[list[str], list[str]]:
 
 def check_matrix(estimator: Any, X: Any, *, fitting: bool, **options: Any) -> Any:
     """Validate the X of a classifier that reads numbers."""
+    # Not at the top: an exported model's texts are checked with no scikit-learn.
+    from sklearn.utils.validation import validate_data
+
     if isinstance(X, list | tuple | pd.Series) and isinstance(next(iter(X), None), str):
         raise ValueError(
             f"{type(estimator).__name__} takes a matrix, not texts. Put a featurizer before it, "

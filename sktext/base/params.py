@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from joblib import cpu_count
-from sklearn.utils import check_random_state
 
 
 def refuse(estimator: object, name: str, allowed: str) -> ValueError:
@@ -109,6 +108,8 @@ def count_workers(estimator: Any, default: int | None = None) -> int:
 
 def draw_seed(random_state: Any) -> int:
     """Turn ``random_state`` into a seed, leaving NumPy's global generator alone."""
+    from sklearn.utils import check_random_state
+
     source = np.random.RandomState() if random_state is None else check_random_state(random_state)
     return int(source.randint(2**31 - 1))
 

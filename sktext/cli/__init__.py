@@ -14,15 +14,17 @@ import typer
 import sktext
 from sktext.cli.compare import compare
 from sktext.cli.demo import demo
+from sktext.cli.distill import distill
 from sktext.cli.evaluate import evaluate
 from sktext.cli.explain import explain
+from sktext.cli.export import export
 from sktext.cli.info import info, models
 from sktext.cli.predict import predict
 from sktext.cli.terminal import note
 from sktext.cli.train import train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (train, predict, evaluate, compare, explain, models, info, demo):
+for command in (train, predict, evaluate, compare, explain, distill, export, models, info, demo):
     app.command()(command)
 
 

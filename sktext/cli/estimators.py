@@ -72,7 +72,7 @@ class ModelChoice:
             fitted.recipe_name = name
 
     def _params(self) -> dict[str, Any]:
-        return dict(map(_parse_setting, self.settings))
+        return dict(map(parse_setting, self.settings))
 
     def _copy_template(self) -> Any:
         from sklearn.base import clone
@@ -97,7 +97,7 @@ def keys_named(estimator: Any, name: str) -> list[str]:
     return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
 
 
-def _parse_setting(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in setting.partition("="))
     if not equals:
         raise ValueError(f"--set takes step__param=value, such as clf__C=0.5; got {setting!r}.")

@@ -18,6 +18,8 @@ def models() -> None:
 
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
+    if model_file.is_dir():
+        return _describe_export(load_model(model_file).config)
     from sklearn.pipeline import Pipeline
 
     from sktext.compose.nesting import last_step
@@ -43,7 +45,13 @@ def info(model_file: ModelFile) -> None:
     for name, value in model.get_params().items():
         if name != "steps" and not hasattr(value, "get_params"):
             print(inert(f"  {name}={reprlib.repr(value)}"))
-    print_members(classifier)
+    return print_members(classifier)
+
+
+def _describe_export(config: dict[str, Any]) -> None:
+    for name, fact in config.items():
+        if name != "sha256":
+            print(inert(f"{name}: {', '.join(map(str, fact)) if name == 'classes' else fact}"))
 
 
 def print_members(model: Any) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sktext.cli.corpora import check_columns, recall_columns
+from sktext.cli.corpora import check_columns, read_rows, recall_columns
 from sktext.cli.model_files import model_input
 from sktext.cli.terminal import note
 from sktext.datasets.reading import UNREAD_FORMATS, Document, DocumentReader, open_documents
@@ -78,6 +78,11 @@ class Source:
         is_typed = not self._texts and sys.stdin.isatty()
         for chunk in _chunks(reader, 1 if is_typed else n_rows):
             yield chunk, model_input(model, document_frame(chunk, bool(reader.taken["title"])))
+
+
+def read_texts(file: Path, reading: ReadOptions, model: Any) -> Any:
+    """A whole file as a DataFrame, without any labels that it has."""
+    return read_rows(file, recall_columns(model, replace(reading, labelled=False))).corpus
 
 
 def _find_file(arguments: list[str], alone: bool) -> Path | None:

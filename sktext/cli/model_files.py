@@ -14,10 +14,17 @@ def save_model(model: Any, path: Path) -> None:
 
 
 def load_model(path: Path) -> Any:
+    """Open a joblib file, or an exported folder."""
+    if path.is_dir():
+        from sktext.runtime.model import load_exported
+
+        return load_exported(path)
     import joblib
 
     from sktext.base.state import NewerFormatError
 
+    if path.name in ("model.onnx", "config.json", "tokenizer.json") and path.is_file():
+        raise ValueError(f"{path} is part of an export. Give its folder, {path.parent}.")
     if not path.is_file():
         raise ValueError(f"There is no model file {path}. Check the path, or run sktext train.")
     try:
@@ -45,6 +52,10 @@ def load_model(path: Path) -> Any:
 
 def model_input(model: Any, documents: Any) -> Any:
     """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
+    from sktext.runtime.model import ExportedModel
+
+    if isinstance(model, ExportedModel):
+        return documents.drop(columns="label", errors="ignore")
     from sktext.base.state import is_public
     from sktext.compose.nesting import input_readers
 

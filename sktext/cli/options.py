@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from sktext.datasets.tables import ReadOptions
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that train saved.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model, or an exported folder.")]
 DataFile = Annotated[
     Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder for each class.")
 ]

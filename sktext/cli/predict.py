@@ -35,6 +35,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Label a file, some texts or standard input."""
+    from sktext.reporting.answers import confidence_threshold
     from sktext.reporting.unsure import triage, triage_columns
 
     source = Source(inputs, texts, reading)
@@ -42,6 +43,7 @@ def predict(
         table_format(out)
         check_output(out, [model_file, source.file, reading.class_names])
     model = load_model(model_file)
+    min_confidence = confidence_threshold(model, min_confidence)
     added = triage_columns(model, top_k, min_confidence)
     n_blank = 0
 

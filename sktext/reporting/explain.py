@@ -6,10 +6,10 @@ from typing import Any
 from sktext.base.inputs import check_table, check_texts, has_titles
 from sktext.base.spans import WeightedSpan
 from sktext.compose.nesting import all_steps, refiners, unwrap
+from sktext.reporting.answers import answer, classes_of
 from sktext.reporting.contributions import contributions, is_linear
 from sktext.reporting.explanation import Explanation, Explanations, WeightedColumn
 from sktext.reporting.occlusion import class_score, class_scores, occlude
-from sktext.reporting.scores import answer, classes_of
 from sktext.wrappers.column_features import as_strings
 
 

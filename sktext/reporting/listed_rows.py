@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sktext.compose.fit_params import take_rows
+from sktext.reporting.answers import classes_of
 from sktext.reporting.explain import explain
 from sktext.reporting.mistakes import confident_mistakes
-from sktext.reporting.scores import classes_of
 from sktext.reporting.wording import Wording
 from sktext.selection.outcomes import Outcomes
 

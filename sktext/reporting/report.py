@@ -17,13 +17,13 @@ from sktext.datasets.columns import is_id_name
 from sktext.datasets.diagnosis import find_faults
 from sktext.datasets.tables import cell_text
 from sktext.reporting.advice import FEWEST_ROWS_TO_JUDGE, Advice
+from sktext.reporting.answers import classes_of
 from sktext.reporting.leaderboard import leaderboard, verdict
 from sktext.reporting.listed_rows import RowLister
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
 from sktext.reporting.overlap import is_flattering, trained_on, warn_of_overlap
 from sktext.reporting.scores import (
     calibration_bins,
-    classes_of,
     judge,
     majority_baseline,
     tabulate,

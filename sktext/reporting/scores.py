@@ -1,61 +1,18 @@
 """How well predictions match labels."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier
 from sktext.base.inputs import check_labels_match, object_array
 from sktext.base.labels import find_classes, read_labels
-from sktext.classifiers.contest import probabilities_of, readable_X
-from sktext.compose.nesting import last_step
+from sktext.reporting.answers import answer, classes_of, label_form
 from sktext.selection.outcomes import Outcomes
 from sktext.validation.splits import group_copies, row_contents
 
 _CALIBRATION_BINS = 15
-
-
-class Answers(NamedTuple):
-    """`chosen` is boolean. It and `probabilities` have a column for each of the model's classes."""
-
-    chosen: np.ndarray
-    probabilities: np.ndarray | None
-    multilabel: bool
-
-
-def answer(model: Any, X: Any) -> Answers:
-    classes, multilabel = classes_of(model), is_multilabel(model)
-    probabilities = probabilities_of(model, X) if hasattr(model, "predict_proba") else None
-    if probabilities is not None and isinstance(last_step(model), LabelledClassifier):
-        likeliest = probabilities.argmax(axis=1)[:, None] == range(len(classes))
-        return Answers(probabilities > 0.5 if multilabel else likeliest, probabilities, multilabel)
-    # Another library's predict need not be its likeliest class.
-    predictions = np.asarray(model.predict(readable_X(model, X)))
-    if predictions.ndim == 2:
-        return Answers(predictions > 0, probabilities, True)
-    return Answers(predictions[:, None] == classes, probabilities, False)
-
-
-def classes_of(model: Any) -> np.ndarray:
-    """The name of each column of the answers. A multi-output forest has only their numbers."""
-    check_is_fitted(model)
-    classes = model.classes_
-    return np.arange(len(classes)) if isinstance(classes, list) else np.asarray(classes)
-
-
-def is_multilabel(model: Any) -> bool:
-    classifier = last_step(model)
-    if isinstance(classifier, LabelledClassifier):
-        return classifier.label_form_ != "single"
-    has_sigmoids = getattr(classifier, "out_activation_", "") == "logistic"
-    return (
-        bool(getattr(classifier, "multilabel_", False))
-        or isinstance(model.classes_, list)
-        or (has_sigmoids and classifier.n_outputs_ > 1)
-    )
 
 
 def judge(model: Any, X: Any, y: Any) -> Outcomes:
@@ -64,9 +21,7 @@ def judge(model: Any, X: Any, y: Any) -> Outcomes:
     chosen, probabilities, multilabel = answer(model, X)
     known = classes_of(model)
     columns = {str(label): column for column, label in enumerate(known.tolist())}
-    form, labels = read_labels(
-        y, prefer_lists=getattr(last_step(model), "label_form_", "") == "lists"
-    )
+    form, labels = read_labels(y, prefer_lists=label_form(model) == "lists")
     if form == "matrix":
         is_named = isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(columns)
         if labels.shape[1] != len(columns):

@@ -9,8 +9,8 @@ import pandas as pd
 from sktext.base.inputs import object_array
 from sktext.base.levels import check_separator
 from sktext.base.params import is_count
+from sktext.reporting.answers import answer, classes_of, confidence_threshold, is_multilabel
 from sktext.reporting.levels import sure_paths
-from sktext.reporting.scores import answer, classes_of, is_multilabel, judge
 from sktext.selection.outcomes import Outcomes, confidence_in
 
 # Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
@@ -57,6 +57,7 @@ def triage(
     >>> triage(model, ["很好吃", "还行"], min_confidence=0.7)["needs_review"].tolist()
     [False, True]
     """
+    min_confidence = confidence_threshold(model, min_confidence)
     names = triage_columns(model, top_k, min_confidence, level_separator)
     chosen, probabilities, multilabel = answer(model, X)
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
@@ -141,6 +142,9 @@ def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
     >>> coverage_curve(model, ["很好吃", "难"], ["good", "good"])["accuracy"].tolist()
     [1.0, 0.5]
     """
+    # triage runs an exported model with no scikit-learn, which scores need.
+    from sktext.reporting.scores import judge
+
     return trace_coverage(judge(model, X, y))
 
 

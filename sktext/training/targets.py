@@ -1,15 +1,14 @@
 """What a network learns to give for each row."""
 
-import reprlib
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
 
 from sktext.base.inputs import check_sample_weight
-from sktext.base.labels import LabelCodec, read_labels
+from sktext.base.labels import LabelCodec
+from sktext.base.soft_targets import check_soft_targets
 from sktext.training.batching import EncodedDataset, Inputs
 
 
@@ -29,7 +28,7 @@ class Targets:
         sample_weight: Any = None,
         soft_targets: Any = None,
     ) -> Self:
-        soft = None if soft_targets is None else _check_soft(soft_targets, codec, len(codes))
+        soft = None if soft_targets is None else check_soft_targets(soft_targets, codec, len(codes))
         weights = check_sample_weight(sample_weight, len(codes))
         return cls(codec, codes, weights, soft, sample_weight is not None)
 
@@ -45,33 +44,3 @@ class Targets:
         targets = codes if self.soft is None else floats(self.soft)
         weights = floats(self.weights / self.weights.mean()) if self.is_weighted else None
         return EncodedDataset(inputs, self.codec.decode(self.codes), codes, targets, weights)
-
-
-def classes_named_by(soft_targets: Any, y: Any) -> list[Any] | None:
-    """A teacher may know a class that it gives to no row. A 0/1 matrix has them all already."""
-    if isinstance(soft_targets, pd.DataFrame) and read_labels(y)[0] != "matrix":
-        return soft_targets.columns.tolist()
-    return None
-
-
-def _check_soft(given: Any, codec: LabelCodec, n_rows: int) -> np.ndarray:
-    classes = codec.classes.tolist()
-    is_frame = isinstance(given, pd.DataFrame)
-    if is_frame and sorted(map(repr, given.columns.tolist())) != sorted(map(repr, classes)):
-        raise ValueError(
-            f"soft_targets must have the columns {reprlib.repr(classes)}, the classes."
-        )
-    soft = np.asarray(given[classes] if is_frame else given, dtype=float)
-    if soft.shape != (n_rows, len(classes)):
-        raise ValueError(
-            f"soft_targets must have a row for each of the {n_rows} documents and a column for "
-            f"each of the {len(classes)} classes in y; got shape {soft.shape}. A DataFrame with "
-            "the classes as its columns can add classes that y lacks."
-        )
-    adds_up = codec.multilabel or np.allclose(soft.sum(axis=1), 1, atol=0.01)
-    if not (adds_up and (soft >= 0).all() and (soft <= 1).all()):
-        raise ValueError(
-            "soft_targets must be probabilities, as predict_proba gives: from 0 to 1 and, with one "
-            "label a row, adding up to 1 in each row."
-        )
-    return soft

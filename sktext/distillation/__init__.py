@@ -1,0 +1,1 @@
+"""Teaching a quick model what a slow one knows."""

@@ -1,0 +1,302 @@
+"""A student that learns a teacher's probabilities."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.inputs import check_not_empty, check_sample_weight, check_table, check_texts
+from sktext.base.labels import LabelCodec, find_classes
+from sktext.base.params import check_counts, check_nested_params, check_numbers, draw_seed, refuse
+from sktext.base.state import installed_versions, public
+from sktext.base.transformer import tag_text_input
+from sktext.classifiers.contest import probabilities_of, readable_X
+from sktext.classifiers.fast import FastClassifier
+from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.nesting import Wrapper
+from sktext.distillation.costs import measure_costs
+from sktext.distillation.teaching import soften, teach
+from sktext.distillation.variations import vary_texts
+from sktext.reporting.answers import classes_of, is_multilabel, label_form
+from sktext.validation.duplicates import group_duplicates
+
+_MOST_HELD_OUT, _MOST_TIMED = 500, 64
+_VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
+
+
+@public
+class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
+    """A quick student, trained on a slow teacher's probabilities for labelled and other texts.
+
+    Only the student is kept, and gives the answers.
+
+    Parameters
+    ----------
+    teacher : classifier of texts, with `predict_proba`
+        A clone is fitted, with the unlabelled texts if it takes them. Pass one that is already
+        fitted as ``FrozenEstimator(model)``; it is not saved with the student.
+    student : classifier of texts, optional
+        By default `FastClassifier`, the recipe `fast`. One whose `fit` takes no `soft_targets`
+        gets weighted copies of each row, for its likely classes.
+    temperature : float, default=1.0
+        Divides the teacher's scores. Below 1 the student is surer than the teacher.
+    label_weight : float, default=0.5
+        The share of a labelled row's target that is its own label, from 0 to 1.
+    n_variations : int or "auto", default="auto"
+        How many more texts to make, by dropping, adding and splicing words. "auto" makes none if
+        `fit` gets unlabelled texts, and otherwise ten of each text, up to 20,000 in all.
+    validation_fraction : float, default=0.1
+        The share of the unlabelled texts, up to 500, that are held out to measure agreement.
+        Without any, labelled texts are held out, and the student is then fitted again on all.
+    random_state : int or RandomState, optional
+        Seeds the variations, the held-out texts and the default student.
+
+    Attributes
+    ----------
+    student_ : fitted classifier
+    agreement_ : float
+        The share of the held-out texts that get the teacher's answer. NaN if there were none.
+    n_held_out_ : int
+    costs_ : dict
+        For "teacher" and "student": `megabytes` when saved, and `ms_per_text` in a batch.
+
+    See Also
+    --------
+    export_model : Writes the student as ONNX.
+
+    Examples
+    --------
+    >>> from sktext import DistilledClassifier, make_recipe
+    >>> model = DistilledClassifier(make_recipe("nb-svm"), random_state=0)
+    >>> _ = model.fit(["很好吃", "太难吃"], ["good", "bad"], unlabelled=["好吃极了", "真难吃"])
+    >>> model.predict(["极了"]).tolist()
+    ['good']
+    """
+
+    def __init__(
+        self,
+        teacher: Any,
+        student: Any = None,
+        *,
+        temperature: float = 1.0,
+        label_weight: float = 0.5,
+        n_variations: int | str = "auto",
+        validation_fraction: float = 0.1,
+        random_state: Any = None,
+    ) -> None:
+        self.teacher = teacher
+        self.student = student
+        self.temperature = temperature
+        self.label_weight = label_weight
+        self.n_variations = n_variations
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, the teacher's and the student's too."""
+        check_nested_params(self, params)
+        return super().set_params(**params)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
+        """Fit the teacher, ask it about every text, and fit the student to its answers.
+
+        Parameters
+        ----------
+        X : texts, or a DataFrame with `text` and optionally `title`
+        y : labels, optional
+            A frozen or zero-shot teacher needs none.
+        sample_weight : array of shape (n_rows,), optional
+            For the rows of X and their variations. An unlabelled text has their mean.
+        X_val, y_val : optional
+            Rows for both models to validate on. Agreement is measured on them too.
+        unlabelled : texts, or a DataFrame like X, optional
+        """
+        self._check_params()
+        check_validation_pair(X_val, y_val)
+        self.__dict__.pop("student_", None)
+        X, unlabelled = check_table(X), _check_unlabelled(unlabelled)
+        check_not_empty(len(X))
+        weights = check_sample_weight(sample_weight, len(X))
+        texts = X if unlabelled is None else _concatenate(X, unlabelled)
+        weights = np.pad(weights, (0, len(texts) - len(X)), constant_values=weights.mean())
+        teacher = self._fit_teacher(X, y, sample_weight, X_val, y_val, unlabelled)
+        codec, rng = self._codec, np.random.default_rng(draw_seed(self.random_state))
+        codes = None if y is None else codec.encode(y, len(X))
+        student = self.student
+        if student is None:
+            student = FastClassifier(random_state=int(rng.integers(2**31)))
+
+        taught = self._ask(teacher, texts)
+        targets = soften(taught, self.temperature, codec.multilabel)
+        if codes is not None:
+            truth = codes if codec.multilabel else codes[:, None] == range(len(codec.classes))
+            targets[: len(X)] += self.label_weight * (truth - targets[: len(X)])
+        held = np.zeros(0, int)
+        if X_val is None:
+            held = self._hold_out(texts, 0 if y is None else len(X), rng)
+        rows = np.setdiff1d(np.flatnonzero(weights), held)
+        n_texts = len(texts)
+        if n_variations := self._count_variations(len(rows), unlabelled is not None):
+            sources, variations = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng)
+            answers = soften(self._ask(teacher, variations), self.temperature, codec.multilabel)
+            texts, targets = _concatenate(texts, variations), np.vstack([targets, answers])
+            rows = np.append(rows, np.arange(n_texts, len(texts)))
+            weights = np.append(weights, weights[sources])
+
+        def fit_student(rows: np.ndarray) -> Any:
+            given = readable_X(student, take_rows(texts, rows))
+            shares = None if sample_weight is None else weights[rows]
+            return teach(student, given, targets[rows], shares, codec, X_val=X_val, y_val=y_val)
+
+        fitted = fit_student(rows)
+        if X_val is None:
+            self._compare(fitted, take_rows(texts, held), taught[held])
+        else:
+            self._compare(fitted, X_val, self._ask(teacher, check_table(X_val)))
+        if y is not None and (held < len(X)).any():
+            fitted = fit_student(np.union1d(rows, held))
+        timed = take_rows(texts, rng.permutation(n_texts)[:_MOST_TIMED])
+        models = {"teacher": teacher, "student": fitted}
+        self.costs_ = {name: measure_costs(model, timed) for name, model in models.items()}
+        self.n_training_rows_, self.fitted_with_ = n_texts, dict(installed_versions())
+        self.student_ = fitted
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the student's probability of each class."""
+        check_is_fitted(self)
+        return self._ask(self.student_, X)
+
+    def _check_params(self) -> None:
+        if self.teacher is None:
+            raise ValueError(
+                "DistilledClassifier has no teacher: one that was already fitted is not saved "
+                "with its student. Call set_params(teacher=...) before fitting again."
+            )
+        for name in ["teacher"] + ["student"] * (self.student is not None):
+            if not all(hasattr(getattr(self, name), a) for a in ("get_params", "predict_proba")):
+                raise refuse(self, name, "a classifier with predict_proba")
+        check_numbers(self, "temperature", positive=True)
+        check_numbers(self, "label_weight")
+        if self.label_weight > 1:
+            raise refuse(self, "label_weight", "at most 1")
+        check_counts(self, "n_variations", minimum=0, also=["auto"])
+        check_numbers(self, "validation_fraction", below=1)
+
+    def _fit_teacher(self, X: Any, y: Any, *others: Any) -> Any:
+        """Fit the teacher, and take its classes."""
+        if isinstance(self.teacher, FrozenEstimator):
+            teacher = self.teacher.estimator
+        elif y is None and hasattr(self.teacher, "classes_"):
+            raise ValueError(
+                "y is None, but the teacher would be fitted again. To use it as it is, pass "
+                "FrozenEstimator(teacher), from sklearn.frozen."
+            )
+        else:
+            teacher = fit_clone(self.teacher, readable_X(self.teacher, X), y, *others)
+        self.label_names_ = np.array(classes_of(teacher).tolist())
+        form: Any = label_form(teacher) or ("matrix" if is_multilabel(teacher) else "single")
+        self.label_form_ = form
+        if form == "matrix" and y is not None and not label_form(teacher):
+            self.label_names_ = LabelCodec.learn(y).classes
+        elif form != "matrix":
+            self.label_names_ = np.sort(self.label_names_)
+        return teacher
+
+    def _ask(self, model: Any, X: Any) -> np.ndarray:
+        """A model's probabilities, in the order of `classes_`."""
+        probabilities, own = probabilities_of(model, X), classes_of(model)
+        if self.label_form_ == "matrix" or not (label_form(model) or self.label_form_ == "single"):
+            return probabilities
+        if ((columns := find_classes(own, self.classes_)) < 0).any():
+            raise ValueError(
+                f"The student has a class, {own[columns < 0][0]!r}, that the teacher lacks. Put "
+                "the wrapper that adds it around the DistilledClassifier."
+            )
+        ordered = np.zeros((len(probabilities), len(self.classes_)))
+        ordered[:, columns] = probabilities
+        return ordered
+
+    def _hold_out(self, texts: Any, n_labelled: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows for measuring agreement, with their copies: unlabelled ones, if there are any."""
+        groups = group_duplicates(texts)
+        choice = np.setdiff1d(groups, groups[:n_labelled])
+        choice = choice if len(choice) * self.validation_fraction >= 1 else np.unique(groups)
+        size = min(int(len(choice) * self.validation_fraction), _MOST_HELD_OUT)
+        return np.flatnonzero(np.isin(groups, rng.permutation(choice)[:size]))
+
+    def _count_variations(self, n_texts: int, has_unlabelled: bool) -> int:
+        if self.n_variations != "auto":
+            return int(self.n_variations)
+        return 0 if has_unlabelled else min(_VARIATIONS_OF_EACH * n_texts, _MOST_VARIATIONS)
+
+    def _compare(self, student: Any, X: Any, taught: np.ndarray) -> None:
+        self.agreement_, self.n_held_out_ = math.nan, len(taught)
+        if len(taught):
+            same = self._codec.choose(self._ask(student, X)) == self._codec.choose(taught)
+            self.agreement_ = float(same.reshape(len(same), -1).all(axis=1).mean())
+
+    def _wrapped(self) -> Any:
+        return getattr(self, "student_", self.student)
+
+    def _export_state(self) -> dict[str, Any]:
+        """Once there is a student, only the teacher's settings are saved, if it has any."""
+        state = super()._export_state()
+        if "student_" in state and self.teacher is not None:
+            parts = [self.teacher, *self.teacher.get_params().values()]
+            is_frozen = any(isinstance(part, FrozenEstimator) for part in parts)
+            state["teacher"] = None if is_frozen else clone(self.teacher)
+        return state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "student_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = tag_text_input(super().__sklearn_tags__())
+        tags.target_tags.required = False
+        return tags
+
+
+def _check_unlabelled(unlabelled: Any) -> Any:
+    try:
+        texts = [] if unlabelled is None else check_table(unlabelled)
+    except ValueError as error:
+        raise ValueError(f"unlabelled: {error}") from None
+    return texts if len(texts) else None
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    """Join lists of texts or tables. Rows from one that has no titles get empty ones."""
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    tables = [
+        pd.DataFrame({"text": part}, dtype=object) if isinstance(part, list) else part
+        for part in (first, second)
+    ]
+    return check_table(pd.concat(tables, ignore_index=True))
+
+
+def _vary(
+    X: Any, rows: np.ndarray, classes: np.ndarray, n_variations: int, rng: np.random.Generator
+) -> tuple[np.ndarray, Any]:
+    """Variations of these rows' texts, in the form of X, and the row that each comes from."""
+    texts = check_texts(take_rows(X if isinstance(X, list) else X["text"], rows))
+    sources, variations = vary_texts(texts, classes[rows], n_variations, rng)
+    if isinstance(X, list):
+        return rows[sources], variations
+    table = X.iloc[rows[sources]].reset_index(drop=True)
+    return rows[sources], table.assign(text=pd.Series(variations, dtype=object))

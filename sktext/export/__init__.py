@@ -1,0 +1,1 @@
+"""Writing a model as ONNX and a ``tokenizer.json``, for `sktext.runtime` or any other language."""

@@ -1,0 +1,189 @@
+"""Exporting a model: writing its folder, checking it, and putting it in place."""
+
+import os
+import reprlib
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sktext
+from sktext.base.inputs import check_texts
+from sktext.compose.nesting import all_steps
+from sktext.export.check import compare_answers, make_up_texts
+from sktext.export.readme import compose_readme
+from sktext.reporting.answers import classes_of
+from sktext.reporting.unsure import check_share
+from sktext.runtime.config import (
+    CONFIG,
+    GRAPH,
+    README,
+    TOKENIZER,
+    are_classes,
+    read_config,
+    write_config,
+)
+from sktext.runtime.model import ExportedModel
+from sktext.selection.catalogue import display_name
+from sktext.system.extras import require_extra
+
+# The configuration is last, so that it never vouches for files that are not yet in place.
+_FILES = (GRAPH, TOKENIZER, README, CONFIG)
+
+
+def export_model(
+    model: Any,
+    folder: str | PathLike[str],
+    *,
+    int8: bool = False,
+    min_confidence: float | None = None,
+    check_on: Any = None,
+) -> Path:
+    """Write a folder that runs with no sktext, torch or pickle, and return its path.
+
+    It holds ``model.onnx``, ``tokenizer.json``, ``config.json`` and a README with the lines that
+    run it. Nothing is put in place unless its answers are the model's.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        The recipe `fast` or `encoder`, alone or in a `DistilledClassifier`, an
+        `OpenSetClassifier` or a search. Distil any other model first.
+    folder : path
+        An earlier export there is replaced. No other file is touched.
+    int8 : bool, default=False
+        Store the weights in a byte each. Probabilities then differ slightly from the model's.
+    min_confidence : float, optional
+        Saved as the folder's default for `triage` and ``sktext predict``.
+    check_on : texts, or a DataFrame with `text` and optionally `title`, optional
+        Real texts to compare the answers on, besides some made-up ones. None is saved.
+
+    See Also
+    --------
+    load_exported : Opens the folder.
+
+    Examples
+    --------
+    >>> from sktext import export_model, make_recipe
+    >>> model = make_recipe("fast").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> sorted(file.name for file in export_model(model, "model").iterdir())
+    ['README.md', 'config.json', 'model.onnx', 'tokenizer.json']
+    """
+    folder = Path(folder)
+    if not isinstance(int8, bool | np.bool_):
+        raise ValueError(f"int8 must be True or False; got {int8!r}.")
+    if min_confidence is not None:
+        check_share("min_confidence", min_confidence)
+    if not hasattr(model, "fit"):
+        raise ValueError(f"model must be a fitted classifier; got {reprlib.repr(model)}.")
+    texts, classes = [] if check_on is None else check_texts(check_on), classes_of(model).tolist()
+    kind, classifier = _find_classifier(model)
+    if not are_classes(classes):
+        raise ValueError(
+            f"An export's classes are strings, numbers or booleans, but these are "
+            f"{reprlib.repr(classes)}. Fit the model on labels converted with str."
+        )
+    config = {
+        "sktext": sktext.__version__,
+        "model": kind,
+        "int8": bool(int8),
+        "classes": classes,
+        "labels": classifier.label_form_,
+        "title_separator": "\n",
+        "label_threshold": 0.5,
+        "min_confidence": None if min_confidence is None else float(min_confidence),
+        "data_layout": getattr(model, "data_layout_", {}),
+    }
+    for package in ("onnx", "onnxruntime"):
+        require_extra(package, "export", "Exporting a model")
+    with _drafting(folder) as draft:
+        made_up = make_up_texts(_write_files(draft, classifier, config), classes)
+        config["check"] = compare_answers(model, ExportedModel(draft), made_up, texts)
+        write_config(draft, config)
+    return folder
+
+
+class NotExportableError(ValueError):
+    def __init__(self, name: str, file: str = "MODEL") -> None:
+        super().__init__(name, file)
+
+    def __str__(self) -> str:
+        name, file = self.args
+        return (
+            f"Only the models fast and encoder can be exported, and this is {name}. Teach a fast "
+            f"one with `sktext distill {file} TEXTS --out fast.joblib`, or in Python with "
+            "DistilledClassifier(FrozenEstimator(model)).fit(texts), and export that."
+        )
+
+
+def _find_classifier(model: Any) -> tuple[str, Any]:
+    """Look through whatever leaves the answers as they are."""
+    *earlier, last = all_steps(model)
+    if earlier and isinstance(last, sktext.FastClassifier):
+        raise NotExportableError("a pipeline with steps before its classifier")
+    if isinstance(last, sktext.DistilledClassifier) and not earlier:
+        return _find_classifier(last.student_)
+    if isinstance(last, sktext.FastClassifier):
+        return "fast", last
+    raise NotExportableError(display_name(model))
+
+
+def _write_files(folder: Path, classifier: Any, config: dict[str, Any]) -> Any:
+    from sktext.export.fast import add_fast
+    from sktext.export.graph import Graph
+
+    graph = Graph(config["int8"])
+    parts = add_fast(graph, classifier)
+    probabilities = (graph.Softmax if config["labels"] == "single" else graph.Sigmoid)(parts.scores)
+    outputs = {"probabilities": (probabilities, [len(config["classes"])])}
+    (folder / GRAPH).write_bytes(graph.finish(outputs).SerializeToString())
+    # On one line, so that a checkout that changes line ends leaves its digest valid.
+    (folder / TOKENIZER).write_bytes(parts.tokenizer.to_str().encode())
+    (folder / README).write_bytes(compose_readme(config).encode())
+    write_config(folder, config)
+    return parts.tokenizer
+
+
+@contextmanager
+def _drafting(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, whose files go to `folder` if all goes well."""
+    _check_place(folder)
+    target = folder.resolve()
+    draft = (target if target.exists() else target.parent) / f".{secrets.token_hex(4)}.part"
+    try:
+        draft.mkdir()
+    except OSError as error:
+        raise ValueError(
+            f"{folder} cannot be written ({error.strerror}). Create the folder that it goes in, "
+            "or choose another."
+        ) from None
+    try:
+        yield draft
+        for name in _FILES:
+            with (draft / name).open("ab") as file:
+                os.fsync(file.fileno())
+        if target.exists():
+            for name in _FILES:
+                (draft / name).replace(target / name)
+        else:
+            draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _check_place(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file. Give the name of a folder to write.")
+    if taken := [name for name in _FILES if (folder / name).exists()]:
+        try:
+            read_config(folder)
+        except ValueError:
+            raise ValueError(
+                f"{folder} holds {taken[0]}, but is not an export that this sktext can read, so "
+                "it is left alone. Choose another folder."
+            ) from None

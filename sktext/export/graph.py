@@ -1,0 +1,81 @@
+"""Writing an ONNX graph as plain calls."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+# These stay low, so that old releases of onnxruntime open an export.
+OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 8
+FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
+INPUT = "input_ids"
+
+
+class Graph:
+    """``graph.Add(a, b)`` adds that operator, and returns the name of its output.
+
+    An argument is such a name, or else a constant. Floats become float32.
+    """
+
+    def __init__(self, int8: bool) -> None:
+        self.int8 = int8
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        self._numbers = count()
+
+    def __getattr__(self, operator: str) -> Callable[..., str]:
+        def add(*arguments: Any, **attributes: Any) -> str:
+            inputs = [a if isinstance(a, str) else self.constant(a) for a in arguments]
+            output = f"{operator}.{next(self._numbers)}"
+            self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+            return output
+
+        return add
+
+    def constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        if not isinstance(value, np.ndarray) and array.dtype.kind == "i":
+            array = array.astype(np.int64)
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.constants.append(numpy_helper.from_array(array, f"constant.{next(self._numbers)}"))
+        return self.constants[-1].name
+
+    def look_up(self, table: np.ndarray, rows: str) -> str:
+        """The rows of a table of floats. With int8, only those rows are made floats again."""
+        if not self.int8:
+            return self.Gather(table, rows)
+        numbers, scales = quantize(table, axis=1)
+        return self.Mul(self.Cast(self.Gather(numbers, rows), to=FLOAT), self.Gather(scales, rows))
+
+    def finish(self, outputs: dict[str, tuple[str, list[int]]]) -> onnx.ModelProto:
+        """`outputs` gives each name its value, and the shape of one text's part of it."""
+        for name, (value, _) in outputs.items():
+            self.nodes.append(helper.make_node("Identity", [value], [name]))
+        describe = helper.make_tensor_value_info
+        graph = helper.make_graph(
+            self.nodes,
+            "sktext",
+            [describe(INPUT, INT64, ["texts", "tokens"])],
+            [describe(name, FLOAT, ["texts", *shape]) for name, (_, shape) in outputs.items()],
+            self.constants,
+        )
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", _ML_OPSET)]
+        return helper.make_model(
+            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="sktext"
+        )
+
+
+class Exported(NamedTuple):
+    """A classifier's tokenizer, and the names of what its part of the graph computes."""
+
+    tokenizer: Any
+    scores: str
+
+
+def quantize(weights: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return int8 numbers, and the scales to multiply them by, which are shared along `axis`."""
+    scales = np.maximum(abs(weights).max(axis=axis, keepdims=True) / 127, 1e-30)
+    return np.rint(weights / scales).astype(np.int8), scales

@@ -1,0 +1,1 @@
+"""Running an exported folder. It needs only onnxruntime, tokenizers and numpy."""

@@ -1,0 +1,95 @@
+"""An exported folder's ``config.json``, and the checks that the folder is whole."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+EXPORT_FORMAT = 1
+CONFIG, GRAPH, TOKENIZER, README = "config.json", "model.onnx", "tokenizer.json", "README.md"
+
+
+def _is_share(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value <= 1
+
+
+def are_classes(value: Any) -> bool:
+    """Whether these are labels that JSON keeps: all different, and of one plain type."""
+    kinds = set(map(type, value)) if isinstance(value, list) else set()
+    return kinds in ({str}, {int}, {bool}, {float}) and len(set(value)) == len(value)
+
+
+def _is_layout(value: Any) -> bool:
+    columns = value.get("columns", {}) if isinstance(value, dict) else None
+    return (
+        isinstance(columns, dict)
+        and all(isinstance(value.get(k), str | None) for k in ("separator", "level_separator"))
+        and all(isinstance(names, list) for names in columns.values())
+        and all(isinstance(name, str) for names in columns.values() for name in names)
+    )
+
+
+_FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "model": (lambda value: value in ("fast", "encoder"), '"fast" or "encoder"'),
+    "classes": (are_classes, "a list of different labels of one type"),
+    "labels": (lambda value: value in ("single", "lists", "matrix"), "single, lists or matrix"),
+    "title_separator": (lambda value: isinstance(value, str), "a string"),
+    "label_threshold": (_is_share, "a number from 0 to 1"),
+    "min_confidence": (lambda value: value is None or _is_share(value), "null, or from 0 to 1"),
+    "data_layout": (_is_layout, "the columns that sktext train recorded, or {}"),
+    "sha256": (lambda value: isinstance(value, dict), "the digest of each file"),
+}
+
+
+def damaged(folder: Path, cause: str) -> ValueError:
+    return ValueError(f"The export {folder} is damaged: {cause}. Copy it again, or export again.")
+
+
+def write_config(folder: Path, config: dict[str, Any]) -> None:
+    """Write it beside the graph and the tokenizer, with their digests."""
+    digests = {name: _digest((folder / name).read_bytes()) for name in (GRAPH, TOKENIZER)}
+    whole = {"format": EXPORT_FORMAT, **config, "sha256": digests}
+    text = json.dumps(whole, ensure_ascii=False, indent=2) + "\n"
+    # A label's lone surrogate becomes the escape that JSON has for it.
+    (folder / CONFIG).write_bytes(text.encode(errors="backslashreplace"))
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    if not folder.is_dir():
+        raise ValueError(f"There is no folder {folder}. Give the folder that sktext export wrote.")
+    if not (folder / CONFIG).is_file():
+        raise ValueError(
+            f"{folder} has no {CONFIG}. Give the whole folder that sktext export wrote."
+        )
+    try:
+        config = json.loads((folder / CONFIG).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise damaged(folder, f"{CONFIG} is not JSON ({error})") from None
+    if not (isinstance(config, dict) and type(config.get("format")) is int):
+        raise ValueError(
+            f"The {CONFIG} in {folder} has no format number, so it is not an export's. Give the "
+            "folder that sktext export wrote."
+        )
+    if config["format"] > EXPORT_FORMAT:
+        raise ValueError(
+            f"{folder} was exported by a newer sktext, in format {config['format']}, but this one "
+            f"reads formats up to {EXPORT_FORMAT}. Upgrade sktext to open it."
+        )
+    for name, (is_valid, allowed) in _FIELDS.items():
+        if name not in config or not is_valid(config[name]):
+            raise damaged(folder, f'"{name}" in {CONFIG} must be {allowed}')
+    return config
+
+
+def read_checked(folder: Path, name: str, config: dict[str, Any]) -> bytes:
+    if not (folder / name).is_file():
+        raise damaged(folder, f"{name} is missing")
+    content = (folder / name).read_bytes()
+    if _digest(content) != config["sha256"].get(name):
+        raise damaged(folder, f"{name} was cut short or changed, or is another export's")
+    return content
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

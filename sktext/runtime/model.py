@@ -1,0 +1,167 @@
+"""An exported model, from raw texts to labels."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Set
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sktext.runtime.config import CONFIG, GRAPH, TOKENIZER, damaged, read_checked, read_config
+from sktext.runtime.tokens import encode_texts
+from sktext.system.extras import require_extra
+
+_TEXTS_AT_ONCE = 1_024
+# Padded tokens in one run of the graph: few enough that its work stays in the processor's cache.
+_TOKENS_AT_ONCE = 1_024
+
+
+def load_exported(folder: str | PathLike[str], *, n_threads: int | None = None) -> "ExportedModel":
+    """Open a folder that `export_model` wrote. No code in it is run.
+
+    Parameters
+    ----------
+    folder : path
+    n_threads : int, optional
+        onnxruntime's threads. By default one for `fast`, and one a core for an encoder.
+
+    Returns
+    -------
+    ExportedModel
+        With `classes_`, `predict` and `predict_proba`, which answer as the model did.
+
+    Examples
+    --------
+    >>> from sktext import export_model, load_exported, make_recipe
+    >>> model = make_recipe("fast").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> load_exported(export_model(model, "model")).predict(["好吃"]).tolist()
+    ['good']
+    """
+    return ExportedModel(Path(folder), n_threads)
+
+
+class ExportedModel:
+    """What `load_exported` returns. Any number of threads may share one.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of `predict_proba`'s columns.
+    config : dict
+        The folder's ``config.json``.
+    """
+
+    def __init__(self, folder: Path, n_threads: int | None = None) -> None:
+        if n_threads is not None and not (type(n_threads) is int and n_threads > 0):
+            raise ValueError(f"n_threads must be None or at least 1; got {n_threads!r}.")
+        self.config = config = read_config(folder)
+        require_extra("onnxruntime", "export", "Running an exported model")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = n_threads or int(config["model"] == "fast")
+        options.log_severity_level = 4
+        graph, tokenizer = (read_checked(folder, name, config) for name in (GRAPH, TOKENIZER))
+        try:
+            self._tokenizer = Tokenizer.from_buffer(tokenizer)
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            padding: Any = self._tokenizer.padding
+            self._padding_id = padding["pad_id"]
+        except Exception as error:  # neither library raises anything narrower
+            raise ValueError(
+                f"{folder} cannot be opened ({error}). Upgrade onnxruntime and tokenizers, or "
+                "export again."
+            ) from None
+        self._tokenizer.no_padding()
+        self._shapes = {output.name: output.shape[1:] for output in self._session.get_outputs()}
+        if self._shapes.get("probabilities") != [len(config["classes"])]:
+            raise damaged(folder, f"{CONFIG} does not list as many classes as {GRAPH} has")
+        self._arguments = folder.absolute(), n_threads
+        self.classes_ = np.array(config["classes"])
+        self.label_form_, self.data_layout_ = config["labels"], config["data_layout"]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability, for texts or a DataFrame of `text` and `title`."""
+        return self._run("probabilities", X).astype(float)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's label, or its labels in the form that the model was fitted with."""
+        probabilities = self._run("probabilities", X)
+        if self.label_form_ == "single":
+            return self.classes_[probabilities.argmax(axis=1)]
+        chosen = probabilities > self.config["label_threshold"]
+        if self.label_form_ == "matrix":
+            return chosen.astype(int)
+        return np.fromiter((self.classes_[row].tolist() for row in chosen), object, len(chosen))
+
+    def _run(self, output: str, X: Any) -> np.ndarray:
+        texts = _read_texts(X, self.config["title_separator"])
+        if len(texts) == 1:
+            return self._run_graph(output, np.array(encode_texts(self._tokenizer, texts), np.int64))
+        answers = np.empty((len(texts), *self._shapes[output]), np.float32)
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            encoded = encode_texts(self._tokenizer, texts[start : start + _TEXTS_AT_ONCE])
+            for rows in _batch_by_length(list(map(len, encoded))):
+                ids = np.full((len(rows), len(encoded[rows[0]])), self._padding_id, np.int64)
+                for line, row in zip(ids, rows, strict=True):
+                    line[: len(encoded[row])] = encoded[row]
+                answers[start:][rows] = self._run_graph(output, ids)
+        return answers
+
+    def _run_graph(self, output: str, ids: np.ndarray) -> np.ndarray:
+        return self._session.run([output], {"input_ids": ids})[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process opens the folder for itself."""
+        return ExportedModel, self._arguments
+
+    def __repr__(self) -> str:
+        return f"load_exported({str(self._arguments[0])!r})"
+
+
+def _batch_by_length(lengths: list[int]) -> Iterator[list[int]]:
+    """Each batch's rows, the longest first."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    while order:
+        size = max(_TOKENS_AT_ONCE // (lengths[order[0]] + 1), 1)
+        yield order[:size]
+        del order[:size]
+
+
+def _read_texts(X: Any, title_separator: str) -> list[str]:
+    """Take the forms of X that the estimators take, without importing pandas."""
+    if type(X) is list:
+        return _check_strings(X)
+    columns = list(getattr(X, "columns", []))
+    if {"text", "title"} <= set(columns):
+        parts = (X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text"))
+        titles, texts = (_check_strings(part.tolist()) for part in parts)
+        return [f"{a}{title_separator}{b}" if a else b for a, b in zip(titles, texts, strict=True)]
+    if "text" in columns or len(columns) == 1:
+        X = X["text" if "text" in columns else columns[0]]
+    elif columns:
+        raise ValueError(
+            "A DataFrame needs one column, or a column named 'text' (and optionally 'title'); "
+            f"this one has {reprlib.repr(columns)}. Select or rename the text column."
+        )
+    if isinstance(X, str | bytes):
+        raise ValueError("Expected a list of texts, but got a single string. Pass [text].")
+    if not isinstance(X, Iterable) or isinstance(X, Mapping | Set):
+        raise ValueError(
+            f"Expected a list, array, Series or DataFrame of texts; got {type(X).__name__}."
+        )
+    if isinstance(X, np.ndarray):
+        return _check_strings((X[:, 0] if X.shape[1:] == (1,) else X).tolist())
+    return _check_strings(list(X))
+
+
+def _check_strings(rows: list[Any]) -> list[str]:
+    for position, row in enumerate(rows):
+        if not isinstance(row, str):
+            raise ValueError(
+                f"Row {position} of X is {reprlib.repr(row)}, not a text. Give each row as one "
+                "string, and a missing one as ''."
+            )
+    return rows

@@ -1,0 +1,110 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sktext import FastClassifier
+from sktext.features import characters
+from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, run_python
+
+TEXTS, LABELS = make_corpus()
+
+
+def ngrams(text, longest):
+    spaced = f" {' '.join(text.split())} "
+    found = [spaced[a : a + n] for n in range(1, longest + 1) for a in range(len(spaced) - n + 1)]
+    return Counter(ngram for ngram in found if ngram.strip())
+
+
+@given(st.lists(st.text("ab好 \n", max_size=12), min_size=1, max_size=4), st.integers(1, 8))
+def test_hashes_count_the_ngrams_that_slicing_finds(texts, longest):
+    tokenizer, _ = characters.build_tokenizer(["ab好"], 100)
+    hashes, _ = characters.select_ngrams(tokenizer, ["a", texts[0]], longest, 1, 1_000)
+    known = ngrams("a", longest) + ngrams(texts[0], longest)
+    assert len(hashes) == len(known)
+    [matrix] = characters.count_ngrams(tokenizer, texts, longest, hashes)
+    for text, row in zip(texts, matrix.toarray(), strict=True):
+        counts = ngrams(text, longest)
+        assert sorted(row[1:][row[1:] > 0]) == sorted(counts[n] for n in counts if n in known)
+        assert row[0] == sum(counts[n] for n in counts if n not in known)
+
+
+def test_reading_in_chunks_changes_nothing(monkeypatch):
+    whole = FastClassifier(random_state=0).fit(TEXTS, LABELS)
+    monkeypatch.setattr(characters, "_CHUNK_CHARACTERS", 100)
+    chunked = FastClassifier(random_state=0).fit(TEXTS, LABELS)
+    np.testing.assert_allclose(chunked.predict_proba(TEXTS), whole.predict_proba(TEXTS), atol=1e-6)
+
+
+def test_width_case_spacing_and_invisible_characters_do_not_matter():
+    model = FastClassifier(random_state=0).fit(TEXTS, LABELS)
+    plain, odd, other = model.embed(["goal 银行", " \ufeffＧo\u200bAL\r\n\u3000银行 ", "goal 行银"])
+    np.testing.assert_array_equal(plain, odd)
+    assert not np.allclose(plain, other)
+
+
+def test_ngrams_are_longer_in_a_small_alphabet():
+    rng = np.random.default_rng(0)
+    for first, size, longest in [(0x4E00, 1_000, 3), (ord("a"), 20, 6)]:
+        texts = ["".join(map(chr, first + rng.integers(size, size=500))) for _ in range(8)]
+        assert characters.build_tokenizer(texts, 500)[1] == longest
+
+
+def test_more_classes_than_the_vectors_are_long():
+    texts = [f"{a}{b} item" for a in "bcdfg" for b in "aeiou"]
+    model = FastClassifier(vector_size=8, max_weights=800, random_state=0).fit(texts, texts)
+    assert model.vectors_.shape == (101, 8)
+    assert model.score(texts, texts) > 0.9
+
+
+@pytest.mark.parametrize("y", [["a", "b"], [["a"], ["b"]]])
+def test_soft_targets_are_learnt_and_may_name_more_classes(y):
+    soft = pd.DataFrame([[0.1, 0.6, 0.3], [0.2, 0.1, 0.7]], columns=["c", "a", "b"])
+    model = FastClassifier(dropout=0).fit(["米饭", "足球"], y, soft_targets=soft)
+    expected = soft[["a", "b", "c"]]
+    np.testing.assert_allclose(model.predict_proba(["米饭", "足球"]), expected, atol=0.01)
+
+
+def test_it_learns_several_labels():
+    model = FastClassifier(random_state=0).fit(*make_multilabel_corpus(200))
+    assert model.score(*make_multilabel_corpus(50, seed=1)) > 0.9
+
+
+def test_class_weight_decides_between_conflicting_rows():
+    model = FastClassifier(class_weight={"a": 1, "b": 9}).fit(["好"] * 4, ["a", "a", "a", "b"])
+    assert model.predict(["好"]).tolist() == ["b"]
+
+
+def test_calibration_brings_confidence_to_accuracy():
+    train, test = make_noisy_corpus(400), make_noisy_corpus(400, seed=1)
+    model = FastClassifier(max_epochs=60, lr=2.0, random_state=0)
+
+    def gap(**validation):
+        model.fit(*train, **validation)
+        return abs(model.predict_proba(test[0]).max(axis=1).mean() - model.score(*test))
+
+    calibrated = max(gap(), gap(X_val=test[0], y_val=test[1]))
+    model.set_params(calibrate=False)
+    assert calibrated < 0.1 < gap()
+
+
+def test_familiarity_is_the_share_of_known_ngrams():
+    model = FastClassifier(max_ngram=2).fit(["ab", "b"], [0, 1])
+    # Of "ac", it knows "a" and " a", but not "c", "ac" or "c ".
+    assert model.familiarity(["ab", "ac", "", "zz"]).tolist() == [1, 0.4, 0, 0]
+
+
+def test_empty_texts_are_refused():
+    with pytest.raises(ValueError, match="Check that they are not empty"):
+        FastClassifier().fit(["", " "], [0, 1])
+
+
+def test_it_needs_neither_torch_nor_a_dictionary():
+    code = """if True:
+        import sys, sktext
+        sktext.make_recipe("fast").fit(["好", "差"], [1, 0]).predict(["好"])
+        assert not {"torch", "jieba", "rjieba", "transformers"} & set(sys.modules)"""
+    run_python(code)
