@@ -29,6 +29,7 @@ _MODULES = {
     "LSTMClassifier": "classifiers.recurrent",
     "TextCNNClassifier": "classifiers.textcnn",
     "TSOHHANClassifier": "classifiers.tsohhan",
+    "ZeroShotClassifier": "classifiers.zero_shot",
     "load_corpus": "datasets.corpus",
     "diagnose_corpus": "datasets.diagnosis",
     "DistilledClassifier": "distillation.classifier",
@@ -63,6 +64,7 @@ _MODULES = {
     "TextAndColumnsClassifier": "wrappers.columns",
     "HierarchicalClassifier": "wrappers.hierarchy",
     "OpenSetClassifier": "wrappers.open_set",
+    "suggest_rows": "selection.suggestions",
     **classes_by_path(),
 }
 

@@ -53,3 +53,5 @@ from sktext.wrappers.hierarchy import HierarchicalClassifier as HierarchicalClas
 from sktext.wrappers.open_set import OpenSetClassifier as OpenSetClassifier
 
 __version__: str
+from sktext.classifiers.zero_shot import ZeroShotClassifier as ZeroShotClassifier
+from sktext.selection.suggestions import suggest_rows as suggest_rows

@@ -37,8 +37,10 @@ from tests.support import (
 
 ESTIMATORS = public_estimators()
 CLASSIFIERS = [cls for cls in ESTIMATORS if is_classifier(make_small(cls))]
+# A zero-shot model takes no more from y than the classes' names.
+LEARNERS = [cls for cls in CLASSIFIERS if cls is not sktext.ZeroShotClassifier]
 # An open set has a class of its own, and warns of too few rows. tests/wrappers covers both.
-CLOSED = [cls for cls in CLASSIFIERS if cls is not sktext.OpenSetClassifier]
+CLOSED = [cls for cls in LEARNERS if cls is not sktext.OpenSetClassifier]
 READERS = [cls for cls in ESTIMATORS if not takes_matrix(make_small(cls))]
 TEXTS, LABELS = make_corpus()
 NEW_TEXTS, NEW_LABELS = make_corpus(30, seed=1)
@@ -165,7 +167,7 @@ def test_a_seed_repeats_and_no_global_generator_moves(unfitted, fitted):
 
     before, X = global_states(), inputs_for(fitted, NEW_TEXTS)
     # A fit on other data comes first, and must leave nothing behind.
-    unfitted.fit(inputs_for(fitted, NEW_TEXTS[:8]), [0, 1] * 4)
+    unfitted.fit(inputs_for(fitted, NEW_TEXTS[:8]), ["no", "yes"] * 4)
     unfitted.fit(inputs_for(fitted, TEXTS), LABELS)
     assert_same(answers(pickle.loads(pickle.dumps(unfitted)), X), answers(fitted, X))
     assert global_states() == before
@@ -309,7 +311,7 @@ def test_sample_weight_decides_between_conflicting_rows(cls, encoder_folder):
         assert model.fit(X, ["a", "b"] * 4, sample_weight=weights).predict(X)[0] == winner
 
 
-@each(CLASSIFIERS)
+@each(LEARNERS)
 def test_bad_labels_are_explained(unfitted):
     X = inputs_for(unfitted, TEXTS[:4])
     for y, params, message in [
@@ -327,7 +329,7 @@ def test_bad_labels_are_explained(unfitted):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@each([cls for cls in CLASSIFIERS if any("device" in key for key in make_small(cls).get_params())])
+@each([cls for cls in LEARNERS if any("device" in key for key in make_small(cls).get_params())])
 def test_a_search_on_cuda_reloads_on_a_cpu(cls, encoder_folder, tmp_path):
     model = make_small(cls, encoder_folder, device="auto")
     search = GridSearchCV(model, {"random_state": [0, 1]}, cv=2, error_score="raise")

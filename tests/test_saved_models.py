@@ -47,7 +47,7 @@ def test_a_saved_model_gives_its_old_answers(file):
     else:
         # An encoder's states are rounded to half precision, and gensim's sigmoid is a table, so
         # another processor's last bit can show in the third decimal.
-        is_coarse = file.stem.startswith(("Bert", "Doc2Vec", "d2v"))
+        is_coarse = file.stem.startswith(("Bert", "ZeroShot", "Doc2Vec", "d2v"))
         np.testing.assert_allclose(actual, expected, atol=5e-3 if is_coarse else 1e-5)
 
 

@@ -26,12 +26,14 @@ def stages(headlines: Path, articles: Path) -> list[tuple[str, float, list[objec
     tests = ["tests/training/test_cuda.py", "tests/test_contract.py", "-k", "cuda"]
     speed, profile = HERE / "speed.py", HERE / "stages.py"
     flat, longer = ["textcnn", "bilstm", "bilstm-cnn"], ["--epochs", 5]
+    random_bert = ["--encoder", "random", "--rows", 10_000]
     return [
-        ("CUDA tests", 0.3, ["-m", "pytest", "-q", "--tb=short", *tests]),
-        ("Flat networks", 0.35, [speed, headlines, *flat, "--scale", 3, *longer]),
-        ("HAN", 0.15, [speed, articles, "han", "--scale", 10, *longer]),
-        ("A recipe on headlines", 0.08, [profile, headlines, "textcnn", "--rows", 10_000]),
-        ("Recipes on articles", 0.12, [profile, articles, "han-wc", "bert-chunk", "--rows", 400]),
+        ("CUDA tests", 0.27, ["-m", "pytest", "-q", "--tb=short", *tests]),
+        ("A tuned encoder", 0.2, [HERE / "tuning_speed.py", headlines, *random_bert]),
+        ("Flat networks", 0.23, [speed, headlines, *flat, "--scale", 3, *longer]),
+        ("HAN", 0.13, [speed, articles, "han", "--scale", 10, *longer]),
+        ("A recipe on headlines", 0.07, [profile, headlines, "textcnn", "--rows", 10_000]),
+        ("Recipes on articles", 0.1, [profile, articles, "han-wc", "bert-chunk", "--rows", 400]),
     ]
 
 

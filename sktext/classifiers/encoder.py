@@ -187,6 +187,8 @@ class EncoderClassifier(NetworkClassifier):
         if self.n_tuned_layers is None or not lists:
             model.requires_grad_(True)
             getattr(model, "embeddings", model.get_input_embeddings()).requires_grad_(False)
+            if isinstance(unused := getattr(model, "pooler", None), nn.Module):
+                unused.requires_grad_(False)
         else:
             max(lists, key=len)[-self.n_tuned_layers :].requires_grad_(True)
 

@@ -36,7 +36,7 @@ NETWORKS = [
 ]
 
 
-LONG_NETWORKS = [sktext.HANClassifier, sktext.BertChunkClassifier]
+LONG_NETWORKS = [sktext.HANClassifier, sktext.BertChunkClassifier, sktext.EncoderClassifier]
 META = torch.device("meta")
 
 
@@ -221,7 +221,8 @@ def test_no_step_reads_a_value_back_from_its_device(cls, encoder_folder, blocks)
     # A replay has no other rows than those on the device.
     batch = inputs.batch(rows._replace(on_host=None))
     net.train_step(({**batch, "sample_weight": rows.indices.float()}, rows.indices))
-    assert all(parameter.grad.is_meta for parameter in net.module_.parameters())
+    tuned = [parameter for parameter in net.module_.parameters() if parameter.requires_grad]
+    assert all(parameter.grad.is_meta for parameter in tuned)
 
 
 def test_the_trainer_reads_no_loss_within_an_epoch(monkeypatch):
@@ -251,9 +252,8 @@ def test_a_block_gives_the_gradients_of_groups(cls, encoder_folder, request):
         (rows,) = plan_batches(inputs.lengths, 9).rows(inputs)
         assert rows.shape.on_device == in_blocks
         logits = net.module_(**inputs.batch(rows))
-        results.append(
-            [logits, *torch.autograd.grad(logits.square().sum(), net.module_.parameters())]
-        )
+        tuned = [p for p in net.module_.parameters() if p.requires_grad]
+        results.append([logits, *torch.autograd.grad(logits.square().sum(), tuned)])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 def own_settings(cls, encoder_folder):
-    return {"encoder": encoder_folder} if cls is sktext.BertChunkClassifier else {}
+    return {"encoder": encoder_folder} if "encoder" in cls().get_params() else {}
 
 
 def accuracy(probabilities):

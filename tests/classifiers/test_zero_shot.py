@@ -1,0 +1,68 @@
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.preprocessing import normalize
+
+from sktext import BertEmbedder, ZeroShotClassifier, make_pipeline
+from sktext.classifiers.zero_shot import _find_centres
+from tests.support import TOPICS, assert_same, build_encoder, make_corpus
+
+TEXTS, LABELS = make_corpus(90)
+DESCRIPTIONS = {name: " ".join(words) for name, words in TOPICS.items()}
+
+
+def test_descriptions_classify_with_or_without_texts_to_fit_on(encoder_folder):
+    for texts in (TEXTS, []):
+        model = make_pipeline(ZeroShotClassifier(DESCRIPTIONS, encoder=encoder_folder)).fit(texts)
+        assert model.score(TEXTS, LABELS) > 0.6
+
+
+def test_y_gives_the_names_and_nothing_else(encoder_folder):
+    named = ZeroShotClassifier(["match", "bank"], encoder=encoder_folder).fit(TEXTS)
+    from_y = ZeroShotClassifier(encoder=encoder_folder).fit(TEXTS, ["match", "bank"] * 45)
+    assert named.classes_.tolist() == ["bank", "match"]
+    assert_same(from_y.predict_proba(TEXTS), named.predict_proba(TEXTS))
+
+
+def test_texts_move_each_class_from_its_name_to_its_cluster():
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(6), 50)
+    centres = np.eye(6, 30)
+    texts = normalize(centres[truth] + rng.normal(0, 0.25, (300, 30)))
+    names = normalize(centres + rng.normal(0, 0.25, centres.shape))
+    weight, bias = _find_centres(names, texts)
+    before, after = (
+        (logits.argmax(axis=1) == truth).mean()
+        for logits in (texts @ names.T, texts @ weight.T + bias)
+    )
+    assert after > before + 0.1
+
+
+def test_the_saved_model_holds_its_encoder_unless_given_an_embedder_that_does_not(tmp_path):
+    folder = build_encoder(tmp_path / "encoder")
+    whole, light = (
+        ZeroShotClassifier(DESCRIPTIONS, encoder=encoder).fit(TEXTS)
+        for encoder in (folder, BertEmbedder(folder))
+    )
+    saved = pickle.dumps(whole)
+    assert len(pickle.dumps(light)) < len(saved) / 2
+    shutil.rmtree(folder)
+    assert_same(pickle.loads(saved).predict_proba(TEXTS), whole.predict_proba(TEXTS))
+
+
+@pytest.mark.parametrize(
+    ("classes", "message"),
+    [
+        (None, "a list of names"),
+        ("refund,delivery", "a list of names"),
+        (["refund"], "at least two"),
+        ([0, 1], "has no words.*Describe"),
+        (["top_up", "TopUp"], "reads the same"),
+        ({"a": "words", "b": 2}, "values are texts"),
+        ([["a"], ["b"]], "one label a row"),
+    ],
+)
+def test_classes_that_say_nothing_are_refused_before_any_download(classes, message):
+    with pytest.raises(ValueError, match=message):
+        ZeroShotClassifier(classes, encoder="no-such-folder").fit(TEXTS)
