@@ -74,17 +74,23 @@ class ImitationRecorder:
     def record(self, step):
         if self.fails:
             raise RuntimeError("operation not permitted when stream is capturing")
-        (group,) = self.optimizers[-1].param_groups
-        frozen = {name: group[name] for name in ("lr", "betas")}
+        groups = self.optimizers[-1].param_groups
+
+        def exchange(settings):
+            before = [{name: group[name] for name in ("lr", "betas")} for group in groups]
+            for group, each in zip(groups, settings, strict=False):
+                group.update(each)
+            return before
+
+        frozen = exchange([])
 
         def replay():
             self.n_replays += 1
-            current = {name: group[name] for name in frozen}
-            group.update(frozen)
+            current = exchange(frozen)
             try:
                 return step()
             finally:
-                group.update(current)
+                exchange(current)
 
         return replay
 
@@ -112,7 +118,9 @@ def blocks(monkeypatch):
 def test_one_switch_turns_off_every_accelerator_and_changes_no_model(
     cls, encoder_folder, recorder, blocks, monkeypatch
 ):
-    settings = {"encoder": encoder_folder} if cls is sktext.BertChunkClassifier else {}
+    settings = {"encoder": encoder_folder} if "encoder" in cls().get_params() else {}
+    # With its padding skipped, a tuned encoder draws other masks.
+    settings |= without_dropout(cls) if cls is sktext.EncoderClassifier else {}
     fast = train(cls, **settings, lr=0.002)
     assert recorder.n_replays > 20
     recorder.n_replays = 0
