@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 import sktext
+from sktext.cli.audit import audit
 from sktext.cli.compare import compare
 from sktext.cli.demo import demo
 from sktext.cli.distill import distill
@@ -20,11 +21,13 @@ from sktext.cli.explain import explain
 from sktext.cli.export import export
 from sktext.cli.info import info, models
 from sktext.cli.predict import predict
+from sktext.cli.suggest import suggest
 from sktext.cli.terminal import note
 from sktext.cli.train import train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (train, predict, evaluate, compare, explain, distill, export, models, info, demo):
+_COMMANDS = (train, predict, evaluate, compare, explain, audit, suggest, distill, export)
+for command in (*_COMMANDS, models, info, demo):
     app.command()(command)
 
 

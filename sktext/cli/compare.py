@@ -1,12 +1,22 @@
 """``sktext compare``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from sktext.cli.corpora import read_training_data, warn_of_blanks
-from sktext.cli.options import DataFile, IdColumn, Language, ReportFile, reads_data
+from sktext.cli.estimators import ModelChoice, keys_named
+from sktext.cli.options import (
+    DataFile,
+    Encoder,
+    ExtraColumns,
+    IdColumn,
+    Language,
+    ReportFile,
+    reads_data,
+)
 from sktext.cli.reports import ReportRequest
 from sktext.cli.terminal import note, print_table
 from sktext.datasets.tables import ReadOptions
@@ -34,6 +44,8 @@ def compare(
     cache: Annotated[
         Path | None, Option(help="A folder for finished folds, so that a second run resumes.")
     ] = None,
+    extra_column: ExtraColumns = None,
+    encoder: Encoder = None,
     language: Language = None,
     id_column: IdColumn = None,
     *,
@@ -45,11 +57,21 @@ def compare(
     from sktext.selection.compare import compare
 
     names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
-    named = {name: make_model(name) for name in names}
-    if time_limit is not None:
-        if "auto" not in named:
-            raise ValueError("--time-limit is for the model auto. Add it to --models.")
-        named["auto"].set_params(time_limit=time_limit)
+    reading = replace(reading, extra_column=extra_column)
+    readers = [name for name in names if keys_named(make_model(name), "encoder")]
+    if time_limit is not None and "auto" not in names:
+        raise ValueError("--time-limit is for the model auto. Add it to --models.")
+    if encoder is not None and not readers:
+        raise ValueError("None of these models has a use for --encoder. Add encoder to --models.")
+    named = {
+        name: ModelChoice(
+            name,
+            time_limit=time_limit if name == "auto" else None,
+            encoder=encoder if name in readers else None,
+            reading=reading,
+        ).build()
+        for name in names
+    }
     request = ReportRequest(report, language, id_column)
     request.check([data, reading.class_names])
     if cache is not None and cache.resolve().is_relative_to(data.resolve()):

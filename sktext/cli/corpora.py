@@ -15,6 +15,7 @@ def read_rows(data: Path, reading: ReadOptions, **kept: Any) -> Any:
 
     sheet = read_sheet(data, reading, **kept)
     note(f"Read {len(sheet.corpus):,} rows from {data} ({sheet.corpus.attrs['columns']}).")
+    check_extra_columns(reading, sheet.cells.attrs["roles"], data)
     check_columns(reading, sheet.corpus.attrs["roles"])
     return sheet
 
@@ -42,7 +43,7 @@ def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[A
     sheet = whole.take(has_label)
     for finding in diagnose_corpus(sheet.corpus):
         note(f"warning: {finding}")
-    if not has_label.all() and sheet.corpus["label"].map(str).is_unique:
+    if not has_label.all() and len({*map(str, sheet.corpus["label"])}) == len(sheet.corpus):
         note(
             "warning: Each label stands on one row, and the other rows have no label. If it is "
             "meant for the rows below it too, fill it down."
@@ -52,7 +53,12 @@ def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[A
             f"warning: {n_bare:,} rows list no label, and are learnt as having none. If they are "
             "only waiting to be labelled, move them to another file."
         )
-    LabelCodec.learn(training_labels(sheet.corpus))
+    codec = LabelCodec.learn(training_labels(sheet.corpus))
+    separator = level_separator(sheet.corpus, reading)
+    if separator and codec.multilabel:
+        raise ValueError("Levels are for one label a row. Leave out --level-separator.")
+    if separator and not has_levels(codec.classes, separator):
+        note(f"warning: No label has two levels, with {separator!r} between them.")
     if blank_rows(sheet.corpus).all():
         raise ValueError(f"Every text of {data} is empty. Check that it is the right file.")
     return sheet, whole.corpus[~has_label]
@@ -70,6 +76,28 @@ def level_separator(corpus: Any, reading: ReadOptions) -> str | None:
     )
 
 
+def has_levels(classes: Any, separator: str) -> bool:
+    return any(separator in str(name) for name in classes)
+
+
+def check_unknown_label(label: Any, corpus: Any) -> None:
+    from sktext.base.labels import label_key
+
+    if label is None:
+        return
+    if isinstance(corpus["label"].iloc[0], list):
+        raise ValueError(
+            "--unknown-label is for one label a row. Leave it out: with several, a text that "
+            "belongs to no class gets none."
+        )
+    classes = set(corpus["label"])
+    for twin in (name for name in classes if label_key(name) == label_key(label)):
+        if label not in classes:
+            raise ValueError(
+                f"The data spells {label!r} as {twin!r}. Give that to --unknown-label."
+            )
+
+
 def training_labels(corpus: Any) -> Any:
     """Lists of labels cannot tell of a 0/1 column that marks no row, so then a matrix does."""
     import pandas as pd
@@ -81,23 +109,60 @@ def training_labels(corpus: Any) -> Any:
 
 
 def remember_columns(model: Any, corpus: Any, reading: ReadOptions) -> None:
+    separator = level_separator(corpus, reading)
     model.data_layout_ = {
         "columns": corpus.attrs["roles"],
         "separator": reading.label_separator,
-        "level_separator": level_separator(corpus, reading),
+        "level_separator": separator if has_levels(model.classes_, separator or "") else None,
     }
 
 
 def recall_columns(model: Any, reading: ReadOptions) -> ReadOptions:
     """Read as in training, where no option says otherwise. Only train leaves such a record."""
     layout = getattr(model, "data_layout_", {})
-    reading = replace(reading, remembered=layout.get("columns", {}))
+    # A student has its teacher's layout, but not its extra columns.
+    columns = {role: of for role, of in layout.get("columns", {}).items() if role != "extra"}
+    reading = replace(reading, remembered=_fitted_columns(model) | columns)
     if reading.label_separator or reading.level_separator:
         return reading
     separator = None if reading.level_column else layout.get("separator")
-    return replace(
-        reading, label_separator=separator, level_separator=layout.get("level_separator")
-    )
+    levels = layout.get("level_separator") or _fitted_level_separator(model)
+    return replace(reading, label_separator=separator, level_separator=levels)
+
+
+def _fitted_level_separator(model: Any) -> str | None:
+    if not hasattr(model, "fit"):
+        return None
+    from sktext.compose.nesting import refiners
+
+    found = (part.level_separator for part in refiners(model) if hasattr(part, "level_separator"))
+    return next((mark for mark in found if has_levels(model.classes_, mark)), None)
+
+
+def _fitted_columns(model: Any) -> dict[str, list[str]]:
+    """The columns that a model itself asks for, however it was trained. An export has none."""
+    if not hasattr(model, "fit"):
+        return {}
+    from sktext.cli.table_models import column_kinds, main_text
+    from sktext.compose.nesting import extra_columns
+
+    kinds = column_kinds(model)
+    text = main_text(kinds)
+    extra = [name for name in extra_columns(model) if name != text and kinds.get(name) != "unused"]
+    needs_title = text != "title" and kinds.get("title", "unused") != "unused"
+    found = {"text": [text] * (text != "text"), "title": ["title"] * needs_title, "extra": extra}
+    return {role: names for role, names in found.items() if names}
+
+
+def check_extra_columns(reading: ReadOptions, taken: dict[str, list[str]], name: object) -> None:
+    """Refuse a file that lacks a column which the model reads, before any row is answered."""
+    found = set(map(column_key, taken.get("extra", [])))
+    needed = [] if reading.extra_column else reading.remembered.get("extra", [])
+    if missing := [column for column in needed if column_key(column) not in found]:
+        raise ValueError(
+            f"The model reads the columns {missing}, which {name} lacks. Add or rename them; "
+            "their cells may be empty."
+        )
 
 
 def check_columns(reading: ReadOptions, taken: dict[str, list[str]]) -> None:

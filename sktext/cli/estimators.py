@@ -1,29 +1,47 @@
-"""From the options of train to an unfitted model."""
+"""From a command's options to an unfitted model."""
 
 import ast
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
+import sktext
+from sktext.cli.class_lists import read_classes
 from sktext.cli.model_files import load_model
+from sktext.datasets.tables import ReadOptions
 from sktext.recipes import step_names, suggest
 from sktext.selection.catalogue import display_name, make_model, name_of
 
+ZERO_SHOT = "ZeroShotClassifier"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 @dataclass(frozen=True)
 class ModelChoice:
-    model: str | None
-    like: Path | None
-    settings: list[str]
-    time_limit: float | None
-    encoder: str | None
+    """Each field is the option of that name. `reading` has the columns and levels."""
+
+    model: str | None = None
+    settings: Sequence[str] = ()
+    time_limit: float | None = None
+    encoder: str | None = None
+    like: Path | None = None
+    classes: str | None = None
+    unknown_label: str | None = None
+    known_recall: float | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
     def __post_init__(self) -> None:
-        if self.model is not None and self.like is not None:
-            raise ValueError("--model and --like each choose the model. Leave one of them out.")
+        options = {"--model": self.model, "--like": self.like, "--classes": self.classes}
+        if len(given := [name for name, value in options.items() if value is not None]) > 1:
+            raise ValueError(f"{' and '.join(given)} each choose the model. Give one of them.")
+        if self.known_recall is not None and not 0 < self.known_recall < 1:
+            raise ValueError("--known-recall must be between 0 and 1, such as 0.95.")
+        if self.unknown_label is not None and not self.unknown_label.strip():
+            raise ValueError("--unknown-label is empty. Give the answer to use, such as other.")
 
     @cached_property
     def template(self) -> Any:
@@ -37,64 +55,130 @@ class ModelChoice:
 
     @property
     def name(self) -> str:
-        return display_name(self.template) if self.like else self.model or "auto"
+        if self.like is not None:
+            return display_name(self.template)
+        return ZERO_SHOT if self.classes is not None else self.model or "auto"
 
     def files(self) -> list[Path]:
         """What the options name that is a file to read."""
-        names = [self.encoder, *self._params().values()]
-        paths = [self.like, *(Path(name) for name in names if isinstance(name, str) and name)]
-        return [path for path in paths if path is not None and path.is_file()]
+        names = [self.like, self.classes, *self._params().values()]
+        return [Path(n) for n in names if isinstance(n, str | Path) and isfile(n)]  # noqa: PTH113
 
     def sets(self, name: str) -> bool:
         return any(key.rpartition("__")[2] == name for key in self._params())
 
     def build(self) -> Any:
-        estimator = self._copy_template() if self.like else make_model(self.name, **self._params())
+        wrappers, core = _peel(self._make())
+        n_fits_before = self._count_fits(wrappers)
+        self._choose_wrappers(wrappers)
+        if self.time_limit is not None and self.name != "auto":
+            raise ValueError("--time-limit is for the model auto. A network has clf__time_limit.")
         if self.time_limit is not None:
-            if self.name != "auto":
-                raise ValueError(
-                    "--time-limit is for the model auto. A network has clf__time_limit."
-                )
-            estimator.set_params(time_limit=self.time_limit)
+            core.set_params(time_limit=self.time_limit)
+        if self.name == "auto" and wrappers and isinstance(core.time_limit, int | float):
+            # The limit is for the whole model, whose wrappers fit auto for each fold and level.
+            whole = core.time_limit * (n_fits_before if self.time_limit is None else 1)
+            core.set_params(time_limit=whole / self._count_fits(wrappers))
         if self.encoder is not None:
-            if not (keys := keys_named(estimator, "encoder")):
+            if not (keys := keys_named(core, "encoder")):
                 raise ValueError(
                     f"The model {self.name} has no use for --encoder. Leave it out, or choose "
                     "--model encoder or --model auto."
                 )
-            estimator.set_params(**dict.fromkeys(keys, self.encoder))
-        return estimator
+            core.set_params(**dict.fromkeys(keys, self.encoder))
+        for wrapper in reversed(wrappers):
+            core = wrapper.set_params(estimator=core)
+        return core
 
     def name_model(self, fitted: Any) -> None:
         """A clone has lost its recipe's name."""
+        from sktext.compose.nesting import unwrap
+
         name = name_of(self.template) if self.like else self.name
-        if name is not None and hasattr(fitted, "steps"):
-            fitted.recipe_name = name
+        if name is not None and hasattr(core := unwrap(fitted), "steps"):
+            core.recipe_name = name
 
     def _params(self) -> dict[str, Any]:
         return dict(map(parse_setting, self.settings))
 
+    def _make(self) -> Any:
+        if self.like is not None:
+            estimator = self._copy_template()
+        elif self.classes is not None:
+            classes = read_classes(self.classes, self.reading.encoding)
+            estimator = sktext.ZeroShotClassifier(classes)
+        else:
+            return make_model(self.name, **self._params())
+        for key, value in self._params().items():
+            # As in a new model, a setting needn't name the wrappers around its step.
+            owner = estimator if key in estimator.get_params() else _peel(estimator)[1]
+            if key not in (known := list(owner.get_params())):
+                raise ValueError(f"{self.name} has no parameter {key!r}. {suggest(key, known)}")
+            owner.set_params(**{key: value})
+        return estimator
+
     def _copy_template(self) -> Any:
         from sklearn.base import clone
-        from sklearn.frozen import FrozenEstimator
 
-        parts = [self.template, *self.template.get_params().values()]
-        if any(isinstance(part, FrozenEstimator) for part in parts):
+        if not can_train_again(self.template):
             raise ValueError(
                 f"{self.like} holds a fitted model that it would not train again. If it was "
                 "distilled, train --like its teacher, and distil that."
             )
         estimator = clone(self.template)
-        for key, value in self._params().items():
-            if key not in (known := list(estimator.get_params())):
-                raise ValueError(f"{self.like} has no parameter {key!r}. {suggest(key, known)}")
-            estimator.set_params(**{key: value})
+        if getattr(estimator, "classes", "") is None:
+            estimator.set_params(classes=self.template.classes_.tolist())
         return estimator
+
+    def _count_fits(self, wrappers: list[Any]) -> int:
+        n_levels = max(2, len(self.reading.level_column or ()))
+        return math.prod(w.cv + 1 if hasattr(w, "cv") else n_levels for w in wrappers)
+
+    def _choose_wrappers(self, wrappers: list[Any]) -> None:
+        """Add to those that a template came with, or change their settings."""
+        reading = self.reading
+        if self.name == ZERO_SHOT and (reading.extra_column or self.unknown_label):
+            raise ValueError(
+                "--extra-column and --unknown-label learn from labels, which --classes does "
+                "without. Leave them out; a class such as other can be one of --classes."
+            )
+        if reading.extra_column:
+            if (columns := _find(wrappers, "columns")) is None:
+                wrappers.append(columns := sktext.TextAndColumnsClassifier(random_state=0))
+            columns.set_params(columns=list(reading.extra_column))
+        if (reading.level_column or reading.level_separator) and self.name != ZERO_SHOT:
+            if (levels := _find(wrappers, "level_separator")) is None:
+                place = len(wrappers) - (_find(wrappers, "columns") is not None)
+                wrappers.insert(place, levels := sktext.HierarchicalClassifier())
+            levels.set_params(level_separator=reading.level_separator or levels.level_separator)
+        open_set = _find(wrappers, "unknown_label")
+        if self.unknown_label is not None:
+            if open_set is None:
+                wrappers.insert(0, open_set := sktext.OpenSetClassifier(random_state=0))
+            open_set.set_params(unknown_label=self.unknown_label.strip())
+        if self.known_recall is not None:
+            if open_set is None:
+                raise ValueError("--known-recall goes with --unknown-label. Add that too.")
+            open_set.set_params(known_recall=self.known_recall)
 
 
 def keys_named(estimator: Any, name: str) -> list[str]:
     """The parameters of this name, in the model and in all that it holds."""
     return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
+
+
+def can_train_again(model: Any) -> bool:
+    """Whether a clone would learn everything anew."""
+    from sklearn.frozen import FrozenEstimator
+
+    if not hasattr(model, "get_params"):
+        return False
+    return not any(isinstance(p, FrozenEstimator) for p in [model, *model.get_params().values()])
+
+
+def core_of(estimator: Any) -> Any:
+    """The unfitted model inside any wrappers."""
+    return _peel(estimator)[1]
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
@@ -113,3 +197,18 @@ def parse_setting(setting: str) -> tuple[str, Any]:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError):
         return name, _WORDS.get(value.lower(), value)
+
+
+def _peel(estimator: Any) -> tuple[list[Any], Any]:
+    """An unfitted model's wrappers, the outermost first, and the model inside them."""
+    from sktext.wrappers.base import WrapperClassifier
+
+    if not isinstance(estimator, WrapperClassifier):
+        return [], estimator
+    inner = make_model("tfidf-svm") if estimator.estimator is None else estimator.estimator
+    wrappers, core = _peel(estimator.set_params(estimator=inner).estimator)
+    return [estimator, *wrappers], core
+
+
+def _find(wrappers: list[Any], parameter: str) -> Any:
+    return next((wrapper for wrapper in wrappers if hasattr(wrapper, parameter)), None)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.cli.corpora import read_rows, recall_columns
+from sktext.cli.corpora import has_levels, level_separator, read_rows, recall_columns
 from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import DataFile, IdColumn, Language, ModelFile, ReportFile, reads_data
 from sktext.cli.reports import ReportRequest
@@ -55,6 +55,8 @@ def evaluate(
     if is_unmatched and unseen and all(map(str.isdigit, unseen)):
         note("warning: No label is a class of the model. If they number them, give --class-names.")
     scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
+    if separator := level_separator(corpus, reading):
+        scores["levels"] = score_levels(outcomes, separator)
     if outcomes.probabilities is not None or target_accuracy is not None:
         curve = trace_coverage(outcomes)
         scores["coverage"] = landmarks(curve)
@@ -64,6 +66,7 @@ def evaluate(
         print(json.dumps(scores, indent=2))
     else:
         _print_scores(scores)
+        print_levels(scores.get("levels", []))
         if "coverage" in scores:
             _print_coverage(scores, target_accuracy)
     if report is not None:
@@ -77,6 +80,22 @@ def evaluate(
 def describe_baseline(labels: list[str], accuracy: float) -> str:
     answer = ", ".join(map(repr, labels)) or "no label"
     return f"majority baseline {accuracy:.4f}, by always answering {answer}"
+
+
+def score_levels(outcomes: Any, separator: str) -> list[dict[str, Any]]:
+    from sktext.reporting.levels import tabulate_levels
+
+    if not has_levels(outcomes.classes, separator):
+        return []
+    return tabulate_levels(outcomes, separator).reset_index().to_dict("records")
+
+
+def print_levels(levels: list[dict[str, Any]]) -> None:
+    for row in levels:
+        print(
+            f"level {row['level']}: accuracy {row['accuracy']:.4f}, macro-F1 "
+            f"{row['macro_f1']:.4f}, in {row['classes']:,} classes"
+        )
 
 
 def _print_scores(scores: dict[str, Any]) -> None:

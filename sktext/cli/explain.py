@@ -52,4 +52,5 @@ def _print_marked(explanation: Any, top: int) -> None:
 def _print_json(explanation: Any, top: int) -> None:
     fields = ("text", "start", "end", "weight")
     spans = [{name: getattr(span, name) for name in fields} for span in explanation.top(top)]
-    print(json.dumps(vars(explanation) | {"spans": spans}))
+    columns = [column._asdict() for column in explanation.columns]
+    print(json.dumps(vars(explanation) | {"spans": spans, "columns": columns}))

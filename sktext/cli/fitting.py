@@ -5,18 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from sktext.cli.corpora import training_labels
-from sktext.cli.estimators import keys_named
+from sktext.cli.estimators import core_of, keys_named
 from sktext.cli.model_files import model_input
 from sktext.cli.unlabelled import vector_settings
 
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """Fits clones of the estimator. `unlabelled` is a corpus, or None."""
+    """Fits clones of the estimator. `unlabelled` is a corpus, or None.
+
+    Of a model that reads a table by its columns' names, only the fitted `template` knows them.
+    """
 
     estimator: Any
     unlabelled: Any = None
     shows_progress: bool = True
+    template: Any = None
 
     def fit(self, corpus: Any, validation: Any = None, checkpoint: Path | None = None) -> Any:
         """Fit the model that will be saved."""
@@ -42,20 +46,23 @@ class Fitter:
         from sklearn.base import clone
 
         from sktext.compose.fit_params import fit_clone
-        from sktext.compose.nesting import last_step
+        from sktext.compose.nesting import last_step, refiners, unwrap
 
         estimator, rows = clone(self.estimator), dict[str, Any]()
+        reader = self.template if hasattr(self.template, "feature_names_in_") else estimator
         if validation is not None:
-            rows |= {"X_val": model_input(estimator, validation), "y_val": validation["label"]}
+            rows |= {"X_val": model_input(reader, validation), "y_val": validation["label"]}
         if more is not None:
+            rows["unlabelled"] = more
             passing = passing | vector_settings(estimator, more)
         usual = {key: value for key, value in estimator.get_params().items() if key in passing}
         labels = training_labels(corpus)
-        X = model_input(estimator, corpus)
+        X = model_input(reader, corpus)
         fitted = fit_clone(estimator.set_params(**passing), X, labels, **rows)
         _restore(fitted, usual)
         if labels.ndim == 2:
-            last_step(fitted).label_form_ = "lists"
+            for part in (*refiners(fitted), last_step(unwrap(fitted))):
+                part.label_form_ = "lists"
         return fitted
 
 
@@ -76,7 +83,7 @@ def _progress_key(estimator: Any) -> str | None:
     from sktext.base.state import is_public
     from sktext.compose.nesting import last_step
 
-    classifier, params = last_step(estimator), estimator.get_params()
+    classifier, params = last_step(core_of(estimator)), estimator.get_params()
     owners = {"verbose": estimator} | {f"{key}__verbose": part for key, part in params.items()}
     keys = (key for key, part in owners.items() if part is classifier and params.get(key) == 0)
     return next(keys, None) if is_public(type(classifier)) else None
@@ -85,9 +92,15 @@ def _progress_key(estimator: Any) -> str | None:
 def _restore(fitted: Any, usual: dict[str, Any]) -> None:
     """Wrappers and ensembles have fitted copies of their parts, which have the settings too."""
     from sktext.compose.nesting import fitted_parts
+    from sktext.wrappers.base import WrapperClassifier
 
     fitted.set_params(**usual)
+    if isinstance(fitted, WrapperClassifier):
+        inner = {key.removeprefix("estimator__"): value for key, value in usual.items()}
+        for clone in fitted._fitted_clones():
+            _restore(clone, inner)
+        return
     by_name = {key.rpartition("__")[2]: value for key, value in usual.items()}
-    for _, part in fitted_parts(fitted):
-        keys = {key: key.rpartition("__")[2] for key in part.get_params()}
-        part.set_params(**{key: by_name[name] for key, name in keys.items() if name in by_name})
+    for name in by_name.keys() & {"checkpoint", "unlabelled"}:
+        for _, part in fitted_parts(fitted):
+            part.set_params(**dict.fromkeys(keys_named(part, name), by_name[name]))

@@ -66,11 +66,14 @@ def print_score(
     if outcomes is None:
         print("No held-out score: the rows are too few to hold any out. Label more of each class.")
     else:
-        _print("Held out" if validation is None else "Validation", outcomes, method)
+        print_outcomes("Held out" if validation is None else "Validation", outcomes, method)
+        if hasattr(model, "known_recall"):
+            lost = 1 - model.known_recall
+            print(f"  About {lost:.0%} of the known texts are turned away, and count as wrong.")
     return outcomes
 
 
-def _print(title: str, outcomes: Outcomes, method: str) -> None:
+def print_outcomes(title: str, outcomes: Outcomes, method: str) -> None:
     n_rows, accuracy = len(outcomes.truth), outcomes.score("accuracy")
     low, high = interval(outcomes, "accuracy", np.arange(n_rows), np.random.default_rng(0))
     labels, baseline = majority_baseline(outcomes)

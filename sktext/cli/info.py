@@ -22,14 +22,16 @@ def info(model_file: ModelFile) -> None:
         return _describe_export(load_model(model_file).config)
     from sklearn.pipeline import Pipeline
 
-    from sktext.compose.nesting import last_step
+    from sktext.compose.nesting import last_step, refiners, unwrap
 
     model = load_model(model_file)
     recipe, layout = name_of(model), getattr(model, "data_layout_", {})
     columns = {role: of for role, of in layout.get("columns", {}).items() if of and role != "all"}
     model = getattr(model, "best_estimator_", model)
     classifier = last_step(model)
-    steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
+    core = unwrap(model)
+    steps = [("wrapper", wrapper) for wrapper in refiners(model)]
+    steps += core.steps if isinstance(core, Pipeline) else [("model", core)]
     versions = getattr(classifier, "fitted_with_", {})
     facts = {
         "recipe": recipe or _UNKNOWN,
@@ -43,7 +45,7 @@ def info(model_file: ModelFile) -> None:
         print(inert(f"{name}: {fact}"))
     print("parameters:")
     for name, value in model.get_params().items():
-        if name != "steps" and not hasattr(value, "get_params"):
+        if name.rpartition("__")[2] != "steps" and not hasattr(value, "get_params"):
             print(inert(f"  {name}={reprlib.repr(value)}"))
     return print_members(classifier)
 
@@ -56,7 +58,9 @@ def _describe_export(config: dict[str, Any]) -> None:
 
 def print_members(model: Any) -> None:
     """Print an automatic blend's leaderboard."""
-    if hasattr(model, "leaderboard_"):
+    from sktext.compose.nesting import unwrap
+
+    if hasattr(model := unwrap(model), "leaderboard_"):
         rows = [
             [name, f"{score:.4f}" if n else "", f"{n:,}", f"{weight:.2f}", f"{seconds:.1f}", why]
             for name, score, n, weight, seconds, why in model.leaderboard_.itertuples()

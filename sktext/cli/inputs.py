@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sktext.cli.corpora import check_columns, read_rows, recall_columns
+from sktext.cli.corpora import check_columns, check_extra_columns, read_rows, recall_columns
 from sktext.cli.model_files import model_input
 from sktext.cli.terminal import note
 from sktext.datasets.reading import UNREAD_FORMATS, Document, DocumentReader, open_documents
@@ -50,10 +50,16 @@ class Source:
         if self.file is not None:
             with open_documents(self.file, reading) as reader:
                 note(f"Read the layout of {self.file} ({reader.describe_columns()}).")
+                check_extra_columns(reading, reader.taken, self.file)
                 check_columns(reading, reader.taken)
                 yield reader
             return
         check_columns(reading, taken={})
+        if extra := reading.remembered.get("extra"):
+            note(
+                f"warning: The model also reads the columns {extra}, which are taken as empty. To "
+                "give them, save the input as a file with those columns."
+            )
         if reading.delimiter not in (None, "none"):
             raise ValueError("--delimiter is for a file. Save the input as one, and give its path.")
         if reading.header or reading.named():
@@ -77,7 +83,7 @@ class Source:
 
         is_typed = not self._texts and sys.stdin.isatty()
         for chunk in _chunks(reader, 1 if is_typed else n_rows):
-            yield chunk, model_input(model, document_frame(chunk, bool(reader.taken["title"])))
+            yield chunk, model_input(model, document_frame(chunk, reader))
 
 
 def read_texts(file: Path, reading: ReadOptions, model: Any) -> Any:

@@ -51,18 +51,21 @@ def load_model(path: Path) -> Any:
 
 
 def model_input(model: Any, documents: Any) -> Any:
-    """Titles go only to sktext's own steps; scikit-learn's would read a table's column names."""
+    """The columns that a model reads. A plain vectorizer would read a table's column names."""
     from sktext.runtime.model import ExportedModel
 
+    documents = documents.drop(columns="label", errors="ignore")
     if isinstance(model, ExportedModel):
-        return documents.drop(columns="label", errors="ignore")
-    from sktext.base.state import is_public
-    from sktext.compose.nesting import input_readers
-
-    readers = input_readers(model)
-    takes_titles = "title" in documents and all(is_public(type(r)) for r in readers)
-    if takes_titles or hasattr(model, "feature_names_in_"):
-        return documents.drop(columns="label", errors="ignore")
+        return documents
     from sktext.base.inputs import check_texts
+    from sktext.base.state import is_public
+    from sktext.cli.table_models import column_kinds, make_table
+    from sktext.compose.nesting import TEXT_COLUMNS, extra_columns, input_readers
 
-    return check_texts(documents)
+    if hasattr(model, "classes_"):
+        own = [name for name in documents if name in TEXT_COLUMNS]
+        documents = documents.reindex(columns=[*own, *extra_columns(model)])
+        if kinds := column_kinds(model):
+            return make_table(kinds, documents)
+    is_ours = all(is_public(type(reader)) for reader in input_readers(model))
+    return documents if is_ours and documents.shape[1] > 1 else check_texts(documents)

@@ -15,6 +15,19 @@ DataFile = Annotated[
     Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder for each class.")
 ]
 ReportFile = Annotated[Path | None, Option(help="An HTML file to write a report in.")]
+TableFile = Annotated[
+    Path | None, Option("--out", "-o", help="A .csv, .tsv, .xlsx, .json or .jsonl to write.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="It can be repeated.")
+]
+Encoder = Annotated[
+    str | None, Option(metavar="NAME", help="A Hugging Face encoder, its folder, or auto.")
+]
+ExtraColumns = Annotated[
+    list[str] | None,
+    Option(help="A column of numbers, categories, dates or text to use too. It can be repeated."),
+]
 Language = Annotated[str | None, Option(help="The report's language: en or zh. [default: en]")]
 IdColumn = Annotated[str | None, Option(help="The column that names rows in the report.")]
 

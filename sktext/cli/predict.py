@@ -1,20 +1,19 @@
 """``sktext predict``."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, starmap
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from sktext.cli.corpora import recall_columns
 from sktext.cli.inputs import InputFiles, Source, Texts
 from sktext.cli.model_files import load_model
-from sktext.cli.options import ModelFile, reads_data
-from sktext.cli.terminal import inert, note
+from sktext.cli.options import ModelFile, TableFile, reads_data
+from sktext.cli.output import check_table_output, put_table, unused_names
+from sktext.cli.terminal import note
 from sktext.datasets.reading import Document
 from sktext.datasets.tables import ReadOptions
-from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
-from sktext.system.files import check_output
 
 _CHUNK_ROWS = 5_000
 
@@ -24,12 +23,10 @@ def predict(
     model_file: ModelFile,
     inputs: InputFiles = None,
     texts: Texts = None,
-    out: Annotated[
-        Path | None, Option("--out", "-o", help="A .csv, .tsv, .xlsx, .json or .jsonl to write.")
-    ] = None,
+    out: TableFile = None,
     top_k: Annotated[int | None, Option(help="Give this many labels, the likeliest first.")] = None,
     min_confidence: Annotated[
-        float | None, Option(help="Mark less sure rows, in the column needs_review.")
+        float | None, Option(help="Mark less sure rows for review, or answer a level higher.")
     ] = None,
     *,
     reading: ReadOptions,
@@ -39,17 +36,18 @@ def predict(
     from sktext.reporting.unsure import triage, triage_columns
 
     source = Source(inputs, texts, reading)
-    if out is not None:
-        table_format(out)
-        check_output(out, [model_file, source.file, reading.class_names])
+    check_table_output(out, [model_file, source.file, reading.class_names])
     model = load_model(model_file)
     min_confidence = confidence_threshold(model, min_confidence)
-    added = triage_columns(model, top_k, min_confidence)
+    levels = recall_columns(model, reading).level_separator
+    added = triage_columns(model, top_k, min_confidence, levels)
     n_blank = 0
 
     def answer(documents: list[Document], X: Any) -> Iterator[list[Any]]:
         nonlocal n_blank
-        verdicts = triage(model, X, top_k=top_k, min_confidence=min_confidence)
+        verdicts = triage(
+            model, X, top_k=top_k, min_confidence=min_confidence, level_separator=levels
+        )
         for document, *cells in zip(documents, *_plain_columns(verdicts), strict=True):
             if not (document.text or document.title):
                 n_blank += 1
@@ -57,20 +55,14 @@ def predict(
             yield [*document.cells, *cells]
 
     with source.open(model) as reader:
-        while set(added) & set(reader.columns):
-            added = [f"new_{name}" for name in added]
         rows = chain.from_iterable(starmap(answer, source.batches(reader, model, _CHUNK_ROWS)))
-        if out is None:
-            _print_rows([*reader.columns, *added], rows)
-        else:
-            write_table(out, [*reader.columns, *added], rows)
-            note(f"Wrote {out}.")
+        put_table(out, [*reader.columns, *unused_names(added, reader.columns)], rows)
     if n_blank:
         note(f"warning: Empty texts: {n_blank:,}. Their rows have no prediction, and need review.")
 
 
 def _plain_columns(verdicts: Any) -> Iterator[list[Any]]:
-    forms = {"prediction": str, "probability": _round, "needs": bool}
+    forms = {"prediction": str, "probability": _round, "level": int, "needs": bool}
     for name, cells in verdicts.items():
         form: Any = forms[name.partition("_")[0]]
         yield [[*map(form, c)] if isinstance(c, list) else form(c) for c in cells.tolist()]
@@ -78,9 +70,3 @@ def _plain_columns(verdicts: Any) -> Iterator[list[Any]]:
 
 def _round(probability: float) -> float | None:
     return round(probability, 4) if probability == probability else None
-
-
-def _print_rows(columns: list[str], rows: Iterable[list[Any]]) -> None:
-    print("\t".join(map(inert, spreadsheet_cells(columns))))
-    for row in rows:
-        print("\t".join(map(inert, spreadsheet_cells(row))))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sktext.cli.corpora import level_separator
+from sktext.cli.corpora import has_levels, level_separator
 from sktext.datasets.tables import ReadOptions
 from sktext.system.files import check_output
 
@@ -34,12 +34,15 @@ class ReportRequest:
         from sktext.reporting.report import Context
         from sktext.reporting.wording import Wording
 
+        separator = level_separator(sheet.corpus, reading)
         return Context(
             Wording(self.language or "en"),
             source=data.name or data.resolve().name,
             ids=self._ids(sheet),
             model_file=None if model is None else model.name,
-            level_separator=level_separator(sheet.corpus, reading),
+            level_separator=separator
+            if has_levels(sheet.corpus["label"], separator or "")
+            else None,
         )
 
     def _ids(self, sheet: Any) -> Any:
@@ -47,7 +50,4 @@ class ReportRequest:
         from sktext.reporting.report import find_ids
 
         ids = find_ids(sheet.cells) if self.id_column is None else sheet.column(self.id_column)
-        if ids is None:
-            unit = sheet.places[0].partition(" ")[0]
-            return sheet.places.map(lambda place: place.removeprefix(f"{unit} ")).rename(unit)
-        return ids
+        return sheet.numbers() if ids is None else ids

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sktext.cli.corpora import read_rows
+from sktext.cli.estimators import core_of
 from sktext.cli.terminal import note
 from sktext.datasets.tables import ReadOptions
 
@@ -23,27 +24,37 @@ def gather_unlabelled(
     estimator: Any, name: str, corpus: Any, blanks: Any, file: Path | None, reading: ReadOptions
 ) -> Any:
     """Return the distinct texts that the corpus lacks, or None. `blanks` had no label."""
-    import pandas as pd
-
-    from sktext.validation.duplicates import document_digests
-
     if len(blanks) and not _learns_from_it(estimator):
         note(
             f"warning: Rows with no label: {len(blanks):,}. They are left out, since the model "
             f"{name} cannot learn from them; {_OTHER_MODELS}."
         )
         return None
-    parts = [blanks]
-    if file is not None:
-        plain: dict[str, Any] = dict.fromkeys(["label_column", "level_column", "extra_column"])
-        parts.append(read_rows(file, replace(reading, labelled=False, **plain)).corpus)
-    columns = [column for column in ("text", "title") if column in corpus]
-    texts = pd.concat([part.reindex(columns=columns, fill_value="") for part in parts])
-    digests = pd.Index(document_digests(texts))
-    texts = texts[(digests != 0) & ~digests.duplicated() & ~digests.isin(document_digests(corpus))]
+    parts = [blanks] if file is None else [blanks, read_unlabelled(file, reading)]
+    texts = distinct_texts(parts, like=corpus, without=corpus)
     if len(blanks) or file is not None:
         note(f"Texts with no label to learn from: {len(texts):,}, beside {len(corpus):,} with one.")
-    return texts.reset_index(drop=True) if len(texts) else None
+    return texts if len(texts) else None
+
+
+def read_unlabelled(file: Path, reading: ReadOptions) -> Any:
+    """It needs only the texts, whatever other columns the training data has."""
+    plain: dict[str, Any] = dict.fromkeys(["label_column", "level_column", "extra_column"])
+    remembered = {role: of for role, of in reading.remembered.items() if role != "extra"}
+    return read_rows(file, replace(reading, labelled=False, remembered=remembered, **plain)).corpus
+
+
+def distinct_texts(parts: list[Any], like: Any, without: Any = ()) -> Any:
+    """Join corpora, with titles if `like` has them, less empty texts and duplicates."""
+    import pandas as pd
+
+    from sktext.validation.duplicates import document_digests
+
+    columns = [column for column in ("text", "title") if column in like]
+    texts = pd.concat([part.reindex(columns=columns, fill_value="") for part in parts])
+    digests = pd.Index(document_digests(texts))
+    is_new = ~digests.duplicated() & ~digests.isin(document_digests(without))
+    return texts[is_new & (digests != 0)].reset_index(drop=True)
 
 
 def vector_settings(estimator: Any, texts: Any) -> dict[str, Any]:
@@ -65,7 +76,8 @@ def _learns_from_it(estimator: Any) -> bool:
 
     from sktext.compose.nesting import last_step
 
-    return has_fit_parameter(last_step(estimator), "unlabelled") or bool(_vector_steps(estimator))
+    classifier = last_step(core_of(estimator))
+    return has_fit_parameter(classifier, "unlabelled") or bool(_vector_steps(estimator))
 
 
 def _vector_steps(estimator: Any) -> list[tuple[str, Any, int]]:

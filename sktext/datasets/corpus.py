@@ -1,5 +1,6 @@
 """A user's file as a DataFrame."""
 
+import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -17,7 +18,10 @@ OWN_COLUMNS = ("text", "title", "label")
 
 
 class Sheet(NamedTuple):
-    """A corpus, and beside each of its rows the file's own `cells` and their place in the file."""
+    """A corpus, and beside each of its rows the file's own `cells` and their place in the file.
+
+    ``cells.attrs["roles"]`` says which of those columns are the text, the label and so on.
+    """
 
     corpus: pd.DataFrame
     cells: pd.DataFrame
@@ -29,7 +33,15 @@ class Sheet(NamedTuple):
     def column(self, name: str) -> pd.Series:
         """A column as text, by its name in any letter case."""
         found = [own for own in self.cells if column_key(own) == column_key(name)]
-        return self.cells[name if name in found else found[0]].map(cell_text)
+        cells = self.cells[name if name in found else found[0]]
+        return _objects(list(map(cell_text, cells))).rename(cells.name)
+
+    def numbers(self) -> pd.Series:
+        """Where each row stands in the file. The name says in what: "row", "line" or "record"."""
+        found = [re.fullmatch(r"(row|line|record) (\d+)", place) for place in self.places]
+        if not all(found):
+            return self.places.rename("place")
+        return pd.Series([int(match[2]) for match in found if match], name=found[0] and found[0][1])
 
 
 def load_corpus(
@@ -107,7 +119,7 @@ def read_sheet(
         documents = list(reader) if whole else [_trim(document, needed) for document in reader]
     if not documents:
         raise ValueError(f"{path} has no rows. Check that it is the right file.")
-    frame = document_frame(documents, bool(reader.taken["title"]), reader)
+    frame = document_frame(documents, reader)
     frame.attrs["columns"] = reader.describe_columns()
     # The number of a column holds only for a file as wide, and is not worth keeping if guessed.
     numbered = reader.taken | {"all": reader.table.columns} if options.named() else {}
@@ -121,17 +133,17 @@ def read_sheet(
         frame.insert(1, "label", pd.Series(labels, dtype=object))
     cells = {reader.columns[c]: _objects([d.cells[c] for d in documents]) for c in sorted(kept)}
     places = _objects([document.place for document in documents])
-    return Sheet(frame, pd.DataFrame(cells, frame.index), places)
+    sheet = Sheet(frame, pd.DataFrame(cells, frame.index), places)
+    sheet.cells.attrs["roles"] = {r: [reader.columns[c] for c in roles[r]] for r in reader.taken}
+    return sheet
 
 
-def document_frame(
-    documents: Sequence[Document], has_titles: bool, reader: DocumentReader | None = None
-) -> pd.DataFrame:
+def document_frame(documents: Sequence[Document], reader: DocumentReader) -> pd.DataFrame:
     """The X that every recipe takes, and then the reader's extra columns, None where empty."""
     columns: dict[str, list[Any]] = {"text": [document.text for document in documents]}
-    if has_titles:
+    if reader.taken["title"]:
         columns["title"] = [document.title for document in documents]
-    for name, column in reader.extras.items() if reader else ():
+    for name, column in reader.extras.items():
         if name in OWN_COLUMNS:
             raise ValueError(f"An extra column cannot be called {name!r}. Rename it in the file.")
         cells = (document.cells[column] for document in documents)

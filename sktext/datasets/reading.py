@@ -36,7 +36,6 @@ _LIST = re.compile(rf"""(?:\[|[({{](?=['"]))\s*(?:(?:{_LIST_ITEM})[\s,]*)*[\])}}
 # Many bad rows mean that the file is misread, and what is left of it would mislead.
 _SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4
 _FAULTS_TO_SHOW = 10
-_RARER_ROLES = ("level", "extra")
 
 
 class Document(NamedTuple):
@@ -53,20 +52,26 @@ class _BadRow(Exception):
 
 @contextmanager
 def open_documents(path: Path, options: ReadOptions) -> Iterator["DocumentReader"]:
+    with open_table(path, options) as table:
+        yield DocumentReader(table, options, str(path))
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}. Check the path.")
     name, suffix = str(path), Path(path.name.lower().removesuffix(".gz")).suffix
     if path.is_dir():
-        yield DocumentReader(read_folder(path, options), options, name)
+        yield read_folder(path, options)
     elif suffix in UNREAD_FORMATS:
         raise ValueError(f"{path}: {suffix} files cannot be read. Use CSV, xlsx or JSON Lines.")
     elif suffix in (".xlsx", ".xlsm"):
-        yield DocumentReader(read_xlsx(path, options), options, name)
+        yield read_xlsx(path, options)
     elif re.search(r"\.(pq|parquet|parquet\.gzip|parquet\.snappy)(\.gz)?$", name.lower()):
-        yield DocumentReader(read_parquet(path), options, name)
+        yield read_parquet(path)
     else:
         with open_text(path, options) as file:
-            yield DocumentReader(_read_text(file, suffix, options, name), options, name)
+            yield _read_text(file, suffix, options, name)
 
 
 def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> Table:
@@ -94,11 +99,13 @@ class DocumentReader:
         roles = self.layout.roles
         self._texts, self._labels = roles["text"] + roles["title"], roles["label"]
         self.taken = {r: [table.columns[c] for c in roles[r]] for r in ("text", "title", "label")}
-        self.taken |= {r: [table.columns[c] for c in roles[r]] for r in _RARER_ROLES if roles[r]}
-        # A model knows a column by the name that it was trained with, in whatever letter case.
-        known = {column_key(name): name for name in options.remembered.get("extra", [])}
+        # A model knows a column by the name that it was asked for by, whatever the file's case.
+        asked = options.extra_column or options.remembered.get("extra", [])
+        known = {column_key(name): name for name in asked}
         extras = ((table.columns[column], column) for column in roles["extra"])
         self.extras = {known.get(column_key(name), name): column for name, column in extras}
+        rarer = {"level": [table.columns[c] for c in roles["level"]], "extra": list(self.extras)}
+        self.taken |= {role: names for role, names in rarer.items() if names}
         self.columns = list(table.columns)
         if not table.has_header:
             self.columns[self._texts[0]] = "text"

@@ -61,9 +61,12 @@ class Advice:
         """The most pressing first."""
         if is_flattering(self.seen):
             return [Step(self.say("next.retest"))]
-        is_useful = self._interval[0] > majority_baseline(self.outcomes)[1]
-        use = self._threshold() if is_useful else Step(self.say("next.no_better"))
+        use = self._threshold() if self.is_useful else Step(self.say("next.no_better"))
         return [use, *self._improvements()]
+
+    @property
+    def is_useful(self) -> bool:
+        return self._interval[0] > majority_baseline(self.outcomes)[1]
 
     @cached_property
     def _interval(self) -> tuple[float, float]:
@@ -76,16 +79,18 @@ class Advice:
             curve = curve[curve["answered"] >= max(_LEAST_ANSWERED, _FEWEST_ANSWERED / len(right))]
             for target in _TARGETS:
                 if target >= right.mean() + _LEAST_GAIN and (point := widest_point(curve, target)):
-                    command = f"sktext predict --min-confidence {point['threshold']:.4f}"
+                    command = f"sktext predict MODEL NEW --min-confidence {point['threshold']:.4f}"
                     return Step(self.say("next.threshold", **point), command)
         return Step(self.say("next.watch", accuracy=right.mean()))
 
     def _improvements(self) -> Iterator[Step]:
         say, classes = self.say, self.outcomes.classes
         if len(unseen := classes[self.n_known :]):
-            yield Step(say("next.unseen", labels=self._some(unseen)), "sktext train --like")
+            command = "sktext train DATA --like MODEL --out NEW_MODEL"
+            yield Step(say("next.unseen", labels=self._some(unseen)), command)
         if self.n_suspects:
-            yield Step(say("next.suspects", n=self.n_suspects), "sktext audit")
+            command = "sktext audit DATA --out suspects.xlsx"
+            yield Step(say("next.suspects", n=self.n_suspects), command)
         counts = confusion(self.outcomes)
         mixed = np.triu(counts + counts.T, 1)
         if len(classes) > 2 and mixed.max() >= max(_FEWEST_CONFUSED, _LEAST_CONFUSED * mixed.sum()):

@@ -16,9 +16,10 @@ from sktext.compose.nesting import fitted_parts
 from sktext.datasets.columns import is_id_name
 from sktext.datasets.diagnosis import find_faults
 from sktext.datasets.tables import cell_text
-from sktext.reporting.advice import FEWEST_ROWS_TO_JUDGE, Advice
+from sktext.reporting.advice import FEWEST_ROWS_TO_JUDGE, Advice, Step
 from sktext.reporting.answers import classes_of
 from sktext.reporting.leaderboard import leaderboard, verdict
+from sktext.reporting.levels import tabulate_levels
 from sktext.reporting.listed_rows import RowLister
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
 from sktext.reporting.overlap import is_flattering, trained_on, warn_of_overlap
@@ -31,7 +32,7 @@ from sktext.reporting.scores import (
 from sktext.reporting.telling_words import telling_words
 from sktext.reporting.unsure import landmarks, trace_coverage
 from sktext.reporting.wording import Wording
-from sktext.selection.catalogue import display_name
+from sktext.selection.catalogue import display_name, list_models
 from sktext.selection.compare import Comparison, Details
 from sktext.selection.outcomes import Outcomes
 from sktext.system.escapes import escape_controls
@@ -150,7 +151,11 @@ def write_comparison_report(details: Details, path: Path, context: Context) -> N
         seen=np.zeros(len(rows), bool),
         n_known=len(next(iter(details.outcomes.values())).classes),
     )
-    page = _describe(subject, context) | {
+    page, best = _describe(subject, context), next(iter(details.outcomes))
+    if page["is_useful"]:
+        command = f"sktext train DATA --model {best} --out MODEL" * (best in list_models())
+        page["steps"].insert(0, Step(say("next.train", name=best), command))
+    page |= {
         "n_folds": len(details.folds),
         "verdict": verdict(table, details.metric, say),
         "leaderboard": leaderboard(table, say),
@@ -185,13 +190,17 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
     ids = subject.rows + 1 if context.ids is None else context.ids.iloc[subject.rows]
     lister = RowLister(best, texts, list(map(cell_text, ids)), groups, say)
     column = str(getattr(ids, "name", None) or "row")
+    separator = context.level_separator
+    levels = tabulate_levels(best, separator).reset_index().to_dict("records") if separator else []
     return _draw_charts(subject.models, best, say) | {
         "name": name,
         "multilabel": best.multilabel,
         "scores": tabulate(best),
         "baseline": majority_baseline(best)[1],
+        "levels": levels,
         "summary": list(advice.summary()),
         "is_flattered": is_flattering(subject.seen),
+        "is_useful": advice.is_useful,
         "steps": advice.next_steps(),
         "faults": _list_faults(texts, best, say),
         "words": dict(zip(map(str, best.classes), telling_words(texts, best.truth), strict=True)),

@@ -27,8 +27,9 @@ def make_model(name: str, **params: Any) -> Any:
 
 def name_of(model: Any) -> str | None:
     """The name that a model was made by, if it has one."""
-    from sktext.compose.nesting import is_search, last_step
+    from sktext.compose.nesting import is_search, last_step, unwrap
 
+    model = unwrap(model) if hasattr(model, "estimator_") else model
     if is_search(model):
         # It fits clones, which lose the name, and it may choose another classifier.
         is_same = type(last_step(model)) is type(last_step(model.estimator))
@@ -38,6 +39,7 @@ def name_of(model: Any) -> str | None:
 
 
 def display_name(model: Any) -> str:
-    from sktext.compose.nesting import all_steps
+    from sktext.compose.nesting import all_steps, unwrap
 
-    return name_of(model) or type(all_steps(model)[-1]).__name__
+    core = unwrap(model) if hasattr(model, "estimator_") else model
+    return name_of(model) or type(all_steps(core)[-1]).__name__

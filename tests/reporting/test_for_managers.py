@@ -59,8 +59,8 @@ def test_rows_go_by_their_ids_and_none_is_listed_twice(pages):
 
 def test_the_chinese_report_has_no_english_of_ours(pages):
     users = set(re.findall("[a-z]+", TABLE.to_csv().lower() + "b.csv nb-svm"))
-    commands = {"sktext", "predict", "min", "confidence", "train", "like", "audit", "utc", "f"}
-    assert set(re.findall("[a-z]+", pages["zh"].lower())) - users - commands == set()
+    prose = re.sub("sktext [ -~]+", "", pages["zh"])
+    assert set(re.findall("[a-z]+", prose.lower())) - users <= {"sktext", "utc", "f"}
 
 
 def test_every_phrase_is_translated_with_the_same_values():

@@ -1,0 +1,103 @@
+"""``sktext suggest``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sktext.cli import hints
+from sktext.cli.corpora import read_rows, recall_columns
+from sktext.cli.estimators import can_train_again
+from sktext.cli.model_files import load_model, model_input
+from sktext.cli.options import Encoder, reads_data
+from sktext.cli.output import check_table_output, put_table
+from sktext.cli.terminal import note
+from sktext.datasets.tables import ReadOptions
+
+
+@reads_data
+def suggest(
+    file: Annotated[Path, Argument(metavar="FILE", help="Texts, of which some may have labels.")],
+    out: Annotated[Path, Option("--out", "-o", help="The sheet to fill in, such as an .xlsx.")],
+    model_file: Annotated[
+        Path | None, Option("--model", "-m", help="A saved model, whose doubts then count.")
+    ] = None,
+    rows: Annotated[int, Option(min=1, help="How many rows to ask for.")] = 100,
+    labelled: Annotated[
+        list[Path] | None, Option(help="The last round's sheet, whose labels the new one keeps.")
+    ] = None,
+    encoder: Encoder = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Choose the rows to label next, and write a sheet for train to read once it is filled in."""
+    import numpy as np
+    import pandas as pd
+
+    from sktext import suggest_rows
+    from sktext.cli.labelling import LabellingSheet
+    from sktext.reporting.overlap import trained_on
+    from sktext.validation.duplicates import document_digests
+
+    check_table_output(out, [file, model_file, reading.class_names, *(labelled or [])])
+    model = None if model_file is None else load_model(model_file)
+    if model is not None and not hasattr(model, "predict_proba"):
+        raise ValueError(f"{model_file} has no probabilities to tell its doubts. Leave it out.")
+    recalled = replace(recall_columns(model, reading), labelled=False, partly_labelled=True)
+    pool = read_rows(file, recalled, whole=True)
+    roles = pool.cells.attrs["roles"]
+    if pool.cells.shape[1] > 1 and not (roles["label"] or "level" in roles or reading.label_column):
+        note(f"No column of {file} is taken as labels. If one holds some, give --label-column.")
+    sheet = LabellingSheet(pool, recalled, labelled or [])
+    sheet.check_replaces_no_label(out)
+    _warn_of_absent_labels(model, sheet.digests, out)
+
+    digests, is_known = document_digests(pool.corpus), trained_on(model, pool.corpus)
+    is_carried = np.isin(digests, sheet.digests)
+    is_open = ~(is_known | is_carried | pd.Index(digests).duplicated() | (digests == 0))
+    if not len(candidates := np.flatnonzero(is_open)):
+        raise ValueError(
+            f"{file} has no text that still needs a label. If {sheet.label_columns} holds "
+            "something else, name a new column with --label-column."
+        )
+    if len(candidates) < rows:
+        note(f"warning: Only {len(candidates):,} texts still need a label.")
+    known = pd.concat([sheet.corpus, pool.corpus[is_known & ~is_carried]], ignore_index=True)
+    texts, known = (_texts(model, part) for part in (pool.corpus.iloc[candidates], known))
+    n_rows = min(rows, len(candidates))
+    chosen = suggest_rows(model, texts, n_rows, labelled=known, encoder=encoder, random_state=0)
+    put_table(out, *sheet.tabulate(candidates[chosen]))
+
+    below = f" The {len(sheet.corpus):,} labelled rows follow them." if len(sheet.corpus) else ""
+    note(
+        f"Fill in {', '.join(map(repr, sheet.label_columns))} in the first {n_rows:,} rows.{below}"
+    )
+    trained = hints.free_name(out.with_name(f"{out.name.partition('.')[0]}.joblib"))
+    train = _next_model(model, model_file, encoder)
+    again = dict[str, Any](model=trained, labelled=out, rows=rows, out=hints.free_name(out))
+    note("Then train on it, and ask for more:")
+    note(f"  {hints.spell_command('train', out, reading=sheet.options(), **train, out=trained)}")
+    note(f"  {hints.spell_command('suggest', file, reading=reading, **again)}")
+
+
+def _texts(model: Any, corpus: Any) -> Any:
+    return corpus.drop(columns="label") if model is None else model_input(model, corpus)
+
+
+def _warn_of_absent_labels(model: Any, carried: Any, out: Path) -> None:
+    import numpy as np
+
+    if n_absent := len(np.setdiff1d(getattr(model, "training_digests_", carried), carried)):
+        note(
+            f"warning: The model was trained on {n_absent:,} labelled texts that {out} will lack. "
+            "They are not asked for again. To keep them, give their file with --labelled."
+        )
+
+
+def _next_model(model: Any, model_file: Path | None, encoder: str | None) -> dict[str, Any]:
+    """The options of train that go on with the model, or with the encoder, that is in use."""
+    if hasattr(model, "training_digests_") and can_train_again(model):
+        return {"like": model_file}
+    encoder = encoder or getattr(model, "encoder", None)
+    return {} if encoder is None else {"model": "encoder", "encoder": encoder}

@@ -1,0 +1,170 @@
+"""From no labels to a few: name the classes, label the rows that are asked for, and train."""
+
+import shlex
+from datetime import date
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+
+from sktext import EncoderClassifier
+from sktext.cli.class_lists import read_classes
+from tests.cli.test_tables import load, save
+from tests.support import make_corpus, make_noisy_corpus
+
+TEXTS, LABELS = make_corpus()
+TRUTH = dict(zip(TEXTS, LABELS.tolist(), strict=True))
+QUICK = "--no-score --set clf__max_epochs=1"
+
+
+def commands(printed):
+    """Those that a command offers as the next ones."""
+    lines = printed.err.splitlines()
+    return [shlex.split(line)[1:] for line in lines if line.startswith("  sktext ")]
+
+
+def fill_in(name, text="Notes", label="label", leave=0):
+    rows = load(name)
+    for row in rows[leave:]:
+        row[label] = row[label] or TRUTH[row[text]]
+    save(name, rows)
+    return rows
+
+
+def test_three_rounds_ask_for_no_row_twice_and_lose_no_label(sktext):
+    pool = [
+        {"id": f"{row:04}", "day": date(2024, 5, 1), "Notes": text, "Agent": "li lei"}
+        for row, text in enumerate([*TEXTS, *TEXTS[:5], ""])
+    ]
+    save("pool.xlsx", pool)
+    printed = sktext("suggest pool.xlsx --text-column Notes --rows 12 --out to-label.xlsx")
+    known = {}
+    for _ in range(3):
+        train, suggest = commands(printed)
+        rows = load(train[1])
+        asked, carried = rows[:12], rows[12:]
+        assert all(row | {"label": 0} == pool[int(row["id"])] | {"label": 0} for row in rows)
+        assert {row["Notes"]: row["label"] for row in carried} == known
+        assert len({row["Notes"] for row in asked if not row["label"]} - {"", *known}) == 12
+        known = {r["Notes"]: r["label"] for r in fill_in(train[1], leave=1) if r["label"]}
+        assert "nb-svm" in sktext("", *train, "--no-score", *["-mnb-svm"] * (not carried)).out
+        printed = sktext("", *suggest)
+        assert "warning" not in printed.err
+    assert len(known) == 33
+
+
+def test_a_label_is_never_written_over(sktext):
+    Path("pool.txt").write_text("\n".join(TEXTS), encoding="gb18030")
+    command = "suggest pool.txt --encoding gb18030 --rows 9 --out"
+    for _ in range(2):
+        sktext(f"{command} first.xlsx")
+    fill_in("first.xlsx", "text")
+    assert "--labelled first.xlsx" in sktext(f"{command} first.xlsx", status=1).err
+    sktext("train first.xlsx -m nb-svm -o m --no-score")
+    assert "trained on 9 labelled texts" in sktext(f"{command} second.xlsx -m m").err
+    assert len({row["text"] for row in load("first.xlsx") + load("second.xlsx")}) == 18
+    sktext(f"{command} third.csv --labelled first.xlsx")
+    sktext(f"{command} fourth.xlsx --labelled third.csv")
+    assert load("fourth.xlsx")[9:] == load("first.xlsx")
+
+
+def test_a_partly_labelled_file_keeps_its_labels_and_a_correction_stands(sktext):
+    table = pd.DataFrame({"text": TEXTS, "Team": [*LABELS[:6], *[""] * 54]})
+    table.to_csv("pool.csv", index=False)
+    save("fixed.xlsx", [{"content": TEXTS[0], "label": "art", "why": "checked"}])
+    printed = sktext(
+        "suggest pool.csv --label-column Team --rows 99 --labelled fixed.xlsx -o a.xlsx"
+    )
+    rows = load("a.xlsx")
+    assert "Only 54" in printed.err and not any(row["Team"] for row in rows[:54])
+    assert [row["Team"] for row in rows[54:]] == [*LABELS[1:6], "art"]
+    assert rows[-1] == {"text": TEXTS[0], "Team": "art", "why": "checked"}
+    assert "no label: 54. They are left out" in sktext("", *commands(printed)[0], "-mnb-svm").err
+    assert "--label-column" in sktext("suggest data.csv -o b.xlsx", status=1).err
+    sktext("suggest data.csv -o b.xlsx --label-column Mood --rows 2")
+    assert list(load("b.xlsx")[0]) == ["id", "text", "label", "Mood"]
+
+
+def test_blank_rows_and_a_file_serve_as_unlabelled_text(sktext, encoder_folder, monkeypatch):
+    given, fit = [], EncoderClassifier.fit
+
+    def spy(self, X, y, unlabelled=None):
+        given.append((len(X), sorted(unlabelled["text"])))
+        return fit(self, X, y, unlabelled=unlabelled)
+
+    monkeypatch.setattr(EncoderClassifier, "fit", spy)
+    pd.DataFrame({"text": TEXTS[:30], "label": [*LABELS[:12], *[""] * 18]}).to_csv("a.csv")
+    options = f"--encoder {encoder_folder} --unlabelled data.csv {QUICK}"
+    printed = sktext(f"train a.csv -o m -m encoder {options}")
+    assert given == [(12, sorted(TEXTS[12:]))] and "hint" not in printed.err
+    assert len(sktext("predict m data.csv").out.splitlines()) == 61
+
+
+def test_word_vectors_learn_from_unlabelled_text_which_is_not_saved(sktext):
+    Path("more.txt").write_text(
+        "\n".join(f"歌剧 opera {n} 号" for n in range(20)), encoding="utf-8"
+    )
+    pd.DataFrame({"text": TEXTS, "label": [f"{y}/{n % 2}" for n, y in enumerate(LABELS)]}).to_csv(
+        "a.csv"
+    )
+    options = f"--unlabelled more.txt --level-separator / --set w2v__epochs=1 {QUICK}"
+    sktext(f"train a.csv -o m -m bpnn {options}")
+    model = joblib.load("m")
+    for pipeline in (model.estimator_, model.upper_estimators_[1]):
+        assert "opera" in pipeline["w2v"].vocabulary_ and pipeline["w2v"].unlabelled is None
+    assert "Trained bpnn on 6" in sktext("train a.csv -o again --like m --no-score").out
+
+
+def test_auto_takes_an_encoder(sktext, encoder_folder):
+    assert "encoder logistic" in sktext(f"train data.csv -o m --encoder {encoder_folder}").out
+
+
+def test_classes_need_no_labels(sktext, encoder_folder):
+    Path("pool.txt").write_text("\n".join(TEXTS), encoding="utf-8")
+    options = f"--classes food,money,sport --encoder {encoder_folder}"
+    assert "No score" in sktext(f"train pool.txt -o m {options}").out
+    assert joblib.load("m").classes_.tolist() == ["food", "money", "sport"]
+    sktext("suggest pool.txt -m m --rows 5 -o a.xlsx")
+    assert len(load("a.xlsx")) == 5
+    printed = sktext("train data.csv -o again --like m")
+    accuracy = joblib.load("again").score(TEXTS, LABELS)
+    assert f"Labelled rows: accuracy {accuracy:.4f}" in printed.out
+    assert "trained on" not in sktext("evaluate again data.csv").err
+    for more in ("--extra-column id", "--unknown-label x", "--time-limit 9", "-m encoder"):
+        assert "error: " in sktext(f"train data.csv -o x {options} {more}", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "\ufeff退款：money back, please\r\n\r\nlate\r\n"),
+        ("a.csv", '退款,"money back, please"\nlate,\n'),
+        ("a.csv", 'Description,Class\n"money back, please",退款\n,late\n'),
+        ("a.json", '{"退款": "money back, please", "late": null}'),
+    ],
+)
+def test_a_file_of_classes(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content.encode())
+    classes = read_classes(str(tmp_path / name), "utf-8")
+    assert classes == {"退款": "money back, please", "late": "late"}
+
+
+def test_a_list_of_classes():
+    assert read_classes("退款，late delivery, 007", "utf-8") == ["退款", "late delivery", "007"]
+    for given in ("refund", "a,b,a"):
+        with pytest.raises(ValueError, match="two or more names, each once"):
+            read_classes(given, "utf-8")
+    with pytest.raises(FileNotFoundError):
+        read_classes("absent.txt", "utf-8")
+
+
+def test_with_few_labels_train_gives_a_command_for_an_encoder(sktext, encoder_folder):
+    texts, labels = make_noisy_corpus()
+    pd.DataFrame({"My notes": texts, "Team": labels}).to_csv("a b.csv", encoding="gb18030")
+    columns = ["--text-column", "My notes", "--label-column", "Team", "--encoding", "gb18030"]
+    printed = sktext("train -m nb-svm -o m.joblib", "a b.csv", *columns)
+    assert "only 60 labels for 3 classes" in printed.err and "points of accuracy" in printed.err
+    printed = sktext("", *commands(printed)[0], "--encoder", encoder_folder, *QUICK.split())
+    assert "Trained encoder on 3 classes" in printed.out and Path("m-encoder.joblib").exists()
+    assert "hint" not in sktext("train data.csv -m nb-svm -o m").err

@@ -1,0 +1,188 @@
+"""Real tables: other columns, wrong labels, two levels, and none of these."""
+
+import json
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from python_calamine import CalamineWorkbook
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from sktext.datasets.writing import write_table
+from tests.support import make_corpus
+
+TEXTS, LABELS = make_corpus()
+LEVELS = "--level-column Department --level-column Issue"
+
+
+def make_tickets(n_rows, seed):
+    """The text tells the department, and only the amount tells the issue."""
+    texts, topics = make_corpus(n_rows, seed)
+    amounts = np.random.default_rng(seed).uniform(1, 30, n_rows) + 500 * (np.arange(n_rows) % 2)
+    return [
+        {
+            "Ticket ID": f"00{seed}{row:03}" if row % 7 else f"{seed}{row:019}",
+            "Opened": date(2024, 1, 1) + timedelta(row),
+            "Seen": datetime(2024, 3, 1, 9, 30) + timedelta(hours=row),
+            "Amount": round(float(amounts[row]), 2),
+            "Channel": ["web", "=app", ""][row % 5 % 3],
+            "Message": texts[row],
+            "Department": str(topics[row]),
+            "Issue": ["small", "large"][row % 2],
+        }
+        for row in range(n_rows)
+    ]
+
+
+def save(name, records):
+    write_table(Path(name), list(records[0]), [list(record.values()) for record in records])
+
+
+def load(name):
+    header, *rows = CalamineWorkbook.from_path(name).get_sheet_by_index(0).to_python()
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def own_cells(records, like):
+    return [{name: (type(record[name]), record[name]) for name in like[0]} for record in records]
+
+
+def test_a_workbook_goes_through_audit_train_predict_and_evaluate(sktext):
+    tickets, new = make_tickets(120, seed=1), make_tickets(48, seed=2)
+    tickets[30]["Department"] = "sport"
+    save("tickets.xlsx", tickets)
+    save("new.xlsx", new)
+
+    sktext(f"audit tickets.xlsx {LEVELS} --out suspects.xlsx")
+    suspects = load("suspects.xlsx")
+    meant = [tickets[int(suspect["row"]) - 2] for suspect in suspects]
+    assert own_cells(suspects, tickets) == own_cells(meant, tickets)
+    assert meant[0] is tickets[30] and suspects[0]["suggested"].startswith("food/")
+
+    extras = "--extra-column amount --extra-column Channel --extra-column Opened"
+    printed = sktext(f"train tickets.xlsx -m tfidf-svm -o m {LEVELS} {extras}")
+    assert "Trained tfidf-svm on 6 classes" in printed.out and "level 2: accuracy" in printed.out
+
+    sktext("predict m new.xlsx --out answers.xlsx")
+    answers = load("answers.xlsx")
+    assert own_cells(answers, new) == own_cells(new, new)
+    right = np.mean([a["prediction"] == f"{a['Department']}/{a['Issue']}" for a in answers])
+
+    scores = json.loads(sktext("evaluate m new.xlsx --json --report r --language zh").out)
+    assert scores["accuracy"] == pytest.approx(right) and right > 0.8
+    assert [level["classes"] for level in scores["levels"]] == [3, 6]
+    page = Path("r").read_text(encoding="utf-8")
+    assert "各层级的表现" in page and "Ticket ID 002" in page and "new.xlsx" in page
+
+    assert "Trained tfidf-svm" in sktext("train new.xlsx -o again --like m --no-score").out
+    assert list(joblib.load("again").estimator_.columns_) == ["amount", "Channel", "Opened"]
+    assert "'amount'" in sktext("predict m data.csv", status=1).err
+    assert "taken as empty" in sktext("predict m 足球比赛").err
+
+
+def test_an_unsure_answer_falls_back_a_level(sktext):
+    save("a.csv", make_tickets(120, seed=1))
+    sktext(f"train a.csv -m tfidf-svm -o m {LEVELS} --no-score")
+    sktext("predict m --min-confidence 0.8 -o out.json", "足球 比赛 冠军", "")
+    sure, empty = json.loads(Path("out.json").read_text(encoding="utf-8"))
+    assert (sure["prediction"], sure["level"], empty["level"]) == ("sport", 1, None)
+    assert "\tsport/" in sktext("predict m 足球比赛").out
+
+
+def test_a_level_that_holds_the_separator(sktext):
+    save("a.csv", [row | {"Issue": f"{row['Issue']}/odd"} for row in make_tickets(30, seed=1)])
+    command = f"train a.csv -m nb-svm -o m {LEVELS} --no-score"
+    assert "--level-separator '>'" in sktext(command, status=1).err
+    sktext(f"{command} --level-separator >")
+    assert joblib.load("m").classes_[0] == "food>large/odd"
+    assert "level 1: accuracy 1.0000" in sktext("evaluate m a.csv").out
+
+
+def test_audit_points_to_the_copy_with_another_label(sktext):
+    table = pd.DataFrame({"text": [*TEXTS, TEXTS[0], "?"], "label": [*LABELS, "sport", ""]})
+    table.assign(score=1).to_csv("a.csv", index=False)
+    printed = sktext("audit a.csv")
+    header, first, *_ = (line.split("\t") for line in printed.out.splitlines())
+    assert header[3:] == ["new_suggested", "new_score", "new_line", "new_conflicts_with"]
+    assert (first[3], first[5:]) == ("food", ["62", "2"]) and "no label: 1." in printed.err
+
+
+def test_unknown_label(sktext):
+    options = "--unknown-label other --known-recall 0.9 --extra-column id --no-score"
+    sktext(f"train data.csv -m nb-svm -o m {options} --set clf__C=0.4")
+    pd.DataFrame({"id": [1, 2], "text": [TEXTS[2], "量子 quantum"]}).to_csv("new.csv")
+    sktext("predict m new.csv -o out.csv")
+    assert pd.read_csv("out.csv")["prediction"].tolist() == ["sport", "other"]
+    sktext("train data.csv -o again --like m --unknown-label none --set clf__C=2 --no-score")
+    again = joblib.load("again")
+    assert again.known_recall == 0.9 and "none" in again.classes_
+    assert again.estimator_.estimator_["clf"].C == 2
+    assert "recipe: nb-svm" in sktext("info again").out
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, CalibratedClassifierCV])
+def test_a_column_transformer_gets_every_column_that_it_was_fitted_on(wrap, sktext):
+    table = pd.DataFrame({"Notes": TEXTS, "Reply": TEXTS[::-1], "label": LABELS, "id": range(60)})
+    table = table.assign(
+        stars=[1, 2, np.nan, 4] * 15, shop=[7, 8, 9] * 20, code=["007", "8"] * 30, vip=LABELS > "g"
+    )
+    columns = ColumnTransformer(
+        [
+            ("notes", TfidfVectorizer(), "Notes"),
+            ("reply", TfidfVectorizer(), "Reply"),
+            ("numbers", SimpleImputer(), ["stars"]),
+            ("kinds", OneHotEncoder(), ["shop", "vip"]),
+            ("codes", OneHotEncoder(), ["code"]),
+        ]
+    )
+    if wrap is CalibratedClassifierCV:
+        table["code"] = "x" + table["code"]
+    model = wrap(make_pipeline(columns, LogisticRegression())).fit(table, LABELS)
+    joblib.dump(model, "m")
+    table.drop(columns=["id", "label"]).iloc[:, ::-1].to_csv("new.csv", index=False)
+    sktext("predict m new.csv -o out.csv")
+    expected = model.predict_proba(table).max(axis=1)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["probability"], expected, atol=1e-4)
+    table.to_parquet("a.parquet")
+    assert json.loads(sktext("evaluate m a.parquet --json").out)["accuracy"] == 1
+    sktext("train a.parquet --like m -o again --no-score")
+    np.testing.assert_allclose(joblib.load("again").predict_proba(table).max(axis=1), expected)
+    table.drop(columns="shop").to_csv("short.csv")
+    assert "['shop']" in sktext("predict m short.csv", status=1).err
+
+
+def test_options_that_cannot_work_together_are_refused_before_any_fit(sktext, monkeypatch):
+    monkeypatch.setattr("sktext.cli.fitting.Fitter.fit", lambda *_: pytest.fail("it trained"))
+    pd.DataFrame({"text": TEXTS, "label": "a|b", "up": "", "down": "x"}).to_csv("odd.csv")
+    for options, message in {
+        "data.csv --like model -m nb-svm": "Give one of them",
+        "data.csv --like model --classes a,b": "Give one of them",
+        "data.csv --like model --set clf__D=1": "no parameter 'clf__D'",
+        "data.csv --like model --time-limit 9": "for the model auto",
+        "data.csv --like .": "is a folder",
+        "data.csv -m nb-svm --encoder auto": "no use for --encoder",
+        "data.csv -m nb-svm --unlabelled data.csv": "cannot learn from --unlabelled",
+        "data.csv --extra-column price": "no column 'price'",
+        "data.csv --known-recall 0.9": "goes with --unknown-label",
+        "data.csv --unknown-label x --known-recall 95": "between 0 and 1",
+        "data.csv --unknown-label Food": "as 'food'",
+        "odd.csv --unknown-label x --label-separator |": "one label a row",
+        "odd.csv --level-separator / --label-separator |": "one label a row",
+        "odd.csv --level-column up --label-column label": "make up the label",
+        "odd.csv --level-column up --level-column down": "has no up, but a level below",
+        "odd.csv --label-column up": "No row of odd.csv has a label",
+        "odd.csv --label-column down --extra-column label": "Rename it",
+    }.items():
+        assert message in sktext(f"train -o m {options}", status=1).err, options
+    assert "Add --report" in sktext("evaluate model data.csv --language zh", status=1).err
+    assert "en or zh" in sktext("compare data.csv --report r --language fr", status=1).err
+    assert "--model" in sktext("audit data.csv --set clf__C=1", status=1).err
