@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from tokenizers import Tokenizer
 
-from sktext.export.graph import INPUT, Exported, Graph
+from sktext.export.graph import FLOAT, INPUT, Exported, Graph
 from sktext.features.characters import SPACE, hash_multipliers
 
 
@@ -28,4 +29,18 @@ def add_fast(graph: Graph, model: Any) -> Exported:
     idf = graph.Gather(model.idf_, rows)  # (texts, 1, n-grams)
     vectors = graph.look_up(model.vectors_, graph.Squeeze(rows, [1]))
     sums = graph.Div(graph.MatMul(idf, vectors), graph.Max(graph.ReduceL2(idf, [2]), 1.0))
-    return Exported(tokenizer, graph.Gemm(graph.Squeeze(sums, [1]), model.head_, model.intercept_))
+    scores = graph.Gemm(graph.Squeeze(sums, [1]), model.head_, model.intercept_)
+    return Exported(tokenizer, scores, lambda: _add_familiarity(graph, windows, rows, longest))
+
+
+def _add_familiarity(graph: Graph, windows: str, rows: str, longest: int) -> str:
+    def total(values: str) -> str:
+        return graph.ReduceSum(graph.Cast(graph.Flatten(values), to=FLOAT), [1])
+
+    # A window holds an n-gram until two spaces meet in it. One space alone is no n-gram.
+    spaces = graph.Cast(graph.Equal(windows, SPACE), to=FLOAT)
+    before = graph.Gather(spaces, [0, *range(longest - 1)], axis=1)
+    later = np.tri(longest)
+    later[1:, 0] = 0
+    n_ngrams = total(graph.Less(graph.MatMul(later, graph.Mul(spaces, before)), 0.5))
+    return graph.Div(total(graph.Greater(rows, 0)), graph.Max(n_ngrams, 1.0))

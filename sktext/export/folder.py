@@ -1,5 +1,6 @@
 """Exporting a model: writing its folder, checking it, and putting it in place."""
 
+import json
 import os
 import reprlib
 import secrets
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,7 +83,7 @@ def export_model(
     if not hasattr(model, "fit"):
         raise ValueError(f"model must be a fitted classifier; got {reprlib.repr(model)}.")
     texts, classes = [] if check_on is None else check_texts(check_on), classes_of(model).tolist()
-    kind, classifier = _find_classifier(model)
+    parts = _find_parts(model)
     if not are_classes(classes):
         raise ValueError(
             f"An export's classes are strings, numbers or booleans, but these are "
@@ -90,19 +91,25 @@ def export_model(
         )
     config = {
         "sktext": sktext.__version__,
-        "model": kind,
+        "model": parts.kind,
         "int8": bool(int8),
         "classes": classes,
-        "labels": classifier.label_form_,
+        "labels": parts.classifier.label_form_,
         "title_separator": "\n",
         "label_threshold": 0.5,
         "min_confidence": None if min_confidence is None else float(min_confidence),
+        "unknown_label": None,
+        "novelty_threshold": None,
         "data_layout": getattr(model, "data_layout_", {}),
     }
+    if parts.open_set is not None:
+        threshold = parts.open_set.threshold_
+        config["unknown_label"] = classes[parts.open_set.unknown_index_]
+        config["novelty_threshold"] = threshold if np.isfinite(threshold) else None
     for package in ("onnx", "onnxruntime"):
         require_extra(package, "export", "Exporting a model")
     with _drafting(folder) as draft:
-        made_up = make_up_texts(_write_files(draft, classifier, config), classes)
+        made_up = make_up_texts(_write_files(draft, parts, config), classes)
         config["check"] = compare_answers(model, ExportedModel(draft), made_up, texts)
         write_config(draft, config)
     return folder
@@ -121,32 +128,59 @@ class NotExportableError(ValueError):
         )
 
 
-def _find_classifier(model: Any) -> tuple[str, Any]:
+class _Parts(NamedTuple):
+    kind: str
+    classifier: Any
+    open_set: Any = None
+
+
+def _find_parts(model: Any) -> _Parts:
     """Look through whatever leaves the answers as they are."""
     *earlier, last = all_steps(model)
-    if earlier and isinstance(last, sktext.FastClassifier):
-        raise NotExportableError("a pipeline with steps before its classifier")
-    if isinstance(last, sktext.DistilledClassifier) and not earlier:
-        return _find_classifier(last.student_)
     if isinstance(last, sktext.FastClassifier):
-        return "fast", last
-    raise NotExportableError(display_name(model))
+        parts = _Parts("fast", last)
+    elif isinstance(last, sktext.DistilledClassifier):
+        parts = _find_parts(last.student_)
+    elif isinstance(last, sktext.OpenSetClassifier):
+        parts = _find_parts(last.estimator_)._replace(open_set=last)
+    elif hasattr(last, "windows_") and isinstance(last, sktext.EncoderClassifier):
+        parts = _Parts("encoder", last)
+    else:
+        raise NotExportableError(display_name(model))
+    if earlier:
+        raise NotExportableError("a pipeline with steps before its classifier")
+    return parts
 
 
-def _write_files(folder: Path, classifier: Any, config: dict[str, Any]) -> Any:
-    from sktext.export.fast import add_fast
+def _write_files(folder: Path, parts: _Parts, config: dict[str, Any]) -> Any:
+    """Return the tokenizer. Only an encoder's export imports torch."""
     from sktext.export.graph import Graph
+    from sktext.export.open_set import add_open_set
+
+    if parts.kind == "fast":
+        from sktext.export.fast import add_fast as add_classifier
+    else:
+        from sktext.export.encoder import add_encoder as add_classifier
 
     graph = Graph(config["int8"])
-    parts = add_fast(graph, classifier)
-    probabilities = (graph.Softmax if config["labels"] == "single" else graph.Sigmoid)(parts.scores)
-    outputs = {"probabilities": (probabilities, [len(config["classes"])])}
-    (folder / GRAPH).write_bytes(graph.finish(outputs).SerializeToString())
+    inner = add_classifier(graph, parts.classifier)
+    scores, novelty = inner.scores, dict[str, Any]()
+    if parts.open_set is not None:
+        scores, name = add_open_set(
+            graph, parts.open_set, inner, parts.classifier.classes_.tolist()
+        )
+        novelty = {"novelty": (name, [])}
+    probabilities = (graph.Softmax if config["labels"] == "single" else graph.Sigmoid)(scores)
+    written = graph.finish({"probabilities": (probabilities, [len(config["classes"])]), **novelty})
+    written.metadata_props.add(
+        key="novelty_threshold", value=json.dumps(config["novelty_threshold"])
+    )
+    (folder / GRAPH).write_bytes(written.SerializeToString())
     # On one line, so that a checkout that changes line ends leaves its digest valid.
-    (folder / TOKENIZER).write_bytes(parts.tokenizer.to_str().encode())
+    (folder / TOKENIZER).write_bytes(inner.tokenizer.to_str().encode())
     (folder / README).write_bytes(compose_readme(config).encode())
     write_config(folder, config)
-    return parts.tokenizer
+    return inner.tokenizer
 
 
 @contextmanager

@@ -50,6 +50,30 @@ class Graph:
         numbers, scales = quantize(table, axis=1)
         return self.Mul(self.Cast(self.Gather(numbers, rows), to=FLOAT), self.Gather(scales, rows))
 
+    def include(self, model: onnx.ModelProto, **inputs: str) -> str:
+        """Add another graph, on these inputs, and return its output."""
+        self.nodes += [helper.make_node("Identity", [v], [name]) for name, v in inputs.items()]
+        matrices = {}
+        for constant in model.graph.initializer:
+            if self.int8 and constant.data_type == FLOAT and len(constant.dims) == 2:
+                matrices[constant.name] = numpy_helper.to_array(constant)
+            else:
+                self.constants.append(constant)
+        for node in model.graph.node:
+            is_table = node.op_type == "Gather" and node.input[0] in matrices
+            if is_table and not any(attribute.i for attribute in node.attribute):
+                rows = self.look_up(matrices[node.input[0]], node.input[1])
+                self.nodes.append(helper.make_node("Identity", [rows], node.output))
+                continue
+            for place, name in enumerate(node.input):
+                if name in matrices:
+                    # onnxruntime multiplies these out as it loads. Rounding the activations too
+                    # would make an answer depend on its batch, and on the processor.
+                    numbers, scales = quantize(matrices[name], axis=0)
+                    node.input[place] = self.Mul(self.Cast(numbers, to=FLOAT), scales)
+            self.nodes.append(node)
+        return model.graph.output[0].name
+
     def finish(self, outputs: dict[str, tuple[str, list[int]]]) -> onnx.ModelProto:
         """`outputs` gives each name its value, and the shape of one text's part of it."""
         for name, (value, _) in outputs.items():
@@ -73,6 +97,8 @@ class Exported(NamedTuple):
 
     tokenizer: Any
     scores: str
+    # Adds the classifier's `familiarity`, as a column, or else its `embed`.
+    describe: Callable[[], str]
 
 
 def quantize(weights: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:

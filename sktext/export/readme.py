@@ -8,7 +8,7 @@ _PAGE = """\
 `model.onnx` takes the `input_ids` that `tokenizer.json` makes, and gives the `probabilities` of the
 `classes` in `config.json`. {choice}
 A title goes before its text, with `title_separator` between.
-
+{open_set}
 ## Python
 
 Run `pip install onnxruntime tokenizers numpy`, and then, in this folder:
@@ -59,8 +59,13 @@ _SEVERAL_LABELS = {
     "python": '[c for c, p in zip(config["classes"], row) if p > config["label_threshold"]]',
     "node": "config.classes.filter((_, column) => row[column] > config.label_threshold)",
 }
+_OPEN_SET = """\
+The likeliest class is `unknown_label` just where the second output, `novelty`, is above
+`novelty_threshold`, which is built into the graph.
+"""
 
 
 def compose_readme(config: dict[str, Any]) -> str:
     """No class's name is in it, as a page would read that as markup."""
-    return _PAGE.format_map(_ONE_LABEL if config["labels"] == "single" else _SEVERAL_LABELS)
+    labels = _ONE_LABEL if config["labels"] == "single" else _SEVERAL_LABELS
+    return _PAGE.format(**labels, open_set="" if config["unknown_label"] is None else _OPEN_SET)

@@ -15,9 +15,9 @@ def _is_share(value: Any) -> bool:
 
 
 def are_classes(value: Any) -> bool:
-    """Whether these are labels that JSON keeps: all different, and of one plain type."""
-    kinds = set(map(type, value)) if isinstance(value, list) else set()
-    return kinds in ({str}, {int}, {bool}, {float}) and len(set(value)) == len(value)
+    """Whether these are different labels, of types that JSON keeps."""
+    is_plain = isinstance(value, list) and set(map(type, value)) <= {str, int, bool, float}
+    return is_plain and len(set(value)) == len(value)
 
 
 def _is_layout(value: Any) -> bool:
@@ -32,7 +32,7 @@ def _is_layout(value: Any) -> bool:
 
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "model": (lambda value: value in ("fast", "encoder"), '"fast" or "encoder"'),
-    "classes": (are_classes, "a list of different labels of one type"),
+    "classes": (are_classes, "a list of different labels"),
     "labels": (lambda value: value in ("single", "lists", "matrix"), "single, lists or matrix"),
     "title_separator": (lambda value: isinstance(value, str), "a string"),
     "label_threshold": (_is_share, "a number from 0 to 1"),

@@ -1,5 +1,6 @@
 """An exported model, from raw texts to labels."""
 
+import json
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Set
 from os import PathLike
@@ -78,8 +79,16 @@ class ExportedModel:
         self._shapes = {output.name: output.shape[1:] for output in self._session.get_outputs()}
         if self._shapes.get("probabilities") != [len(config["classes"])]:
             raise damaged(folder, f"{CONFIG} does not list as many classes as {GRAPH} has")
+        built_in = self._session.get_modelmeta().custom_metadata_map.get("novelty_threshold")
+        if json.dumps(config.get("novelty_threshold")) != built_in:
+            raise ValueError(
+                f'"novelty_threshold" is built into {folder / GRAPH}, so {CONFIG} cannot change '
+                f"it. Set it back to {built_in}, or fit with another known_recall and export again."
+            )
         self._arguments = folder.absolute(), n_threads
-        self.classes_ = np.array(config["classes"])
+        # An unknown label of "other" must not turn integer classes into strings.
+        is_mixed = len(set(map(type, config["classes"]))) > 1
+        self.classes_ = np.array(config["classes"], object if is_mixed else None)
         self.label_form_, self.data_layout_ = config["labels"], config["data_layout"]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -95,6 +104,12 @@ class ExportedModel:
         if self.label_form_ == "matrix":
             return chosen.astype(int)
         return np.fromiter((self.classes_[row].tolist() for row in chosen), object, len(chosen))
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """Return how strange each text is, as the exported `OpenSetClassifier` did."""
+        if "novelty" not in self._shapes:
+            raise ValueError("Only the export of an OpenSetClassifier has a novelty score.")
+        return self._run("novelty", X).astype(float)
 
     def _run(self, output: str, X: Any) -> np.ndarray:
         texts = _read_texts(X, self.config["title_separator"])

@@ -17,7 +17,7 @@ from sktext.features.hashing import NgramHasher
 
 Reference = dict[str, Any]
 
-_FLOOR = 1e-6
+FLOOR = 1e-6
 
 
 def describe(model: Any, X: Any) -> tuple[str, Any]:
@@ -56,7 +56,7 @@ def measure_signals(
 ) -> np.ndarray:
     """For each row: the model's doubt, the distance, and the likeness to any unknown examples."""
     known = np.where(np.arange(probabilities.shape[1]) == unknown, -1, probabilities)
-    odds = logit(np.clip([known.max(axis=1), probabilities[:, unknown]], _FLOOR, 1 - _FLOOR))
+    odds = logit(np.clip([known.max(axis=1), probabilities[:, unknown]], FLOOR, 1 - FLOOR))
     return np.column_stack([-odds[0], _distance(reference, view, known.argmax(axis=1)), odds[1]])
 
 
@@ -84,7 +84,7 @@ def _rarity(counts: Any, words: Any, classes: np.ndarray) -> np.ndarray:
 
     def mean_rarity(seen: np.ndarray, weights: np.ndarray) -> np.ndarray:
         usual = np.bincount(rows, weights * seen / (1 + seen), len(classes))
-        return 1 - usual / np.maximum(np.bincount(rows, weights, len(classes)), _FLOOR)
+        return 1 - usual / np.maximum(np.bincount(rows, weights, len(classes)), FLOOR)
 
     telling = 1 / np.log(np.e + anywhere)
     return (mean_rarity(anywhere, np.ones(len(rows))) + mean_rarity(in_class, telling)) / 2

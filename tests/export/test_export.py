@@ -16,7 +16,10 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from sktext import (
     DistilledClassifier,
+    EncoderClassifier,
     FastClassifier,
+    HierarchicalClassifier,
+    OpenSetClassifier,
     TextCleaner,
     export_model,
     load_exported,
@@ -128,9 +131,51 @@ def test_wrappers_are_looked_through(fast, tmp_path):
         assert_same_answers(load_exported(export_model(model, tmp_path)), model)
 
 
+@pytest.mark.parametrize("max_length", [100, None])
+def test_an_encoder_reads_texts_of_several_windows_alike(encoder_folder, tmp_path, max_length):
+    model = EncoderClassifier(
+        encoder=encoder_folder, max_length=max_length, max_epochs=1, random_state=0
+    )
+    model.fit(TEXTS, LABELS if max_length else SEVERAL)
+    size = model.reader_.size
+    texts = [*HARD, *("好" * n + "球" for n in (size - 2, size - 1, size, 2 * size - 1))]
+    assert_same_answers(load_exported(export_model(model, tmp_path)), model, texts)
+    predict_proba, expected = run_readme(tmp_path)["predict_proba"], model.predict_proba(texts)
+    np.testing.assert_allclose(predict_proba(texts), expected, atol=1e-5)
+    np.testing.assert_allclose([predict_proba([text])[0] for text in texts], expected, atol=1e-5)
+
+    whole = contents(tmp_path)["model.onnx"]
+    small = load_exported(export_model(model, tmp_path, int8=True))
+    assert len(contents(tmp_path)["model.onnx"]) < len(whole) - 5_000
+    np.testing.assert_allclose(small.predict_proba(texts), expected, atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["fast", "unigrams", "examples", "integers", "student", "encoder"])
+def test_an_open_set_keeps_its_threshold(kind, encoder_folder, tmp_path):
+    inner = {
+        "unigrams": FastClassifier(max_ngram=1, random_state=0),
+        "student": DistilledClassifier(FastClassifier(), n_variations=0, random_state=0),
+        "encoder": EncoderClassifier(encoder=encoder_folder, max_epochs=1, random_state=0),
+    }.get(kind, make_recipe("fast"))
+    labels = FORMS["integers"] if kind == "integers" else LABELS
+    unknown = "money" if kind == "examples" else "none"
+    model = OpenSetClassifier(inner, unknown, 0.8, cv=2, random_state=0).fit(TEXTS, labels)
+    exported, texts = load_exported(export_model(model, tmp_path)), HARD + make_corpus(30, 1)[0]
+    np.testing.assert_allclose(exported.novelty(texts), model.novelty(texts), atol=1e-3)
+    np.testing.assert_allclose(exported.predict_proba(texts), model.predict_proba(texts), atol=1e-4)
+    assert (answers := exported.predict(texts).tolist()) == model.predict(texts).tolist()
+    assert 0 < answers.count(unknown) < len(texts)
+    saved = exported.config["unknown_label"], exported.config["novelty_threshold"]
+    assert saved == (unknown, model.threshold_)
+
+
 def test_other_models_are_refused_with_a_remedy_that_works(tmp_path):
     cleaned = make_pipeline(TextCleaner(), FastClassifier())
-    for model, name in [(make_recipe("nb-svm"), "nb-svm"), (cleaned, "steps before")]:
+    for model, name in [
+        (OpenSetClassifier(make_recipe("nb-svm"), cv=2), "NBSVM"),
+        (HierarchicalClassifier(FastClassifier()), "HierarchicalClassifier"),
+        (cleaned, "steps before"),
+    ]:
         with pytest.raises(ValueError, match=f"{name}.*sktext distill MODEL TEXTS"):
             export_model(model.fit(TEXTS, LABELS), tmp_path / "model")
     with pytest.raises(NotFittedError):
@@ -195,6 +240,7 @@ def test_a_damaged_file_is_named(folder, name):
         ({"classes": ["a", "b"]}, "as many classes"),
         ({"classes": ["a", "a", "b"]}, '"classes"'),
         ({"classes": [[], [], []]}, '"classes"'),
+        ({"novelty_threshold": 3.0}, "Set it back to null"),
         ({"labels": ["single"]}, '"labels"'),
         ({"min_confidence": 80}, '"min_confidence"'),
         ({"data_layout": {"columns": {"text": 3}}}, '"data_layout"'),

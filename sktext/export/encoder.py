@@ -1,0 +1,112 @@
+"""`EncoderClassifier` as a graph. torch traces the encoder; the rest is written here."""
+
+import copy
+import io
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from tokenizers import Tokenizer
+
+from sktext.export.graph import FLOAT, INPUT, INT64, OPSET, Exported, Graph
+from sktext.features.token_windows import TokenWindows
+from sktext.nn.fast.dispatch import use_fast_variants
+
+# Protocol buffers hold 2 GiB, and the encoder is traced in float32 even for int8.
+_MOST_WEIGHTS = 520_000_000
+
+
+def add_encoder(graph: Graph, model: Any) -> Exported:
+    """The graph cuts windows and adds their markers, so that its callers only tokenize."""
+    reader = model.reader_
+    if (size := sum(p.numel() for p in model.module_.parameters())) > _MOST_WEIGHTS:
+        raise ValueError(
+            f"This encoder has {size / 1e6:,.0f} million weights, more than one ONNX file holds. "
+            "Teach a fast model with `sktext distill`, and export that."
+        )
+    module = copy.deepcopy(model.module_).cpu().eval()
+    use_fast_variants(module, False)
+    tokenizer = Tokenizer.from_str(
+        json.dumps(json.loads(reader.tokenizer_json) | {"post_processor": None})
+    )
+    if reader.max_length is not None:
+        tokenizer.enable_truncation(reader.max_length)
+    # No text has this id, as one that holds "[PAD]" has the encoder's own.
+    padding = max(tokenizer.get_vocab().values()) + 1
+    tokenizer.enable_padding(pad_id=padding)
+
+    ids, mask, is_own = _cut_windows(graph, reader, padding)
+    vectors = graph.include(_trace(module, reader), ids=ids, mask=mask)
+    weights = graph.Mul(is_own, graph.ReduceSum(graph.Cast(mask, to=FLOAT), [1], keepdims=0))
+    mean = graph.Div(graph.MatMul(weights, vectors), graph.ReduceSum(weights, [1]))
+    centred = graph.Sub(mean, module.centre.numpy())
+    unit = graph.Div(centred, graph.Max(graph.ReduceL2(centred, [1]), 1e-12))
+    weight, bias = (module.head.scale * p.detach().numpy() for p in module.head.parameters())
+    return Exported(tokenizer, graph.Gemm(unit, weight.T, bias), lambda: unit)
+
+
+def _cut_windows(graph: Graph, reader: TokenWindows, padding: int) -> tuple[str, str, str]:
+    """Return the windows' ids and mask, and a 0/1 matrix of which text each belongs to."""
+    g, n_before, n_after = graph, len(reader.prefix), len(reader.suffix)
+    n_texts, n_tokens = g.Shape(INPUT, end=1), g.Shape(INPUT, start=1)
+    width = g.Clip(n_tokens, 1, reader.size)
+    n_each = g.Max(g.Div(g.Add(n_tokens, reader.size - 1), reader.size), 1)
+    shortfall = g.Sub(g.Mul(n_each, width), n_tokens)
+    padded = g.Pad(INPUT, g.Concat([0, 0, 0], shortfall, axis=0), padding)
+    windows = g.Reshape(padded, g.Concat([-1], width, axis=0))
+    lengths = g.ReduceSum(g.Cast(g.Less(windows, padding), to=INT64), [1], keepdims=0)
+
+    def count_to(size: str) -> str:
+        return g.Range(0, g.Squeeze(size), 1)
+
+    # Windows of padding alone are dropped, but for an empty text's one.
+    numbers = count_to(g.Mul(n_texts, n_each))
+    is_kept = g.Or(g.Greater(lengths, 0), g.Equal(g.Mod(numbers, n_each), 0))
+    windows, lengths, numbers = (
+        g.Compress(x, is_kept, axis=0) for x in (windows, lengths, numbers)
+    )
+    is_own = g.Equal(g.Unsqueeze(count_to(n_texts), [1]), g.Div(numbers, n_each))
+
+    places = g.Sub(count_to(g.Add(width, n_before + n_after)), n_before)
+    past_end = g.Sub(places, g.Unsqueeze(lengths, [1]))
+    ends = g.Gather([*reader.suffix, reader.padding_id], g.Clip(past_end, 0, n_after))
+    ids = g.Where(g.Less(past_end, 0), g.Pad(windows, [0, n_before, 0, n_after]), ends)
+    starts = g.Gather([*reader.prefix, 0], g.Min(g.Add(places, n_before), n_before))
+    return g.Add(ids, starts), g.Less(past_end, n_after), g.Cast(is_own, to=FLOAT)
+
+
+class _WindowEncoder(torch.nn.Module):
+    def __init__(self, module: Any) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return self.module.encode(ids, mask)
+
+
+def _trace(module: Any, reader: TokenWindows) -> onnx.ModelProto:
+    # With padding, so that no shortcut for a full mask is recorded.
+    mask = torch.from_numpy(np.tri(3, 5, 2, dtype=bool))
+    ids, file = torch.full(mask.shape, reader.padding_id), io.BytesIO()
+    try:
+        # Its warnings are of branches that a trace may miss, and the export's check finds those.
+        with warnings.catch_warnings(), torch.no_grad():
+            warnings.simplefilter("ignore")
+            torch.onnx.export(
+                _WindowEncoder(module).eval(),
+                (ids, mask),
+                file,  # type: ignore[arg-type]
+                input_names=["ids", "mask"],
+                dynamic_axes={key: {0: "windows", 1: "places"} for key in ["ids", "mask"]},
+                opset_version=OPSET,
+                dynamo=False,
+            )
+    except (RuntimeError, TypeError, IndexError) as error:
+        raise ValueError(
+            f"torch cannot write this encoder as ONNX ({str(error).partition(chr(10))[0]}). Teach "
+            "a fast model with `sktext distill`, and export that."
+        ) from error
+    return onnx.load_from_string(file.getvalue())
