@@ -16,7 +16,7 @@ from sktext.base.params import check_counts, check_flags, check_numbers, draw_se
 from sktext.base.soft_targets import check_soft_targets, classes_named_by
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
-from sktext.features.characters import LONGEST_NGRAM, build_tokenizer, count_ngrams, select_ngrams
+from sktext.features.characters import build_tokenizer, count_ngrams, place_values, select_ngrams
 from sktext.validation.calibration import calibration_split, fit_scale, to_probabilities
 
 _BATCH_SIZE = 64
@@ -37,8 +37,8 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     Parameters
     ----------
     max_ngram : int or "auto", default="auto"
-        The longest n-grams, up to 8. "auto" goes by the characters' entropy, which gives 3 in
-        Chinese and 6 in English.
+        The longest n-grams. "auto" goes by the characters' entropy, which gives 3 in Chinese and
+        6 in English. An n-gram must fit in 63 bits: 9 of 127 different characters, or 4 of 50,000.
     vector_size : int, default=32
         The length of an n-gram's vector. With no more classes than this, it is a weight for each.
     max_weights : int, default=4_000_000
@@ -64,7 +64,8 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     tokenizer_json_ : str
         The text of a Hugging Face ``tokenizer.json``.
     max_ngram_ : int
-    hashes_ : ndarray of shape (n_ngrams,)
+    ngrams_ : ndarray of shape (n_ngrams,)
+        Each n-gram as a number, whose digits are its ids.
     idf_ : ndarray of shape (1 + n_ngrams,)
     vectors_ : ndarray of shape (1 + n_ngrams, min(vector_size, n_classes))
         In both, the first row is zero, and stands for every other n-gram.
@@ -187,8 +188,6 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
 
     def _check_params(self) -> None:
         check_counts(self, "max_ngram", "min_df", also=["auto"])
-        if self.max_ngram != "auto" and int(self.max_ngram) > LONGEST_NGRAM:
-            raise refuse(self, "max_ngram", f"at most {LONGEST_NGRAM}")
         check_counts(self, "vector_size", "max_weights", "max_length", "max_epochs")
         check_numbers(self, "lr", positive=True)
         check_numbers(self, "dropout", below=1)
@@ -201,10 +200,13 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     def _learn_ngrams(self, texts: list[str]) -> None:
         self._live_tokenizer, longest = build_tokenizer(texts, self.max_length)
         self.tokenizer_json_ = self._live_tokenizer.to_str()
-        self.max_ngram_ = longest if self.max_ngram == "auto" else int(self.max_ngram)
+        longest = longest if self.max_ngram == "auto" else int(self.max_ngram)
+        self.max_ngram_ = len(place_values(self._live_tokenizer, longest))
+        if self.max_ngram not in ("auto", self.max_ngram_):
+            raise refuse(self, "max_ngram", f"at most {self.max_ngram_} with so many characters")
         min_df = 1 + (len(texts) >= _FEW_TEXTS) if self.min_df == "auto" else int(self.min_df)
         limit = max(self.max_weights // self._width, 1)
-        self.hashes_, counts = select_ngrams(
+        self.ngrams_, counts = select_ngrams(
             self._live_tokenizer, texts, self.max_ngram_, min_df, limit
         )
         if not len(counts):
@@ -217,7 +219,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     def _count(self, texts: list[str]) -> Any:
         if not hasattr(self, "_live_tokenizer"):
             self._live_tokenizer = Tokenizer.from_str(self.tokenizer_json_)
-        return count_ngrams(self._live_tokenizer, texts, self.max_ngram_, self.hashes_)
+        return count_ngrams(self._live_tokenizer, texts, self.max_ngram_, self.ngrams_)
 
     def _weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         """Weigh by idf, and divide by the length that the row would have if no n-gram repeated."""

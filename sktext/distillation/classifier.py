@@ -21,7 +21,7 @@ from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import Wrapper
 from sktext.distillation.costs import measure_costs
-from sktext.distillation.teaching import soften, teach
+from sktext.distillation.teaching import soften, takes_soft_targets, teach
 from sktext.distillation.variations import vary_texts
 from sktext.reporting.answers import classes_of, is_multilabel, label_form
 from sktext.validation.duplicates import group_duplicates
@@ -44,8 +44,9 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
     student : classifier of texts, optional
         By default `FastClassifier`, the recipe `fast`. One whose `fit` takes no `soft_targets`
         gets weighted copies of each row, for its likely classes.
-    temperature : float, default=1.0
-        Divides the teacher's scores. Below 1 the student is surer than the teacher.
+    temperature : float, default=2.0
+        Divides the teacher's scores, so that the student learns its runners-up too, and then
+        multiplies the student's. It is for students that take `soft_targets`.
     label_weight : float, default=0.5
         The share of a labelled row's target that is its own label, from 0 to 1.
     n_variations : int or "auto", default="auto"
@@ -60,6 +61,8 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
     Attributes
     ----------
     student_ : fitted classifier
+        It gives the same labels alone, but its probabilities are softened by `temperature_`.
+    temperature_ : float
     agreement_ : float
         The share of the held-out texts that get the teacher's answer. NaN if there were none.
     n_held_out_ : int
@@ -84,7 +87,7 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
         teacher: Any,
         student: Any = None,
         *,
-        temperature: float = 1.0,
+        temperature: float = 2.0,
         label_weight: float = 0.5,
         n_variations: int | str = "auto",
         validation_fraction: float = 0.1,
@@ -139,9 +142,10 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
         student = self.student
         if student is None:
             student = FastClassifier(random_state=int(rng.integers(2**31)))
+        self.temperature_ = self.temperature if takes_soft_targets(student) else 1.0
 
         taught = self._ask(teacher, texts)
-        targets = soften(taught, self.temperature, codec.multilabel)
+        targets = soften(taught, self.temperature_, codec.multilabel)
         if codes is not None:
             truth = codes if codec.multilabel else codes[:, None] == range(len(codec.classes))
             targets[: len(X)] += self.label_weight * (truth - targets[: len(X)])
@@ -152,7 +156,7 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
         n_texts = len(texts)
         if n_variations := self._count_variations(len(rows), unlabelled is not None):
             sources, variations = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng)
-            answers = soften(self._ask(teacher, variations), self.temperature, codec.multilabel)
+            answers = soften(self._ask(teacher, variations), self.temperature_, codec.multilabel)
             texts, targets = _concatenate(texts, variations), np.vstack([targets, answers])
             rows = np.append(rows, np.arange(n_texts, len(texts)))
             weights = np.append(weights, weights[sources])
@@ -179,7 +183,7 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the student's probability of each class."""
         check_is_fitted(self)
-        return self._ask(self.student_, X)
+        return soften(self._ask(self.student_, X), 1 / self.temperature_, self._codec.multilabel)
 
     def _check_params(self) -> None:
         if self.teacher is None:

@@ -15,13 +15,17 @@ from sktext.reporting.answers import label_form
 _LEAST_COPIED = 0.15
 
 
+def takes_soft_targets(student: Any) -> bool:
+    return has_fit_parameter(all_steps(student)[-1], "soft_targets")
+
+
 def teach(
     student: Any, X: Any, targets: np.ndarray, weights: Any, codec: LabelCodec, **validation: Any
 ) -> Any:
     """Fit a clone. One that takes no soft targets gets weighted copies of its doubtful rows."""
     classifier, rows, params = all_steps(student)[-1], np.arange(len(targets)), {}
     codes = codec.choose(targets)
-    if has_fit_parameter(classifier, "soft_targets"):
+    if takes_soft_targets(student):
         params["soft_targets"] = pd.DataFrame(targets, columns=codec.classes)
     elif has_fit_parameter(classifier, "sample_weight"):
         rows, codes, shares = (_copy_for_labels if codec.multilabel else _copy_for_class)(targets)

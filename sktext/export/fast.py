@@ -6,31 +6,46 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from sktext.export.graph import FLOAT, INPUT, Exported, Graph
-from sktext.features.characters import SPACE, hash_multipliers
+from sktext.features.characters import SPACE, find_ngrams, place_values
 
 
 def add_fast(graph: Graph, model: Any) -> Exported:
-    """Every operator costs a microsecond or two of one text's time, so they are few."""
+    """Of the n-grams that start at a character, only the longest known one's row is read.
+
+    That row holds the sum over its prefixes, which are the others.
+    """
     tokenizer = Tokenizer.from_str(model.tokenizer_json_)
     tokenizer.enable_padding(pad_id=SPACE, pad_token=" ")
-    longest = model.max_ngram_
+    longest, values = model.max_ngram_, place_values(tokenizer, model.max_ngram_)
+    idf = model.idf_[:, None]
+    vectors, squares = (
+        _sum_prefixes(table, model.ngrams_, values) for table in (idf * model.vectors_, idf**2)
+    )
 
     spaced = graph.Pad(graph.Unsqueeze(INPUT, [1]), [0, 0, 1, 0, 0, longest], SPACE)
     shifted = [graph.Slice(spaced, [n], [n - longest], [2]) for n in range(longest)]
     windows = graph.Concat(*shifted, axis=1)  # (texts, longest, 1 + tokens)
-    hashes = graph.Reshape(graph.MatMul(hash_multipliers(longest), windows), [0, 1, -1])
     rows = graph.LabelEncoder(
-        hashes,
+        graph.CumSum(graph.Mul(windows, values[:, None]), 1),
         domain="ai.onnx.ml",
-        keys_int64s=model.hashes_.tolist(),
-        values_int64s=list(range(1, 1 + len(model.hashes_))),
+        keys_int64s=model.ngrams_.tolist(),
+        values_int64s=list(range(1, 1 + len(model.ngrams_))),
         default_int64=0,
     )
-    idf = graph.Gather(model.idf_, rows)  # (texts, 1, n-grams)
-    vectors = graph.look_up(model.vectors_, graph.Squeeze(rows, [1]))
-    sums = graph.Div(graph.MatMul(idf, vectors), graph.Max(graph.ReduceL2(idf, [2]), 1.0))
-    scores = graph.Gemm(graph.Squeeze(sums, [1]), model.head_, model.intercept_)
+    last = graph.ReduceMax(rows, [1], keepdims=0)
+    sums = graph.ReduceSum(graph.look_up(vectors, last), [1], keepdims=0)
+    # The least length is not 0, for a text with no known n-gram.
+    length = graph.ReduceL2(graph.Gather(np.sqrt(squares[:, 0] + 1e-20), last), [1])
+    scores = graph.Gemm(graph.Div(sums, length), model.head_, model.intercept_)
     return Exported(tokenizer, scores, lambda: _add_familiarity(graph, windows, rows, longest))
+
+
+def _sum_prefixes(table: np.ndarray, ngrams: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums = table.copy()
+    for value in values[1:]:
+        is_longer = ngrams >= value
+        sums[1:][is_longer] += table[find_ngrams(ngrams[is_longer] % value, ngrams)]
+    return sums
 
 
 def _add_familiarity(graph: Graph, windows: str, rows: str, longest: int) -> str:

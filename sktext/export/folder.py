@@ -131,6 +131,7 @@ class NotExportableError(ValueError):
 class _Parts(NamedTuple):
     kind: str
     classifier: Any
+    scale: float = 1.0  # of its scores
     open_set: Any = None
 
 
@@ -141,6 +142,7 @@ def _find_parts(model: Any) -> _Parts:
         parts = _Parts("fast", last)
     elif isinstance(last, sktext.DistilledClassifier):
         parts = _find_parts(last.student_)
+        parts = parts._replace(scale=parts.scale * last.temperature_)
     elif isinstance(last, sktext.OpenSetClassifier):
         parts = _find_parts(last.estimator_)._replace(open_set=last)
     elif hasattr(last, "windows_") and isinstance(last, sktext.EncoderClassifier):
@@ -164,6 +166,8 @@ def _write_files(folder: Path, parts: _Parts, config: dict[str, Any]) -> Any:
 
     graph = Graph(config["int8"])
     inner = add_classifier(graph, parts.classifier)
+    if parts.scale != 1:
+        inner = inner._replace(scores=graph.Mul(inner.scores, float(parts.scale)))
     scores, novelty = inner.scores, dict[str, Any]()
     if parts.open_set is not None:
         scores, name = add_open_set(

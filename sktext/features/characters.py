@@ -1,6 +1,9 @@
-"""Character n-grams over the ids of a ``tokenizer.json``, in sums that an ONNX graph can repeat."""
+"""Character n-grams over the ids of a ``tokenizer.json``, in sums that an ONNX graph can repeat.
 
-import hashlib
+An n-gram's *code* is the number whose digits are its characters' ids, the first being the lowest.
+No id is 0, so no two n-grams share a code, and a longer one has a higher code.
+"""
+
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -14,8 +17,7 @@ from sktext.runtime.tokens import encode_texts
 
 # A space also stands at each end of a text, and pads it in a batch. No n-gram holds two spaces
 # in a row, and one alone is no n-gram, so padding adds nothing.
-UNKNOWN, SPACE = 0, 1
-LONGEST_NGRAM = 8
+SPACE = 1
 # What the longest n-grams should tell apart: three Chinese characters, or six English letters.
 _NGRAM_BITS = 24
 _CHUNK_CHARACTERS = 500_000
@@ -38,7 +40,7 @@ def build_tokenizer(texts: list[str], max_length: int) -> tuple[Tokenizer, int]:
     counts: Counter[str] = Counter()
     for text in texts:
         counts.update(normalizer.normalize_str(text[:max_length].encode(errors="replace").decode()))
-    alphabet = ["[UNK]", " ", *sorted(counts.keys() - {" "})]
+    alphabet = ["[UNUSED]", " ", "[UNK]", *sorted(counts.keys() - {" "})]
     vocabulary = {character: number for number, character in enumerate(alphabet)}
     tokenizer = Tokenizer(models.BPE(vocabulary, merges=[], unk_token="[UNK]"))
     tokenizer.normalizer = normalizer
@@ -48,50 +50,53 @@ def build_tokenizer(texts: list[str], max_length: int) -> tuple[Tokenizer, int]:
     return tokenizer, math.ceil(_NGRAM_BITS / max(entropy, 4))
 
 
-def hash_multipliers(longest: int) -> np.ndarray:
-    """Row n - 1, times the ids from a position on, is the hash of the n-gram that starts there.
-
-    Ids have at most 21 bits and these 39, so that no sum of eight overflows.
-    """
-    digest = hashlib.shake_128(b"sktext").digest(8 * LONGEST_NGRAM**2)
-    numbers = (np.frombuffer(digest, "<u8") >> 25).astype(np.int64)
-    return np.tril(numbers.reshape(LONGEST_NGRAM, -1)[:longest, :longest])
+def place_values(tokenizer: Tokenizer, longest: int) -> np.ndarray:
+    """What each digit of a code counts for, for as many of `longest` digits as 63 bits hold."""
+    base = tokenizer.get_vocab_size()
+    return np.array([base**n for n in range(min(longest, 63)) if base ** (n + 1) < 2**63], np.int64)
 
 
 def select_ngrams(
     tokenizer: Tokenizer, texts: list[str], longest: int, min_df: int, limit: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the commonest n-grams' hashes in order, and how many texts hold each."""
-    hashes, counts = np.zeros((2, 0), np.int64)
-    for n_rows, rows, found in _hash_chunks(tokenizer, texts, longest):
+    """Return the commonest n-grams' codes in order, and how many texts hold each.
+
+    An n-gram's prefixes are at least as common and win a tie, so they are kept with it.
+    """
+    codes, counts = np.zeros((2, 0), np.int64)
+    for n_rows, rows, found in _encode_chunks(tokenizer, texts, longest):
         found, columns = np.unique(found, return_inverse=True)
         matrix = _count(rows, columns, (n_rows, len(found)))
-        hashes, places = np.unique(np.append(hashes, found), return_inverse=True)
+        codes, places = np.unique(np.append(codes, found), return_inverse=True)
         counts = np.bincount(places, np.append(counts, matrix.getnnz(axis=0)))
-        if len(hashes) > max(_MOST_CANDIDATES, 4 * limit):
-            hashes, counts = _commonest(hashes, counts, len(hashes) // 2)
-    return _commonest(hashes[counts >= min_df], counts[counts >= min_df], limit)
+        if len(codes) > max(_MOST_CANDIDATES, 4 * limit):
+            codes, counts = _commonest(codes, counts, len(codes) // 2)
+    return _commonest(codes[counts >= min_df], counts[counts >= min_df], limit)
 
 
 def count_ngrams(
-    tokenizer: Tokenizer, texts: list[str], longest: int, hashes: np.ndarray
+    tokenizer: Tokenizer, texts: list[str], longest: int, codes: np.ndarray
 ) -> Iterator[sparse.csr_matrix]:
-    """Count n-grams, some texts at a time. Column 0 is for all that are not among `hashes`."""
-    for n_rows, rows, found in _hash_chunks(tokenizer, texts, longest):
+    """Count n-grams, some texts at a time, in the columns that `find_ngrams` gives."""
+    for n_rows, rows, found in _encode_chunks(tokenizer, texts, longest):
         # A search in order is several times as quick, as it stays in the processor's cache.
         found, places = np.unique(found, return_inverse=True)
-        columns = np.searchsorted(hashes, found, side="right")
-        columns *= hashes[columns - 1] == found
-        yield _count(rows, columns[places], (n_rows, 1 + len(hashes)))
+        yield _count(rows, find_ngrams(found, codes)[places], (n_rows, 1 + len(codes)))
 
 
-def _hash_chunks(
+def find_ngrams(wanted: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each one's place among `codes`, from 1, or else 0."""
+    places = np.searchsorted(codes, wanted, side="right")
+    return places * (codes[places - 1] == wanted)
+
+
+def _encode_chunks(
     tokenizer: Tokenizer, texts: list[str], longest: int
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """For some texts at a time: their number, and each n-gram's text and hash."""
+    """For some texts at a time: their number, and each n-gram's text and code."""
     sizes = np.cumsum([len(text) + 10 for text in texts]) // _CHUNK_CHARACTERS
     starts = [0, *(np.flatnonzero(np.diff(sizes)) + 1).tolist()]
-    multipliers = hash_multipliers(longest)
+    values = place_values(tokenizer, longest)[:, None]
     for start, end in zip(starts, [*starts[1:], len(texts)], strict=True):
         spaced = [[SPACE, *ids, SPACE] for ids in encode_texts(tokenizer, texts[start:end])]
         rows = np.repeat(np.arange(len(spaced)), [len(ids) for ids in spaced])
@@ -101,13 +106,13 @@ def _hash_chunks(
         is_ngram = ~np.logical_or.accumulate(is_space[1:] & is_space[:-1])
         is_ngram = np.vstack([~is_space[0], is_ngram])
         rows = np.broadcast_to(rows, is_ngram.shape)
-        yield len(spaced), rows[is_ngram], (multipliers @ windows)[is_ngram]
+        yield len(spaced), rows[is_ngram], (windows * values).cumsum(axis=0)[is_ngram]
 
 
 def _count(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
 
-def _commonest(hashes: np.ndarray, counts: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+def _commonest(codes: np.ndarray, counts: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     kept = np.sort(np.argsort(-counts, kind="stable")[:limit])
-    return hashes[kept], counts[kept]
+    return codes[kept], counts[kept]

@@ -2,6 +2,7 @@
 
 import json
 import reprlib
+import struct
 from collections.abc import Iterable, Iterator, Mapping, Set
 from os import PathLike
 from pathlib import Path
@@ -15,7 +16,7 @@ from sktext.system.extras import require_extra
 
 _TEXTS_AT_ONCE = 1_024
 # Padded tokens in one run of the graph: few enough that its work stays in the processor's cache.
-_TOKENS_AT_ONCE = 1_024
+_TOKENS_AT_ONCE = 2_048
 
 
 def load_exported(folder: str | PathLike[str], *, n_threads: int | None = None) -> "ExportedModel":
@@ -119,9 +120,7 @@ class ExportedModel:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             encoded = encode_texts(self._tokenizer, texts[start : start + _TEXTS_AT_ONCE])
             for rows in _batch_by_length(list(map(len, encoded))):
-                ids = np.full((len(rows), len(encoded[rows[0]])), self._padding_id, np.int64)
-                for line, row in zip(ids, rows, strict=True):
-                    line[: len(encoded[row])] = encoded[row]
+                ids = _pad([encoded[row] for row in rows], self._padding_id)
                 answers[start:][rows] = self._run_graph(output, ids)
         return answers
 
@@ -143,6 +142,17 @@ def _batch_by_length(lengths: list[int]) -> Iterator[list[int]]:
         size = max(_TOKENS_AT_ONCE // (lengths[order[0]] + 1), 1)
         yield order[:size]
         del order[:size]
+
+
+def _pad(encoded: list[list[int]], padding_id: int) -> np.ndarray:
+    width = len(encoded[0])
+    padding, flat = [padding_id] * width, []
+    for ids in encoded:
+        flat += ids
+        flat += padding[len(ids) :]
+    # struct reads Python's integers several times as fast as NumPy does.
+    packed = struct.pack(f"{len(flat)}q", *flat)
+    return np.frombuffer(packed, np.int64).reshape(len(encoded), width)
 
 
 def _read_texts(X: Any, title_separator: str) -> list[str]:

@@ -20,12 +20,12 @@ def ngrams(text, longest):
 
 
 @given(st.lists(st.text("ab好 \n", max_size=12), min_size=1, max_size=4), st.integers(1, 8))
-def test_hashes_count_the_ngrams_that_slicing_finds(texts, longest):
+def test_codes_count_the_ngrams_that_slicing_finds(texts, longest):
     tokenizer, _ = characters.build_tokenizer(["ab好"], 100)
-    hashes, _ = characters.select_ngrams(tokenizer, ["a", texts[0]], longest, 1, 1_000)
+    codes, _ = characters.select_ngrams(tokenizer, ["a", texts[0]], longest, 1, 1_000)
     known = ngrams("a", longest) + ngrams(texts[0], longest)
-    assert len(hashes) == len(known)
-    [matrix] = characters.count_ngrams(tokenizer, texts, longest, hashes)
+    assert len(codes) == len(known)
+    [matrix] = characters.count_ngrams(tokenizer, texts, longest, codes)
     for text, row in zip(texts, matrix.toarray(), strict=True):
         counts = ngrams(text, longest)
         assert sorted(row[1:][row[1:] > 0]) == sorted(counts[n] for n in counts if n in known)
@@ -51,6 +51,13 @@ def test_ngrams_are_longer_in_a_small_alphabet():
     for first, size, longest in [(0x4E00, 1_000, 3), (ord("a"), 20, 6)]:
         texts = ["".join(map(chr, first + rng.integers(size, size=500))) for _ in range(8)]
         assert characters.build_tokenizer(texts, 500)[1] == longest
+
+
+def test_ngrams_are_never_too_long_for_their_codes():
+    texts = ["".join(map(chr, range(0x4E00, 0x5600))), *["a" * 2_000] * 9]
+    assert FastClassifier(max_epochs=1).fit(texts, [0, 1] * 5).max_ngram_ == 5
+    with pytest.raises(ValueError, match="max_ngram must be at most 5"):
+        FastClassifier(max_ngram=6).fit(texts, [0, 1] * 5)
 
 
 def test_more_classes_than_the_vectors_are_long():
