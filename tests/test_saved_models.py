@@ -13,13 +13,15 @@ import joblib
 import numpy as np
 import pytest
 
-from sktext import make_recipe
+from sktext import OpenSetClassifier, export_model, load_exported, make_recipe
 from sktext.base.state import FORMAT_VERSION
+from sktext.runtime.config import EXPORT_FORMAT
 from tests.support import (
     answers,
     build_encoder,
     inputs_for,
     make_corpus,
+    make_multilabel_corpus,
     make_small,
     public_estimators,
     shrink,
@@ -27,6 +29,7 @@ from tests.support import (
 
 FOLDER = Path(__file__).parent / "saved_models"
 CURRENT = FOLDER / f"format-{FORMAT_VERSION}"
+EXPORTS = FOLDER / f"export-{EXPORT_FORMAT}"
 TEXTS = ["今天足球比赛，ＧＯＡＬ！Tasty noodles。", "<b>银行</b>利率3.5%", "没见过的词", ""]
 # These cover what flows between steps, which no estimator shows alone.
 RECIPES = ["nb-svm", "wtl-bilstm", "d2v-logistic"]
@@ -56,6 +59,36 @@ def test_every_estimator_has_a_saved_model():
     assert names <= {file.stem for file in CURRENT.glob("*.joblib")}
 
 
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("export-*/*.json")), ids=lambda file: file.stem)
+def test_an_exported_folder_gives_its_old_answers(file):
+    model, expected = load_exported(file.with_suffix("")), json.loads(file.read_bytes())
+    np.testing.assert_allclose(model.predict_proba(TEXTS), expected["probabilities"], atol=1e-4)
+    assert model.predict(TEXTS).tolist() == expected["labels"]
+
+
+def test_the_export_format_has_its_folders():
+    assert {file.stem for file in EXPORTS.glob("*.json")} == {"fast", "encoder"}
+
+
+def add_missing_exports():
+    EXPORTS.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        fast = OpenSetClassifier(make_recipe("fast", clf__max_ngram=3), cv=2, random_state=0)
+        encoder = shrink(make_recipe("encoder"), str(build_encoder(Path(folder))))
+        for name, model, corpus in [
+            ("fast", fast, make_corpus()),
+            ("encoder", encoder, make_multilabel_corpus()),
+        ]:
+            if not (EXPORTS / name).exists():
+                export_model(model.fit(*corpus), EXPORTS / name, int8=name == "encoder")
+                exported = load_exported(EXPORTS / name)
+                expected = {
+                    "probabilities": exported.predict_proba(TEXTS).tolist(),
+                    "labels": exported.predict(TEXTS).tolist(),
+                }
+                (EXPORTS / f"{name}.json").write_text(json.dumps(expected) + "\n")
+
+
 def add_missing_models():
     texts, labels = make_corpus(30)
     settings = {"embed_encoder": True, "embedding_dim": 12, "max_epochs": 8}
@@ -78,3 +111,4 @@ def add_missing_models():
 
 if __name__ == "__main__":
     add_missing_models()
+    add_missing_exports()

@@ -2,7 +2,7 @@
 
     python examples/benchmarks/latency.py FOLDER [--recipes tfidf-svm nb-svm]
 
-It needs `pip install fasttext-wheel`. Set OMP_NUM_THREADS=1.
+It needs `pip install fasttext-wheel`. Set OMP_NUM_THREADS=1 and TOKENIZERS_PARALLELISM=false.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import pandas as pd
 from _fasttext import FastTextPeer
 from _measure import describe_machine, read_split
 
-from sktext import make_recipe
+from sktext import export_model, load_exported, make_recipe
 
 Predict = Callable[[list[str]], Any]
 
@@ -43,13 +43,16 @@ def race(models: dict[str, Predict], texts: list[str], batch_size: int) -> dict[
 
 
 def train_models(train: pd.DataFrame, options: argparse.Namespace) -> dict[str, Predict]:
-    """The peer, and then each recipe as it is after saving and loading."""
+    """The peer, and then each recipe as it is after saving and loading; `fast` exported too."""
     models = {"fastText": FastTextPeer(options.epochs).fit(train["text"], train["label"]).predict}
     with tempfile.TemporaryDirectory() as folder:
         for name in options.recipes:
             file = Path(folder, f"{name}.joblib")
             joblib.dump(make_recipe(name).fit(train["text"], train["label"]), file)
             models[name] = joblib.load(file).predict
+            if name == "fast":
+                exported = export_model(joblib.load(file), Path(folder, name))
+                models["fast, exported"] = load_exported(exported).predict
     return models
 
 
@@ -71,7 +74,7 @@ def main() -> None:
     print("| Corpus | Model | One text, µs | ÷ fastText | In batches, µs | ÷ fastText |")
     print("| --- | --- | --- | --- | --- | --- |")
     for name in models:
-        cells = (f"{t[name]:.0f} | {t[name] / t['fastText']:.1f}" for t in (alone, batched))
+        cells = (f"{t[name]:.0f} | {t[name] / t['fastText']:.2f}" for t in (alone, batched))
         print(f"| {options.folder.name} | {name} | {' | '.join(cells)} |")
 
 

@@ -37,11 +37,9 @@ def distill(
     reading: ReadOptions,
 ) -> None:
     """Teach a quick model the answers of a slow one, and save it."""
-    import numpy as np
     from sklearn.frozen import FrozenEstimator
 
     from sktext.distillation.classifier import DistilledClassifier
-    from sktext.reporting.overlap import remember_rows
     from sktext.reporting.unsure import blank_rows
 
     check_output(out, [model_file, texts, labelled, reading.class_names])
@@ -56,23 +54,34 @@ def distill(
         raise ValueError(f"Every text of {texts} is empty. Check that it is the right file.")
     if blank.any():
         note(f"warning: Empty texts: {blank.sum():,}. They are left out.")
-    data = {"X": model_input(teacher, corpus[~blank])}
+    data, known = {"X": model_input(teacher, corpus[~blank])}, None
     if labelled is not None:
         known = read_labelled(labelled, recall_columns(teacher, reading))
         data = {"X": model_input(teacher, known), "y": known["label"], "unlabelled": data["X"]}
 
     model: Any = DistilledClassifier(FrozenEstimator(teacher), learner, random_state=0)
     model.set_params(n_variations="auto" if variations is None else variations).fit(**data)
-    for name in ("data_layout_", "training_digests_"):
-        if hasattr(teacher, name):
-            setattr(model, name, getattr(teacher, name))
-    if labelled is not None:
-        remember_rows(model, known)
-        earlier = getattr(teacher, "training_digests_", np.zeros(0, np.uint64))
-        model.training_digests_ = np.union1d(model.training_digests_, earlier)
+    _inherit_records(model, teacher, known)
     save_model(model, out)
     _print_report(model, {"teacher": display_name(teacher), "student": student})
     print(inert(f"Distilled {model_file} into {student}: {out}"))
+
+
+def _inherit_records(model: Any, teacher: Any, labelled: Any) -> None:
+    """The student reads the teacher's text columns, and has learnt from the teacher's labels."""
+    import numpy as np
+
+    from sktext.reporting.overlap import remember_rows
+
+    if layout := getattr(teacher, "data_layout_", None):
+        columns = {role: of for role, of in layout["columns"].items() if role != "extra"}
+        model.data_layout_ = layout | {"columns": columns}
+    if labelled is not None:
+        remember_rows(model, labelled)
+    if digests := [
+        m.training_digests_ for m in (model, teacher) if hasattr(m, "training_digests_")
+    ]:
+        model.training_digests_ = np.unique(np.concatenate(digests))
 
 
 def _print_report(model: Any, names: dict[str, str]) -> None:

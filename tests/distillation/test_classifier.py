@@ -124,7 +124,9 @@ def test_without_unlabelled_text_it_makes_variations_and_wastes_no_label(fits):
 
 
 def test_a_label_is_mixed_with_the_teachers_answer(fits):
-    model = DistilledClassifier(Oracle(doubt=0), Spy(), temperature=1, label_weight=0.75, n_variations=0)
+    model = DistilledClassifier(
+        Oracle(doubt=0), Spy(), temperature=1, label_weight=0.75, n_variations=0
+    )
     model.fit(["米饭", "足球"], ["money", "sport"], unlabelled=["银行"])
     np.testing.assert_allclose(fits[0][1], [[0.25, 0.75, 0], [0, 0, 1], [0, 1, 0]], atol=1e-9)
 
