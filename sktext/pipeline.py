@@ -1,7 +1,7 @@
 """The Pipeline in which a step can add copies of rows. No other file knows that protocol."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
@@ -10,7 +10,9 @@ import numpy as np
 from sklearn import get_config, pipeline
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import has_fit_parameter
 
+from sktext.base.fitted import looks_fitted
 from sktext.base.inputs import check_labels_match
 from sktext.base.state import SavedByName, public
 from sktext.compose.fit_params import (
@@ -41,6 +43,11 @@ class Oversampler:
         raise NotImplementedError
 
 
+def _last_step_has(method: str) -> Callable[[Any], bool]:
+    # The step's own AttributeError, which may say what to change, becomes the cause.
+    return lambda self: getattr(self.steps[-1][1], method) is not None
+
+
 @public
 class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
     """scikit-learn's Pipeline, in which a `Doc2VecIncentive` step can add rows.
@@ -59,9 +66,17 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
     (6, 16)
     """
 
+    steps: list[tuple[str, Any]]
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`."""
+        """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`.
+
+        ``unlabelled=`` rows pass through the earlier steps to a last step that learns from them.
+        The steps are then replaced by fitted clones, as they are under `memory`.
+        """
         check_labels_early(self, X, y, _classes_in(params))
+        if "unlabelled" in params and not get_config()["enable_metadata_routing"]:
+            return self._fit_with_unlabelled(X, y, **params)
         warn_of_ignored_columns(self, X, y)
         flat = list(_flatten(self))
         at = next((n for n, leaf in enumerate(flat[:-1]) if _adds_rows(leaf.step)), None)
@@ -105,6 +120,45 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
                 X = step.fit_transform(X, y) if is_first else step.transform(X)
         self.steps[-1][1].partial_fit(X, y, classes=classes, sample_weight=sample_weight)
         return self
+
+    @available_if(_last_step_has("predict"))
+    def predict(self, X: Any, **params: Any) -> Any:
+        """Transform X, and predict. See :meth:`sklearn.pipeline.Pipeline.predict`."""
+        return self._answer("predict", X, params)
+
+    @available_if(_last_step_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> Any:
+        """Transform X, and return the last step's probabilities."""
+        return self._answer("predict_proba", X, params)
+
+    @available_if(_last_step_has("decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> Any:
+        """Transform X, and return the last step's scores."""
+        return self._answer("decision_function", X, params)
+
+    def _fit_with_unlabelled(self, X: Any, y: Any, unlabelled: Any, **params: Any) -> Self:
+        if unlabelled is None:
+            return self.fit(X, y, **params)
+        last = self.steps[-1][1]
+        while isinstance(last, pipeline.Pipeline):
+            last = last.steps[-1][1]
+        if not has_fit_parameter(last, "unlabelled"):
+            raise ValueError(
+                f"{type(last).__name__} cannot learn from unlabelled rows. Leave them out, or end "
+                "the pipeline with a classifier whose fit takes unlabelled."
+            )
+        self.steps = fit_clone(self, X, y, unlabelled=unlabelled, **params).steps
+        return self
+
+    def _answer(self, method: str, X: Any, params: dict[str, Any]) -> Any:
+        """scikit-learn gathers every step's tags at each call, which outlasts one text's work."""
+        last = self.steps[-1][1]
+        if params or not looks_fitted(last):
+            return getattr(super(), method)(X, **params)
+        for _, step in self.steps[:-1]:
+            if step not in (None, "passthrough"):
+                X = step.transform(X)
+        return getattr(last, method)(X)
 
     def _join(self, flat: list["_FlatStep"]) -> pipeline.Pipeline:
         steps = [(leaf.name, leaf.step) for leaf in flat]

@@ -77,7 +77,7 @@ _WEIGHTS = _Step("TfidfWeighter", sublinear_tf=True)
 _RECIPES = {
     "tfidf-svm": _on_ngrams(
         "Linear SVM on TF-IDF n-grams. Fast, and hard to beat.",
-        _Step("LinearSVMClassifier", C=0.5),
+        _Step("LinearSVMClassifier", C=0.5, scale_terms="auto"),
     ),
     "tfidf-logistic": _on_ngrams(
         "Logistic regression on TF-IDF n-grams.",

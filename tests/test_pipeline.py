@@ -290,3 +290,17 @@ def test_the_remedies_for_an_unclaimed_weight_deliver_it():
         model["clf"].set_fit_request(sample_weight=True)
         model.fit(TEXTS, LABELS, sample_weight=2 * LENGTHS)
     assert (model["clf"].weights_ / 2).tolist() == expected
+
+
+def test_unlabelled_rows_reach_the_last_step_transformed_or_are_refused():
+    class Learner(ClassifierMixin, BaseEstimator):
+        def fit(self, X, y, unlabelled=None):
+            self.unlabelled_ = unlabelled
+            return self
+
+    X, y = [[0.0], [2.0]], [0, 1]
+    model = Pipeline([("scale", StandardScaler()), ("clf", Learner())])
+    assert model.fit(X, y, unlabelled=[[4.0]])["clf"].unlabelled_.tolist() == [[3.0]]
+    with pytest.raises(ValueError, match="SVC cannot learn from unlabelled"):
+        model.set_params(clf=SVC()).fit(X, y, unlabelled=[[4.0]])
+    assert model.fit(X, y, unlabelled=None).predict(X).tolist() == y

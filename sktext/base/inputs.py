@@ -74,6 +74,8 @@ def check_titled_texts(X: pd.DataFrame) -> tuple[list[str], list[str]]:
 
 def check_matrix(estimator: Any, X: Any, *, fitting: bool, **options: Any) -> Any:
     """Validate the X of a classifier that reads numbers."""
+    if not fitting and _is_ready(estimator, X, options):
+        return X
     # Not at the top: an exported model's texts are checked with no scikit-learn.
     from sklearn.utils.validation import validate_data
 
@@ -117,7 +119,24 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def _is_ready(estimator: Any, X: Any, options: dict[str, Any]) -> bool:
+    """Whether X is a CSR matrix that `validate_data` would pass unchanged, in far more time."""
+    return (
+        isinstance(X, sparse.csr_matrix)
+        and options.keys() == {"accept_sparse", "dtype"}
+        and options["accept_sparse"] == "csr"
+        and X.dtype == options["dtype"]
+        and X.shape[1] == getattr(estimator, "n_features_in_", None)
+        and not hasattr(estimator, "feature_names_in_")
+        and bool(np.isfinite(X.data).all())
+    )
+
+
 def _as_rows(X: Any) -> list[Any]:
+    if isinstance(X, list):
+        return list(X)
+    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object:
+        return X.tolist()
     if isinstance(X, str | bytes):
         raise ValueError("Expected a list of texts, but got a single string. Pass [text].")
     if isinstance(X, EmbeddedDocuments):

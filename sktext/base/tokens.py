@@ -13,13 +13,15 @@ TITLE_END = "</title>"
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ragged_positions(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges that begin at `starts`, end to end."""
     offsets = offsets_of(lengths)
-    positions = np.repeat(starts - offsets[:-1], lengths)
+    positions = (starts - offsets[:-1]).repeat(lengths)
     positions += np.arange(offsets[-1])
     return positions
 

@@ -42,9 +42,9 @@ class TextTransformer(SavedState, TransformerMixin, BaseEstimator, auto_wrap_out
         return super().set_params(**params)
 
     def _indexed_like(self, X: Any, output: Any) -> Any:
-        wanted = self._output or get_config()["transform_output"]
-        has_index = isinstance(X, pd.Series | pd.DataFrame)
-        if wanted != "pandas" or not has_index or not isinstance(output, np.ndarray):
+        if not (isinstance(X, pd.Series | pd.DataFrame) and isinstance(output, np.ndarray)):
+            return output
+        if (self._output or get_config()["transform_output"]) != "pandas":
             return output
         if output.ndim == 1:
             return pd.Series(output, X.index, dtype=object)

@@ -12,6 +12,7 @@ from sktext.base.params import check_flags, check_numbers
 from sktext.base.state import public
 from sktext.classifiers.coefficients import collect
 from sktext.classifiers.linear import LinearClassifier
+from sktext.classifiers.ratios import count_rows_with_terms, log_count_ratios, scale_columns
 
 
 @public
@@ -66,18 +67,17 @@ class NBSVMClassifier(LinearClassifier):
         check_numbers(self, "plain_share", below=1)
 
     def _fit_binary(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> tuple[np.ndarray, float]:
         check_non_negative(X, "NBSVMClassifier, which needs counts or TF-IDF weights")
         X = sparse.csr_matrix(X)
-        present = X.sign().T
-        inside, outside = (self.alpha + present @ (weights * m) for m in (is_member, ~is_member))
-        ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
-        scaled = sparse.csr_matrix((X.data * ratios[X.indices], X.indices, X.indptr), X.shape)
-        coef, intercept = super()._fit_binary(scaled, is_member, weights, seed)
+        inside, outside = (count_rows_with_terms(X[m], weights[m]) for m in (is_member, ~is_member))
+        ratios = log_count_ratios(inside, outside, self.alpha)
+        scaled = scale_columns(X, ratios)
+        coef, intercept = super()._fit_binary(scaled, is_member, weights, seed, guess)
         if not (share := self.plain_share):
             return coef * ratios, intercept
-        plain_coef, plain_intercept = super()._fit_binary(X, is_member, weights, seed)
+        plain_coef, plain_intercept = super()._fit_binary(X, is_member, weights, seed, guess)
         return (
             (1 - share) * coef * ratios + share * plain_coef,
             (1 - share) * intercept + share * plain_intercept,
@@ -132,7 +132,9 @@ class NaiveBayesClassifier(LinearClassifier):
         check_numbers(self, "alpha", positive=True)
         check_flags(self, "calibrate", "renormalize")
 
-    def _fit_weights(self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int) -> None:
+    def _fit_weights(
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int, guide: Any = None
+    ) -> None:
         """Set the log-likelihoods, as the sum of a sparse part and of two vectors.
 
         Smoothing gives every term a weight in every class. But where a class lacks the term,

@@ -14,6 +14,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.params import check_counts
+from sktext.base.tokens import ragged_positions
 
 # max_weights="auto" keeps at least this many, which take 12 MB in a saved model.
 _FEWEST_WEIGHTS = 2_000_000
@@ -72,11 +73,26 @@ class LinearModel(LabelledClassifier):
 
 
 def multiply(X: Any, weights: Any) -> np.ndarray:
-    """``X @ weights`` as an array."""
+    """``X @ weights`` as an array. Each is an array or a CSR matrix."""
+    if not isinstance(X, np.ndarray) and X.shape[0] == 1:
+        return _multiply_row(X, weights)[None].astype(float, copy=False)
     if sparse.issparse(weights):
         # With X of another type, scipy would convert every weight at each call.
         X = sparse.csr_matrix(X, dtype=weights.dtype)
     return safe_sparse_dot(X, weights, dense_output=True).astype(float, copy=False)
+
+
+def _multiply_row(X: Any, weights: Any) -> np.ndarray:
+    """For one sparse row, scipy's dispatch and checks would take longer than the sums."""
+    if isinstance(weights, np.ndarray):
+        return X.data @ weights[X.indices]
+    starts = weights.indptr[X.indices]
+    lengths = weights.indptr[X.indices + 1] - starts
+    places = ragged_positions(starts, lengths)
+    products = X.data.astype(weights.dtype).repeat(lengths) * weights.data[places]
+    scores = np.zeros(weights.shape[1], products.dtype)
+    np.add.at(scores, weights.indices[places], products)
+    return scores
 
 
 def collect(columns: Iterable[np.ndarray], shape: tuple[int, int], limit: float, X: Any) -> Any:

@@ -1,6 +1,6 @@
 """Linear classifiers with probabilities, for one label a row or several."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, Self
 
@@ -11,14 +11,15 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from sklearn.svm import LinearSVC
-from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.classifier import check_validation_pair
+from sktext.base.fitted import check_fitted
 from sktext.base.inputs import check_matrix, check_sample_weight
-from sktext.base.params import check_flags, check_numbers, draw_seed
+from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, collect, multiply
+from sktext.classifiers.ratios import relevance_scales, scale_columns
+from sktext.classifiers.svm import FEWEST_TO_SCREEN, TOLERANCE, fit_svm
 from sktext.validation.calibration import (
     calibration_split,
     drop_unseen_terms,
@@ -26,11 +27,11 @@ from sktext.validation.calibration import (
     to_probabilities,
 )
 
-# liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.
-_TOLERANCE = 1e-1
+# With fewer rows, in all or in the mean class, scaling terms by class harms as often as not.
+_ROWS_TO_SCALE, _CLASS_ROWS_TO_SCALE = 20_000, 1_000
 # scikit-learn 1.10 deprecates liblinear for logistic regression.
 _SPARSE_LOGISTIC_SOLVER = (
-    {"solver": "liblinear", "dual": True, "tol": _TOLERANCE}
+    {"solver": "liblinear", "dual": True, "tol": TOLERANCE}
     if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
     else {"solver": "newton-cg"}
 )
@@ -53,6 +54,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
     _usual_scale = 3.0
     # Whether `_fit_binary` sees X only through its rows' dot products, as L2 penalties do.
     _depends_on_dot_products = True
+    scale_terms_ = False
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
@@ -72,6 +74,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
             X, codes, weights = X[weights > 0], codes[weights > 0], weights[weights > 0]
         seed = draw_seed(self.random_state)
         self.class_weight_ = self._codec.weigh_classes(self.class_weight, codes)
+        self._choose_scaling(X)
         self._fit_weights(X, codes, weights, seed)
 
         scale, offsets = self._usual_scale, np.zeros(1)
@@ -90,7 +93,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's score; for two classes, the second one's alone."""
-        check_is_fitted(self, "scale_")
+        check_fitted(self)
         scores = self._scores(self._check_matrix(X, fitting=False))
         return scores[:, 0] if self._is_binary else scores
 
@@ -113,9 +116,12 @@ class LinearClassifier(LinearModel, BaseEstimator):
         check_numbers(self, "C", positive=True)
         check_flags(self, "calibrate", "renormalize")
 
+    def _choose_scaling(self, X: Any) -> None:
+        """Set `scale_terms_`, once for the model and for the second one that calibrates it."""
+
     def _check_matrix(self, X: Any, fitting: bool) -> Any:
         X = check_matrix(self, X, fitting=fitting, accept_sparse="csr", dtype=np.float64)
-        if sparse.issparse(X) and X.indices.dtype != np.int32:
+        if fitting and sparse.issparse(X) and X.indices.dtype != np.int32:
             # A sparse array keeps 64-bit indices, which liblinear refuses. A matrix narrows them.
             return sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
         return X
@@ -134,23 +140,30 @@ class LinearClassifier(LinearModel, BaseEstimator):
         if self.renormalize and sparse.issparse(X):
             unseen = drop_unseen_terms(unseen, train, min_df=1)
         second = copy(self)
-        second._fit_weights(train, codes[rows], weights[rows], seed)
+        second._fit_weights(train, codes[rows], weights[rows], seed, guide=self)
         return second._scores(unseen), codes[held], held_weights
 
-    def _fit_weights(self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int) -> None:
-        """Set `weights_` and `intercept_`. One class at a time has all its weights in memory."""
+    def _fit_weights(
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int, guide: Any = None
+    ) -> None:
+        """Set `weights_` and `intercept_`. One class at a time has all its weights in memory.
+
+        A `guide` is a similar model, whose scores help the solver to start.
+        """
         n_columns = 1 if self._is_binary else len(self.classes_)
         self.intercept_ = np.zeros(n_columns)
-        is_worth_reducing = self._depends_on_dot_products and sparse.issparse(X) and n_columns > 2
-        basis = _reduced_basis(X) if is_worth_reducing else None
-        reduced = X if basis is None else X @ basis
+        reduced, restore = self._solver_input(X, codes, weights, n_columns)
+        is_guided = guide is not None and sparse.issparse(X) and len(codes) >= FEWEST_TO_SCREEN
 
         def columns() -> Iterator[np.ndarray]:
             for column, (is_member, emphasis) in enumerate(self._binary_problems(codes, weights)):
                 if emphasis[is_member].any() and emphasis[~is_member].any():
-                    coef, intercept = self._fit_binary(reduced, is_member, emphasis, seed)
+                    guess = None
+                    if is_guided:
+                        guess = X @ guide.class_coef(column) + guide.intercept_[column]
+                    coef, intercept = self._fit_binary(reduced, is_member, emphasis, seed, guess)
                     self.intercept_[column] = intercept
-                    yield coef if basis is None else basis @ coef
+                    yield restore(coef)
                 else:
                     self.intercept_[column] = self._constant_score(emphasis[is_member].any())
                     yield np.zeros(X.shape[1])
@@ -159,6 +172,20 @@ class LinearClassifier(LinearModel, BaseEstimator):
         # X has been checked once, and needn't be again for each class.
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
             self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
+
+    def _solver_input(
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, n_columns: int
+    ) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+        """Return the matrix to solve for, and what turns its coefficients into those of X."""
+        scales: Any = 1.0
+        if self.scale_terms_:
+            classes = (is_member for is_member, _ in self._binary_problems(codes, weights))
+            scales = relevance_scales(X, classes, weights)
+            X = scale_columns(X, scales)
+        is_worth_reducing = self._depends_on_dot_products and sparse.issparse(X) and n_columns > 2
+        if is_worth_reducing and (basis := _reduced_basis(X)) is not None:
+            return X @ basis, lambda coef: scales * (basis @ coef)
+        return X, lambda coef: scales * coef
 
     def _constant_score(self, is_present: bool) -> float:
         """The score of a label that every row has, or none, which leaves nothing to separate."""
@@ -176,13 +203,10 @@ class LinearClassifier(LinearModel, BaseEstimator):
                 yield codes == label, weights * self.class_weight_[codes]
 
     def _fit_binary(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> tuple[np.ndarray, float]:
         """Return the coefficients and intercept that separate a class from the rest."""
-        solver = {"dual": True, "tol": _TOLERANCE} if sparse.issparse(X) else {"dual": False}
-        model = LinearSVC(C=self.C, max_iter=10_000, random_state=seed, **solver)
-        model.fit(X, is_member, weights)
-        return model.coef_[0], model.intercept_[0]
+        return fit_svm(X, is_member, weights, self.C, seed, guess)
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         state |= {"max_weights": None, "renormalize": True}
@@ -193,13 +217,16 @@ class LinearClassifier(LinearModel, BaseEstimator):
         return hasattr(self, "scale_")
 
 
-def _reduced_basis(X: Any) -> sparse.csr_matrix:
+def _reduced_basis(X: Any) -> sparse.csr_matrix | None:
     """Orthonormal columns that span the rows of X, so that ``X @ basis`` keeps their dot products.
 
     Most n-grams occur in one row, and each row's such terms become one column. The other terms
     go commonest first. The solver's weights then fit in the cache, which halves its time.
+    None where such terms have been pruned, and the product would cost what it saves.
     """
     frequencies = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+    if np.count_nonzero(frequencies > 1) > 0.9 * X.shape[1]:
+        return None
     shared = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies > 1)]
     own = normalize(X @ sparse.diags((frequencies == 1).astype(float)))
     return sparse.hstack([sparse.identity(X.shape[1], format="csc")[:, shared], own.T], "csr")
@@ -214,8 +241,12 @@ class LinearSVMClassifier(LinearClassifier):
     C : float, default=1.0
         Lower values regularise more.
     calibrate : bool, default=True
-        False fits in about half the time, but its probabilities are only rough, and it names
-        small classes too seldom.
+        False fits in as little as half the time, but its probabilities are only rough, and it
+        names small classes too seldom.
+    scale_terms : bool or "auto", default=False
+        Regularise a term less, the better its presence tells some class from the rest: its column
+        is scaled by its largest naive Bayes log-count ratio. "auto" does so for a sparse X with one
+        label a row, from 20,000 rows and 1,000 a class on average. `coef_` is for X as given.
     renormalize : bool, default=True
         Whether a sparse X is normalised over a vocabulary learnt from its own rows, as TF-IDF is.
         The rows held out to calibrate on then lose the terms that only they hold, and regain
@@ -237,6 +268,8 @@ class LinearSVMClassifier(LinearClassifier):
     intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
     scale_ : float
         Scores are multiplied by this before the softmax or sigmoid.
+    scale_terms_ : bool
+        Whether terms were scaled.
 
     Examples
     --------
@@ -246,11 +279,15 @@ class LinearSVMClassifier(LinearClassifier):
     [['a', 'b']]
     """
 
+    # For a model that was saved without this parameter.
+    scale_terms: bool | str = False
+
     def __init__(
         self,
         C: float = 1.0,
         *,
         calibrate: bool = True,
+        scale_terms: bool | str = False,
         renormalize: bool = True,
         max_weights: int | str | None = "auto",
         class_weight: Any = None,
@@ -258,10 +295,20 @@ class LinearSVMClassifier(LinearClassifier):
     ) -> None:
         self.C = C
         self.calibrate = calibrate
+        self.scale_terms = scale_terms
         self.renormalize = renormalize
         self.max_weights = max_weights
         self.class_weight = class_weight
         self.random_state = random_state
+
+    def _choose_scaling(self, X: Any) -> None:
+        if isinstance(self.scale_terms, bool | np.bool_):
+            self.scale_terms_ = bool(self.scale_terms)
+        elif isinstance(self.scale_terms, str) and self.scale_terms == "auto":
+            is_large = X.shape[0] >= max(_ROWS_TO_SCALE, _CLASS_ROWS_TO_SCALE * len(self.classes_))
+            self.scale_terms_ = is_large and sparse.issparse(X) and not self._codec.multilabel
+        else:
+            raise refuse(self, "scale_terms", "True, False or 'auto'")
 
 
 @public
@@ -302,7 +349,7 @@ class LogisticClassifier(LinearClassifier):
         self.random_state = random_state
 
     def _fit_binary(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> tuple[np.ndarray, float]:
         model = LogisticRegression(max_iter=10_000, random_state=seed)
         if sparse.issparse(X):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.classifier import check_validation_pair
+from sktext.base.fitted import check_fitted
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.state import public
@@ -135,7 +135,7 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
-        check_is_fitted(self)
+        check_fitted(self)
         scores = multiply(self._check_matrix(X, fitting=False), self.weights_)
         return to_probabilities(scores * self.scale_, self._codec.multilabel)
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
-from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.fitted import check_fitted
 from sktext.base.params import check_counts, check_ngram_ranges
 from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds
@@ -69,7 +69,7 @@ class NgramHasher(TextTransformer):
 
     def transform(self, X: Any) -> sparse.csr_matrix:
         """Return a sparse matrix of shape (n_documents, n_features)."""
-        check_is_fitted(self)
+        check_fitted(self)
         tokens = read_tokens(X, self.tokenizer_)
         matrix = sparse.csr_matrix((len(tokens), self.n_features))
         for part, sizes, seed in self._parts(tokens):
@@ -82,7 +82,7 @@ class NgramHasher(TextTransformer):
 
     def locate(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """For each token of each n-gram in one document: the matrix's column, and which token."""
-        check_is_fitted(self)
+        check_fitted(self)
         all_columns, positions = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for part, sizes, seed in self._parts(TokenIds.from_tokens([tokens])):
             for starts, length, columns in self._hash(part, sizes, seed):
@@ -93,7 +93,7 @@ class NgramHasher(TextTransformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which say nothing of their n-grams."""
-        check_is_fitted(self)
+        check_fitted(self)
         return np.array([f"hash{column}" for column in range(self.n_features)], dtype=object)
 
     def _parts(self, tokens: TokenIds) -> Iterator[tuple[TokenIds, tuple[int, int], int]]:

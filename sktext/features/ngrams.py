@@ -5,6 +5,8 @@ the n-grams of each length are one sorted array. A token id of -1 is unknown, an
 """
 
 from collections.abc import Iterator
+from copy import copy
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -36,6 +38,23 @@ def count_ngrams(
     return sparse.hstack(blocks, format="csr") if tables else blocks[0]
 
 
+def list_ngrams(ids: list[int], n_words: int, tables: list[np.ndarray]) -> list[int]:
+    """The column of `count_ngrams` for each n-gram of one short document, by plain Python."""
+    columns, first_column = [word for word in ids if word >= 0], n_words
+    shorter = ids
+    for skip, table in enumerate(tables, start=1):
+        if not len(table):
+            break
+        pairs = zip(shorter, ids[skip:], strict=False)
+        keys = np.array([a * n_words + b if a >= 0 and b >= 0 else -1 for a, b in pairs], np.int64)
+        places = table.searchsorted(keys)
+        places[table.take(places, mode="clip") != keys] = -1
+        shorter = places.tolist()
+        columns += [first_column + place for place in shorter if place >= 0]
+        first_column += len(table)
+    return columns
+
+
 def locate_ngrams(
     ids: np.ndarray, n_words: int, tables: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -56,6 +75,20 @@ def count_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -
     counts = sparse.csr_matrix((np.ones(len(rows)), columns, offsets), shape=shape, copy=True)
     counts.sum_duplicates()
     return counts
+
+
+def unchecked_csr(
+    data: np.ndarray, columns: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_matrix:
+    """A small matrix from valid int32 indices. scipy's checks take longer than one text's sums."""
+    matrix = copy(_empty_csr(shape))
+    matrix.data, matrix.indices, matrix.indptr = data, columns, offsets
+    return matrix
+
+
+@lru_cache(maxsize=64)
+def _empty_csr(shape: tuple[int, int]) -> sparse.csr_matrix:
+    return sparse.csr_matrix(shape)
 
 
 def name_ngrams(words: list[str], tables: list[np.ndarray]) -> np.ndarray:

@@ -1,13 +1,20 @@
 """The terms of a sparse matrix: choosing them, and counting them in documents and titles."""
 
 import re
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from sktext.base.tokens import TITLE_END, TokenIds, index_words, offsets_of
-from sktext.features.ngrams import count_ngrams, learn_ngrams, locate_ngrams, name_ngrams
+from sktext.features.ngrams import (
+    count_ngrams,
+    learn_ngrams,
+    list_ngrams,
+    locate_ngrams,
+    name_ngrams,
+)
 from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 
 # Plain data, since it is saved: words, ngram_keys, has_titles, columns (each n-gram's, or -1),
@@ -58,6 +65,21 @@ def count_terms(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:
     return _keep_columns(terms, _count_all(terms, tokens))
 
 
+def count_document_terms(terms: Terms, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and the counts of one row of `count_terms`."""
+    words = terms["words"]
+    ids, layout = [words.get(token, -1) for token in tokens], (len(words), terms["ngram_keys"])
+    indices = list_ngrams(ids, *layout)
+    if terms["has_titles"]:
+        in_title = list_ngrams(ids[: title_length(tokens)], *layout)
+        indices += [index + len(terms["columns"]) // 2 for index in in_title]
+    counts: dict[int, int] = {}
+    for column in terms["columns"].take(sorted(indices)).tolist():
+        if column >= 0:
+            counts[column] = counts.get(column, 0) + 1
+    return np.fromiter(counts, np.int32), np.fromiter(counts.values(), float)
+
+
 def locate_terms(terms: Terms, tokens: TokenIds) -> tuple[np.ndarray, np.ndarray]:
     """For each token of each term in one document: the term's column, and the token's position."""
     ids = tokens.look_up(terms["words"])[tokens.ids]
@@ -84,6 +106,18 @@ def title_lengths(tokens: TokenIds) -> np.ndarray:
     lengths = np.zeros(len(tokens), np.int64)
     lengths[rows] = ends - tokens.offsets[rows]
     return lengths
+
+
+def title_length(tokens: list[str]) -> int:
+    """One document's `title_lengths`."""
+    return len(tokens) - 1 - tokens[::-1].index(TITLE_END) if TITLE_END in tokens else 0
+
+
+def spell_document(tokens: list[str]) -> list[str]:
+    """One document's `spell_chinese`."""
+    if not CHINESE.search("".join(tokens)):
+        return []
+    return list(chain.from_iterable(map(_CHARACTER.findall, tokens)))
 
 
 def spell_chinese(tokens: TokenIds) -> TokenIds:

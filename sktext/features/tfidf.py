@@ -1,13 +1,14 @@
 """TF-IDF, as a sparse matrix or as weights on word vectors."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.fitted import check_fitted
 from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_choice,
@@ -20,24 +21,29 @@ from sktext.base.params import (
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
 from sktext.base.transformer import TextTransformer
-from sktext.features.ngrams import count_pairs
+from sktext.features.ngrams import count_pairs, unchecked_csr
 from sktext.features.terms import (
     Terms,
     alphabetic_columns,
+    count_document_terms,
     count_terms,
     learn_terms,
     locate_terms,
     name_terms,
     spell_chinese,
+    spell_document,
     spelling_origins,
+    title_length,
     title_lengths,
 )
-from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_token_lists, read_tokens
 
 # The "small constant" in the paper's idf, log(N / (df + c)).
 _PAPER_OFFSET = 0.01
 # In a corpus this large, terms of a single document are most of the features and of little use.
 _ROWS_TO_PRUNE = 20_000
+# Up to these sizes, a loop over documents costs less than setting up arrays for them all.
+_FEW_DOCUMENTS, _FEW_TOKENS = 8, 400
 # How each block of columns reads the tokens: as they are, and as characters.
 _ANALYZERS = (lambda tokens: tokens, spell_chinese)
 
@@ -165,21 +171,26 @@ class TfidfWeighter(TextTransformer):
 
     def transform(self, X: Any) -> sparse.csr_matrix | EmbeddedDocuments:
         """Return a sparse matrix, or `EmbeddedDocuments` with token weights."""
-        check_is_fitted(self)
+        check_fitted(self)
         if isinstance(X, EmbeddedDocuments) != bool(self.n_pooled_columns_):
             form = "EmbeddedDocuments" if self.n_pooled_columns_ else "texts or tokens"
             raise ValueError(f"This TfidfWeighter was fitted on {form}. Give it the same form.")
         if self.n_pooled_columns_:
             return self._weigh_tokens(X)
-        tokens, blocks = read_tokens(X, self.tokenizer_), []
+        if not isinstance(X, TokenIds):
+            rows = read_token_lists(X, self.tokenizer_)
+            if 0 < len(rows) <= _FEW_DOCUMENTS and sum(map(len, rows)) <= _FEW_TOKENS:
+                return self._transform_each(rows)
+            X = TokenIds.from_tokens(rows)
+        blocks = []
         for analyze, terms in zip(_ANALYZERS, self.terms_, strict=False):
-            units = analyze(tokens)
+            units = analyze(X)
             blocks.append(self._weigh_terms(terms, units, count_terms(terms, units)))
         return self._join(blocks)
 
     def locate(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """For each token of each term in one document: the matrix's column, and which token."""
-        check_is_fitted(self)
+        check_fitted(self)
         document = TokenIds.from_tokens([tokens])
         columns, positions = locate_terms(self.terms_[0], document)
         if len(self.terms_) == 1:
@@ -192,7 +203,7 @@ class TfidfWeighter(TextTransformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the matrix's terms, or the names of the pooled columns that pass through."""
-        check_is_fitted(self)
+        check_fitted(self)
         if not self.n_pooled_columns_:
             return np.concatenate(list(map(name_terms, self.terms_, ("", "chars: "))))
         if input_features is None:
@@ -239,22 +250,58 @@ class TfidfWeighter(TextTransformer):
         if terms["has_titles"]:
             parts += len(tokens) * (counts.indices >= terms["first_title_column"])
             lengths = np.concatenate([lengths, title_lengths(tokens)])
-        weights /= _scales("l2" if self.norm == "auto" else self.norm, weights, parts, lengths)[
-            parts
-        ]
-        counts.data = weights
+        counts.data = self._normalize(weights, parts, lengths)
         return counts
 
     def _join(self, blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
         """Put the columns of words and of characters side by side, each with its share."""
         if len(blocks) == 2 and self.char_share != 0.5:
             is_chinese = np.diff(blocks[1].indptr) > 0
-            shares = 1 - self.char_share, self.char_share
-            for block, terms, share in zip(blocks, self.terms_, shares, strict=True):
-                # A word in an alphabet weighs the same among Chinese as in a text without any.
-                chosen = np.repeat(is_chinese, np.diff(block.indptr))
-                block.data[chosen & ~terms["is_alphabetic"][block.indices]] *= np.sqrt(2 * share)
+            chosen = [np.repeat(is_chinese, np.diff(block.indptr)) for block in blocks]
+            self._apply_shares([(block.indices, block.data) for block in blocks], chosen)
         return sparse.hstack(blocks, "csr")
+
+    def _transform_each(self, rows: list[list[str]]) -> sparse.csr_matrix:
+        """The same matrix as `_weigh_terms` and `_join` give, a document at a time."""
+        widths = [len(terms["frequencies"]) for terms in self.terms_]
+        blocks, offsets = [], [0]
+        for tokens in rows:
+            own = [self._weigh_document(self.terms_[0], tokens)]
+            if len(widths) == 2 and (units := spell_document(tokens)):
+                columns, weights = self._weigh_document(self.terms_[1], units)
+                if len(columns) and self.char_share != 0.5:
+                    self._apply_shares([own[0], (columns, weights)], [True, True])
+                own.append((columns + widths[0], weights))
+            blocks += own
+            offsets.append(offsets[-1] + sum(len(columns) for columns, _ in own))
+        columns, weights = (
+            blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
+        )
+        shape = len(rows), sum(widths)
+        return unchecked_csr(weights, columns, np.array(offsets, np.int32), shape)
+
+    def _weigh_document(self, terms: Terms, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        columns, counts = count_document_terms(terms, tokens)
+        weights = self._tf(counts) * self._idf(terms["frequencies"].take(columns))
+        if self.norm in ("auto", "l2") and not terms["has_titles"]:
+            return columns, weights / (math.sqrt(weights.dot(weights)) or 1)
+        parts = (columns >= terms["first_title_column"]).astype(np.intp)
+        lengths = np.array([len(tokens), title_length(tokens)])
+        return columns, self._normalize(weights, parts, lengths)
+
+    def _normalize(self, weights: np.ndarray, parts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        norm = "l2" if self.norm == "auto" else self.norm
+        weights /= _scales(norm, weights, parts, lengths)[parts]
+        return weights
+
+    def _apply_shares(self, blocks: list[tuple[np.ndarray, np.ndarray]], chosen: list[Any]) -> None:
+        """Scale the `chosen` among the (columns, weights) of words and of characters, in place."""
+        shares = 1 - self.char_share, self.char_share
+        for (columns, weights), among, terms, share in zip(
+            blocks, chosen, self.terms_, shares, strict=True
+        ):
+            # A word in an alphabet weighs the same among Chinese as in a text without any.
+            weights[among & ~terms["is_alphabetic"][columns]] *= math.sqrt(2 * share)
 
     def _weigh_tokens(self, documents: EmbeddedDocuments) -> EmbeddedDocuments:
         tokens = documents.tokens

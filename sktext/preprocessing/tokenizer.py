@@ -11,9 +11,9 @@ import numpy as np
 import Stemmer
 from joblib import Parallel, delayed
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.fitted import check_fitted
 from sktext.base.inputs import (
     check_documents,
     check_texts,
@@ -148,7 +148,7 @@ class JiebaTokenizer(TextPreprocessor):
 
     def transform(self, X: Any) -> np.ndarray:
         """Return a 1-D array with a list of tokens for each text."""
-        check_is_fitted(self)
+        check_fitted(self)
         if not (self.titles == "apart" and has_titles(X)):
             return self._indexed_like(X, object_array(self._share_out(check_texts(X))))
         pairs = zip(*map(self._share_out, check_titled_texts(X)), strict=True)
@@ -156,7 +156,7 @@ class JiebaTokenizer(TextPreprocessor):
 
     def locate(self, text: str) -> list[tuple[str, int, int]]:
         """Return the tokens of one text, each with its start and end in that text."""
-        check_is_fitted(self)
+        check_fitted(self)
         words, tokens_of = self._cutter()(normalize(text, self.lowercase)), _WordTokens(self)
         located = []
         for word, spans in zip(words, locate_words(text, words, self.lowercase), strict=True):
@@ -184,12 +184,13 @@ class JiebaTokenizer(TextPreprocessor):
         return list(chain.from_iterable(Parallel(n_workers)(map(delayed(self._tokenize), shares))))
 
     def _tokenize(self, texts: list[str]) -> list[list[str]]:
-        cut, tokens_of = self._cutter(), _WordTokens(self).__getitem__
+        cut = self._cutter()
         words = (cut(normalize(text, self.lowercase)) for text in texts)
         drops = self.stop_words_ or self.drop_punctuation or self.drop_digits or self.drop_pos
         if self.unit == "word" and not (drops or self.stem):
             share: Any = {}.setdefault
             return [list(map(share, row, row)) for row in words]
+        tokens_of = _WordTokens(self).__getitem__
         return [list(chain.from_iterable(map(tokens_of, row))) for row in words]
 
 
@@ -258,17 +259,20 @@ def read_tokens(X: Any, tokenizer: Any) -> TokenIds:
     """Return the tokens of any form of documents, using the fitted `tokenizer` on raw texts."""
     if isinstance(X, EmbeddedDocuments):
         return X.tokens
-    if isinstance(X, TokenIds):
-        return X
+    return X if isinstance(X, TokenIds) else TokenIds.from_tokens(read_token_lists(X, tokenizer))
+
+
+def read_token_lists(X: Any, tokenizer: Any) -> Any:
+    """Return a list of tokens for each text, or for each list of tokens."""
     rows = _texts_for(tokenizer, X)
     if not len(rows) or holds_tokens(rows):
-        return TokenIds.from_tokens(rows)
+        return rows
     tokens = tokenizer.transform(rows)
     if not isinstance(tokenizer, JiebaTokenizer):
         if not holds_tokens(tokens) or len(tokens) != len(rows):
             raise ValueError(f"tokenizer={tokenizer!r} must return a list of tokens for each text.")
         tokens = check_documents(tokens)
-    return TokenIds.from_tokens(tokens)
+    return tokens
 
 
 def _texts_for(tokenizer: Any, X: Any) -> Any:

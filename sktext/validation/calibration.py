@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax
 from sklearn.utils.extmath import row_norms
 
 from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out, row_contents
@@ -17,7 +17,11 @@ _FEWEST_FOR_OFFSET = 10
 
 
 def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
-    return expit(scores) if multilabel else softmax(scores, axis=1)
+    if multilabel:
+        return expit(scores)
+    # scipy's softmax spends longer on choosing an array library than on one row's sums.
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def calibration_split(

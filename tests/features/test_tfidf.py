@@ -106,3 +106,26 @@ def test_a_word_in_an_alphabet_keeps_its_weight_among_chinese():
     even, uneven = weights(0.5), weights(0.8)
     assert uneven["bank"] == even["bank"] > 0 and uneven["chars: bank"] == even["chars: bank"]
     assert uneven["银行"] == pytest.approx(even["银行"] * 0.4**0.5)
+
+
+@pytest.mark.parametrize("has_titles", [False, True])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"ngram_range": (1, 2), "char_ngram_range": (1, 2), "char_share": 0.8},
+        {"ngram_range": (2, 3), "char_ngram_range": (1, 3), "min_df": 2, "norm": "mean"},
+        {"ngram_range": (1, 40), "sublinear_tf": True, "max_features": 30, "norm": "length"},
+        {"binary": True, "idf": "paper", "norm": None},
+    ],
+)
+def test_a_few_documents_get_the_rows_that_they_get_among_many(params, has_titles):
+    texts = [*make_corpus(20)[0], "iPhone 15 很好很好 很好", "good good food", "", "鼐", "!"]
+    X = pd.DataFrame({"text": texts} | ({"title": texts[::-1]} if has_titles else {}))
+    tfidf = TfidfWeighter(tokenizer=JiebaTokenizer(titles="apart"), **params).fit(X[3:-2])
+    expected = tfidf.transform(X)
+    for size in (1, 3):
+        for start in range(0, len(X), size):
+            rows, wanted = tfidf.transform(X[start : start + size]), expected[start : start + size]
+            rows.check_format()
+            assert rows.indices.tolist() == wanted.indices.tolist()
+            np.testing.assert_allclose(rows.toarray(), wanted.toarray(), rtol=1e-12)
