@@ -4,6 +4,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags
@@ -21,6 +22,7 @@ from sktext.wrappers.novelty import Reference, describe, learn_reference, measur
 
 # With this many held-out rows, a recall of 95% is known to half a point, so no more folds are run.
 _ENOUGH_KNOWN, _ENOUGH_UNKNOWN = 2_000, 50
+_LONGEST_RUN = 20
 # How much a likeness to the unknown examples may count, beside doubt and distance at 1 each.
 _LIKENESS_WEIGHTS = (1.0, 0.5, 2.0, 4.0, 8.0)
 # The unknown label's log-odds against the best class, for each unit of novelty past the threshold.
@@ -177,7 +179,7 @@ class OpenSetClassifier(WrapperClassifier):
         self, estimator: Any, data: Rows, codes: np.ndarray, weights: np.ndarray, params: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the signals of some rows, by models that never saw them, and those rows."""
-        is_unknown, groups = codes == self.unknown_index_, group_duplicates(data.X)
+        is_unknown, groups = codes == self.unknown_index_, _group_runs(data.X, codes, self.cv)
         signals, rows = [np.zeros((0, 3))], np.zeros(0, int)
         for fold in usable_folds(codes, groups, weights, self.cv, draw_seed(self.random_state)):
             # A row is a known text only to a model that has learnt its class.
@@ -231,3 +233,16 @@ class OpenSetClassifier(WrapperClassifier):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = False
         return tags
+
+
+def _group_runs(X: Any, codes: np.ndarray, n_folds: int) -> np.ndarray:
+    """Number the rows, so that copies and a class's neighbouring rows share a number.
+
+    Neighbours often have one author or one day, which a new text will not share. Split at random,
+    they would vouch for each other, and the threshold would be too strict.
+    """
+    copies = group_duplicates(X)
+    classes = codes[np.unique(copies, return_index=True)[1]]
+    lengths = np.clip(np.bincount(classes) // n_folds, 1, _LONGEST_RUN)[classes]
+    runs = pd.Series(classes).groupby(classes).cumcount().to_numpy() // lengths
+    return pd.factorize(classes * len(classes) + runs)[0][copies]
