@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 
 from sktext.base.inputs import check_labels_match, check_sample_weight, check_table, object_array
@@ -17,6 +18,8 @@ from sktext.recipes import make_recipe
 from sktext.selection.out_of_fold import fit_rows, usable_folds
 from sktext.validation.duplicates import group_duplicates
 
+_FEW_ROWS = 20_000
+_CLASSES_AT_ONCE = 16
 _LEAST_CONFUSION = 0.7
 _FEWEST_ROWS_TO_COMPARE = 5
 
@@ -26,7 +29,7 @@ def find_label_errors(
     y: Any,
     estimator: Any = None,
     *,
-    cv: int = 5,
+    cv: int | str = "auto",
     sample_weight: Any = None,
     random_state: Any = 0,
     **fit_params: Any,
@@ -39,8 +42,9 @@ def find_label_errors(
     y : labels, one a row or several
     estimator : classifier with ``predict_proba``, optional
         None is the mean of an SVM and naive Bayes on n-grams, which read only text and title.
-    cv : int, default=5
-        The number of folds. Copies of a text stay in one, so they cannot vouch for each other.
+    cv : int or "auto", default="auto"
+        The number of folds: 10 for the default models on up to 20,000 rows, and otherwise 5.
+        Copies of a text stay in one, so they cannot vouch for each other.
     sample_weight : array, optional
     random_state : int or RandomState, default=0
         Seeds the folds.
@@ -66,8 +70,8 @@ def find_label_errors(
        row label suggested
     0    1  good       bad
     """
-    if not is_count(cv, minimum=2):
-        raise ValueError(f"cv must be a number of folds, at least 2; got {cv!r}.")
+    if not (is_count(cv, minimum=2) or (isinstance(cv, str) and cv == "auto")):
+        raise ValueError(f"cv must be 'auto' or a number of folds, at least 2; got {cv!r}.")
     if estimator is not None and not hasattr(estimator, "predict_proba"):
         raise ValueError(
             f"estimator must be a classifier with predict_proba, such as make_recipe gives; got "
@@ -78,7 +82,9 @@ def find_label_errors(
     codec = LabelCodec.learn(y)
     codes, groups = codec.encode(y, len(table)), group_duplicates(table)
     weights = None if sample_weight is None else check_sample_weight(sample_weight, len(table))
-    folds = list(usable_folds(codes, groups, weights, cv, draw_seed(random_state)))
+    usual = 10 if estimator is None and len(table) <= _FEW_ROWS else 5
+    n_folds = usual if cv == "auto" else int(cv)
+    folds = list(usable_folds(codes, groups, weights, n_folds, draw_seed(random_state)))
     if not folds:
         raise ValueError("There are too few distinct texts to judge some by the rest. Add rows.")
 
@@ -90,6 +96,9 @@ def find_label_errors(
         fitted = (fit_rows(m, Rows(inputs, y, weights), codec, fit_params, fold) for m in models)
         held = take_rows(inputs, fold.held)
         probabilities[fold.held] = np.mean([_answer(m, held, codec) for m in fitted], axis=0)
+    similar = _find_similar_classes(truth, probabilities, codec.classes)
+    if estimator is None and not codec.multilabel:
+        probabilities = _smooth(probabilities, models[0][0].fit_transform(inputs))
 
     suggested, conflicts = codec.choose(probabilities), _find_conflicts(codes, groups)
     differs = (suggested != codes).reshape(len(codes), -1).any(axis=1)
@@ -110,7 +119,7 @@ def find_label_errors(
     found = pd.concat(
         [found, _own_columns(own, y, list(found)).iloc[rows].reset_index(drop=True)], axis=1
     )
-    found.attrs["similar_classes"] = _find_similar_classes(truth, probabilities, codec.classes)
+    found.attrs["similar_classes"] = similar
     return found
 
 
@@ -132,6 +141,23 @@ def _answer(model: Any, X: Any, codec: LabelCodec) -> np.ndarray:
         return member_probabilities(model, X, codec)
     classes = object_array(list(dict.fromkeys([*codec.classes.tolist(), *model.classes_.tolist()])))
     return member_probabilities(model, X, LabelCodec(classes, "single"))[:, : len(codec.classes)]
+
+
+def _smooth(probabilities: np.ndarray, terms: Any) -> np.ndarray:
+    """Weigh each row's answer by the answers on the other rows that share its terms.
+
+    A label that suits those rows is a hard case more often than a wrong one.
+    """
+    frequencies = terms.getnnz(axis=0)
+    shared = np.flatnonzero(frequencies > 1)
+    links = terms[:, shared] @ sparse.diags(frequencies[shared] ** -0.5, shape=(len(shared),) * 2)
+    own = np.asarray(links.multiply(links).sum(axis=1))
+    blocks = np.array_split(probabilities, -(-probabilities.shape[1] // _CLASSES_AT_ONCE), axis=1)
+    votes = np.hstack([links @ (links.T @ block) - own * block for block in blocks])
+    # A large class has more votes everywhere, which the probabilities have allowed for already.
+    lift = votes.clip(0) / probabilities.mean(axis=0).clip(1e-9) + 1e-6
+    smoothed = probabilities * lift
+    return smoothed / smoothed.sum(axis=1, keepdims=True)
 
 
 def _name(codes: np.ndarray, codec: LabelCodec) -> pd.Series:
