@@ -60,7 +60,11 @@ def member_probabilities(member: Any, X: Any, codec: LabelCodec, scale: float = 
         return _rescale(own, codec, scale)
     columns = {label: column for column, label in enumerate(codec.classes.tolist())}
     aligned = np.zeros((len(own), len(columns)))
-    aligned[:, [columns[label] for label in np.asarray(member.classes_).tolist()]] = own
+    places = np.array([columns.get(label, -1) for label in np.asarray(member.classes_).tolist()])
+    aligned[:, places[places >= 0]] = own[:, places >= 0]
+    if (places < 0).any() and not codec.multilabel:
+        # An open-set member has a class that y lacks, and here must choose among y's.
+        aligned /= np.maximum(aligned.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     return _rescale(aligned, codec, scale)
 
 

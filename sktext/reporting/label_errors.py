@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from sktext.base.inputs import check_labels_match, check_sample_weight, check_table, object_array
+from sktext.base.inputs import check_labels_match, check_sample_weight, check_table
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.bayes import NaiveBayesClassifier
@@ -95,7 +95,8 @@ def find_label_errors(
     for fold in folds:
         fitted = (fit_rows(m, Rows(inputs, y, weights), codec, fit_params, fold) for m in models)
         held = take_rows(inputs, fold.held)
-        probabilities[fold.held] = np.mean([_answer(m, held, codec) for m in fitted], axis=0)
+        answers = [member_probabilities(model, held, codec) for model in fitted]
+        probabilities[fold.held] = np.mean(answers, axis=0)
     similar = _find_similar_classes(truth, probabilities, codec.classes)
     if estimator is None and not codec.multilabel:
         probabilities = _smooth(probabilities, models[0][0].fit_transform(inputs))
@@ -133,14 +134,6 @@ def _prepare(estimator: Any, table: Any) -> tuple[list[Any], Any]:
     recipe = make_recipe("tfidf-svm")
     bayes = clone(recipe[1:]).set_params(clf=NaiveBayesClassifier(random_state=0))
     return [recipe[1:], bayes], recipe[0].fit_transform(table)
-
-
-def _answer(model: Any, X: Any, codec: LabelCodec) -> np.ndarray:
-    """Probabilities of y's classes alone: an open-set model has one more."""
-    if codec.multilabel:
-        return member_probabilities(model, X, codec)
-    classes = object_array(list(dict.fromkeys([*codec.classes.tolist(), *model.classes_.tolist()])))
-    return member_probabilities(model, X, LabelCodec(classes, "single"))[:, : len(codec.classes)]
 
 
 def _smooth(probabilities: np.ndarray, terms: Any) -> np.ndarray:

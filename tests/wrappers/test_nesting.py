@@ -14,6 +14,7 @@ from sktext import (
     HierarchicalClassifier,
     OpenSetClassifier,
     TextAndColumnsClassifier,
+    compare,
     explain,
     find_label_errors,
     make_pipeline,
@@ -60,7 +61,9 @@ def test_wrappers_nest_in_any_order(order):
 
 
 @pytest.mark.filterwarnings("ignore:The fit took")
-@pytest.mark.parametrize("name", ["textcnn", "bert-logistic", "auto", "scikit-learn"])
+@pytest.mark.parametrize(
+    "name", ["textcnn", "bert-logistic", "encoder", "fast", "auto", "scikit-learn"]
+)
 def test_every_kind_of_model_can_be_wrapped(name, encoder_folder):
     if name == "auto":
         inner = AutoTextClassifier(time_limit=0.3, random_state=0)
@@ -73,7 +76,8 @@ def test_every_kind_of_model_can_be_wrapped(name, encoder_folder):
     channels = [label.partition("/")[2] for label in model.predict(NEW_TABLE[kept])]
     assert kept.mean() > 0.9
     assert channels == NEW_TABLE["channel"][kept].tolist()
-    assert model.reference_["kind"] == ("embed" if name == "bert-logistic" else "words")
+    kinds = {"bert-logistic": "embed", "encoder": "embed", "fast": "familiarity"}
+    assert model.reference_["kind"] == kinds.get(name, "words")
 
 
 def test_a_search_reaches_the_innermost_model():
@@ -82,6 +86,11 @@ def test_a_search_reaches_the_innermost_model():
     search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(TABLE, LABELS)
     assert search.best_params_["known_recall"] == 0.95
     assert unwrap(search)["clf"].C == 0.25
+
+
+def test_wrappers_can_be_compared():
+    models = {names: nest(names, None) for names in ("columns", "open columns")}
+    assert compare(TABLE, LABELS, models, cv=2, verbose=0)["accuracy"].min() > 0.8
 
 
 class Listener(LogisticRegression):

@@ -114,3 +114,13 @@ def test_too_few_rows_are_a_warning(n_rows):
 def test_several_labels_a_row_are_refused():
     with pytest.raises(ValueError, match="one label a row"):
         OpenSetClassifier().fit(*make_multilabel_corpus(20))
+
+
+def test_neighbouring_rows_do_not_vouch_for_each_other():
+    def by_authors(seed):
+        texts, labels = make_texts(600, seed)
+        order = labels.argsort()
+        return [f"{texts[row]} name{seed}x{n // 20}" for n, row in enumerate(order)], labels[order]
+
+    model = OpenSetClassifier(known_recall=0.8, random_state=0).fit(*by_authors(0))
+    assert np.mean(model.predict(by_authors(1)[0]) != "other") > 0.7
