@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
@@ -127,8 +128,8 @@ def main() -> None:
     options = parser.parse_args()
     model = make_recipe(options.recipe)
     if options.encoder:
-        settings = {"bert__encoder": options.encoder, "bert__normalize": True, "clf__C": 30}
-        model = make_recipe("bert-logistic", **settings)
+        embedder = sktext.BertEmbedder(options.encoder, normalize=True)
+        model = sktext.make_pipeline(embedder, LogisticRegression(C=30, max_iter=1_000))
     print("| Method | % |\n| --- | --- |")
     jobs[options.job](options, model)
     print(f"{time.process_time():.0f} s of CPU")

@@ -18,11 +18,12 @@ from sktext.compose.fit_params import take_rows
 from sktext.selection.out_of_fold import fit_rows, usable_folds
 from sktext.validation.duplicates import group_duplicates
 from sktext.wrappers.base import WrapperClassifier, as_rows
-from sktext.wrappers.novelty import Reference, describe, learn_reference, measure_signals
+from sktext.wrappers.novelty import describe, learn_reference, measure_signals
 
 # With this many held-out rows, a recall of 95% is known to half a point, so no more folds are run.
 _ENOUGH_KNOWN, _ENOUGH_UNKNOWN = 2_000, 50
 _LONGEST_RUN = 20
+_SLICES = 5
 # How much a likeness to the unknown examples may count, beside doubt and distance at 1 each.
 _LIKENESS_WEIGHTS = (1.0, 0.5, 2.0, 4.0, 8.0)
 # The unknown label's log-odds against the best class, for each unit of novelty past the threshold.
@@ -116,12 +117,14 @@ class OpenSetClassifier(WrapperClassifier):
 
         codes = self._codec.encode(y, count_rows(data.X))
         weights = np.ones(len(codes)) if data.weights is None else data.weights
-        self.reference_ = self._learn_reference(fitted, data.X, codes, weights)
+        self.reference_ = learn_reference(
+            *describe(fitted, data.X), self._members(codes, weights > 0)
+        )
         if X_val is None:
             signals, rows = self._cross_validate(estimator, data, codes, weights, params)
             codes, weights = codes[rows], weights[rows]
         else:
-            signals = self._measure(fitted, self.reference_, X_val)[1]
+            signals = self._measure(fitted, X_val)[1]
             # A label that training never saw is unknown, whatever its name.
             codes = self._codec.encode(y_val, len(signals), allow_unknown=True)
             codes, weights = np.where(learnt, codes, self.unknown_index_), np.ones(len(codes))
@@ -158,22 +161,22 @@ class OpenSetClassifier(WrapperClassifier):
 
     def _judge(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        probabilities, signals = self._measure(self.estimator_, self.reference_, as_rows(X))
+        probabilities, signals = self._measure(self.estimator_, as_rows(X))
         return probabilities, signals @ self.signal_weights_ + self.novelty_offset_
 
-    def _measure(self, model: Any, reference: Reference, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _measure(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
         if not len(probabilities := member_probabilities(model, X, self._codec)):
             return probabilities, np.zeros((0, 3))
         view = describe(model, X)[1]
-        return probabilities, measure_signals(reference, view, probabilities, self.unknown_index_)
+        return probabilities, measure_signals(
+            self.reference_, view, probabilities, self.unknown_index_
+        )
 
-    def _learn_reference(
-        self, model: Any, X: Any, codes: np.ndarray, weights: np.ndarray
-    ) -> Reference:
-        rows = np.flatnonzero((codes != self.unknown_index_) & (weights > 0))
+    def _members(self, codes: np.ndarray, counts: np.ndarray) -> sparse.csr_matrix:
+        """For each known class, its rows among those that count."""
+        rows = np.flatnonzero((codes != self.unknown_index_) & counts)
         shape = len(self.classes_), len(codes)
-        members = sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), shape)
-        return learn_reference(*describe(model, X), members)
+        return sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), shape)
 
     def _cross_validate(
         self, estimator: Any, data: Rows, codes: np.ndarray, weights: np.ndarray, params: Any
@@ -188,12 +191,18 @@ class OpenSetClassifier(WrapperClassifier):
             ]
             if not len(held):
                 continue
-            model, train = fit_rows(estimator, data, self._codec, params, fold), fold.train
-            reference = self._learn_reference(
-                model, take_rows(data.X, train), codes[train], weights[train]
-            )
-            signals.append(self._measure(model, reference, take_rows(data.X, held))[1])
-            rows = np.append(rows, held)
+            model = fit_rows(estimator, data, self._codec, params, fold)
+            probabilities = member_probabilities(model, take_rows(data.X, held), self._codec)
+            kind, view = describe(model, data.X)
+            # Against only the fold's training rows, texts would seem stranger than new ones will.
+            slices = pd.factorize(groups[held])[0] % _SLICES
+            for part in (slices == number for number in np.unique(slices)):
+                members = self._members(codes, ~np.isin(groups, groups[held[part]]) & (weights > 0))
+                reference, own = learn_reference(kind, view, members), view[held[part]]
+                signals.append(
+                    measure_signals(reference, own, probabilities[part], self.unknown_index_)
+                )
+                rows = np.append(rows, held[part])
             has_examples = is_unknown[rows].sum() >= min(_ENOUGH_UNKNOWN, is_unknown.sum() // 2)
             if (~is_unknown[rows]).sum() >= _ENOUGH_KNOWN and has_examples:
                 break
