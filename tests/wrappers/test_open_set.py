@@ -42,9 +42,9 @@ def test_strange_texts_are_turned_away_by_every_method(model):
 @pytest.mark.parametrize("recall", [0.7, 0.95])
 def test_known_recall_is_met_with_two_classes(recall):
     model = OpenSetClassifier(known_recall=recall, random_state=0).fit(*make_texts(1_000, 0))
-    assert np.mean(model.predict(make_texts(2_000, 1)[0]) != "other") == pytest.approx(
-        recall, abs=0.04
-    )
+    kept = np.mean(model.predict(make_texts(2_000, 1)[0]) != "other")
+    sampling_error = np.sqrt(recall * (1 - recall) * (1 / 1_000 + 1 / 2_000))
+    assert kept == pytest.approx(recall, abs=3 * sampling_error)
     assert np.mean(model.predict(make_texts(200, 2, "c")[0]) == "other") > 0.95
 
 
