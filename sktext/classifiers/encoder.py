@@ -2,6 +2,8 @@
 
 import copy
 import math
+import reprlib
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property
@@ -31,7 +33,7 @@ from sktext.system.devices import explain_out_of_memory, resolve_device
 from sktext.training.batching import EncodedDataset, plan_batches
 from sktext.training.chunks import Windows
 from sktext.training.network import NetworkClassifier, network
-from sktext.training.progress import print_stage
+from sktext.training.progress import print_stage, progress_bar
 from sktext.training.trainer import Trainer
 
 # Of the head: the logits start as this many times the cosines to the classes' centres.
@@ -105,6 +107,7 @@ class EncoderClassifier(NetworkClassifier):
         The head's learning rate.
     """
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _params_read_at_each_fit = ("head_lr", "trust_remote_code")
 
     encoder: Any = "auto"
@@ -142,6 +145,7 @@ class EncoderClassifier(NetworkClassifier):
         unlabelled : texts, optional
             More texts of the same kind. After tuning, the answers on up to 20,000 of them are
             smoothed between neighbours, and the head is fitted to those too. They are not saved.
+            That pass follows the callbacks' ``on_train_end``, and `time_limit` does not cut it.
 
         Returns
         -------
@@ -220,13 +224,27 @@ class EncoderClassifier(NetworkClassifier):
         self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual="mean"))
         self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
         self._drop("_live_reader")
+        self._live_is_new = True
+        self._warn_of_unused_descriptions()
+
+    def _warn_of_unused_descriptions(self) -> None:
+        named = [] if self._codec.multilabel else self.classes_.tolist()
+        if unused := [label for label in self.descriptions or () if label not in named]:
+            reason = (
+                f"the labels are {reprlib.repr(named)}" if named else "a row has several labels"
+            )
+            warnings.warn(
+                f"The descriptions of {reprlib.repr(unused)} are not used, since {reason}.",
+                stacklevel=2,
+            )
 
     def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
         return (text.encode(errors="surrogatepass") for text in documents)
 
     def _encode(self, documents: np.ndarray, device: torch.device) -> Windows:
         reader = self.reader_
-        return Windows.on_device(reader.read(documents.tolist()), reader.padding_id, device)
+        windows = reader.read(documents.tolist())
+        return Windows.on_device(windows, reader.padding_id, reader.width, device)
 
     @property
     def _rate(self) -> float:
@@ -244,12 +262,14 @@ class EncoderClassifier(NetworkClassifier):
         wanted = max(150, 30 * math.sqrt(len(self.classes_))) / math.sqrt(len(train))
         return min(max(round(wanted), 1), 5)
 
-    def _run(self, trainer: Trainer, X: Any, y: Any) -> None:
-        if not self.history:
+    def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
+        if vars(self).get("_live_is_new"):
             self._start_head(trainer.train)
-        super()._run(trainer, X, y)
+            self._live_is_new = False
+        is_complete = super()._run(trainer, X, y)
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
+        return is_complete
 
     def _start_head(self, train: EncodedDataset) -> None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""
@@ -268,8 +288,9 @@ class EncoderClassifier(NetworkClassifier):
         labelled = self._normalize(self._average(train.X, rows)), targets, weights
         head = self.module_.head
         weight, bias = (head.scale * p.detach().cpu().numpy() for p in (head.weight, head.bias))
+        vectors = self._embed(texts, self.verbose)
         weight, bias = learn_from_unlabelled(
-            (weight, bias), labelled, self._embed(texts), self._codec.multilabel, self.class_weight_
+            (weight, bias), labelled, vectors, self._codec.multilabel, self.class_weight_
         )
         self._set_head(weight / head.scale, bias / head.scale)
 
@@ -296,23 +317,27 @@ class EncoderClassifier(NetworkClassifier):
         self.module_.head.weight.copy_(torch.from_numpy(weight))
         self.module_.head.bias.copy_(torch.from_numpy(bias))
 
-    def _embed(self, texts: list[str]) -> np.ndarray:
-        return self._normalize(self._average(self._encode(object_array(texts), self.device_)))
+    def _embed(self, texts: list[str], verbose: int = 0) -> np.ndarray:
+        inputs = self._encode(object_array(texts), self.device_)
+        return self._normalize(self._average(inputs, verbose=verbose))
 
     def _normalize(self, vectors: Tensor) -> np.ndarray:
         return self.module_.normalize(vectors).cpu().numpy()
 
     @torch.no_grad()
-    def _average(self, inputs: Any, rows: np.ndarray | None = None) -> Tensor:
+    def _average(self, inputs: Any, rows: np.ndarray | None = None, verbose: int = 0) -> Tensor:
         """The vectors of some rows, or of all, before they are centred."""
         rows = np.arange(len(inputs.lengths)) if rows is None else rows
         was_training = self.module_.training
         self._set_mode(training=False)
         plan = plan_batches(inputs.lengths[rows], 256)
         vectors = torch.empty(len(rows), len(self.module_.centre), device=inputs.device)
-        for start, stop, _ in plan.spans:
-            places = plan.order[start:stop]
-            vectors[places] = self.module_.average(**inputs.as_groups(rows[places]))
+        # The longest texts come first.
+        with progress_bar(verbose, "reading", len(plan.spans), may_be_sooner=True) as advance:
+            for start, stop, _ in plan.spans:
+                places = plan.order[start:stop]
+                vectors[places] = self.module_.average(**inputs.as_groups(rows[places]))
+                advance()
         self._set_mode(was_training)
         return vectors
 

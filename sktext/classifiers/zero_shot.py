@@ -67,6 +67,8 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
     descriptions_ : list of str
         What the encoder read for each.
     embedder_ : BertEmbedder
+    encoder_source_ : str
+        The name or the folder of the encoder that was taken.
     coef_, intercept_ : ndarray
         The logits are linear in the vectors of `embed`.
 
@@ -117,6 +119,10 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
         self.n_training_rows_, self.fitted_with_ = len(texts), dict(installed_versions())
         return self
 
+    @property
+    def encoder_source_(self) -> str:
+        return self.embedder_.encoder_source_
+
     def embed(self, X: Any) -> np.ndarray:
         """Return each text's vector, of length 1."""
         check_is_fitted(self)
@@ -140,6 +146,11 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
             raise refuse(self, "classes", "a list of names, such as ['refund', 'delivery']")
         if not isinstance(given, list | tuple | np.ndarray | pd.Series | pd.Index | Mapping | None):
             raise refuse(self, "classes", "a list of names, or a dict from label to description")
+        if isinstance(given, pd.Series) and given.index.inferred_type == "string":
+            raise ValueError(
+                "classes is a Series with texts in its index too. Pass classes.to_dict() if it "
+                "describes those labels, or classes.tolist() if its values are the labels."
+            )
         descriptions = given if isinstance(given, Mapping) else {}
         if not all(isinstance(text, str) for text in descriptions.values()):
             raise refuse(self, "classes", "a dict whose values are texts")

@@ -26,7 +26,7 @@ def read_classes(given: str, encoding: str) -> list[str] | dict[str, str]:
     else:
         pairs = [[name] for name in re.split("[,，、]", given)]
     rows = [row for pair in pairs if any(row := [*map(cell_text, pair[:2]), ""])]
-    classes = {name: description or name for name, description, *_ in rows}
+    classes = {name: description for name, description, *_ in rows}
     if len(classes) < max(2, len(rows)) or "" in classes:
         raise ValueError(
             f"--classes needs two or more names, each once, but has {[row[0] for row in rows]}. "

@@ -13,7 +13,10 @@ from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import Encoder, reads_data
 from sktext.cli.output import check_table_output, put_table
 from sktext.cli.terminal import note
+from sktext.cli.unlabelled import learns_from_unlabelled
 from sktext.datasets.tables import ReadOptions
+
+_FORMAT_OPTIONS = ("header", "sheet", "encoding", "errors", "skip_bad_rows", "delimiter")
 
 
 @reads_data
@@ -65,17 +68,20 @@ def suggest(
         note(f"warning: Only {len(candidates):,} texts still need a label.")
     known = pd.concat([sheet.corpus, pool.corpus[is_known & ~is_carried]], ignore_index=True)
     texts, known = (_texts(model, part) for part in (pool.corpus.iloc[candidates], known))
-    n_rows = min(rows, len(candidates))
-    chosen = suggest_rows(model, texts, n_rows, labelled=known, encoder=encoder, random_state=0)
+    chosen = suggest_rows(model, texts, rows, labelled=known, encoder=encoder, random_state=0)
     put_table(out, *sheet.tabulate(candidates[chosen]))
 
     below = f" The {len(sheet.corpus):,} labelled rows follow them." if len(sheet.corpus) else ""
-    note(
-        f"Fill in {', '.join(map(repr, sheet.label_columns))} in the first {n_rows:,} rows.{below}"
-    )
+    columns = ", ".join(map(repr, sheet.label_columns))
+    note(f"Fill in {columns} in the first {len(chosen):,} rows.{below}")
     trained = hints.free_name(out.with_name(f"{out.name.partition('.')[0]}.joblib"))
     train = _next_model(model, model_file, encoder)
     again = dict[str, Any](model=trained, labelled=out, rows=rows, out=hints.free_name(out))
+    if "like" in train:
+        again["encoder"] = encoder
+    takes_pool = learns_from_unlabelled(model) if "like" in train else bool(train)
+    if takes_pool and _reads_as_a_sheet(pool, reading):
+        train["unlabelled"] = file
     note("Then train on it, and ask for more:")
     note(f"  {hints.spell_command('train', out, reading=sheet.options(), **train, out=trained)}")
     note(f"  {hints.spell_command('suggest', file, reading=reading, **again)}")
@@ -83,6 +89,15 @@ def suggest(
 
 def _texts(model: Any, corpus: Any) -> Any:
     return corpus.drop(columns="label") if model is None else model_input(model, corpus)
+
+
+def _reads_as_a_sheet(pool: Any, reading: ReadOptions) -> bool:
+    """train reads all its files with the options of the sheet, whose columns have names."""
+    is_numbered = pool.cells.shape[1] > 1 and any(map(str.isdigit, pool.cells))
+    usual = ReadOptions()
+    return not is_numbered and all(
+        getattr(reading, o) == getattr(usual, o) for o in _FORMAT_OPTIONS
+    )
 
 
 def _warn_of_absent_labels(model: Any, carried: Any, out: Path) -> None:

@@ -136,7 +136,7 @@ class _Job:
         files = self.data, self.validation, self.unlabelled
         corpus, texts, labelled = zero_shot.read_data(self.estimator, *files, self.reading)
         started = time.perf_counter()
-        self._save(model := self.estimator.fit(texts), corpus, started)
+        self._save(model := zero_shot.fit(self.estimator, texts), corpus, started)
         if self.score:
             self._print_levels(zero_shot.print_score(model, labelled), corpus)
 

@@ -13,7 +13,7 @@ _OTHER_MODELS = "--model encoder does, and so do the models with word vectors, s
 
 
 def check_unlabelled(estimator: Any, name: str, file: Path | None) -> None:
-    if file is not None and not _learns_from_it(estimator):
+    if file is not None and not learns_from_unlabelled(estimator):
         raise ValueError(
             f"The model {name} cannot learn from --unlabelled text. Leave it out, or choose "
             f"another: {_OTHER_MODELS}."
@@ -24,7 +24,7 @@ def gather_unlabelled(
     estimator: Any, name: str, corpus: Any, blanks: Any, file: Path | None, reading: ReadOptions
 ) -> Any:
     """Return the distinct texts that the corpus lacks, or None. `blanks` had no label."""
-    if len(blanks) and not _learns_from_it(estimator):
+    if len(blanks) and not learns_from_unlabelled(estimator):
         note(
             f"warning: Rows with no label: {len(blanks):,}. They are left out, since the model "
             f"{name} cannot learn from them; {_OTHER_MODELS}."
@@ -71,7 +71,7 @@ def vector_settings(estimator: Any, texts: Any) -> dict[str, Any]:
     return settings
 
 
-def _learns_from_it(estimator: Any) -> bool:
+def learns_from_unlabelled(estimator: Any) -> bool:
     from sklearn.utils.validation import has_fit_parameter
 
     from sktext.compose.nesting import last_step

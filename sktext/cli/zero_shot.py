@@ -38,6 +38,12 @@ def read_data(
     return corpus, texts, None
 
 
+def fit(estimator: Any, texts: Any) -> Any:
+    """Say which encoder "auto" takes, with no change to the saved settings."""
+    usual = estimator.verbose
+    return estimator.set_params(verbose=1).fit(texts).set_params(verbose=usual)
+
+
 def print_score(model: Any, labelled: Any) -> Any:
     """Return what the score is based on, if there is one."""
     if labelled is None:

@@ -19,7 +19,13 @@ _ENGLISH_BERT = "google-bert/bert-base-uncased"
 _SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 _LARGE_ENGLISH = "sentence-transformers/all-mpnet-base-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_MEGABYTES = {_CHINESE: 412, _SMALL_ENGLISH: 91, _LARGE_ENGLISH: 438, _MULTILINGUAL: 480}
+_MEGABYTES = {
+    _CHINESE: 412,
+    _ENGLISH_BERT: 440,
+    _SMALL_ENGLISH: 91,
+    _LARGE_ENGLISH: 438,
+    _MULTILINGUAL: 480,
+}
 
 _ENGLISH_WORD = re.compile("[A-Za-z]+")
 # Of the texts. A corpus with more than this outside its main language counts as mixed.
@@ -40,11 +46,7 @@ def choose_encoder(texts: list[str], device: torch.device, tuned: bool, verbose:
         name, kind = _CHINESE if tuned else _MULTILINGUAL, "Chinese"
     else:
         name, kind = _MULTILINGUAL, "several languages"
-    is_here = is_downloaded(name)
-    if verbose or not is_here:
-        size = f"{_MEGABYTES[name]} MB" + (", already downloaded" if is_here else " to download")
-        where = "a CPU" if device.type == "cpu" else "a GPU"
-        print(f"The encoder for {kind} on {where} is {name} ({size}).", file=sys.stderr)
+    _announce(name, f"{kind} on a {'CPU' if device.type == 'cpu' else 'GPU'}", verbose)
     return name
 
 
@@ -52,7 +54,9 @@ def paper_encoder(texts: list[str]) -> str:
     """BERT-base in the corpus's language."""
     sample = " ".join(_sample(texts))
     is_chinese = len(CHINESE.findall(sample)) >= len(_ENGLISH_WORD.findall(sample)) / 2
-    return _CHINESE if is_chinese else _ENGLISH_BERT
+    name, kind = (_CHINESE, "Chinese") if is_chinese else (_ENGLISH_BERT, "English")
+    _announce(name, kind, verbose=0)
+    return name
 
 
 def check_encoder_params(estimator: Any) -> None:
@@ -79,6 +83,13 @@ def open_encoder(estimator: Any, source: str) -> Encoder:
 def locate(encoder: Any) -> str:
     folder = Path(encoder).expanduser()
     return str(folder.resolve()) if folder.is_dir() else str(encoder)
+
+
+def _announce(name: str, purpose: str, verbose: int) -> None:
+    is_here = is_downloaded(name)
+    if verbose or not is_here:
+        size = f"{_MEGABYTES[name]} MB" + (", already downloaded" if is_here else " to download")
+        print(f"The encoder for {purpose} is {name} ({size}).", file=sys.stderr)
 
 
 def _sample(texts: list[str]) -> list[str]:

@@ -100,8 +100,9 @@ def explain_failure(source: str) -> Iterator[None]:
             raise OSError(
                 f"The encoder {source!r} comes with Python code that it needs to run. If you trust "
                 "its authors, set trust_remote_code=True on the estimator that has encoder= "
-                "(AutoTextClassifier takes encoder=BertEmbedder(name, trust_remote_code=True)). "
-                "Otherwise choose another encoder."
+                "(AutoTextClassifier, ZeroShotClassifier and suggest_rows take "
+                "encoder=BertEmbedder(name, trust_remote_code=True)). Otherwise choose another "
+                "encoder."
             ) from error
         if _is_unreachable(error):
             raise OSError(

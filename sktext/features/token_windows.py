@@ -52,6 +52,11 @@ class TokenWindows:
         size = encoder.max_tokens - len(marker)
         return cls(tokenizer.to_str(), prefix + marker, suffix, size, padding_id, max_length)
 
+    @property
+    def width(self) -> int:
+        """Of a full window."""
+        return len(self.prefix) + self.size + len(self.suffix)
+
     @cached_property
     def tokenizer(self) -> Any:
         from tokenizers import Tokenizer

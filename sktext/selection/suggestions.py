@@ -13,7 +13,8 @@ from sktext.base.inputs import check_table, check_texts
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.compose.fit_params import take_rows
-from sktext.compose.nesting import all_steps, last_step
+from sktext.compose.nesting import last_step, unwrap, unwrapped_steps
+from sktext.preprocessing.normalize import drop_unprintable
 from sktext.preprocessing.normalize import normalize as normalize_text
 from sktext.validation.duplicates import group_duplicates
 
@@ -82,7 +83,7 @@ def suggest_rows(
             "or None, and then the texts."
         )
     X, rng = check_table(texts), np.random.default_rng(draw_seed(random_state))
-    wholes, known = check_texts(X), [] if labelled is None else check_texts(labelled)
+    wholes, known = check_texts(X), _check_labelled(labelled)
     rows = rng.permutation(_new_rows(wholes, known))[: max(_MOST_TO_READ, 2 * n_rows)]
     if not len(rows):
         return rows
@@ -90,7 +91,7 @@ def suggest_rows(
     if model is not None:
         rows = rows[np.argsort(-_doubt(model, take_rows(X, rows)), kind="stable")]
         # What a zero-shot model is sure of has no labels either, and some of it is wrong.
-        if not hasattr(last_step(model), "descriptions_"):
+        if not hasattr(last_step(unwrap(model)), "descriptions_"):
             rows = rows[: _CANDIDATES_PER_ROW * n_rows]
         weights = np.linspace(1, _WEIGHT_OF_SUREST, len(rows))
     known = [known[row] for row in rng.permutation(len(known))[:_MOST_LABELLED]]
@@ -98,9 +99,19 @@ def suggest_rows(
     return rows[_cover(vectors[: len(rows)], vectors[len(rows) :], weights, n_rows)]
 
 
+def _check_labelled(labelled: Any) -> list[str]:
+    try:
+        return [] if labelled is None else check_texts(labelled)
+    except ValueError as error:
+        raise ValueError(
+            f"labelled takes the texts that have labels, not their positions or labels. {error}"
+        ) from error
+
+
 def _new_rows(texts: list[str], known: list[str]) -> np.ndarray:
     firsts = np.unique(group_duplicates([*known, *texts]), return_index=True)[1] - len(known)
-    return np.array([row for row in firsts if row >= 0 and texts[row].strip()], dtype=np.int64)
+    rows = [row for row in firsts[firsts >= 0] if drop_unprintable(texts[row]).strip()]
+    return np.array(rows, dtype=np.int64)
 
 
 def _doubt(model: Any, X: Any) -> np.ndarray:
@@ -111,6 +122,8 @@ def _doubt(model: Any, X: Any) -> np.ndarray:
             return -np.abs(scores - 0.5).min(axis=1)
     else:
         scores = model.decision_function(readable_X(model, X))
+        if getattr(last_step(model), "multilabel_", False):
+            return -np.abs(scores).min(axis=1)
     if scores.ndim == 1:
         return -np.abs(scores)
     second, first = np.sort(scores, axis=1)[:, -2:].T
@@ -119,7 +132,7 @@ def _doubt(model: Any, X: Any) -> np.ndarray:
 
 def _embed(texts: list[str], model: Any, encoder: Any, rng: np.random.Generator) -> np.ndarray:
     """Unit vectors, whose cosine is high for texts that are alike."""
-    steps = all_steps(model)
+    reader = unwrapped_steps(model)[0]
     if encoder is not None:
         from sktext.features.sentence_vectors import fit_sentence_embedder, is_encoder
 
@@ -129,10 +142,11 @@ def _embed(texts: list[str], model: Any, encoder: Any, rng: np.random.Generator)
                 f"got {encoder!r}."
             )
         vectors = fit_sentence_embedder(encoder, texts).transform(texts)
-    elif hasattr(steps[0], "embed"):
-        vectors = steps[0].embed(texts)
-    elif hasattr(steps[0], "encoder_source_") and hasattr(steps[0], "transform"):
-        vectors = steps[0].transform(texts)
+    # The vectors of a model with no encoder hold little but its classes' scores.
+    elif hasattr(reader, "encoder_source_") and hasattr(reader, "embed"):
+        vectors = reader.embed(texts)
+    elif hasattr(reader, "encoder_source_") and hasattr(reader, "transform"):
+        vectors = reader.transform(texts)
     else:
         vectors = _embed_ngrams(texts, rng)
     return normalize(vectors - vectors.mean(axis=0)).astype(np.float32)

@@ -80,12 +80,18 @@ class Windows(Chunks):
 
     @classmethod
     def on_device(
-        cls, by_document: list[list[np.ndarray]], padding_id: int, device: torch.device
+        cls, by_document: list[list[np.ndarray]], padding_id: int, widest: int, device: torch.device
     ) -> Self:
+        """Padding stops at `widest`, past which the encoder may have no positions."""
         windows, offsets, lengths = _flatten(by_document)
         table = torch.from_numpy(np.concatenate([*windows, [padding_id]])).to(device)
         largest_block = 8 * cls.tokens_per_group if prefers_blocks(device) else 0
-        return cls(device, offsets, lengths, largest_block, _gather_from(table, lengths))
+        gather = _gather_from(table, lengths)
+
+        def load(parts: Any, width: int) -> tuple[Tensor, Tensor]:
+            return gather(parts, min(width, widest))
+
+        return cls(device, offsets, lengths, largest_block, load)
 
     def _widen(self, length: Any) -> int:
         return int(padded_widths(np.array(length)))

@@ -153,7 +153,9 @@ class NetworkClassifier(DocumentNet):
             # A seed shows in split_seed_, and a warm start in the weights that it starts from.
             start = None if is_first else self._all_modules()
             checkpoint = open_checkpoint(self, rows, held, epochs, start, self.random_state is None)
-        self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
+        is_complete = self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
+        if checkpoint and is_complete:
+            checkpoint.delete()
         return self
 
     @explain_out_of_memory()
@@ -198,12 +200,12 @@ class NetworkClassifier(DocumentNet):
         is_same = is_first and self.random_state is not None
         return rng, rng if is_same else np.random.default_rng(self.split_seed_)
 
-    def _run(self, trainer: Trainer, X: Any, y: Any) -> None:
+    def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
         exact = full_float32(self.device_) if self.precision == "float32" else nullcontext()
         self._live_is_training = True
         try:
             with exact, self._naming_device(), warn_of_what_steps_skip(self, trainer.train):
-                trainer.run(_as_rows(X), _as_rows(y))
+                return trainer.run(_as_rows(X), _as_rows(y))
         finally:
             self._live_is_training = False
 

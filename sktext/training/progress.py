@@ -13,10 +13,10 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
-def epoch_bar(
-    verbose: int, epoch: int, n_steps: int, n_later_steps: int, may_stop: bool
+def progress_bar(
+    verbose: int, title: str, n_steps: int, n_later_steps: int = 0, may_be_sooner: bool = False
 ) -> Iterator[Callable[[], None]]:
-    """Show one epoch's progress, and the whole fit's time left. The value yielded adds a step."""
+    """Show some steps' progress, and the time left for all. The value yielded adds a step."""
     if not verbose:
         yield lambda: None
         return
@@ -31,7 +31,7 @@ def epoch_bar(
         redirect_stderr=False,
         disable=not has_bar,
     ) as bar:
-        task = bar.add_task(f"epoch {epoch:>3}", total=n_steps, left="")
+        task = bar.add_task(title, total=n_steps, left="")
         started = written = time.perf_counter()
         n_done = 0
 
@@ -39,11 +39,11 @@ def epoch_bar(
             nonlocal n_done, written
             n_done, now = n_done + 1, time.perf_counter()
             seconds = round((now - started) / n_done * (n_steps - n_done + n_later_steps))
-            left = f"{'at most' if may_stop else 'about'} {timedelta(seconds=seconds)} left"
+            left = f"{'at most' if may_be_sooner else 'about'} {timedelta(seconds=seconds)} left"
             bar.update(task, advance=1, left=left)
             if not has_bar and now - written > _SECONDS_BETWEEN_LINES:
                 written = now
-                line = f"epoch {epoch:>3}  step {n_done} of {n_steps}  {left}"
+                line = f"{title}  step {n_done} of {n_steps}  {left}"
                 console.print(line, highlight=False)
 
         yield advance

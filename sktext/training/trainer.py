@@ -14,7 +14,7 @@ from sktext.training.accelerators.choice import Accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
 from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
-from sktext.training.progress import epoch_bar, print_epoch, print_stage
+from sktext.training.progress import print_epoch, print_stage, progress_bar
 from sktext.training.schedule import Schedule
 from sktext.training.scores import score_logits
 from sktext.training.state import FitState
@@ -52,8 +52,11 @@ class Trainer:
         self._is_watched = net._customises(*_SEE_BATCHES)
         self._unread: list[tuple[str, Tensor, int]] = []
 
-    def run(self, X: Any, y: Any) -> None:
-        """Train, and leave the best weights in the module. X and y are only for the callbacks."""
+    def run(self, X: Any, y: Any) -> bool:
+        """Train, leave the best weights in the module, and return whether the time sufficed.
+
+        X and y are only for the callbacks.
+        """
         net = self.net
         net.notify("on_train_begin", X=X, y=y)
         self._resume()
@@ -68,9 +71,9 @@ class Trainer:
                         break
         finally:
             self._leave_best_weights()
-        if self.checkpoint and not (self._is_late() and self._has_more_to_do()):
-            self.checkpoint.delete()
+        is_complete = not (self._is_late() and self._has_more_to_do())
         net.notify("on_train_end", X=X, y=y)
+        return is_complete
 
     def _resume(self) -> None:
         if self.checkpoint and (saved := self.checkpoint.read()):
@@ -124,8 +127,10 @@ class Trainer:
         )
         size, n_steps = schedule.batches_per_step, schedule.steps_per_epoch
         n_later = (schedule.n_epochs - 1 - state.step // n_steps) * n_steps
-        progress = len(self.net.history), n_steps - position, n_later, schedule.stops_early
-        with epoch_bar(self.net.verbose, *progress) as advance:
+        title, n_left = f"epoch {len(self.net.history):>3}", n_steps - position
+        with progress_bar(
+            self.net.verbose, title, n_left, n_later, schedule.stops_early
+        ) as advance:
             while True:
                 validation = schedule.next_validation(position)
                 self._step(batches[position * size : (position + 1) * size])

@@ -4,7 +4,10 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import torch
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recipe
 from sktext.classifiers.centroids import centroid_head, describe_classes
@@ -125,6 +128,46 @@ def test_a_long_text_is_read_to_its_end_unless_max_length_says_otherwise(encoder
     assert_same(cut[0], cut[1])
 
 
+def test_padding_stays_within_any_number_of_positions(tmp_path):
+    folder = build_encoder(tmp_path, max_positions=50)
+    model = fit(folder, [text * 9 for text in TEXTS])
+    assert [len(window) for window in model.reader_.read(["today " * 50])[0]] == [50, 4]
+    assert model.score([text * 9 for text in NEW_TEXTS], NEW_LABELS) > 0.7
+
+
+def test_further_training_keeps_the_head_though_the_history_is_gone(encoder_folder):
+    model = fit(encoder_folder, lr=1e-9, head_lr=1e-9)
+    before = model.predict_proba(NEW_TEXTS)
+    model.trim_for_prediction()
+    assert_same(model.partial_fit(TEXTS[:2], LABELS[:2]).predict_proba(NEW_TEXTS), before)
+
+
+def test_a_fit_killed_among_the_unlabelled_texts_is_not_tuned_again(
+    encoder_folder, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("sktext.classifiers.encoder.learn_from_unlabelled", lambda *_: 1 / 0)
+        fit(encoder_folder, unlabelled=NEW_TEXTS, checkpoint=tmp_path)
+    resumed = fit(encoder_folder, unlabelled=NEW_TEXTS, checkpoint=tmp_path)
+    assert resumed.resumed_from_step_ == 2 and not any(tmp_path.iterdir())
+    whole = fit(encoder_folder, unlabelled=NEW_TEXTS)
+    assert_same(resumed.predict_proba(NEW_TEXTS), whole.predict_proba(NEW_TEXTS))
+
+
+def test_metadata_routing_needs_no_request_for_unlabelled_texts(encoder_folder):
+    direct = fit(encoder_folder, unlabelled=NEW_TEXTS)
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = make_pipeline(clone(direct)).fit(TEXTS, LABELS, unlabelled=NEW_TEXTS)
+    assert_same(routed.predict_proba(NEW_TEXTS), direct.predict_proba(NEW_TEXTS))
+
+
+def test_a_description_that_is_not_used_is_reported(encoder_folder):
+    with pytest.warns(UserWarning, match=r"of \['Food'\] are not used.*'food'"):
+        fit(encoder_folder, descriptions={"Food": "noodles", "money": "bank"})
+    with pytest.warns(UserWarning, match="several labels"):
+        fit(encoder_folder, *make_multilabel_corpus(20), descriptions={"money": "bank"})
+
+
 def test_recomputing_activations_gives_the_same_weights(encoder_folder, monkeypatch):
     texts = [text * 20 for text in TEXTS]
     monkeypatch.setattr("sktext.training.chunks.Windows.tokens_per_group", 256)
@@ -219,6 +262,12 @@ def test_auto_follows_language_and_device(texts, device, tuned, expected, monkey
     assert not capsys.readouterr().err
 
 
+def test_the_papers_encoder_is_named_before_a_download_too(monkeypatch, capsys):
+    monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: False)
+    assert encoder_choice.paper_encoder(["a good film"]) == "google-bert/bert-base-uncased"
+    assert "bert-base-uncased (440 MB to download)" in capsys.readouterr().err
+
+
 @pytest.mark.slow
 def test_without_the_hub_the_error_gives_the_ways_round(tmp_path):
     code = """if True:
@@ -233,5 +282,7 @@ def test_without_the_hub_the_error_gives_the_ways_round(tmp_path):
 
 def test_progress_gives_the_time_left(encoder_folder, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
-    fit(encoder_folder, verbose=1)
-    assert "step 2 of 2  about 0:00:00 left" in capsys.readouterr().err
+    fit(encoder_folder, unlabelled=NEW_TEXTS, verbose=1)
+    said = capsys.readouterr().err
+    assert "epoch   1  step 2 of 2  about 0:00:00 left" in said
+    assert "reading  step 1 of 1  at most 0:00:00 left" in said

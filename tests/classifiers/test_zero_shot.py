@@ -2,6 +2,7 @@ import pickle
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.preprocessing import normalize
 
@@ -23,6 +24,7 @@ def test_y_gives_the_names_and_nothing_else(encoder_folder):
     named = ZeroShotClassifier(["match", "bank"], encoder=encoder_folder).fit(TEXTS)
     from_y = ZeroShotClassifier(encoder=encoder_folder).fit(TEXTS, ["match", "bank"] * 45)
     assert named.classes_.tolist() == ["bank", "match"]
+    assert named.encoder_source_ == encoder_folder
     assert_same(from_y.predict_proba(TEXTS), named.predict_proba(TEXTS))
 
 
@@ -60,6 +62,7 @@ def test_the_saved_model_holds_its_encoder_unless_given_an_embedder_that_does_no
         ([0, 1], "has no words.*Describe"),
         (["top_up", "TopUp"], "reads the same"),
         ({"a": "words", "b": 2}, "values are texts"),
+        (pd.Series(DESCRIPTIONS), r"classes.to_dict\(\)"),
         ([["a"], ["b"]], "one label a row"),
     ],
 )

@@ -10,6 +10,7 @@ import pytest
 
 from sktext import EncoderClassifier
 from sktext.cli.class_lists import read_classes
+from sktext.features import encoder_choice
 from tests.cli.test_tables import load, save
 from tests.support import make_corpus, make_noisy_corpus
 
@@ -101,6 +102,31 @@ def test_blank_rows_and_a_file_serve_as_unlabelled_text(sktext, encoder_folder, 
     assert len(sktext("predict m data.csv").out.splitlines()) == 61
 
 
+def test_the_next_round_learns_from_the_pool_if_train_can_read_it(sktext, encoder_folder):
+    pool = pd.DataFrame({"Notes": TEXTS, "Agent": "li lei"})
+    pool.to_csv("pool.csv", index=False)
+    options = f"--text-column Notes --rows 12 --encoder {encoder_folder}"
+    printed = sktext(f"suggest pool.csv {options} -o a.xlsx")
+    for n_left in (48, 36):
+        train, suggest = commands(printed)
+        fill_in(train[1])
+        assert f"to learn from: {n_left}," in sktext("", *train, *QUICK.split()).err
+        printed = sktext("", *suggest)
+    pool.to_csv("pool.csv", index=False, encoding="gb18030")
+    assert (
+        "--unlabelled" not in sktext(f"suggest pool.csv {options} --encoding gb18030 -o b.csv").err
+    )
+
+
+def test_classes_name_the_encoder_that_auto_takes(sktext, encoder_folder, monkeypatch):
+    monkeypatch.setattr(encoder_choice, "_MULTILINGUAL", encoder_folder)
+    monkeypatch.setitem(encoder_choice._MEGABYTES, encoder_folder, 1)
+    monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: True)
+    Path("pool.txt").write_text("面条好吃\n股票基金", encoding="utf-8")
+    assert "already downloaded" in sktext("train pool.txt -o m --classes 米饭,银行").err
+    assert joblib.load("m").verbose == 0
+
+
 def test_word_vectors_learn_from_unlabelled_text_which_is_not_saved(sktext):
     Path("more.txt").write_text(
         "\n".join(f"歌剧 opera {n} 号" for n in range(20)), encoding="utf-8"
@@ -147,7 +173,7 @@ def test_classes_need_no_labels(sktext, encoder_folder):
 def test_a_file_of_classes(name, content, tmp_path):
     (tmp_path / name).write_bytes(content.encode())
     classes = read_classes(str(tmp_path / name), "utf-8")
-    assert classes == {"退款": "money back, please", "late": "late"}
+    assert classes == {"退款": "money back, please", "late": ""}
 
 
 def test_a_list_of_classes():

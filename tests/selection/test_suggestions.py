@@ -2,9 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from sktext import EncoderClassifier, ZeroShotClassifier, make_pipeline, make_recipe, suggest_rows
+from sktext import (
+    EncoderClassifier,
+    OpenSetClassifier,
+    ZeroShotClassifier,
+    make_pipeline,
+    make_recipe,
+    suggest_rows,
+)
 from tests.support import ODD_TEXTS, TOPICS, make_corpus, make_multilabel_corpus
 
 TEXTS, LABELS = make_corpus(150)
@@ -45,6 +54,25 @@ def test_with_several_labels_a_row_the_least_sure_label_decides():
     model = make_recipe("tfidf-logistic").fit(texts[:40], lists[:40])
     margins = np.abs(model.predict_proba(texts) - 0.5).min(axis=1)
     assert margins[suggest_rows(model, texts, 5)].max() < np.median(margins)
+    model = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC()))
+    model.fit(texts[:40], MultiLabelBinarizer().fit_transform(lists[:40]))
+    margins = np.abs(model.decision_function(texts)).min(axis=1)
+    assert margins[suggest_rows(model, texts, 5)].max() <= np.sort(margins)[35]
+
+
+def test_likeness_comes_from_a_models_encoder_and_from_no_other_vectors(encoder_folder):
+    def reads_vectors(model, inner):
+        asked, embed = [], inner.embed
+        answers = model.predict_proba(TEXTS)
+        model.predict_proba = lambda texts: answers[: len(texts)]
+        inner.embed = lambda texts: asked.append(texts) or embed(texts)
+        suggest_rows(model, TEXTS, 3)
+        return bool(asked)
+
+    fast = make_recipe("fast").fit(TEXTS, LABELS)
+    assert not reads_vectors(fast, fast[-1])
+    wrapped = OpenSetClassifier(EncoderClassifier(encoder=encoder_folder, max_epochs=1), cv=2)
+    assert reads_vectors(wrapped.fit(TEXTS[:30], LABELS[:30]), wrapped.estimator_)
 
 
 def test_a_zero_shot_model_is_also_asked_about_what_it_is_sure_of(encoder_folder):
@@ -59,8 +87,8 @@ def test_no_empty_text_or_copy_is_suggested_and_positions_ignore_the_index():
     texts = ["Late parcel", "", "late parcel!", "refund", " ", "Known.", "locked out"]
     table = pd.DataFrame({"id": 7, "text": texts}, index=range(70, 63, -1))
     assert sorted(suggest_rows(None, table, 50, labelled=["known"])) == [0, 3, 6]
-    assert suggest_rows(None, ["", "a"], labelled=["a"]).tolist() == []
-    assert suggest_rows(None, []).tolist() == []
+    assert suggest_rows(None, ["", "\u200b", "a"], labelled=["a"]).tolist() == []
+    assert suggest_rows(None, ["\ufeff"]).tolist() == suggest_rows(None, []).tolist() == []
     assert suggest_rows(None, ["a"]).tolist() == [0]
     assert len(suggest_rows(None, ODD_TEXTS, 3)) == 3
 
@@ -75,6 +103,7 @@ def test_mistakes_are_explained():
     for arguments, params, message in [
         ((None, TEXTS, 0), {}, "n_rows must"),
         ((TEXTS, 10), {}, "or None, and then the texts"),
+        ((None, TEXTS), {"labelled": np.arange(3)}, "not their positions"),
         ((None, TEXTS), {"encoder": 3}, "encoder must"),
     ]:
         with pytest.raises(ValueError, match=message):
