@@ -18,6 +18,7 @@ import json, pathlib, numpy as np, onnxruntime, tokenizers
 
 config = json.loads(pathlib.Path("config.json").read_bytes())
 tokenizer = tokenizers.Tokenizer.from_file("tokenizer.json")
+tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # from 1.0 on
 session = onnxruntime.InferenceSession("model.onnx")
 
 def predict_proba(texts):
@@ -25,8 +26,7 @@ def predict_proba(texts):
     ids = np.array([encoding.ids for encoding in encodings], dtype=np.int64)
     return session.run(["probabilities"], {{"input_ids": ids}})[0]
 
-probabilities = predict_proba(["Where is my parcel?", "我的快递到哪了？"])
-print([{python} for row in probabilities])
+print([{python} for row in predict_proba(["Where is my parcel?", "快递到哪了？"])])
 ```
 
 A batch is padded to its longest text, so give long texts a few at a time.
@@ -46,7 +46,7 @@ async function predict(text) {{
   const row = (await (await session).run({{ input_ids }})).probabilities.data;
   return {node};
 }}
-Promise.all(["Where is my parcel?", "我的快递到哪了？"].map(predict)).then(console.log);
+Promise.all(["Where is my parcel?", "快递到哪了？"].map(predict)).then(console.log);
 ```
 """
 _ONE_LABEL = {

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sktext.runtime.config import CONFIG, GRAPH, TOKENIZER, damaged, read_checked, read_config
-from sktext.runtime.tokens import encode_texts
+from sktext.runtime.tokens import encode_texts, open_tokenizer
 from sktext.system.extras import require_extra
 
 _TEXTS_AT_ONCE = 1_024
@@ -60,23 +60,19 @@ class ExportedModel:
         self.config = config = read_config(folder)
         require_extra("onnxruntime", "export", "Running an exported model")
         import onnxruntime
-        from tokenizers import Tokenizer
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = n_threads or int(config["model"] == "fast")
         options.log_severity_level = 4
         graph, tokenizer = (read_checked(folder, name, config) for name in (GRAPH, TOKENIZER))
         try:
-            self._tokenizer = Tokenizer.from_buffer(tokenizer)
+            self._tokenizer, self._padding_id = open_tokenizer(tokenizer)
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-            padding: Any = self._tokenizer.padding
-            self._padding_id = padding["pad_id"]
         except Exception as error:  # neither library raises anything narrower
             raise ValueError(
                 f"{folder} cannot be opened ({error}). Upgrade onnxruntime and tokenizers, or "
                 "export again."
             ) from None
-        self._tokenizer.no_padding()
         self._shapes = {output.name: output.shape[1:] for output in self._session.get_outputs()}
         if self._shapes.get("probabilities") != [len(config["classes"])]:
             raise damaged(folder, f"{CONFIG} does not list as many classes as {GRAPH} has")

@@ -68,7 +68,7 @@ def test_labels_of_every_form_survive(form, tmp_path, capsys):
     actual = triage(exported, HARD, top_k=2, min_confidence=0.6)
     pd.testing.assert_frame_equal(actual, expected, atol=1e-5)
     run_readme(tmp_path)
-    labels = triage(model, ["Where is my parcel?", "我的快递到哪了？"])["prediction"].tolist()
+    labels = triage(model, ["Where is my parcel?", "快递到哪了？"])["prediction"].tolist()
     assert capsys.readouterr().out == f"{labels}\n"
 
 
