@@ -181,7 +181,7 @@ def test_tuning_trains_a_copy_which_is_saved(tmp_path):
     [("新款 iPhone 发布", "chinese"), ("We met in 北京 last year, twice", "uncased")],
 )
 def test_the_default_encoder_follows_the_language(text, name, encoder_folder, monkeypatch):
-    monkeypatch.setattr(encoder_use, "load_encoder", lambda *_: load_encoder(encoder_folder))
+    monkeypatch.setattr(encoder_use, "open_encoder", lambda *_: load_encoder(encoder_folder))
     assert BertEmbedder().fit([text]).encoder_source_ == f"google-bert/bert-base-{name}"
 
 
