@@ -57,13 +57,22 @@ def test_a_paper_runs_quickly_and_resumes(script, run, encoder_folder):
     assert again.out == first.out and "fitting" in first.err and "fitting" not in again.err
 
 
+@pytest.mark.filterwarnings("ignore:n_chunks")
+@pytest.mark.parametrize("script", ["chunked_bert.py", "tsohhan.py"])
+@pytest.mark.slow
+def test_a_paper_runs_with_its_own_settings(script, run, encoder_folder):
+    write_corpus(*make_corpus(30))
+    encoder = ["--encoder", encoder_folder] * ("bert" in script)
+    assert "| Verdict |" in run(script, "--settings", "paper", *encoder).out
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:lam=")
 @pytest.mark.parametrize("good", ["good food", "good food, and fast too"])
 def test_the_incentive_runs_when_a_half_is_empty_or_of_one_class(good, run):
     texts = [f"{text} n{n}" for n in range(20) for text in (good, "bad food", "cold food")]
     write_corpus(texts, [1, 0, 0] * 20)
-    assert run("incentive.py").out.count("a half lacks two classes | cannot tell") == 3
+    assert run("incentive.py").out.count("a half lacks two classes | cannot tell") == 2
 
 
 def test_a_quick_sample_keeps_a_rare_class():
@@ -77,6 +86,17 @@ def test_a_file_is_read_with_its_encoding_and_columns():
     options = "--encoding gb18030 --text-column 甲 --label-column 乙 --characters 2"
     study = make_study(*options.split())
     assert {*study.train["text"], *study.test["text"]} == {"很好", "太好"}
+
+
+def test_short_texts_are_left_out_before_the_sample_is_drawn():
+    write_corpus(
+        [f"{n:03} " + "word " * (n % 2 * 20) for n in range(100)], ["a", "a", "b", "b"] * 25
+    )
+    study = make_study("--min-characters", "50", "--characters", "60", "--rows", "20")
+    assert study.train["text"].str.len().tolist() == [60] * 20
+    assert set(study.test["text"].str.len()) == {60}
+    with pytest.raises(SystemExit, match="the longest has 103"):
+        make_study("--min-characters", "500")
 
 
 def test_a_moved_folder_of_results_is_resumed_from(capsys):

@@ -32,18 +32,26 @@ _QUICK_SETTINGS = {
 }
 
 
-def make_parser(description: str | None) -> argparse.ArgumentParser:
+def make_parser(description: str | None, has_settings: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="a folder of train* and test* files, or a corpus")
     parser.add_argument("--quick", action="store_true", help="a small trial, which proves nothing")
     parser.add_argument("--rows", type=int, help="train on a sample of this many rows")
     parser.add_argument("--test-rows", type=int, help="test on a sample of this many rows")
+    parser.add_argument("--min-characters", type=int, default=0, help="leave out shorter texts")
     parser.add_argument("--characters", type=int, help="cut each text to this length")
     parser.add_argument("--jobs", type=int, help="fits to run at once")
     parser.add_argument("--seeds", type=int, help="3, or 1 with --quick")
     parser.add_argument("--results", type=Path, default="results", help="the folder to resume from")
     for option in _READ_OPTIONS:
         parser.add_argument(f"--{option.replace('_', '-')}", help="as in load_corpus")
+    if has_settings:
+        parser.add_argument(
+            "--settings",
+            choices=("sktext", "paper"),
+            default="sktext",
+            help="give the paper's model sktext's defaults, or the paper's own settings",
+        )
     return parser
 
 
@@ -56,7 +64,8 @@ class Study:
         self._seeds = range(options.seeds or (1 if options.quick else 3))
         self._n_jobs = options.jobs
         given = {name: value for name in _READ_OPTIONS if (value := getattr(options, name))}
-        train, test = _read(options.data, partial(load_corpus, **given))
+        splits = _read(options.data, partial(load_corpus, **given))
+        train, test = (_long_enough(rows, options.min_characters) for rows in splits)
         self.train = _cut(_shuffle(train), options.rows, options.characters)
         self.test = _cut(_shuffle(test), options.test_rows, options.characters)
         if options.quick:
@@ -142,6 +151,16 @@ def _one_label(rows: pd.DataFrame) -> pd.DataFrame:
         return rows
     print("The papers have one label a row, so other rows are left out.", file=sys.stderr)
     return rows[rows["label"].map(len) == 1].explode("label")
+
+
+def _long_enough(rows: pd.DataFrame, n_characters: int) -> pd.DataFrame:
+    lengths = rows["text"].str.strip().str.len()
+    if lengths.max() < n_characters:
+        sys.exit(
+            f"The training or the test rows have no text of {n_characters:,} characters: the "
+            f"longest has {lengths.max():,}. Lower --min-characters."
+        )
+    return rows[lengths >= n_characters]
 
 
 def _shuffle(rows: pd.DataFrame) -> pd.DataFrame:

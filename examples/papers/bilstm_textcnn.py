@@ -7,10 +7,9 @@ from sktext import make_recipe
 
 study = Study(make_parser(__doc__).parse_args())
 recipes = {"BPNN": "bpnn", "BiLSTM": "bilstm", "TextCNN": "textcnn", "BiLSTM+TextCNN": "bilstm-cnn"}
-models = {
-    name: make_recipe(recipe, tok__unit="char", memory=study.memory)
-    for name, recipe in recipes.items()
-}
+# Left to itself, the TextCNN would read more of a long text than the others.
+shared = {"tok__unit": "char", "clf__max_length": 512, "memory": study.memory}
+models = {name: make_recipe(recipe, **shared) for name, recipe in recipes.items()}
 models["TF-IDF SVM"] = make_recipe("tfidf-svm")
 results = Results(study, study.run(models))
 results.print_scores()

@@ -13,30 +13,37 @@ TINY_ENCODER = "google/bert_uncased_L-2_H-128_A-2"
 # The paper's gains on its Fudan sample.
 GAINS = {"TextCNN": 14.06, "BiLSTM": 12.50, "CNN-LSTM": 9.37, "HAN": 2.50}
 
-parser = make_parser(__doc__)
+parser = make_parser(__doc__, has_settings=True)
 parser.add_argument("--encoder", help="a name or folder; BERT-base, or a tiny one with --quick")
-parser.add_argument("--chunks", type=int, help="N; by default, enough for 95%% of the texts")
+parser.add_argument("--chunks", type=int, help="N, the most chunks of a text to read")
 options = parser.parse_args()
 study = Study(options)
-paper = {
+bert = {
     "clf__encoder": options.encoder or (TINY_ENCODER if options.quick else "auto"),
-    "clf__chunker": TextChunker(n_chunks=options.chunks or "auto", padding="repeat"),
-    "clf__lowercase": False,
-    "clf__prompt": "",
-    "clf__pooling": "cls",
-    "clf__standardize": False,
-    "clf__batch_size": 64,
     "clf__cache_size": 25,
 }
+# Epochs are compared, so every network takes steps of one size.
+training = {"clf__lr": 0.001, "clf__batch_size": 16}
+if options.chunks:
+    bert["clf__chunker"] = TextChunker(n_chunks=options.chunks)
+if options.settings == "paper":
+    training["clf__batch_size"] = 64
+    bert |= {
+        "clf__chunker": TextChunker(n_chunks=options.chunks or "auto", padding="repeat"),
+        "clf__lowercase": False,
+        "clf__prompt": "",
+        "clf__pooling": "cls",
+        "clf__standardize": False,
+    }
+# Like HAN, these read all of a text, as words and their characters, from skip-gram vectors.
+flat = training | {"clf__max_length": None, "clf__token_dropout": 0.3, "memory": study.memory}
 models = {
-    "TextCNN": make_recipe("textcnn"),
-    "BiLSTM": make_recipe("bilstm"),
-    "CNN-LSTM": make_recipe("cnn-lstm"),
-    "HAN": make_recipe(
-        "han-w", clf__embedder=None, clf__embedding_dropout=0.1, clf__token_dropout=0.1
-    ),
-    "chunked BERT": make_recipe("bert-chunk", **paper),
-    "without its TextCNN": make_recipe("bert-chunk", **paper, clf__conv_features=False),
+    "TextCNN": make_recipe("textcnn", **flat),
+    "BiLSTM": make_recipe("bilstm", **flat),
+    "CNN-LSTM": make_recipe("cnn-lstm", **flat),
+    "HAN": make_recipe("han-wc", **training),
+    "chunked BERT": make_recipe("bert-chunk", **bert, **training),
+    "without its TextCNN": make_recipe("bert-chunk", **bert, **training, clf__conv_features=False),
 }
 
 

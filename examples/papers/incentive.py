@@ -21,10 +21,12 @@ def rbf(rows: np.ndarray, training: np.ndarray) -> np.ndarray:
 
 
 CLASSIFIERS = {
-    "CNN": LeNetClassifier(pooling="max", activation="relu"),
+    "CNN": LeNetClassifier(),
     "SVM": SVC(C=0.1, kernel=rbf),
     "logistic": LogisticClassifier(0.001),
 }
+# The paper says that the long half beats the short for these alone.
+BY_HALVES = ("SVM", "logistic")
 CONTROL = "logistic with C raised instead"
 GAINS = {
     "sst2": (1.49, 1.15, 1.07),
@@ -104,8 +106,8 @@ for name in CLASSIFIERS:
     by_lambda, chosen[name] = sweep(name, name)
     curves[name] = Results(study, {str(lam): own for lam, own in by_lambda.items()})
     runs |= {name: by_lambda[0], f"{name} with the incentive": by_lambda[chosen[name]]}
-    halves = ("long", "short") if by_lambda[0][0]["halves_can_train"] else ()
-    for half in halves:
+    halves_can_train = by_lambda[0][0]["halves_can_train"]
+    for half in ("long", "short") if halves_can_train and name in BY_HALVES else ():
         runs |= study.run({f"{name}, {half} half": make_model(name)}, partial(fit, half=half))
 
 # More rows weaken the penalty, whichever rows they are. This does the same without adding any.
@@ -131,9 +133,9 @@ plot(study, "lambda", lines, "lambda", "test accuracy, %")
 for name, gain in zip(CLASSIFIERS, GAINS.get(options.like, [None] * 3), strict=True):
     best, curve = chosen[name], curves[name]
     rises = results.beats(f"{name} with the incentive", name, gain)
-    if halves:
+    if name in BY_HALVES and halves_can_train:
         results.beats(f"{name}, long half", f"{name}, short half")
-    else:
+    elif name in BY_HALVES:
         results.claim(f"{name}: the long half beats the short", "a half lacks two classes", None)
     # Without a gain, the choice of lambda is noise.
     results.claim(f"{name}: the best lambda is 0.1 to 0.5", best, best <= 0.5 if rises else None)

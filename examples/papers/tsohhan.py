@@ -8,6 +8,7 @@ from sktext import (
     HANClassifier,
     JiebaTokenizer,
     TSOHHANClassifier,
+    Word2VecEmbedder,
     make_recipe,
     split_sentences,
 )
@@ -19,10 +20,13 @@ GAINS = {
     "20newsgroups": (2, 0.08, 2),
     "reuters": (5, 8, 13),
 }
+VOCABULARY = 8_000
 
-parser = make_parser(__doc__)
+parser = make_parser(__doc__, has_settings=True)
 parser.add_argument("--like", choices=GAINS, help="the paper's corpus whose gains to print")
 options = parser.parse_args()
+# TSOHHAN's HAN skips a row with no body, so every model goes without those.
+options.min_characters = max(options.min_characters, 1)
 study = Study(options)
 for rows in (study.train, study.test):
     # The paper fills in missing titles.
@@ -32,21 +36,28 @@ for rows in (study.train, study.test):
 tokenizer = JiebaTokenizer(
     stop_words="builtin", drop_digits=True, drop_punctuation=True, drop_pos=["e", "d"], stem=True
 )
-training = {"lr": 0.001, "batch_size": 32, "max_vocabulary": 8_000}
-han = HANClassifier(
-    tokenizer=tokenizer,
-    embedder=None,
-    embedding_dropout=0.1,
-    token_dropout=0.1,
-    embedding_dim=200,
-    word_hidden_size=200,
-    sentence_hidden_size=100,
-    n_layers=2,
-    **training,
+# The score is macro-averaged, so the loss and early stopping weigh the classes alike too.
+training = {"lr": 0.001, "batch_size": 32, "max_vocabulary": VOCABULARY, "class_weight": "balanced"}
+on_bodies = training | {"embedding_dropout": 0.3, "token_dropout": 0.3}
+mtc = make_recipe(
+    "mtc", tok=tokenizer, w2v__max_vocabulary=VOCABULARY, clf__calibrate=False, memory=study.memory
 )
-mtc = make_recipe("mtc", tok=tokenizer, clf__calibrate=False, memory=study.memory)
 members = {name: member.set_params(**training) for name, member in mtc["clf"].estimators}
-flat = {f"{name} on bodies": clone(mtc).set_params(clf=member) for name, member in members.items()}
+
+if options.settings == "paper":
+    # Only the flat networks start from word vectors.
+    embedder = mtc["w2v"]
+    sizes = {"embedding_dim": 200, "word_hidden_size": 200, "sentence_hidden_size": 100}
+    han = HANClassifier(tokenizer=tokenizer, embedder=None, n_layers=2, **sizes, **on_bodies)
+else:
+    embedder = Word2VecEmbedder(max_vocabulary=VOCABULARY)
+    han = HANClassifier(tokenizer=tokenizer, embedder=embedder, **on_bodies)
+flat = {
+    f"{name} on bodies": clone(mtc).set_params(
+        w2v=embedder, clf=clone(member).set_params(max_length=None, **on_bodies)
+    )
+    for name, member in members.items()
+}
 # In English, characters are no unit, and HAN-WC is HAN-W.
 body_name, body_unit = ("HAN-WC", "mixed") if study.is_chinese else ("HAN-W", "word")
 whole = TSOHHANClassifier(mtc, clone(han).set_params(unit=body_unit), calibrate=False)
@@ -74,16 +85,18 @@ for part in runs["TSOHHAN"][0]["parts"]:
     ]
 # The paper's baselines never see a title.
 runs |= study.without("title").run(hans | flat)
-runs |= study.run({"TF-IDF SVM": make_recipe("tfidf-svm")})
+runs |= study.run({"TF-IDF SVM": make_recipe("tfidf-svm", clf__class_weight="balanced")})
 results = Results(study, runs, macro=True)
 results.print_scores()
 
 gains = GAINS.get(options.like, [None] * 3)
 best_flat = results.best("the best flat network", flat)
-if gains[0] == 0:
-    results.beats(body_name, best_flat, margin=1)
-else:
-    results.beats(body_name, best_flat, gains[0])
+# Of the HANs, only HAN-W has the flat networks' tokens.
+for name in dict.fromkeys([body_name, "HAN-W"]):
+    if gains[0] == 0:
+        results.beats(name, best_flat, margin=1)
+    else:
+        results.beats(name, best_flat, gains[0])
 results.beats("TSOHHAN", "HAN-W", gains[1])
 results.beats("TSOHHAN", best_flat, gains[2])
 if study.is_chinese:
