@@ -111,6 +111,7 @@ _RECIPES = {
     "bigru": _on_vectors("A two-way GRU.", _Step("BiGRUClassifier")),
     "bilstm-cnn": _on_vectors("A BiLSTM, then a TextCNN.", _Step("BiLSTMCNNClassifier")),
     "cnn-lstm": _on_vectors("Convolutions, then an LSTM.", _Step("CNNLSTMClassifier")),
+    "w-textcnn": _on_words("A TextCNN on words alone, for long texts.", "TextCNNClassifier"),
     "w-lstm": _on_words("An LSTM on word vectors, without stop words.", "LSTMClassifier"),
     "w-bilstm": _on_words("A BiLSTM on word vectors, without stop words.", "BiLSTMClassifier"),
     "wt-bilstm": _on_words("The same, weighted by TF-IDF.", "BiLSTMClassifier", tfidf=_WEIGHTS),

@@ -25,9 +25,12 @@ class TextCNNClassifier(Convolutional):
     ['good']
     """
 
+    _longest_auto_length = 4_096
+
     n_filters: int = 256
     dropout: float = 0.3
     embedding_dropout: float = 0.2
+    token_dropout: float | str = "auto"
 
     def build_layers(self, input_size: int) -> list[nn.Module]:
         return [ConvolutionPooler(input_size, self.kernel_sizes, self.n_filters)]

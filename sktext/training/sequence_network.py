@@ -16,8 +16,8 @@ from sktext.training.network import network
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier, take_documents, tokens_of
 
-_AUTO_LENGTHS = (256, 512)
-_LOST_SHARE_TO_WARN = 0.2
+_SHORTEST_AUTO_LENGTH, _USUAL_LENGTH = 256, 512
+_MOST_TO_LOSE = 0.2
 
 
 @network
@@ -27,11 +27,15 @@ class SequenceClassifier(TokenClassifier):
     _parameter_docs: ClassVar[str] = """
     max_length : int, "auto" or None, default="auto"
         Tokens past this many are cut off, with a warning if that loses over a fifth of the
-        corpus. "auto" covers 99% of the documents, within 256 to 512 tokens. None cuts nothing.
+        corpus. "auto" covers 99% of the documents, within 256 to 512 tokens; a TextCNN reads
+        up to 4,096 if it would otherwise lose that much. None cuts nothing.
     fusion : {"row", "columns"}, default="row"
         Where the document vectors of `EmbeddedDocuments` go: after the last token as one more
         row (resized by a linear layer if their width differs), or beside every token.
     """
+
+    # For long texts. A recurrent network's cost is too high for it to read further unasked.
+    _longest_auto_length: ClassVar[int] = _USUAL_LENGTH
 
     max_length: int | str | None = "auto"
     fusion: str = "row"
@@ -78,11 +82,13 @@ class SequenceClassifier(TokenClassifier):
     def _learn_inputs(self, documents: Documents) -> None:
         lengths = tokens_of(documents).lengths
         limit: Any = self.max_length
+        self.has_long_texts_ = _lost_share(lengths, _USUAL_LENGTH) > _MOST_TO_LOSE
         if limit == "auto":
-            limit = int(np.clip(np.ceil(np.quantile(lengths, 0.99)), *_AUTO_LENGTHS))
+            longest = self._longest_auto_length if self.has_long_texts_ else _USUAL_LENGTH
+            wanted = np.ceil(np.quantile(lengths, 0.99))
+            limit = int(np.clip(wanted, _SHORTEST_AUTO_LENGTH, longest))
         self.max_length_: int | None = limit
-        lost = 0 if limit is None else np.maximum(lengths - limit, 0).sum() / max(lengths.sum(), 1)
-        if lost > _LOST_SHARE_TO_WARN:
+        if (lost := _lost_share(lengths, limit)) > _MOST_TO_LOSE:
             warnings.warn(
                 f"max_length={limit} cuts off {lost:.0%} of the tokens, in "
                 f"{np.mean(lengths > limit):.0%} of the documents. To read more, raise "
@@ -91,6 +97,10 @@ class SequenceClassifier(TokenClassifier):
             )
         self._learn_tokens(self._cut(documents))
 
+    def _reads_long_texts(self) -> bool:
+        reads_on = self.max_length_ is None or self.max_length_ > _USUAL_LENGTH
+        return reads_on and self.has_long_texts_
+
     def _encode(self, documents: Documents, device: torch.device) -> Sequences:
         return self._encode_tokens(self._cut(documents), device)
 
@@ -98,6 +108,12 @@ class SequenceClassifier(TokenClassifier):
         if self.max_length_ is None or not (tokens_of(documents).lengths > self.max_length_).any():
             return documents
         return take_documents(documents, np.arange(len(documents)), self.max_length_)
+
+
+def _lost_share(lengths: np.ndarray, limit: int | None) -> float:
+    if limit is None:
+        return 0.0
+    return float(np.maximum(lengths - limit, 0).sum() / max(lengths.sum(), 1))
 
 
 def _input_shape(X: Any) -> tuple[int, bool, int] | None:

@@ -39,8 +39,9 @@ class TokenClassifier(NetworkClassifier):
         Train vectors for only this many of the most frequent tokens.
     embedding_dropout : float
         Dropout on the token vectors, with one mask for each distinct word of a batch.
-    token_dropout : float
-        The share of tokens blanked in training.
+    token_dropout : float or "auto"
+        The share of tokens blanked in training. "auto" is 0.1, or 0.3 where a network reads long
+        texts whole, and has more to memorise.
     """
 
     dense_size: int | None = None
@@ -51,22 +52,29 @@ class TokenClassifier(NetworkClassifier):
     min_count: int | str = "auto"
     max_vocabulary: int | None = None
     embedding_dropout: float = 0.1
-    token_dropout: float = 0.1
+    token_dropout: float | str = 0.1
 
     def _check_params(self) -> None:
         super()._check_params()
         check_counts(self, "dense_size", "max_vocabulary", also=[None])
         check_counts(self, "embedding_dim", "min_count", also=["auto"])
-        check_numbers(self, "dropout", "embedding_dropout", "token_dropout", below=1)
+        check_numbers(self, "dropout", "embedding_dropout", below=1)
+        check_numbers(self, "token_dropout", below=1, also=["auto"])
         check_flags(self, "tune_embeddings")
 
+    def _reads_long_texts(self) -> bool:
+        return True
+
     def _build_embedding(self, **options: Any) -> TokenEmbedding:
+        token_dropout = self.token_dropout
+        if token_dropout == "auto":
+            token_dropout = 0.3 if self._reads_long_texts() else 0.1
         return TokenEmbedding(
             len(self.vocabulary_) + 1 if self.vocabulary_ else 0,
             self.embedding_dim_,
             from_scratch=self.vector_scaling_ is None,
             dropout=self.embedding_dropout,
-            token_dropout=self.token_dropout,
+            token_dropout=float(token_dropout),
             **options,
         )
 

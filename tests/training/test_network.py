@@ -190,6 +190,37 @@ def test_cutting_much_of_the_corpus_warns():
     assert_same(*net.predict_proba(["足球 比赛", "足球 比赛 银行"]))
 
 
+@pytest.mark.parametrize(
+    ("n_tokens", "params", "length", "dropout"),
+    [
+        (20, {}, 256, 0.1),
+        (20, {"max_length": None}, None, 0.1),
+        (600, {}, 512, 0.1),
+        (700, {}, 700, 0.3),
+        (4_200, {}, 4_096, 0.3),
+        (700, {"token_dropout": 0.2}, 700, 0.2),
+    ],
+)
+def test_a_textcnn_reads_on_if_it_would_lose_much(n_tokens, params, length, dropout):
+    documents = [["same"] * (n_tokens - 1) + [last] for last in "ab"]
+    net = small(max_epochs=1, **params).fit(documents, [0, 1])
+    for model in (net, pickle.loads(pickle.dumps(net))):
+        assert (model.max_length_, model.module_.embedding.token_dropout.rate) == (length, dropout)
+    first, second = net.predict_proba(documents)
+    assert np.allclose(first, second, rtol=0, atol=1e-7) == (n_tokens > (length or n_tokens))
+
+
+@pytest.mark.parametrize(
+    ("cls", "max_length"), [(sktext.BiLSTMClassifier, "auto"), (TextCNNClassifier, 512)]
+)
+def test_long_texts_are_otherwise_cut_with_a_warning(cls, max_length):
+    with pytest.warns(UserWarning, match="max_length=512 cuts off 27%"):
+        net = small(cls, max_epochs=1, max_length=max_length).fit(
+            [["a"] * 700, ["b"] * 700], [0, 1]
+        )
+    assert net.module_.embedding.token_dropout.rate == 0.1
+
+
 def test_defaults_follow_the_size_of_the_corpus():
     few, many = (
         small(sktext.BPNNClassifier, max_epochs="auto", early_stopping=False).fit(*make_corpus(n))
