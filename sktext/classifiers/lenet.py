@@ -10,12 +10,15 @@ from sklearn.utils import InputTags, Tags
 from torch import Tensor, nn
 
 from sktext.base.inputs import check_matrix
-from sktext.base.params import check_choice, check_numbers, is_count, refuse
+from sktext.base.params import check_choice, check_counts, check_numbers, is_count, refuse
 from sktext.base.state import public
 from sktext.nn.lenet import LeNet
 from sktext.system.devices import has_room_for
 from sktext.training.batching import Rows, Shape, send
 from sktext.training.network import NetworkClassifier, network
+
+_LENET_CELLS = 32 * 32
+_MOST_AUTO_COPIES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,8 @@ class LeNetClassifier(NetworkClassifier):
     """A CNN of LeNet-5's shape over a dense vector, such as a paragraph vector.
 
     The vector is standardised and fills a square grid row by row. Two stages of convolution and
-    2 x 2 pooling lead to dense layers of 120 and 84 units.
+    2 x 2 pooling lead to dense layers of 120 and 84 units. It overfits quickly, so its `lr` is
+    0.0005.
 
     Parameters
     ----------
@@ -57,8 +61,13 @@ class LeNetClassifier(NetworkClassifier):
         LeNet-5 averages. Neighbours in the grid are unrelated, so a maximum loses more of them.
     activation : {"tanh", "relu"}, default="tanh"
         LeNet-5 has tanh, which keeps a coordinate's sign and starts out nearly linear.
+    n_copies : int or "auto", default="auto"
+        How often the vector stands in the grid, each time in another order, so that pooling loses
+        less of it. "auto" is as many as fit LeNet-5's 32 x 32 cells, from 1 to 5.
     dropout : float, default=0.5
         Dropout before the output.
+    input_dropout : float, default=0.3
+        Dropout on the vector, before it is copied.
     {shared_parameters}
 
     Examples
@@ -73,19 +82,24 @@ class LeNetClassifier(NetworkClassifier):
     kernel_size: int = 5
     pooling: str = "mean"
     activation: str = "tanh"
+    n_copies: int | str = "auto"
     dropout: float = 0.5
+    input_dropout: float = 0.3
+    lr: float = 5e-4
 
     def build_module(self) -> nn.Module:
-        sizes = len(self.mean_), len(self.classes_)
-        return LeNet(
-            *sizes, self.n_filters, self.kernel_size, self.dropout, self.pooling, self.activation
-        )
+        size, n_copies = len(self.mean_), self.n_copies
+        if n_copies == "auto":
+            n_copies = np.clip(_LENET_CELLS // size, 1, _MOST_AUTO_COPIES)
+        layers = self.n_filters, self.kernel_size, self.dropout, self.pooling, self.activation
+        return LeNet(size, len(self.classes_), *layers, int(n_copies), self.input_dropout)
 
     def _check_params(self) -> None:
         super()._check_params()
-        check_numbers(self, "dropout", below=1)
+        check_numbers(self, "dropout", "input_dropout", below=1)
         check_choice(self, "pooling", ("mean", "max"))
         check_choice(self, "activation", ("tanh", "relu"))
+        check_counts(self, "n_copies", also=["auto"])
         counts = self.n_filters
         if not (
             isinstance(counts, tuple | list) and len(counts) == 2 and all(map(is_count, counts))
@@ -112,7 +126,7 @@ class LeNetClassifier(NetworkClassifier):
         super()._migrate_state(state, saved_format)
         if saved_format < 2:
             for params in (state, state.get("module_params_", {})):
-                params.update(pooling="max", activation="relu")
+                params.update(pooling="max", activation="relu", n_copies=1, input_dropout=0.0)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

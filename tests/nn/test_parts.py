@@ -156,6 +156,15 @@ def test_lenet_lays_the_vector_out_row_by_row():
     assert LeNet(1, 2, (6, 16), 5, dropout=0)(vectors[:, :1]).shape == (1, 2)
 
 
+def test_lenet_follows_the_vector_with_shuffled_copies():
+    lenet, grids = LeNet(20, 2, (6, 16), 5, dropout=0, n_copies=3), []
+    lenet.features.register_forward_pre_hook(lambda _, inputs: grids.append(inputs[0]))
+    lenet(torch.arange(1.0, 21)[None])
+    *copies, padding = (part.tolist() for part in grids[0].flatten().split(20))
+    assert copies[0] == sorted(copies[1]) == sorted(copies[2]) == list(range(1, 21))
+    assert len(set(map(tuple, copies))) == 3 and padding == [0] * 4
+
+
 def test_loss():
     logits, weight = torch.randn(1, 2), [1.0, 3.0]
     loss, log_p = CrossEntropy(False, weight), logits[0].log_softmax(0)
