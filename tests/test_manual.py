@@ -13,6 +13,8 @@ import pytest
 
 from sktext import list_recipes
 from sktext.cli import main
+from sktext.features import encoder_choice
+from tests.cli.test_few_labels import fill_in
 from tests.support import make_corpus
 
 ROOT = Path(__file__).parent.parent
@@ -26,8 +28,18 @@ def _in_a_folder_with_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("reviews.csv", "test.csv", "new.csv"):
         pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(name, index=False)
+    pd.DataFrame({"text": TEXTS}).to_csv("pool.csv", index=False)
 
 
+@pytest.fixture
+def _no_download(encoder_folder, monkeypatch):
+    for name in ("_CHINESE", "_SMALL_ENGLISH", "_LARGE_ENGLISH", "_MULTILINGUAL"):
+        monkeypatch.setattr(encoder_choice, name, encoder_folder)
+    monkeypatch.setitem(encoder_choice._MEGABYTES, encoder_folder, 1)
+    monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: True)
+
+
+@pytest.mark.usefixtures("_no_download")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, encoder_folder):
     text = page.read_text(encoding="utf-8")
@@ -43,8 +55,25 @@ def test_page(page, encoder_folder):
         r"^sktext (.*)", "".join(re.findall(r"```sh\n.*?```", text, re.DOTALL)), re.MULTILINE
     ):
         assert main(shlex.split(command, comments=True)) == 0
+        if command.startswith("suggest"):
+            fill_in(re.search(r"--out (\S+)", command)[1], "text")
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+@pytest.mark.usefixtures("_no_download")
+def test_the_walkthroughs_steps_follow_on(capsys):
+    texts, topics = make_corpus(620)
+    classes = {"food": "card_arrival", "money": "card_swallowed", "sport": "card_not_working"}
+    corpus = pd.DataFrame({"text": texts, "category": pd.Series(topics).map(classes)})
+    Path("banking_data").mkdir()
+    corpus[:600].to_csv("banking_data/train.csv", index=False)
+    corpus[600:].to_csv("banking_data/test.csv", index=False)
+    page, names = (ROOT / "docs" / "walkthrough.md").read_text(encoding="utf-8"), {}
+    for code, command in re.findall(r"```py\n((?s:.*?))```|\$ sktext (.*)", page):
+        exec(code, names)
+        assert not command or main(shlex.split(command)) == 0, command
+    assert "\nThe ATM kept my card\tcard_" in capsys.readouterr().out
 
 
 def test_the_manual_lists_every_recipe():
