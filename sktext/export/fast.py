@@ -22,9 +22,7 @@ def add_fast(graph: Graph, model: Any) -> Exported:
         _sum_prefixes(table, model.ngrams_, values) for table in (idf * model.vectors_, idf**2)
     )
 
-    spaced = graph.Pad(graph.Unsqueeze(INPUT, [1]), [0, 0, 1, 0, 0, longest], SPACE)
-    shifted = [graph.Slice(spaced, [n], [n - longest], [2]) for n in range(longest)]
-    windows = graph.Concat(*shifted, axis=1)  # (texts, longest, 1 + tokens)
+    windows = _add_windows(graph, longest)
     rows = graph.LabelEncoder(
         graph.CumSum(graph.Mul(windows, values[:, None]), 1),
         domain="ai.onnx.ml",
@@ -38,6 +36,16 @@ def add_fast(graph: Graph, model: Any) -> Exported:
     length = graph.ReduceL2(graph.Gather(np.sqrt(squares[:, 0] + 1e-20), last), [1])
     scores = graph.Gemm(graph.Div(sums, length), model.head_, model.intercept_)
     return Exported(tokenizer, scores, lambda: _add_familiarity(graph, windows, rows, longest))
+
+
+def _add_windows(graph: Graph, longest: int) -> str:
+    """The ids from each place on, as (texts, longest, places), in as few operators as can be.
+
+    Copies of a text stand end to end, with two spaces before each, which no n-gram crosses. Cut
+    into rows one id longer than a copy, each row starts a place later than the one above.
+    """
+    copies = graph.Tile(graph.Pad(INPUT, [0, 2, 0, 0], SPACE), [1, longest])
+    return graph.Reshape(graph.Pad(copies, [0, 0, 0, longest], SPACE), [0, longest, -1])
 
 
 def _sum_prefixes(table: np.ndarray, ngrams: np.ndarray, values: np.ndarray) -> np.ndarray:

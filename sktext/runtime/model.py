@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sktext.runtime.config import CONFIG, GRAPH, TOKENIZER, damaged, read_checked, read_config
-from sktext.runtime.tokens import encode_texts, open_tokenizer
+from sktext.runtime.tokens import open_tokenizer
 from sktext.system.extras import require_extra
 
 _TEXTS_AT_ONCE = 1_024
@@ -61,12 +61,12 @@ class ExportedModel:
         require_extra("onnxruntime", "export", "Running an exported model")
         import onnxruntime
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = n_threads or int(config["model"] == "fast")
+        options, is_fast = onnxruntime.SessionOptions(), config["model"] == "fast"
+        options.intra_op_num_threads = n_threads or int(is_fast)
         options.log_severity_level = 4
         graph, tokenizer = (read_checked(folder, name, config) for name in (GRAPH, TOKENIZER))
         try:
-            self._tokenizer, self._padding_id = open_tokenizer(tokenizer)
+            self._encode, self._padding_id = open_tokenizer(tokenizer, of_characters=is_fast)
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # neither library raises anything narrower
             raise ValueError(
@@ -111,10 +111,10 @@ class ExportedModel:
     def _run(self, output: str, X: Any) -> np.ndarray:
         texts = _read_texts(X, self.config["title_separator"])
         if len(texts) == 1:
-            return self._run_graph(output, np.array(encode_texts(self._tokenizer, texts), np.int64))
+            return self._run_graph(output, np.array(self._encode(texts), np.int64))
         answers = np.empty((len(texts), *self._shapes[output]), np.float32)
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            encoded = encode_texts(self._tokenizer, texts[start : start + _TEXTS_AT_ONCE])
+            encoded = self._encode(texts[start : start + _TEXTS_AT_ONCE])
             for rows in _batch_by_length(list(map(len, encoded))):
                 ids = _pad([encoded[row] for row in rows], self._padding_id)
                 answers[start:][rows] = self._run_graph(output, ids)

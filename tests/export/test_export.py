@@ -7,12 +7,13 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import MultiLabelBinarizer
+from tokenizers import Tokenizer
 
 from sktext import (
     DistilledClassifier,
@@ -27,6 +28,7 @@ from sktext import (
     make_recipe,
     triage,
 )
+from sktext.runtime.tokens import open_tokenizer
 from tests.support import ODD_TEXTS, make_corpus, make_multilabel_corpus, run_python
 
 TEXTS, LABELS = make_corpus()
@@ -87,6 +89,20 @@ def test_any_texts_get_the_models_answers(fast, folder):
 
     check()
     assert_same_answers(pickle.loads(pickle.dumps(exported)), fast, TEXTS * 20)
+
+
+def test_ascii_texts_get_the_tokenizers_own_ids():
+    model = FastClassifier(max_length=8).fit(["Ab 好", "\x7f~!c"], [0, 1])
+    tokenizer = Tokenizer.from_str(model.tokenizer_json_)
+    padded = json.loads(model.tokenizer_json_) | {"padding": {"pad_id": 1}}
+    encode, _ = open_tokenizer(json.dumps(padded).encode(), of_characters=True)
+
+    @given(st.lists(st.text(st.characters(codec="ascii")) | st.text("aB \t\r\x00\x1c好")))
+    @example([f"a {chr(number)} b" for number in range(128)] + [" " * 99 + "[UNK]"])
+    def check(texts):
+        assert encode(texts) == [tokenizer.encode(text).ids for text in texts]
+
+    check()
 
 
 def test_every_form_of_texts_is_read_as_the_model_reads_it(fast, folder):
