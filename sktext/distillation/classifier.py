@@ -1,6 +1,8 @@
 """A student that learns a teacher's probabilities."""
 
 import math
+import reprlib
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +21,13 @@ from sktext.base.transformer import tag_text_input
 from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fit_params import fit_clone, take_rows
-from sktext.compose.nesting import Wrapper
+from sktext.compose.nesting import Wrapper, extra_columns, reads_only_text, refiners
 from sktext.distillation.costs import measure_costs
 from sktext.distillation.teaching import soften, takes_soft_targets, teach
 from sktext.distillation.variations import vary_texts
 from sktext.reporting.answers import classes_of, is_multilabel, label_form
 from sktext.validation.duplicates import group_duplicates
+from sktext.wrappers.open_set import OpenSetClassifier
 
 _MOST_HELD_OUT, _MOST_TIMED = 500, 64
 _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
@@ -142,6 +145,7 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
         student = self.student
         if student is None:
             student = FastClassifier(random_state=int(rng.integers(2**31)))
+        _warn_of_what_is_lost(teacher, student)
         self.temperature_ = self.temperature if takes_soft_targets(student) else 1.0
 
         taught = self._ask(teacher, texts)
@@ -191,9 +195,13 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
                 "DistilledClassifier has no teacher: one that was already fitted is not saved "
                 "with its student. Call set_params(teacher=...) before fitting again."
             )
-        for name in ["teacher"] + ["student"] * (self.student is not None):
-            if not all(hasattr(getattr(self, name), a) for a in ("get_params", "predict_proba")):
-                raise refuse(self, name, "a classifier with predict_proba")
+        if not _is_classifier(self.teacher):
+            wanted = "a classifier with predict_proba, or a fitted model in FrozenEstimator"
+            raise refuse(self, "teacher", wanted)
+        if self.student is not None and not _is_classifier(self.student):
+            raise refuse(self, "student", "a classifier with predict_proba")
+        if isinstance(self.student, FrozenEstimator):
+            raise refuse(self, "student", "one that can be fitted, not frozen")
         check_numbers(self, "temperature", positive=True)
         check_numbers(self, "label_weight")
         if self.label_weight > 1:
@@ -228,8 +236,8 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
             return probabilities
         if ((columns := find_classes(own, self.classes_)) < 0).any():
             raise ValueError(
-                f"The student has a class, {own[columns < 0][0]!r}, that the teacher lacks. Put "
-                "the wrapper that adds it around the DistilledClassifier."
+                f"The student has a class, {own[columns < 0].tolist()[0]!r}, that the teacher "
+                "lacks. Put the wrapper that adds it around the DistilledClassifier."
             )
         ordered = np.zeros((len(probabilities), len(self.classes_)))
         ordered[:, columns] = probabilities
@@ -273,6 +281,29 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
         tags = tag_text_input(super().__sklearn_tags__())
         tags.target_tags.required = False
         return tags
+
+
+def _is_classifier(model: Any) -> bool:
+    has_methods = hasattr(model, "get_params") and hasattr(model, "predict_proba")
+    return has_methods and not isinstance(model, type)
+
+
+def _warn_of_what_is_lost(teacher: Any, student: Any) -> None:
+    """Agreement on ordinary texts does not show either loss for what it is."""
+    if (columns := extra_columns(teacher)) and reads_only_text(student):
+        warnings.warn(
+            f"The teacher also reads the columns {reprlib.repr(columns)}, but the student reads "
+            "only text and title. Score it on labelled rows, to see what it loses without them.",
+            stacklevel=3,
+        )
+    for part in refiners(teacher):
+        if isinstance(part, OpenSetClassifier):
+            warnings.warn(
+                f"The teacher turns strange texts away as {part.unknown_label!r}, but to the "
+                "student that is an ordinary class. Give it many strange texts to learn from, or "
+                "put OpenSetClassifier around the DistilledClassifier instead.",
+                stacklevel=3,
+            )
 
 
 def _check_unlabelled(unlabelled: Any) -> Any:

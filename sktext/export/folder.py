@@ -15,7 +15,7 @@ import numpy as np
 
 import sktext
 from sktext.base.inputs import check_texts
-from sktext.compose.nesting import all_steps
+from sktext.compose.nesting import Refiner, all_steps
 from sktext.export.check import compare_answers, make_up_texts
 from sktext.export.readme import compose_readme
 from sktext.reporting.answers import classes_of
@@ -147,6 +147,8 @@ def _find_parts(model: Any) -> _Parts:
         parts = _find_parts(last.estimator_)._replace(open_set=last)
     elif hasattr(last, "windows_") and isinstance(last, sktext.EncoderClassifier):
         parts = _Parts("encoder", last)
+    elif isinstance(last, Refiner):
+        raise NotExportableError(f"a {type(last).__name__} around {display_name(last)}")
     else:
         raise NotExportableError(display_name(model))
     if earlier:

@@ -55,14 +55,15 @@ class ExportedModel:
     """
 
     def __init__(self, folder: Path, n_threads: int | None = None) -> None:
-        if n_threads is not None and not (type(n_threads) is int and n_threads > 0):
-            raise ValueError(f"n_threads must be None or at least 1; got {n_threads!r}.")
+        is_whole = isinstance(n_threads, int | np.integer) and not isinstance(n_threads, bool)
+        if n_threads is not None and not (is_whole and n_threads > 0):
+            raise ValueError(f"n_threads must be None or a whole number from 1; got {n_threads!r}.")
         self.config = config = read_config(folder)
         require_extra("onnxruntime", "export", "Running an exported model")
         import onnxruntime
 
         options, is_fast = onnxruntime.SessionOptions(), config["model"] == "fast"
-        options.intra_op_num_threads = n_threads or int(is_fast)
+        options.intra_op_num_threads = int(n_threads or is_fast)
         options.log_severity_level = 4
         graph, tokenizer = (read_checked(folder, name, config) for name in (GRAPH, TOKENIZER))
         try:

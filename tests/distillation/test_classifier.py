@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from sktext import DistilledClassifier, FastClassifier, make_recipe
+from sktext import DistilledClassifier, FastClassifier, OpenSetClassifier, make_recipe
 from sktext.distillation.teaching import soften
 from sktext.distillation.variations import vary_texts
 from tests.support import TOPICS, count_topics, make_corpus, make_multilabel_corpus, shrink
@@ -166,7 +166,19 @@ def test_a_search_tunes_both_models_and_passes_on_unlabelled_text():
     assert search.best_estimator_.n_training_rows_ == 162
 
 
+def test_an_open_set_is_not_lost_in_silence():
+    open_set = OpenSetClassifier(FastClassifier(calibrate=False), "other", cv=2)
+    with pytest.warns(UserWarning, match="turns strange texts away as 'other'"):
+        DistilledClassifier(open_set, n_variations=0).fit(TEXTS[:30], LABELS[:30])
+    with pytest.raises(ValueError, match="a class, 'other', that the teacher lacks"):
+        DistilledClassifier(Oracle(), open_set, n_variations=0).fit(TEXTS[:30], LABELS[:30])
+
+
 def test_mistakes_are_explained():
+    with pytest.raises(ValueError, match="teacher must be a classifier"):
+        DistilledClassifier(FastClassifier).fit(*FEW)
+    with pytest.raises(ValueError, match="student must be one that can be fitted"):
+        DistilledClassifier(Oracle(), FrozenEstimator(Oracle().fit(*FEW))).fit(*FEW)
     with pytest.raises(ValueError, match="teacher must be a classifier with predict_proba"):
         DistilledClassifier(make_pipeline(CountVectorizer(), LinearSVC())).fit(*FEW)
     with pytest.raises(ValueError, match="FrozenEstimator"):

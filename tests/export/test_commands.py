@@ -41,6 +41,24 @@ def test_following_exports_advice_ends_in_a_folder_that_answers_as_the_student(r
     assert "Give its folder" in run("predict folder/model.onnx 好", status=1).err
 
 
+@pytest.mark.parametrize(
+    ("option", "wrapper", "warning"),
+    [
+        ("--level-column Words --level-column label", "HierarchicalClassifier", None),
+        ("--extra-column Other", "TextAndColumnsClassifier", "also reads the columns ['Other']"),
+    ],
+)
+def test_export_names_the_wrapper_that_it_cannot_write(run, option, wrapper, warning):
+    run(f"train data.csv -m fast -o wrapped.joblib --text-column Head {option}")
+    advice = run("export wrapped.joblib --out folder", status=1).err
+    assert f"this is a {wrapper} around fast" in advice
+    command = re.search("`sktext (.*)`", advice)[1].replace("TEXTS", "data.csv --variations 0")
+    notes = run(command).err
+    assert warning in notes if warning else "warning" not in notes
+    run("export fast.joblib --out folder")
+    assert "food" in run("predict folder 'tasty noodles'").out
+
+
 def test_distill_takes_a_student_its_settings_and_labelled_rows(run):
     pd.DataFrame({"Head": ["好吃", ""], "Words": "", "id": 1}).to_csv("new.csv", index=False)
     options = "--student tfidf-logistic --set clf__C=3 --labelled data.csv --variations 5"

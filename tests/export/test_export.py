@@ -189,7 +189,7 @@ def test_other_models_are_refused_with_a_remedy_that_works(tmp_path):
     cleaned = make_pipeline(TextCleaner(), FastClassifier())
     for model, name in [
         (OpenSetClassifier(make_recipe("nb-svm"), cv=2), "NBSVM"),
-        (HierarchicalClassifier(FastClassifier()), "HierarchicalClassifier"),
+        (HierarchicalClassifier(FastClassifier()), "a HierarchicalClassifier around Fast"),
         (cleaned, "steps before"),
     ]:
         with pytest.raises(ValueError, match=f"{name}.*sktext distill MODEL TEXTS"):
@@ -266,6 +266,13 @@ def test_a_newer_or_wrong_configuration_is_refused(folder, changes, message):
     edit_config(folder, **changes)
     with pytest.raises(ValueError, match=message):
         load_exported(folder)
+
+
+def test_n_threads_is_any_whole_number(folder):
+    assert load_exported(folder, n_threads=np.int64(2)).predict(["tasty noodles"]) == ["food"]
+    for wrong in (0, 1.0, True):
+        with pytest.raises(ValueError, match="whole number from 1"):
+            load_exported(folder, n_threads=wrong)
 
 
 def test_the_runtime_imports_only_what_it_says(folder):
