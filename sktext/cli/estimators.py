@@ -1,7 +1,6 @@
 """From a command's options to an unfitted model."""
 
 import ast
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -69,16 +68,11 @@ class ModelChoice:
 
     def build(self) -> Any:
         wrappers, core = _peel(self._make())
-        n_fits_before = self._count_fits(wrappers)
         self._choose_wrappers(wrappers)
         if self.time_limit is not None and self.name != "auto":
             raise ValueError("--time-limit is for the model auto. A network has clf__time_limit.")
         if self.time_limit is not None:
             core.set_params(time_limit=self.time_limit)
-        if self.name == "auto" and wrappers and isinstance(core.time_limit, int | float):
-            # The limit is for the whole model, whose wrappers fit auto for each fold and level.
-            whole = core.time_limit * (n_fits_before if self.time_limit is None else 1)
-            core.set_params(time_limit=whole / self._count_fits(wrappers))
         if self.encoder is not None:
             if not (keys := keys_named(core, "encoder")):
                 raise ValueError(
@@ -129,10 +123,6 @@ class ModelChoice:
         if getattr(estimator, "classes", "") is None:
             estimator.set_params(classes=self.template.classes_.tolist())
         return estimator
-
-    def _count_fits(self, wrappers: list[Any]) -> int:
-        n_levels = max(2, len(self.reading.level_column or ()))
-        return math.prod(w.cv + 1 if hasattr(w, "cv") else n_levels for w in wrappers)
 
     def _choose_wrappers(self, wrappers: list[Any]) -> None:
         """Add to those that a template came with, or change their settings."""

@@ -45,6 +45,7 @@ class Fitter:
     def _fit(self, corpus: Any, validation: Any, more: Any, passing: dict[str, Any]) -> Any:
         from sklearn.base import clone
 
+        from sktext.cli.time_limits import share_time
         from sktext.compose.fit_params import fit_clone
         from sktext.compose.nesting import last_step, refiners, unwrap
 
@@ -55,10 +56,14 @@ class Fitter:
         if more is not None:
             rows["unlabelled"] = more
             passing = passing | vector_settings(estimator, more)
-        usual = {key: value for key, value in estimator.get_params().items() if key in passing}
+        params = estimator.get_params()
+        shared = share_time(
+            estimator.set_params(**passing), corpus["label"], validation is not None
+        )
+        usual = {key: params[key] for key in passing | shared}
         labels = training_labels(corpus)
         X = model_input(reader, corpus)
-        fitted = fit_clone(estimator.set_params(**passing), X, labels, **rows)
+        fitted = fit_clone(estimator.set_params(**shared), X, labels, **rows)
         _restore(fitted, usual)
         if labels.ndim == 2:
             for part in (*refiners(fitted), last_step(unwrap(fitted))):
@@ -91,13 +96,12 @@ def _progress_key(estimator: Any) -> str | None:
 
 def _restore(fitted: Any, usual: dict[str, Any]) -> None:
     """Wrappers and ensembles have fitted copies of their parts, which have the settings too."""
-    from sktext.compose.nesting import fitted_parts
-    from sktext.wrappers.base import WrapperClassifier
+    from sktext.compose.nesting import Refiner, fitted_members, fitted_parts
 
     fitted.set_params(**usual)
-    if isinstance(fitted, WrapperClassifier):
+    if isinstance(fitted, Refiner):
         inner = {key.removeprefix("estimator__"): value for key, value in usual.items()}
-        for clone in fitted._fitted_clones():
+        for clone in fitted_members(fitted).values():
             _restore(clone, inner)
         return
     by_name = {key.rpartition("__")[2]: value for key, value in usual.items()}

@@ -117,15 +117,20 @@ def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Every step of a fitted model and of its members, each with the names of its holders."""
     for step in all_steps(model):
         yield name, step
-        members = getattr(step, "named_estimators_", None)
-        members = dict(members) if isinstance(members, Mapping) else {}
-        if isinstance(step, Wrapper):
-            members[""] = step._wrapped()
-        elif isinstance(step, Refiner):
-            members[""] = getattr(step, "estimator_", None)
-        for own_name, member in members.items():
-            if _is_estimator(member):
-                yield from fitted_parts(member, f"{name} {own_name}".strip())
+        for own_name, member in fitted_members(step).items():
+            yield from fitted_parts(member, f"{name} {own_name}".strip())
+
+
+def fitted_members(step: Any) -> dict[str, Any]:
+    """The models that one step holds, by name. A wrapper's main one comes first, and has none."""
+    members: dict[str, Any] = {}
+    if isinstance(step, Wrapper):
+        members[""] = step._wrapped()
+    elif isinstance(step, Refiner):
+        members[""] = getattr(step, "estimator_", None)
+    if isinstance(named := getattr(step, "named_estimators_", None), Mapping):
+        members |= named
+    return {name: member for name, member in members.items() if _is_estimator(member)}
 
 
 def _is_estimator(value: Any) -> bool:

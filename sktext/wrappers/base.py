@@ -4,6 +4,7 @@ from collections.abc import Sized
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -18,7 +19,7 @@ from sktext.base.inputs import (
 from sktext.base.params import check_nested_params, refuse
 from sktext.base.transformer import tag_text_input
 from sktext.classifiers.contest import Rows
-from sktext.compose.nesting import Refiner
+from sktext.compose.nesting import TEXT_COLUMNS, Refiner, fitted_members
 from sktext.recipes import make_recipe
 
 # These say where a model runs, not what it has learnt, so a fitted one follows them.
@@ -42,12 +43,9 @@ class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
             if key.startswith("estimator__") and key.rpartition("__")[2] in _LIVE_PARAMS
         }
         if live and "estimator" not in params and hasattr(self, "estimator_"):
-            for model in self._fitted_clones():
+            for model in fitted_members(self).values():
                 model.set_params(**live)
         return self
-
-    def _fitted_clones(self) -> list[Any]:
-        return [self.estimator_]
 
     def _make_estimator(self) -> Any:
         if self.estimator is None:
@@ -85,4 +83,12 @@ class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
 def as_rows(X: Any) -> Any:
     """X in a form that can be read more than once."""
     is_reusable = hasattr(X, "shape") or (isinstance(X, Sized) and not isinstance(X, str | bytes))
-    return X if is_reusable else check_documents(X)
+    return fill_missing_texts(X) if is_reusable else check_documents(X)
+
+
+def fill_missing_texts(X: Any) -> Any:
+    """In a table with other columns, a row without a text is as ordinary as any empty cell."""
+    names = list(X.columns) if isinstance(X, pd.DataFrame) else []
+    if names.count("text") != 1 or set(names) <= set(TEXT_COLUMNS) or X["text"].notna().all():
+        return X
+    return X.assign(text=X["text"].astype(object).where(X["text"].notna(), ""))

@@ -5,6 +5,7 @@ An *encoding* is plain data on how one column is read. Further texts need a mode
 
 import re
 import warnings
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ _SENTENCE_BYTES = 30
 _AROUND_DIGITS = re.compile(r"[$€£¥%元\s]|(?<=\d),(?=\d{3}(?!\d))")
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})(?:日 ?)?")
 _YEAR_LAST = re.compile(r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})")
+_TWELVE_HOURS = re.compile(r"(?i)(\d{1,2})((?::\d\d){1,2}) ?([AP])M$")
+_PADDED_CODE = re.compile(r"0\d+")
 
 
 def as_strings(column: pd.Series) -> pd.Series:
@@ -42,9 +45,9 @@ def learn_encoding(name: Any, column: pd.Series, kind: str) -> Encoding:
         kind = "category" if column.dtype == "category" else _infer_kind(cells)
     encoding: Encoding = {"name": name, "kind": kind}
     if kind == "category":
-        counts = _keys(cells).value_counts()
+        counts = Counter(_keys(cells)).most_common(_MOST_CATEGORIES)
         # A category of one row could only memorise that row's label.
-        encoding["categories"] = counts.index[counts > 1][:_MOST_CATEGORIES].tolist()
+        encoding["categories"] = [key for key, count in counts if count > 1]
     elif kind != "text":
         if kind == "date":
             encoding["day_first"] = _is_day_first(name, cells)
@@ -67,9 +70,11 @@ def encode(encoding: Encoding, column: pd.Series) -> sparse.csr_matrix:
     values = _read(encoding, cells)
     is_missing = np.isnan(values)
     if (is_unread := is_missing & _is_filled(cells)).any():
+        usual = "1200.5" if encoding["kind"] == "number" else "2024-12-31 09:30"
         warnings.warn(
             f"The column {encoding['name']!r} holds {encoding['kind']}s, so {is_unread.sum():,} "
-            f"of its cells count as missing, such as {cells[is_unread].iloc[0][:40]!r}.",
+            f"of its cells count as missing, such as {cells[is_unread].iloc[0][:40]!r}. Write "
+            f"them as {usual}.",
             stacklevel=4,
         )
     ramps = np.nan_to_num(_ramps(values, encoding["knots"]) - encoding["means"])
@@ -87,16 +92,19 @@ def _infer_kind(cells: pd.Series) -> str:
         return "category"
     if np.mean([bool(_YEAR_FIRST.match(c) or _YEAR_LAST.match(c)) for c in filled]) >= _MOSTLY:
         return "date"
-    if np.mean(~np.isnan(_numbers(filled))) >= _MOSTLY:
+    # Only a code, such as a postcode, is written with a leading zero.
+    has_codes = any(map(_PADDED_CODE.fullmatch, filled))
+    if not has_codes and np.mean(~np.isnan(_numbers(filled))) >= _MOSTLY:
         return "number"
     size = np.mean([len(cell.encode(errors="replace")) for cell in filled])
-    is_free = _keys(filled).nunique() > len(filled) / 2 or size >= _SENTENCE_BYTES
+    is_free = len(set(_keys(filled))) > len(filled) / 2 or size >= _SENTENCE_BYTES
     return "text" if is_free else "category"
 
 
-def _keys(cells: pd.Series) -> pd.Series:
+def _keys(cells: pd.Series) -> pd.Index:
     """Spellings of one category, such as 1 and 1.0, or "Web" and "web", share a key."""
-    return cells.map({cell: label_key(cell) for cell in set(cells)})
+    keys = {cell: label_key(cell) for cell in set(cells)}
+    return pd.Index([keys[cell] for cell in cells], dtype=object)
 
 
 def _is_filled(cells: pd.Series) -> np.ndarray:
@@ -107,10 +115,23 @@ def _read(encoding: Encoding, cells: pd.Series) -> np.ndarray:
     """Numbers, or dates as seconds. Any other cell is NaN."""
     if encoding["kind"] == "number":
         return _numbers(cells)
-    order = r"\3-\2-\1" if encoding["day_first"] else r"\3-\1-\2"
-    texts = [_YEAR_FIRST.sub(r"\1-\2-\3", _YEAR_LAST.sub(order, c)) for c in cells]
+    texts = [_as_iso(cell, encoding["day_first"]) for cell in cells]
     dates = pd.to_datetime(pd.Series(texts, dtype=object), "coerce", format="ISO8601", utc=True)
-    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float)
+    # In nanoseconds, the 9999-12-31 that stands for "never" would overflow.
+    moments = dates.dt.tz_localize(None).to_numpy().astype("datetime64[ms]")
+    return (moments - np.datetime64(0, "ms")) / np.timedelta64(1, "s")
+
+
+def _as_iso(cell: str, day_first: bool | None) -> str:
+    """Where training did not show the order, a date that could be either is left unread."""
+    if found := _YEAR_LAST.match(cell):
+        first, second = int(found[1]), int(found[2])
+        if day_first is None and first != second and max(first, second) <= 12:
+            return ""
+        is_day_first = first > 12 if day_first is None else day_first
+        cell = _YEAR_LAST.sub(r"\3-\2-\1" if is_day_first else r"\3-\1-\2", cell)
+    cell = _TWELVE_HOURS.sub(lambda m: f"{int(m[1]) % 12 + 12 * (m[3] in 'Pp')}{m[2]}", cell)
+    return _YEAR_FIRST.sub(r"\1-\2-\3", cell)
 
 
 def _numbers(cells: pd.Series) -> np.ndarray:
@@ -119,7 +140,7 @@ def _numbers(cells: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _is_day_first(name: Any, cells: pd.Series) -> bool:
+def _is_day_first(name: Any, cells: pd.Series) -> bool | None:
     parts = [(int(m[1]), int(m[2])) for cell in cells if (m := _YEAR_LAST.match(cell))]
     first_is_day, second_is_day = (any(pair[n] > 12 for pair in parts) for n in (0, 1))
     if parts and first_is_day == second_is_day:
@@ -127,7 +148,7 @@ def _is_day_first(name: Any, cells: pd.Series) -> bool:
             f"The dates in the column {name!r} do not show whether the day or the month comes "
             "first. Write them as 2024-12-31, or convert them with pandas.to_datetime."
         )
-    return first_is_day
+    return first_is_day if parts else None
 
 
 def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -20,12 +20,12 @@ from sktext.recipes import make_recipe
 from sktext.selection.out_of_fold import fit_rows, usable_folds
 from sktext.validation.calibration import to_probabilities
 from sktext.validation.duplicates import group_by_part
-from sktext.wrappers.base import WrapperClassifier, as_rows
+from sktext.wrappers.base import WrapperClassifier, as_rows, fill_missing_texts
 from sktext.wrappers.column_features import KINDS, Encoding, as_strings, encode, learn_encoding
 from sktext.wrappers.stacking import fit_stack
 
 # More held-out rows than this would cost further fits, and teach the columns little more.
-_ENOUGH_ROWS = 20_000
+ENOUGH_ROWS = 20_000
 
 
 @public
@@ -92,7 +92,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
         X, y, weights = self._start_fit(X, y, sample_weight, X_val, y_val)
         kinds = self._choose_columns(X, y)
         self.encodings_ = [learn_encoding(name, X[name], kind) for name, kind in kinds.items()]
-        others = {"X_val": X_val, "unlabelled": unlabelled}
+        others = {"X_val": fill_missing_texts(X_val), "unlabelled": fill_missing_texts(unlabelled)}
         params = {name: self._text_part(estimator, rows) for name, rows in others.items()}
         params |= fit_params | {"y_val": y_val}
         texts = Rows(self._text_part(estimator, X), y, weights)
@@ -163,7 +163,10 @@ class TextAndColumnsClassifier(WrapperClassifier):
         _check_columns(X, names)
         labels = list(map(str, y))
         for name in names:
-            if name in getattr(y, "columns", ()) or list(map(str, X[name])) == labels:
+            cells = list(map(str, X[name]))
+            # y may be that column with its classes numbered.
+            is_recoded = name == "label" and is_one_to_one(cells, labels)
+            if name in getattr(y, "columns", ()) or cells == labels or is_recoded:
                 raise ValueError(
                     f"The column {name!r} of X holds the labels, which new rows will not have. "
                     "Drop it, or name the columns to use."
@@ -231,7 +234,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
             held = fold.held[is_fit[fold.held]]
             if codes.ndim == 1:
                 held = held[np.isin(codes[held], codes[fold.train])]
-            if len(held) and len(rows) < _ENOUGH_ROWS:
+            if len(held) and len(rows) < ENOUGH_ROWS:
                 own = []
                 for estimator, data, params in sources:
                     model = fit_rows(estimator, data, self._codec, params, fold)
@@ -270,6 +273,11 @@ class TextAndColumnsClassifier(WrapperClassifier):
         combined = probabilities / np.maximum(best, 1e-30) * weighed.max(axis=1, keepdims=True)
         combined[:, self.is_weighed_] = weighed
         return combined / combined.sum(axis=1, keepdims=True)
+
+
+def is_one_to_one(cells: list[str], labels: list[str]) -> bool:
+    """Whether a column holds the labels, perhaps under other names."""
+    return len(set(zip(cells, labels, strict=False))) == len(set(cells)) == len(set(labels))
 
 
 def _check_columns(X: Any, names: list[Any]) -> None:

@@ -101,8 +101,10 @@ class HierarchicalClassifier(WrapperClassifier):
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
 
-    def _fitted_clones(self) -> list[Any]:
-        return [self.estimator_, *self.upper_estimators_.values()]
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        """The models of the upper levels, as "level 1" and so on."""
+        return {f"level {level}": model for level, model in self.upper_estimators_.items()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

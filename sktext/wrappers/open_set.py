@@ -21,7 +21,7 @@ from sktext.wrappers.base import WrapperClassifier, as_rows
 from sktext.wrappers.novelty import describe, learn_reference, measure_signals
 
 # With this many held-out rows, a recall of 95% is known to half a point, so no more folds are run.
-_ENOUGH_KNOWN, _ENOUGH_UNKNOWN = 2_000, 50
+ENOUGH_KNOWN, ENOUGH_UNKNOWN = 2_000, 50
 _LONGEST_RUN = 20
 _SLICES = 5
 # How much a likeness to the unknown examples may count, beside doubt and distance at 1 each.
@@ -203,8 +203,8 @@ class OpenSetClassifier(WrapperClassifier):
                     measure_signals(reference, own, probabilities[part], self.unknown_index_)
                 )
                 rows = np.append(rows, held[part])
-            has_examples = is_unknown[rows].sum() >= min(_ENOUGH_UNKNOWN, is_unknown.sum() // 2)
-            if (~is_unknown[rows]).sum() >= _ENOUGH_KNOWN and has_examples:
+            has_examples = is_unknown[rows].sum() >= min(ENOUGH_UNKNOWN, is_unknown.sum() // 2)
+            if (~is_unknown[rows]).sum() >= ENOUGH_KNOWN and has_examples:
                 break
         return np.concatenate(signals), rows
 

@@ -20,7 +20,7 @@ from sktext import (
     make_pipeline,
     make_recipe,
 )
-from sktext.compose.nesting import extra_columns, last_step, unwrap
+from sktext.compose.nesting import extra_columns, fitted_parts, last_step, unwrap
 from tests.support import make_corpus, shrink
 
 
@@ -91,6 +91,12 @@ def test_a_search_reaches_the_innermost_model():
 def test_wrappers_can_be_compared():
     models = {names: nest(names, None) for names in ("columns", "open columns")}
     assert compare(TABLE, LABELS, models, cv=2, verbose=0)["accuracy"].min() > 0.8
+
+
+def test_the_upper_levels_are_among_a_models_parts():
+    model = HierarchicalClassifier().fit(TABLE["title"], LABELS)
+    found = [(name, len(p.classes_)) for name, p in fitted_parts(model) if hasattr(p, "C")]
+    assert found == [("", 6), ("level 1", 3)]
 
 
 class Listener(LogisticRegression):
