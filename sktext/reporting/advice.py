@@ -42,6 +42,8 @@ class Advice:
     n_known: int
     n_suspects: int
     say: Wording
+    reading_options: str = ""
+    has_levels: bool = False
 
     def summary(self) -> Iterator[str]:
         say, right, seen = self.say, self.outcomes.right, self.seen
@@ -80,16 +82,18 @@ class Advice:
             for target in _TARGETS:
                 if target >= right.mean() + _LEAST_GAIN and (point := widest_point(curve, target)):
                     command = f"sktext predict MODEL NEW --min-confidence {point['threshold']:.4f}"
-                    return Step(self.say("next.threshold", **point), command)
+                    words = [self.say("next.threshold", **point)]
+                    words += [self.say("next.levels")] * self.has_levels
+                    return Step(self.say("page.space").join(words), command)
         return Step(self.say("next.watch", accuracy=right.mean()))
 
     def _improvements(self) -> Iterator[Step]:
         say, classes = self.say, self.outcomes.classes
         if len(unseen := classes[self.n_known :]):
-            command = "sktext train DATA --like MODEL --out NEW_MODEL"
+            command = f"sktext train DATA --like MODEL --out NEW_MODEL{self.reading_options}"
             yield Step(say("next.unseen", labels=self._some(unseen)), command)
         if self.n_suspects:
-            command = "sktext audit DATA --out suspects.xlsx"
+            command = f"sktext audit DATA --out suspects.xlsx{self.reading_options}"
             yield Step(say("next.suspects", n=self.n_suspects), command)
         counts = confusion(self.outcomes)
         mixed = np.triu(counts + counts.T, 1)

@@ -10,6 +10,7 @@ from sktext.reporting.answers import answer, classes_of
 from sktext.reporting.contributions import contributions, is_linear
 from sktext.reporting.explanation import Explanation, Explanations, WeightedColumn
 from sktext.reporting.occlusion import class_score, class_scores, occlude
+from sktext.wrappers.base import fill_missing_texts
 from sktext.wrappers.column_features import as_strings
 
 
@@ -45,7 +46,7 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     steps, inner_classes = all_steps(inner), classes_of(inner).tolist()
     novelties = {w.unknown_label: w.novelty for w in refiners(model) if hasattr(w, "novelty")}
     method = _choose_method(steps, method, has_label=label is not None)
-    X: Any = check_table(texts)
+    X: Any = check_table(fill_missing_texts(texts) if refiners(model) else texts)
     wholes = check_texts(X)
     if not wholes:
         return Explanations()

@@ -15,8 +15,10 @@ from sktext.classifiers.contest import Rows, member_probabilities
 from sktext.compose.fit_params import take_rows
 from sktext.compose.nesting import TEXT_COLUMNS, reads_only_text
 from sktext.recipes import make_recipe
+from sktext.reporting.unsure import blank_rows
 from sktext.selection.out_of_fold import fit_rows, usable_folds
 from sktext.validation.duplicates import group_duplicates
+from sktext.wrappers.base import fill_missing_texts
 
 _FEW_ROWS = 20_000
 _CLASSES_AT_ONCE = 16
@@ -57,6 +59,7 @@ def find_label_errors(
         Every row for which another label is likelier, or which has a copy with another label, the
         most suspect first. Its columns are `row` (the position in X), `label`, `suggested`, `score`
         (1 less the label's probability), `conflicts_with` (the row of such a copy), and X's own.
+        A row with no text is judged only by an estimator that reads other columns.
 
         ``attrs["similar_classes"]`` lists the pairs of classes that look like one, as dicts of
         `first`, `second` and their `confusion`, which is 1 if nothing tells them apart.
@@ -77,10 +80,13 @@ def find_label_errors(
             f"estimator must be a classifier with predict_proba, such as make_recipe gives; got "
             f"{estimator!r}."
         )
-    table = check_table(X)
+    table = check_table(fill_missing_texts(X))
     check_labels_match(table, y)
     codec = LabelCodec.learn(y)
-    codes, groups = codec.encode(y, len(table)), group_duplicates(table)
+    codes, is_blank = codec.encode(y, len(table)), blank_rows(table)
+    # Rows with no text are no copies of each other.
+    apart = -1 - np.arange(len(table))
+    groups = pd.factorize(np.where(is_blank, apart, group_duplicates(table)))[0]
     weights = None if sample_weight is None else check_sample_weight(sample_weight, len(table))
     usual = 10 if estimator is None and len(table) <= _FEW_ROWS else 5
     n_folds = usual if cv == "auto" else int(cv)
@@ -103,6 +109,8 @@ def find_label_errors(
 
     suggested, conflicts = codec.choose(probabilities), _find_conflicts(codes, groups)
     differs = (suggested != codes).reshape(len(codes), -1).any(axis=1)
+    if estimator is None or reads_only_text(estimator):
+        differs &= ~is_blank
     gaps = abs(truth - probabilities)
     scores = gaps.max(axis=1) if codec.multilabel else gaps[truth]
     rows = np.flatnonzero(differs | (conflicts >= 0))

@@ -53,10 +53,11 @@ def sure_paths(
     rows = np.arange(len(probabilities))
     paths, shares = np.full(len(rows), None, object), np.zeros(len(rows))
     lengths = np.zeros(len(rows), int)
-    for depth, (names, parents) in enumerate(cut_paths(classes, separator), start=1):
+    for names, parents in cut_paths(classes, separator):
         sums = np.minimum(add_up(probabilities, parents), 1)
         best = sums.argmax(axis=1)
         # A path that ended at the level above keeps the probability of all that lies under it.
         sure = (sums[rows, best] >= min_confidence) & (names[best] != paths)
-        paths[sure], shares[sure], lengths[sure] = names[best][sure], sums[rows, best][sure], depth
+        paths[sure], shares[sure] = names[best][sure], sums[rows, best][sure]
+        lengths[sure] = np.array([name.count(separator) + 1 for name in names])[best][sure]
     return paths, shares, lengths

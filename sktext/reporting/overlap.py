@@ -20,7 +20,10 @@ def trained_on(model: Any, X: Any) -> np.ndarray:
     """Whether each row, or a duplicate of it, is among those that `remember_rows` was given."""
     if not hasattr(model, "training_digests_"):
         return np.zeros(len(X), bool)
-    return np.isin(document_digests(X), model.training_digests_)
+    digests = document_digests(X)
+    seen, has_text = np.isin(digests, model.training_digests_), digests != 0
+    # An empty text has no hash, but among nothing but training rows it is one too.
+    return seen | (seen.any() and seen[has_text].all())
 
 
 def is_flattering(seen: np.ndarray) -> bool:

@@ -39,19 +39,25 @@ from sktext.system.escapes import escape_controls
 from sktext.system.extras import require_extra
 from sktext.system.files import check_output, write_atomically
 from sktext.validation.duplicates import group_duplicates
+from sktext.wrappers.base import fill_missing_texts
 
 _MATRIX_CLASSES = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What a report says that its subject cannot tell it. `ids` is named after its column."""
+    """What a report says that its subject cannot tell it. `ids` is named after its column.
+
+    The options end the commands that it advises, so that they read the data as it was read here.
+    """
 
     say: Wording
     source: str | None = None
     ids: pd.Series | None = None
     model_file: str | None = None
     level_separator: str | None = None
+    reading_options: str = ""
+    training_options: str = ""
 
 
 def write_report(
@@ -99,7 +105,7 @@ def write_report(
             "Give the table that compare returned, not a sorted or sliced copy, or else a model "
             "with X and y."
         )
-    X = subject.details.X if is_comparison else check_table(X)
+    X = subject.details.X if is_comparison else check_table(fill_missing_texts(X))
     if ids is not None and (np.ndim(ids) != 1 or len(ids) != len(X)):
         raise ValueError(f"ids must hold one value for each of the {len(X)} rows.")
     ids = find_ids(X) if ids is None else pd.Series(ids)
@@ -153,7 +159,8 @@ def write_comparison_report(details: Details, path: Path, context: Context) -> N
     )
     page, best = _describe(subject, context), next(iter(details.outcomes))
     if page["is_useful"]:
-        command = f"sktext train DATA --model {best} --out MODEL" * (best in list_models())
+        options = context.reading_options + context.training_options
+        command = f"sktext train DATA --model {best} --out MODEL{options}" * (best in list_models())
         page["steps"].insert(0, Step(say("next.train", name=best), command))
     page |= {
         "n_folds": len(details.folds),
@@ -186,11 +193,12 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
     say, X, texts = context.say, subject.X, check_texts(subject.X)
     groups, mistakes = group_duplicates(X), confident_mistakes(best)
     suspects = likely_mislabelled(list(subject.outcomes.values()))
-    advice = Advice(name, best, groups, subject.seen, subject.n_known, len(suspects), say)
+    separator = context.level_separator
+    found = best, groups, subject.seen, subject.n_known, len(suspects)
+    advice = Advice(name, *found, say, context.reading_options, has_levels=bool(separator))
     ids = subject.rows + 1 if context.ids is None else context.ids.iloc[subject.rows]
     lister = RowLister(best, texts, list(map(cell_text, ids)), groups, say)
     column = str(getattr(ids, "name", None) or "row")
-    separator = context.level_separator
     levels = tabulate_levels(best, separator).reset_index().to_dict("records") if separator else []
     return _draw_charts(subject.models, best, say) | {
         "name": name,
@@ -205,7 +213,7 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
         "faults": _list_faults(texts, best, say),
         "words": dict(zip(map(str, best.classes), telling_words(texts, best.truth), strict=True)),
         "confusion": _confusion_table(best),
-        "id_column": say.get(f"rows.{column}", column),
+        "id_column": say(f"rows.{column}") if column in ("row", "line", "record") else column,
         "suspects": lister.tabulate(suspects),
         "n_suspects": len(suspects),
         "explanations": lister.explain(subject.models[name], X, subject.explainable),

@@ -36,11 +36,12 @@ def triage(
     min_confidence : float, optional
         Mark the rows whose answer has a lower probability. With several labels a row, that is the
         probability that the whole set is right. `find_threshold` suggests a value. A row
-        with no text is marked whatever its probability.
+        with no text is marked whatever its probability, unless a `TextAndColumnsClassifier`
+        answers it by its columns.
     level_separator : str, optional
         Read the labels as paths, such as "billing/refund". An answer that falls short of
         `min_confidence` then gives way to the longest path that reaches it, such as "billing",
-        and is marked only if there is none.
+        and is marked only if there is none. Its runners-up then start with the likeliest label.
 
     Returns
     -------
@@ -63,23 +64,27 @@ def triage(
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
     order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
     is_unsure = confidence_in(chosen, shares, multilabel) < (min_confidence or 0)
-    is_unsure |= blank_rows(X)
+    is_unsure |= (is_empty := _empty_rows(model, X))
     labels, shares = classes_of(model)[order], np.take_along_axis(shares, order, axis=1)
     columns = []
     if multilabel:
         for ranked in (labels, shares):
             sets = zip(ranked, chosen.sum(axis=1), strict=True)
             columns.append(object_array([row[:size].tolist() for row, size in sets]))
-    for rank in _ranks(model, top_k):
-        columns += [labels[:, rank], shares[:, rank]]
+    levels = []
     if min_confidence is not None and level_separator is not None:
         paths, sums, lengths = sure_paths(
             classes_of(model), np.asarray(probabilities), level_separator, min_confidence
         )
-        lengths[np.broadcast_to(blank_rows(X), lengths.shape)] = 0
-        is_unsure = lengths == 0
-        columns[:2] = np.where(is_unsure, columns[0], paths), np.where(is_unsure, columns[1], sums)
-        columns.append(lengths)
+        lengths[np.broadcast_to(is_empty, lengths.shape)] = 0
+        is_unsure, levels, labels = lengths == 0, [lengths], labels.astype(object)
+        gave_way = ~is_unsure & (paths != labels[:, 0].astype(str))
+        for ranked, first in ((labels, paths), (shares, sums)):
+            ranked[gave_way] = np.roll(ranked[gave_way], 1, axis=1)
+            ranked[~is_unsure, 0] = first[~is_unsure]
+    for rank in _ranks(model, top_k):
+        columns += [labels[:, rank], shares[:, rank]]
+    columns += levels
     if min_confidence is not None:
         columns.append(is_unsure)
     index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(len(chosen))
@@ -96,6 +101,26 @@ def blank_rows(X: Any) -> np.ndarray:
         columns = [X] if isinstance(X, list | tuple | pd.Series | np.ndarray) else []
     blanks = [[_is_blank(cell) for cell in column] for column in columns]
     return np.all(blanks, axis=0) if blanks else np.array(False)
+
+
+def answering_columns(model: Any) -> list[Any]:
+    """The columns that can answer a row with no text. An open set would turn it away for that."""
+    if not hasattr(model, "fit"):
+        return []
+    from sktext.compose.nesting import refiners
+
+    wrappers = refiners(model)
+    if any(hasattr(wrapper, "novelty") for wrapper in wrappers):
+        return []
+    return [name for wrapper in wrappers for name in getattr(wrapper, "columns_", ())]
+
+
+def _empty_rows(model: Any, X: Any) -> np.ndarray:
+    """The blank rows, but for those that the model's other columns answer."""
+    is_empty = blank_rows(X)
+    for name in answering_columns(model) if is_empty.any() else ():
+        is_empty &= [_is_blank(cell) for cell in X[name].tolist()]
+    return is_empty
 
 
 def _is_blank(cell: Any) -> bool:

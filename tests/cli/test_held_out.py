@@ -98,6 +98,12 @@ def test_evaluate_knows_the_rows_that_were_trained_on_without_their_texts(sktext
     assert not any(text.encode() in saved for text in TEXTS)
 
 
+def test_an_empty_text_among_the_training_rows_is_no_new_row(sktext):
+    save("a.csv", [*TEXTS, ""], [*LABELS, "food"])
+    printed = sktext("evaluate model a.csv")
+    assert "trained on 61 of these 61" in printed.err and "not trained on" not in printed.out
+
+
 def test_like_keeps_settings_and_columns_and_learns_new_classes(sktext):
     table = pd.DataFrame({"Notes": TEXTS, "Team": LABELS, "body": "x"})
     table[table["Team"] != "food"].to_csv("old.csv")

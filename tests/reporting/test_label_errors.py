@@ -42,6 +42,11 @@ def test_copies_with_other_labels_are_paired_and_cannot_vouch_for_each_other():
     assert found.index[-1] == 0
 
 
+def test_rows_with_no_text_are_neither_copies_nor_suspects():
+    table = pd.DataFrame({"id": range(150), "text": [*TEXTS[:141], *["", " ", None] * 3]})
+    assert sorted(find_label_errors(table, NOISY, cv=3)["row"]) == FLIPPED
+
+
 def test_a_label_that_one_row_has_is_suspect():
     found = find_label_errors(TEXTS, ["fodo", *LABELS[1:]])
     assert found[["row", "suggested", "score"]].to_numpy().tolist() == [[0, "food", 1]]

@@ -21,6 +21,7 @@ def always(counts):
         ({"a/x": 3, "a/y": 3, "b/x": 4}, 0.55, ["a", 0.6, 1, False]),
         ({"a/x/1": 5, "a/x/2": 4, "a/y": 1}, 0.8, ["a/x", 0.9, 2, False]),
         ({"a": 9, "b/x": 1}, 0.8, ["a", 0.9, 1, False]),
+        ({"a/x": 3, "a/y": 3, "c": 4}, 0.35, ["c", 0.4, 1, False]),
         ({"a / x": 5, "a / y": 4, "ab / x": 1}, 0.8, ["a", 0.9, 1, False]),
     ],
 )
@@ -29,6 +30,13 @@ def test_an_answer_falls_back_to_the_longest_sure_path(counts, least, expected):
     assert list(table) == ["prediction", "probability", "level", "needs_review"]
     assert table.iloc[0].tolist() == pytest.approx(expected)
     assert table.iloc[1].tolist()[2:] == [0, True]
+
+
+def test_falling_back_does_not_lose_the_likeliest_label():
+    model = always({"a/x": 5, "a/y": 4, "b/x": 1})
+    for least, expected in {0.8: ["a", 0.9, "a/x", 0.5], 0.5: ["a/x", 0.5, "a/y", 0.4]}.items():
+        table = triage(model, ["any"], top_k=2, min_confidence=least, level_separator="/")
+        assert table.iloc[0].tolist()[:4] == pytest.approx(expected)
 
 
 def test_scores_come_by_level_and_count_new_labels():

@@ -7,7 +7,14 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from sktext import AutoTextClassifier, TextAndColumnsClassifier, explain, make_recipe
+from sktext import (
+    AutoTextClassifier,
+    TextAndColumnsClassifier,
+    explain,
+    make_recipe,
+    triage,
+    write_report,
+)
 from sktext.compose.nesting import extra_columns
 from sktext.wrappers.column_features import encode, learn_encoding
 from tests.support import make_corpus, make_multilabel_corpus
@@ -66,6 +73,10 @@ def test_cells_read_from_a_csv_give_the_same_model(model):
         (["2024-05-31", "2024-01-02", None], ["2024年5月31日", "2024/1/2", ""]),
         (["2024-05-31 09:00", "2024-01-02"], ["31/05/2024 9:00", "2.1.2024"]),
         (["2024-05-31", "2024-01-02"], ["5/31/2024", "1/2/2024"]),
+        (["2024-05-31 21:30", "2024-01-02 00:05"], ["5/31/2024 9:30 PM", "1/2/2024 12:05:00 am"]),
+        (["2024-05-31", "9999-12-31", "0001-01-01"], ["31/05/2024", "31/12/9999", "1/1/0001"]),
+        (["a", "a", "b", "b", "c", "c"], ["007", "007", "010", "010", "250", "250"]),
+        (["a", "a", "b", "b"], ["\ud800", "\ud800", "b", "b"]),
         ([True, True, False, False], ["TRUE", "true", "False", "false"]),
     ],
 )
@@ -83,6 +94,31 @@ def test_missing_values_and_new_categories_are_ordinary(model):
     assert model.predict_proba(NEW_TABLE[:0]).shape == (0, 2)
     with pytest.warns(UserWarning, match="'price' holds numbers.*'lots'"):
         model.predict(NEW_TABLE.assign(price="lots"))
+
+
+def test_the_order_of_day_and_month_is_not_guessed_for_new_rows():
+    def read(*cells):
+        return encode(encoding, pd.Series(cells, dtype=object)).toarray()
+
+    encoding = learn_encoding("day", TABLE["day"], "auto")
+    with pytest.warns(UserWarning, match="1 of its cells count as missing, such as '03/04/2024'"):
+        found = read("31/05/2024", "5/31/2024", "4/4/2024", "03/04/2024")
+    np.testing.assert_array_equal(found, read("2024-05-31", "2024-05-31", "2024-04-04", None))
+
+
+def test_a_row_with_no_text_is_answered_by_its_columns():
+    model = fit(TABLE.assign(text=TABLE["text"].where(np.arange(200) > 9)), LABELS, ["channel"])
+    rows = pd.DataFrame({"text": np.nan, "channel": ["phone", "web", None]})
+    table = triage(model, rows, min_confidence=0.1)
+    assert table["prediction"].tolist()[:2] == ["urgent", "calm"]
+    assert table["needs_review"].tolist() == [False, False, True]
+    assert explain(model, rows)[0].columns[0].weight > 1
+
+
+def test_a_report_takes_the_rows_with_no_text_that_the_model_does(tmp_path):
+    table = TABLE.assign(text=TABLE["text"].where(np.arange(200) > 9))
+    write_report(fit(table, LABELS, ["channel"]), tmp_path / "r", table, LABELS)
+    assert "Empty texts: 10." in (tmp_path / "r").read_text(encoding="utf-8")
 
 
 def test_being_missing_can_tell():
@@ -154,6 +190,7 @@ def test_explain_shows_the_columns_part():
         (TABLE, {"price": "money"}, "columns must be"),
         (TABLE, ["text"], "other than text"),
         (TABLE.assign(answer=LABELS), None, "'answer' of X holds the labels"),
+        (TABLE.assign(label=(LABELS == "calm") * 1), None, "'label' of X holds the labels"),
         (TABLE.assign(day="03/04/2024"), None, "day or the month"),
         (pd.concat([TABLE, TABLE["price"]], axis=1), None, "more than one column"),
     ],
