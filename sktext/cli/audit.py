@@ -19,7 +19,10 @@ def audit(
     model: Annotated[
         str | None, Option("--model", "-m", help="The model that judges. See sktext models.")
     ] = None,
-    cv: Annotated[int, Option(min=2, help="The number of folds.")] = 5,
+    cv: Annotated[
+        int | None,
+        Option(min=2, help="The number of folds. [default: 10, or 5 with --model or many rows]"),
+    ] = None,
     time_limit: Annotated[
         float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
     ] = None,
@@ -39,7 +42,8 @@ def audit(
     sheet, blanks = read_training_data(data, reading, whole=True)
     warn_of_blanks(blanks)
     corpus = sheet.corpus
-    suspects = find_label_errors(corpus.drop(columns="label"), corpus["label"], judge, cv=cv)
+    X, y = corpus.drop(columns="label"), corpus["label"]
+    suspects = find_label_errors(X, y, judge, cv=cv or "auto")
 
     # A row goes by its number in the file, and so does the copy that it conflicts with.
     places, is_torn = sheet.numbers(), suspects["conflicts_with"].notna()

@@ -8,6 +8,7 @@ from typer import Option
 
 from sktext.cli.corpora import read_training_data, warn_of_blanks
 from sktext.cli.estimators import ModelChoice, keys_named
+from sktext.cli.hints import spell_options
 from sktext.cli.options import (
     DataFile,
     Encoder,
@@ -52,6 +53,7 @@ def compare(
     reading: ReadOptions,
 ) -> None:
     """Cross-validate several models on the same folds, and rank them."""
+    from sktext.cli.time_limits import share_time
     from sktext.reporting.leaderboard import leaderboard, verdict
     from sktext.reporting.report import write_comparison_report
     from sktext.selection.compare import compare
@@ -82,6 +84,8 @@ def compare(
     if group_column is not None:
         # A row with an empty cell is a group of its own.
         groups = [name or row for row, name in enumerate(sheet.column(group_column))]
+    for model in named.values():
+        model.set_params(**share_time(model, labels, share=1 - 1 / cv))
     table = compare(corpus, labels, named, cv=cv, groups=groups, metric=metric, cache=cache)
     columns, rows = leaderboard(table)
     if not rows:
@@ -89,5 +93,12 @@ def compare(
     print_table([columns[0], *(f">{name}" for name in columns[1:])], rows)
     print(f"\n{verdict(table, metric)}")
     if report is not None:
-        write_comparison_report(table.details, report, request.context(sheet, data, reading))
+        best = next(iter(table.details.outcomes))
+        training = spell_options(
+            extra_column=extra_column,
+            encoder=encoder if best in readers else None,
+            time_limit=time_limit if best == "auto" else None,
+        )
+        context = replace(request.context(sheet, data, reading), training_options=training)
+        write_comparison_report(table.details, report, context)
         note(f"Wrote {report}.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from sktext.cli.terminal import note
 from sktext.datasets.columns import ROLES, column_key
-from sktext.datasets.tables import LEVEL_SEPARATOR, ReadOptions
+from sktext.datasets.tables import LEVEL_SEPARATOR, ReadOptions, cell_text
 
 
 def read_rows(data: Path, reading: ReadOptions, **kept: Any) -> Any:
@@ -61,7 +61,20 @@ def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[A
         note(f"warning: No label has two levels, with {separator!r} between them.")
     if blank_rows(sheet.corpus).all():
         raise ValueError(f"Every text of {data} is empty. Check that it is the right file.")
+    _warn_of_leaks(sheet.corpus)
     return sheet, whole.corpus[~has_label]
+
+
+def _warn_of_leaks(corpus: Any) -> None:
+    from sktext.wrappers.columns import is_one_to_one
+
+    labels = list(map(str, corpus["label"]))
+    for name in corpus.attrs["roles"].get("extra", []):
+        if is_one_to_one(list(map(cell_text, corpus[name])), labels):
+            note(
+                f"warning: The column {name!r} gives away every label. If it is filled in along "
+                "with the label, new rows will lack it, and the score is false. Leave it out."
+            )
 
 
 def warn_of_blanks(blanks: Any) -> None:

@@ -19,8 +19,12 @@ _GOOD_ENOUGH = 0.95
 
 
 def spell_command(*words: object, reading: ReadOptions | None = None, **options: Any) -> str:
-    """An option that is None is left out, and one that is a list is repeated."""
-    spelt, usual = ["sktext", *map(str, words)], ReadOptions()
+    return shlex.join(["sktext", *map(str, words)]) + spell_options(reading, **options)
+
+
+def spell_options(reading: ReadOptions | None = None, **options: Any) -> str:
+    """Each follows a space. One that is None is left out, and one that is a list is repeated."""
+    spelt, usual = list[str](), ReadOptions()
     for name in (field.name for field in fields(usual) if reading is not None):
         is_internal = name in ("labelled", "partly_labelled", "remembered")
         if not is_internal and getattr(reading, name) != getattr(usual, name):
@@ -32,7 +36,7 @@ def spell_command(*words: object, reading: ReadOptions | None = None, **options:
         elif value is not None:
             for each in value if isinstance(value, list | tuple) else [value]:
                 spelt += [f"--{flag}", str(each)]
-    return shlex.join(spelt)
+    return "".join(f" {shlex.quote(word)}" for word in spelt)
 
 
 def name_columns(reading: ReadOptions, roles: dict[str, list[str]]) -> ReadOptions:

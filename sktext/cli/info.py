@@ -68,5 +68,15 @@ def print_members(model: Any) -> None:
         print_table(["model", f">{model.metric}", ">held-out rows", ">weight", ">fit, s", ""], rows)
 
 
+def print_column_kinds(model: Any) -> None:
+    """The kinds are told from the cells, so the user should see them."""
+    from sktext.compose.nesting import refiners
+
+    for wrapper in refiners(model):
+        if kinds := getattr(wrapper, "columns_", None):
+            listed = ", ".join(f"{name!r} as {kind}" for name, kind in kinds.items())
+            print(inert(f"The model reads {listed}."))
+
+
 def _kind(step: object) -> str:
     return step if isinstance(step, str) else type(step).__name__

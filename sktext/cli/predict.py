@@ -13,7 +13,7 @@ from sktext.cli.options import ModelFile, TableFile, reads_data
 from sktext.cli.output import check_table_output, put_table, unused_names
 from sktext.cli.terminal import note
 from sktext.datasets.reading import Document
-from sktext.datasets.tables import ReadOptions
+from sktext.datasets.tables import ReadOptions, cell_text
 
 _CHUNK_ROWS = 5_000
 
@@ -33,7 +33,7 @@ def predict(
 ) -> None:
     """Label a file, some texts or standard input."""
     from sktext.reporting.answers import confidence_threshold
-    from sktext.reporting.unsure import triage, triage_columns
+    from sktext.reporting.unsure import answering_columns, triage, triage_columns
 
     source = Source(inputs, texts, reading)
     check_table_output(out, [model_file, source.file, reading.class_names])
@@ -41,15 +41,17 @@ def predict(
     min_confidence = confidence_threshold(model, min_confidence)
     levels = recall_columns(model, reading).level_separator
     added = triage_columns(model, top_k, min_confidence, levels)
-    n_blank = 0
+    n_blank, answering = 0, answering_columns(model)
 
     def answer(documents: list[Document], X: Any) -> Iterator[list[Any]]:
         nonlocal n_blank
         verdicts = triage(
             model, X, top_k=top_k, min_confidence=min_confidence, level_separator=levels
         )
+        columns = [column for name, column in reader.extras.items() if name in answering]
         for document, *cells in zip(documents, *_plain_columns(verdicts), strict=True):
-            if not (document.text or document.title):
+            others = (cell_text(document.cells[column]) for column in columns)
+            if not (document.text or document.title or any(others)):
                 n_blank += 1
                 cells = [True if name == "needs_review" else None for name in verdicts]
             yield [*document.cells, *cells]

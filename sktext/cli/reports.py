@@ -1,10 +1,11 @@
 """What evaluate and compare tell a report about their data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sktext.cli.corpora import has_levels, level_separator
+from sktext.cli.hints import name_columns, spell_options
 from sktext.datasets.tables import ReadOptions
 from sktext.system.files import check_output
 
@@ -43,6 +44,7 @@ class ReportRequest:
             level_separator=separator
             if has_levels(sheet.corpus["label"], separator or "")
             else None,
+            reading_options=_spell_reading(sheet, reading),
         )
 
     def _ids(self, sheet: Any) -> Any:
@@ -51,3 +53,17 @@ class ReportRequest:
 
         ids = find_ids(sheet.cells) if self.id_column is None else sheet.column(self.id_column)
         return sheet.numbers() if ids is None else ids
+
+
+def _spell_reading(sheet: Any, reading: ReadOptions) -> str:
+    """The options with which any command reads this file, with no model to remember its columns."""
+    roles = sheet.corpus.attrs["roles"]
+    recalled = {
+        role: names
+        for role, names in roles.items()
+        if reading.remembered.get(role) and names != [role]
+    }
+    names = reading.class_names and Path(str(reading.class_names)).name
+    return spell_options(
+        replace(name_columns(reading, recalled), extra_column=None, class_names=names)
+    )

@@ -19,7 +19,7 @@ from sktext.cli.corpora import (
 from sktext.cli.estimators import ZERO_SHOT, ModelChoice
 from sktext.cli.evaluate import print_levels, score_levels
 from sktext.cli.fitting import Fitter, check_checkpoint
-from sktext.cli.info import print_members
+from sktext.cli.info import print_column_kinds, print_members
 from sktext.cli.model_files import save_model
 from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, reads_data
 from sktext.cli.terminal import inert
@@ -147,6 +147,7 @@ class _Job:
         save_model(model, self.out)
         seconds = time.perf_counter() - started
         print_members(model)
+        print_column_kinds(model)
         line = f"Trained {self.choice.name} on {len(model.classes_)} classes in {seconds:.1f} s"
         print(inert(f"{line}: {self.out}"), flush=True)
         return seconds

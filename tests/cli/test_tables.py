@@ -1,6 +1,9 @@
 """Real tables: other columns, wrong labels, two levels, and none of these."""
 
+import html
 import json
+import re
+import shlex
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -10,15 +13,24 @@ import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from sktext import (
+    AutoTextClassifier,
+    OpenSetClassifier,
+    TextAndColumnsClassifier,
+    find_label_errors,
+    make_recipe,
+    triage,
+)
+from sktext.compose.nesting import unwrap
 from sktext.datasets.writing import write_table
-from tests.support import make_corpus
+from tests.support import make_corpus, make_noisy_corpus
 
 TEXTS, LABELS = make_corpus()
 LEVELS = "--level-column Department --level-column Issue"
@@ -114,6 +126,93 @@ def test_audit_points_to_the_copy_with_another_label(sktext):
     header, first, *_ = (line.split("\t") for line in printed.out.splitlines())
     assert header[3:] == ["new_suggested", "new_score", "new_line", "new_conflicts_with"]
     assert (first[3], first[5:]) == ("food", ["62", "2"]) and "no label: 1." in printed.err
+
+
+def test_audit_ranks_as_the_function_does(sktext):
+    texts, labels = make_noisy_corpus()
+    pd.DataFrame({"text": texts, "label": labels}).to_csv("a.csv", index=False)
+    sktext("audit a.csv -o out.csv")
+    expected = find_label_errors(texts, labels)["score"]
+    np.testing.assert_allclose(pd.read_csv("out.csv")["score"], expected, atol=1e-4)
+
+
+def test_columns_answer_a_row_with_no_text_and_one_that_is_the_label_is_named(sktext):
+    table = pd.DataFrame({"text": TEXTS, "label": LABELS, "queue": ["01", "02", "03"] * 20})
+    table.assign(n=range(60)).to_csv("a.csv", index=False)
+    printed = sktext(
+        "train a.csv -o m -m tfidf-svm --extra-column queue --extra-column n --no-score"
+    )
+    assert "'queue' gives away" in printed.err and "'n' gives away" not in printed.err
+    assert "reads 'queue' as category, 'n' as number" in printed.out
+    Path("new.csv").write_text("id,text,queue,n\n1,,03,\n2,,,\n")
+    assert "Empty texts: 1." in sktext("predict m new.csv -o out.csv").err
+    assert pd.read_csv("out.csv")["prediction"].fillna("").tolist() == ["sport", ""]
+
+
+def test_a_row_with_no_text_needs_review_where_no_column_can_answer_it(sktext):
+    table = pd.read_csv("data.csv").assign(n=range(60))
+    reader = make_column_transformer((TfidfVectorizer(), "text"), ("passthrough", ["n"]))
+    foreign = make_pipeline(reader, LogisticRegression()).fit(table, LABELS)
+    open_set = OpenSetClassifier(TextAndColumnsClassifier(columns=["n"], cv=2), cv=2)
+    new = pd.DataFrame({"text": [""], "n": [3]})
+    new.to_csv("new.csv", index=False)
+    for model in (foreign, open_set.fit(table, LABELS)):
+        assert triage(model, new, min_confidence=0.1)["needs_review"].tolist() == [True]
+        joblib.dump(model, "m")
+        assert "Empty texts: 1." in sktext("predict m new.csv").err
+
+
+def test_the_commands_in_a_report_work_on_its_file(sktext):
+    def follow(verb):
+        page = Path("r").read_text(encoding="utf-8")
+        sktext(verb, *shlex.split(html.unescape(re.search(f"<code>sktext {verb}(.*?)<", page)[1])))
+
+    tickets = make_tickets(60, seed=1)
+    tickets[30]["Department"] = "sport"
+    pd.DataFrame(tickets).rename(columns={"Message": "Their words"}).to_csv("DATA", sep=";")
+    options = f"{LEVELS} --delimiter ; --extra-column Amount --text-column"
+    sktext(f"compare DATA -m tfidf-svm --cv 2 --report r {options}", "Their words")
+    follow("train")
+    assert list(joblib.load("MODEL").estimator_.columns_) == ["Amount"]
+
+    tickets = make_tickets(60, seed=2)
+    tickets[30]["Department"] = "sport"
+    pd.DataFrame(tickets).rename(columns={"Message": "Their words"}).to_csv("DATA", sep=";")
+    sktext("evaluate MODEL DATA --delimiter ; --report r")
+    follow("audit")
+    suggested = {row["Ticket ID"]: row["suggested"] for row in load("suspects.xlsx")}
+    assert suggested[tickets[30]["Ticket ID"]].startswith("food/")
+
+
+@pytest.mark.parametrize(
+    ("options", "n_fits"),
+    [
+        ("--unknown-label other", 3),
+        ("--unknown-label other --validation a.csv --level-separator /", 3),
+        ("--extra-column id", 6),
+    ],
+)
+def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, sktext, monkeypatch):
+    def fit(self, X, y, sample_weight=None):
+        limits.append(self.time_limit)
+        self.stand_in_ = make_recipe("tfidf-svm").fit(X, y)
+        self._learn_labels(y, len(X))
+        return self
+
+    limits = []
+    monkeypatch.setattr(AutoTextClassifier, "fit", fit)
+    monkeypatch.setattr(
+        AutoTextClassifier, "predict_proba", lambda m, X: m.stand_in_.predict_proba(X)
+    )
+    monkeypatch.setattr(AutoTextClassifier, "named_estimators_", {})
+    monkeypatch.delattr(AutoTextClassifier, "leaderboard_")
+    for module in ("wrappers.open_set", "cli.time_limits"):
+        monkeypatch.setattr(f"sktext.{module}.ENOUGH_KNOWN", 20)
+    labels = [f"{label}/{label}/{label}" for label in LABELS]
+    pd.DataFrame({"id": range(60), "text": TEXTS, "label": labels}).to_csv("a.csv")
+    sktext(f"train a.csv -o m --time-limit 60 --no-score {options}")
+    assert limits == [60 / n_fits] * n_fits
+    assert unwrap(joblib.load("m")).time_limit == 60
 
 
 def test_unknown_label(sktext):
