@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from sktext.cli.corpora import read_training_data, warn_of_blanks
-from sktext.cli.estimators import ModelChoice
-from sktext.cli.options import DataFile, Encoder, Settings, TableFile, reads_data
+from sktext.cli.estimators import ModelChoice, with_columns
+from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, TableFile, reads_data
 from sktext.cli.output import check_table_output, put_table, unused_names
 from sktext.cli.terminal import note
 from sktext.datasets.tables import ReadOptions
@@ -21,28 +21,34 @@ def audit(
     ] = None,
     cv: Annotated[
         int | None,
-        Option(min=2, help="The number of folds. [default: 10, or 5 with --model or many rows]"),
+        Option(min=2, help="The number of folds. [default: 10; 5 for another judge or many rows]"),
     ] = None,
     time_limit: Annotated[
         float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
     ] = None,
     encoder: Encoder = None,
     settings: Settings = None,
+    extra_column: ExtraColumns = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """List the rows whose labels look wrong, the most doubtful first."""
     from sktext import find_label_errors
+    from sktext.cli.time_limits import share_time
 
     if model is None and (settings or encoder or time_limit is not None):
         raise ValueError("--set, --encoder and --time-limit are for a model. Name it with --model.")
-    choice = ModelChoice(model, settings or (), time_limit, encoder)
+    model = model or ("tfidf-svm" if extra_column else None)
+    reading = with_columns(reading, extra_column)
+    choice = ModelChoice(model, settings or (), time_limit, encoder, extra_column=extra_column)
     check_table_output(out, [data, reading.class_names, *choice.files()])
     judge = None if model is None else choice.build()
     sheet, blanks = read_training_data(data, reading, whole=True)
     warn_of_blanks(blanks)
     corpus = sheet.corpus
     X, y = corpus.drop(columns="label"), corpus["label"]
+    if judge is not None:
+        judge.set_params(**share_time(judge, y, share=1 - 1 / (cv or 5)))
     suspects = find_label_errors(X, y, judge, cv=cv or "auto")
 
     # A row goes by its number in the file, and so does the copy that it conflicts with.

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from sktext.cli.corpora import read_training_data, warn_of_blanks
-from sktext.cli.estimators import ModelChoice, keys_named
+from sktext.cli.estimators import ModelChoice, keys_named, with_columns
 from sktext.cli.hints import spell_options
 from sktext.cli.options import (
     DataFile,
@@ -59,7 +59,7 @@ def compare(
     from sktext.selection.compare import compare
 
     names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
-    reading = replace(reading, extra_column=extra_column)
+    reading = with_columns(reading, extra_column)
     readers = [name for name in names if keys_named(make_model(name), "encoder")]
     if time_limit is not None and "auto" not in names:
         raise ValueError("--time-limit is for the model auto. Add it to --models.")
@@ -71,6 +71,7 @@ def compare(
             time_limit=time_limit if name == "auto" else None,
             encoder=encoder if name in readers else None,
             reading=reading,
+            extra_column=extra_column,
         ).build()
         for name in names
     }
@@ -95,10 +96,9 @@ def compare(
     if report is not None:
         best = next(iter(table.details.outcomes))
         training = spell_options(
-            extra_column=extra_column,
             encoder=encoder if best in readers else None,
             time_limit=time_limit if best == "auto" else None,
         )
-        context = replace(request.context(sheet, data, reading), training_options=training)
-        write_comparison_report(table.details, report, context)
+        context = request.context(sheet, data, reading, named[best])
+        write_comparison_report(table.details, report, replace(context, training_options=training))
         note(f"Wrote {report}.")

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import isfile
 from pathlib import Path
@@ -21,7 +21,7 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """Each field is the option of that name. `reading` has the columns and levels."""
+    """Each field is the option of that name. `reading` has the levels."""
 
     model: str | None = None
     settings: Sequence[str] = ()
@@ -32,6 +32,7 @@ class ModelChoice:
     unknown_label: str | None = None
     known_recall: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    extra_column: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         options = {"--model": self.model, "--like": self.like, "--classes": self.classes}
@@ -127,15 +128,15 @@ class ModelChoice:
     def _choose_wrappers(self, wrappers: list[Any]) -> None:
         """Add to those that a template came with, or change their settings."""
         reading = self.reading
-        if self.name == ZERO_SHOT and (reading.extra_column or self.unknown_label):
+        if self.name == ZERO_SHOT and (self.extra_column or self.unknown_label):
             raise ValueError(
                 "--extra-column and --unknown-label learn from labels, which --classes does "
                 "without. Leave them out; a class such as other can be one of --classes."
             )
-        if reading.extra_column:
+        if kinds := parse_columns(self.extra_column):
             if (columns := _find(wrappers, "columns")) is None:
                 wrappers.append(columns := sktext.TextAndColumnsClassifier(random_state=0))
-            columns.set_params(columns=list(reading.extra_column))
+            columns.set_params(columns=kinds)
         if (reading.level_column or reading.level_separator) and self.name != ZERO_SHOT:
             if (levels := _find(wrappers, "level_separator")) is None:
                 place = len(wrappers) - (_find(wrappers, "columns") is not None)
@@ -169,6 +170,24 @@ def can_train_again(model: Any) -> bool:
 def core_of(estimator: Any) -> Any:
     """The unfitted model inside any wrappers."""
     return _peel(estimator)[1]
+
+
+def parse_columns(options: Sequence[str] | None) -> dict[str, str]:
+    """The kind of each column that --extra-column names, as Store or Store=category."""
+    if not options:
+        return {}
+    from sktext.wrappers.column_features import KINDS
+
+    parts = ((option, *option.rpartition("=")) for option in options)
+    return dict(
+        (name, kind) if name and kind in KINDS else (whole, "auto")
+        for whole, name, _, kind in parts
+    )
+
+
+def with_columns(reading: ReadOptions, options: Sequence[str] | None) -> ReadOptions:
+    """Read the columns that --extra-column names too."""
+    return replace(reading, extra_column=list(parse_columns(options)) or None)
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

@@ -72,7 +72,7 @@ def evaluate(
     if report is not None:
         from sktext.reporting.report import write_model_report
 
-        context = request.context(sheet, data, reading, model_file)
+        context = request.context(sheet, data, reading, model, model_file)
         write_model_report(model, report, X, outcomes, seen, context)
         note(f"Wrote {report}.")
 

@@ -45,6 +45,17 @@ def name_columns(reading: ReadOptions, roles: dict[str, list[str]]) -> ReadOptio
     return replace(reading, **named)
 
 
+def spell_columns(estimator: Any, roles: dict[str, list[str]]) -> list[str]:
+    """The values of --extra-column for a model's columns, with any kinds that it was told."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    told = (value for key, value in params.items() if key.rpartition("__")[2] == "columns")
+    kinds = next((value for value in told if isinstance(value, dict)), {})
+    return [
+        name if kinds.get(name, "auto") == "auto" else f"{name}={kinds[name]}"
+        for name in roles.get("extra", [])
+    ]
+
+
 def recommend_encoder(estimator: Any, corpus: Any, outcomes: Any, command: str) -> None:
     """Say what an encoder would add, if the labels are few and the model has none."""
     params, n_classes = estimator.get_params(), corpus["label"].explode().nunique()

@@ -26,7 +26,10 @@ Encoder = Annotated[
 ]
 ExtraColumns = Annotated[
     list[str] | None,
-    Option(help="A column of numbers, categories, dates or text to use too. It can be repeated."),
+    Option(
+        metavar="NAME[=KIND]",
+        help="A column to use too, of the kind number, category, date or text. It can be repeated.",
+    ),
 ]
 Language = Annotated[str | None, Option(help="The report's language: en or zh. [default: en]")]
 IdColumn = Annotated[str | None, Option(help="The column that names rows in the report.")]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sktext.cli.corpora import has_levels, level_separator
-from sktext.cli.hints import name_columns, spell_options
+from sktext.cli.hints import name_columns, spell_columns, spell_options
 from sktext.datasets.tables import ReadOptions
 from sktext.system.files import check_output
 
@@ -29,7 +29,7 @@ class ReportRequest:
         check_output(self.path, inputs)
 
     def context(
-        self, sheet: Any, data: Path, reading: ReadOptions, model: Path | None = None
+        self, sheet: Any, data: Path, reading: ReadOptions, model: Any, file: Path | None = None
     ) -> Any:
         """A report is passed on, so it names files without their folders."""
         from sktext.reporting.report import Context
@@ -40,11 +40,14 @@ class ReportRequest:
             Wording(self.language or "en"),
             source=data.name or data.resolve().name,
             ids=self._ids(sheet),
-            model_file=None if model is None else model.name,
+            model_file=None if file is None else file.name,
             level_separator=separator
             if has_levels(sheet.corpus["label"], separator or "")
             else None,
             reading_options=_spell_reading(sheet, reading),
+            column_options=spell_options(
+                extra_column=spell_columns(model, sheet.corpus.attrs["roles"])
+            ),
         )
 
     def _ids(self, sheet: Any) -> Any:

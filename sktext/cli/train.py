@@ -16,7 +16,7 @@ from sktext.cli.corpora import (
     recall_columns,
     remember_columns,
 )
-from sktext.cli.estimators import ZERO_SHOT, ModelChoice
+from sktext.cli.estimators import ZERO_SHOT, ModelChoice, with_columns
 from sktext.cli.evaluate import print_levels, score_levels
 from sktext.cli.fitting import Fitter, check_checkpoint
 from sktext.cli.info import print_column_kinds, print_members
@@ -69,7 +69,7 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model, save it, and say how good it is."""
-    reading = replace(reading, extra_column=extra_column)
+    reading = with_columns(reading, extra_column)
     choice = ModelChoice(
         model,
         settings or (),
@@ -80,6 +80,7 @@ def train(
         unknown_label,
         known_recall,
         reading,
+        extra_column,
     )
     check_output(out, [data, validation, unlabelled, reading.class_names, *choice.files()])
     estimator = choice.build()
@@ -158,6 +159,8 @@ class _Job:
 
     def _encoder_command(self, corpus: Any) -> str:
         roles = corpus.attrs["roles"] if self.choice.like else {}
+        reading = hints.name_columns(self.reading, roles)
+        columns = hints.spell_columns(self.estimator, corpus.attrs["roles"])
         return hints.spell_command(
             *("train", self.data, "--model", "encoder"),
             out=hints.free_name(self.out.with_stem(f"{self.out.stem}-encoder")),
@@ -165,5 +168,5 @@ class _Job:
             unlabelled=self.unlabelled,
             unknown_label=getattr(self.estimator, "unknown_label", None),
             known_recall=self.choice.known_recall,
-            reading=hints.name_columns(self.reading, roles),
+            reading=replace(reading, extra_column=columns or None),
         )

@@ -43,6 +43,7 @@ class Advice:
     n_suspects: int
     say: Wording
     reading_options: str = ""
+    column_options: str = ""
     has_levels: bool = False
 
     def summary(self) -> Iterator[str]:
@@ -93,7 +94,8 @@ class Advice:
             command = f"sktext train DATA --like MODEL --out NEW_MODEL{self.reading_options}"
             yield Step(say("next.unseen", labels=self._some(unseen)), command)
         if self.n_suspects:
-            command = f"sktext audit DATA --out suspects.xlsx{self.reading_options}"
+            options = self.reading_options + self.column_options
+            command = f"sktext audit DATA --out suspects.xlsx{options}"
             yield Step(say("next.suspects", n=self.n_suspects), command)
         counts = confusion(self.outcomes)
         mixed = np.triu(counts + counts.T, 1)

@@ -57,6 +57,7 @@ class Context:
     model_file: str | None = None
     level_separator: str | None = None
     reading_options: str = ""
+    column_options: str = ""
     training_options: str = ""
 
 
@@ -159,7 +160,7 @@ def write_comparison_report(details: Details, path: Path, context: Context) -> N
     )
     page, best = _describe(subject, context), next(iter(details.outcomes))
     if page["is_useful"]:
-        options = context.reading_options + context.training_options
+        options = context.reading_options + context.column_options + context.training_options
         command = f"sktext train DATA --model {best} --out MODEL{options}" * (best in list_models())
         page["steps"].insert(0, Step(say("next.train", name=best), command))
     page |= {
@@ -195,7 +196,8 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
     suspects = likely_mislabelled(list(subject.outcomes.values()))
     separator = context.level_separator
     found = best, groups, subject.seen, subject.n_known, len(suspects)
-    advice = Advice(name, *found, say, context.reading_options, has_levels=bool(separator))
+    options = context.reading_options, context.column_options
+    advice = Advice(name, *found, say, *options, has_levels=bool(separator))
     ids = subject.rows + 1 if context.ids is None else context.ids.iloc[subject.rows]
     lister = RowLister(best, texts, list(map(cell_text, ids)), groups, say)
     column = str(getattr(ids, "name", None) or "row")

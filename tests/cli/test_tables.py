@@ -136,6 +136,26 @@ def test_audit_ranks_as_the_function_does(sktext):
     np.testing.assert_allclose(pd.read_csv("out.csv")["score"], expected, atol=1e-4)
 
 
+def test_audit_can_judge_by_other_columns(sktext):
+    tickets = make_tickets(120, seed=1)
+    tickets[30]["Issue"] = "large"
+    save("a.csv", tickets)
+    printed = sktext(f"audit a.csv {LEVELS} --extra-column Amount --cv 3 -o out.csv")
+    lines = pd.read_csv("out.csv")["line"].tolist()
+    assert 32 in lines[:3] and "look like one" not in printed.err
+    assert "look like one" in sktext(f"audit a.csv {LEVELS} --cv 3 -o plain.csv").err
+    assert len(lines) < len(pd.read_csv("plain.csv")) / 3
+
+
+def test_a_columns_kind_can_be_named_and_is_kept(sktext):
+    pd.read_csv("data.csv").assign(**{"Store": [7, 8] * 30, "a=b": 1}).to_csv("a.csv", index=False)
+    first = "-m tfidf-svm --extra-column store=category --extra-column a=b"
+    for options in (first, "--like m"):
+        printed = sktext(f"train a.csv -o {'m' if options == first else 'n'} {options} --no-score")
+        assert "reads 'store' as category, 'a=b' as number" in printed.out
+        assert "--extra-column store=category --extra-column a=b" in printed.err
+
+
 def test_columns_answer_a_row_with_no_text_and_one_that_is_the_label_is_named(sktext):
     table = pd.DataFrame({"text": TEXTS, "label": LABELS, "queue": ["01", "02", "03"] * 20})
     table.assign(n=range(60)).to_csv("a.csv", index=False)
@@ -165,7 +185,9 @@ def test_a_row_with_no_text_needs_review_where_no_column_can_answer_it(sktext):
 def test_the_commands_in_a_report_work_on_its_file(sktext):
     def follow(verb):
         page = Path("r").read_text(encoding="utf-8")
-        sktext(verb, *shlex.split(html.unescape(re.search(f"<code>sktext {verb}(.*?)<", page)[1])))
+        options = html.unescape(re.search(f"<code>sktext {verb}(.*?)<", page)[1])
+        sktext(verb, *shlex.split(options))
+        return options
 
     tickets = make_tickets(60, seed=1)
     tickets[30]["Department"] = "sport"
@@ -179,7 +201,7 @@ def test_the_commands_in_a_report_work_on_its_file(sktext):
     tickets[30]["Department"] = "sport"
     pd.DataFrame(tickets).rename(columns={"Message": "Their words"}).to_csv("DATA", sep=";")
     sktext("evaluate MODEL DATA --delimiter ; --report r")
-    follow("audit")
+    assert "--extra-column Amount" in follow("audit")
     suggested = {row["Ticket ID"]: row["suggested"] for row in load("suspects.xlsx")}
     assert suggested[tickets[30]["Ticket ID"]].startswith("food/")
 
