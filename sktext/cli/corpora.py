@@ -66,11 +66,11 @@ def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[A
 
 
 def _warn_of_leaks(corpus: Any) -> None:
-    from sktext.wrappers.columns import is_one_to_one
-
     labels = list(map(str, corpus["label"]))
     for name in corpus.attrs["roles"].get("extra", []):
-        if is_one_to_one(list(map(cell_text, corpus[name])), labels):
+        cells = list(map(cell_text, corpus[name]))
+        # Each value has one label, which says nothing where few values recur, as among ids.
+        if len(set(zip(cells, labels, strict=True))) == len(set(cells)) <= len(cells) / 2:
             note(
                 f"warning: The column {name!r} gives away every label. If it is filled in along "
                 "with the label, new rows will lack it, and the score is false. Leave it out."

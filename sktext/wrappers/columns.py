@@ -165,7 +165,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
         for name in names:
             cells = list(map(str, X[name]))
             # y may be that column with its classes numbered.
-            is_recoded = name == "label" and is_one_to_one(cells, labels)
+            is_recoded = name == "label" and _is_one_to_one(cells, labels)
             if name in getattr(y, "columns", ()) or cells == labels or is_recoded:
                 raise ValueError(
                     f"The column {name!r} of X holds the labels, which new rows will not have. "
@@ -275,7 +275,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
         return combined / combined.sum(axis=1, keepdims=True)
 
 
-def is_one_to_one(cells: list[str], labels: list[str]) -> bool:
+def _is_one_to_one(cells: list[str], labels: list[str]) -> bool:
     """Whether a column holds the labels, perhaps under other names."""
     return len(set(zip(cells, labels, strict=False))) == len(set(cells)) == len(set(labels))
 

@@ -157,7 +157,9 @@ def test_a_columns_kind_can_be_named_and_is_kept(sktext):
 
 
 def test_columns_answer_a_row_with_no_text_and_one_that_is_the_label_is_named(sktext):
-    table = pd.DataFrame({"text": TEXTS, "label": LABELS, "queue": ["01", "02", "03"] * 20})
+    table = pd.DataFrame(
+        {"text": TEXTS, "label": LABELS, "queue": [f"0{n}" for n in range(1, 7)] * 10}
+    )
     table.assign(n=range(60)).to_csv("a.csv", index=False)
     printed = sktext(
         "train a.csv -o m -m tfidf-svm --extra-column queue --extra-column n --no-score"
