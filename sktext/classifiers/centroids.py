@@ -22,18 +22,25 @@ def _as_words(name: str) -> str:
     return " ".join(spaced.split()).lower()
 
 
+def weigh_names(
+    vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, names: np.ndarray
+) -> np.ndarray:
+    """The names' vectors, times the number of rows that they are worth. Misleading ones get 0."""
+    shares = _shares(targets, weights)
+    return names * max(_NAME_WEIGHTS, key=lambda w: _left_out_accuracy(vectors, shares, w * names))
+
+
 def centroid_head(
     vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, names: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return weights and biases whose scores are the cosines to the classes' centres.
 
-    `targets` has a column for each class. Without `names`, their vectors, a row has several labels.
+    `targets` has a column for each class. Without `names`, which are those of `weigh_names`, a row
+    has several labels.
     """
-    shares = targets * (weights / weights.mean())[:, None]
-    sums = shares.T @ vectors
+    sums = _shares(targets, weights).T @ vectors
     if names is not None:
-        weight = max(_NAME_WEIGHTS, key=lambda w: _left_out_accuracy(vectors, shares, w * names))
-        return normalize(sums + weight * names), np.zeros(len(sums))
+        return normalize(sums + names), np.zeros(len(sums))
     centres = normalize(sums)
     cosines = vectors @ centres.T
     # Midway between the rows that have a label and those that don't.
@@ -41,8 +48,12 @@ def centroid_head(
     return centres, np.where(targets.any(axis=0), -(means[0] + means[1]) / 2, -1.0)
 
 
+def _shares(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return targets * (weights / weights.mean())[:, None]
+
+
 def _left_out_accuracy(vectors: np.ndarray, shares: np.ndarray, names: np.ndarray) -> float:
-    """Of the nearest centre, each row left out of its own. Names that mislead get no weight."""
+    """Of the nearest centre, each row left out of its own."""
     sums = shares.T @ vectors + names
     dots = vectors @ sums.T
     squares = np.square(sums).sum(axis=1) - 2 * shares * dots + np.square(shares)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.classifiers.centroids import centroid_head, describe_classes
+from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
 from sktext.classifiers.propagation import check_unlabelled, learn_from_unlabelled, sample_distinct
 from sktext.features.encoder import encoder_from_files, load_encoder
 from sktext.features.encoder_choice import (
@@ -32,6 +32,7 @@ from sktext.nn.transformer import TokenStates
 from sktext.system.devices import explain_out_of_memory, resolve_device
 from sktext.training.batching import EncodedDataset, plan_batches
 from sktext.training.chunks import Windows
+from sktext.training.documents import Labelled
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.progress import print_stage, progress_bar
 from sktext.training.trainer import Trainer
@@ -224,7 +225,6 @@ class EncoderClassifier(NetworkClassifier):
         self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual="mean"))
         self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
         self._drop("_live_reader")
-        self._live_is_new = True
         self._warn_of_unused_descriptions()
 
     def _warn_of_unused_descriptions(self) -> None:
@@ -263,23 +263,29 @@ class EncoderClassifier(NetworkClassifier):
         return min(max(round(wanted), 1), 5)
 
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
-        if vars(self).get("_live_is_new"):
-            self._start_head(trainer.train)
-            self._live_is_new = False
         is_complete = super()._run(trainer, X, y)
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
         return is_complete
 
-    def _start_head(self, train: EncodedDataset) -> None:
+    def _start_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""
-        rows, targets, weights = self._sample_classes(train, _ROWS_PER_CENTRE)
-        vectors, names = self._average(train.X, rows), None
+        some, targets, weights = self._sample_classes(train, _ROWS_PER_CENTRE)
+        vectors = self._average(train.X, some)
         # One more row, at the origin, leaves a corpus of one text a direction.
         self.module_.centre.copy_(vectors.sum(0) / (len(vectors) + 1))
-        if not self._codec.multilabel:
-            names = self._embed(describe_classes(self.classes_, self.descriptions))
-        self._set_head(*centroid_head(self._normalize(vectors), targets, weights, names))
+        labelled = self._normalize(vectors), targets, weights
+        if self._codec.multilabel:
+            self._set_head(*centroid_head(*labelled, None))
+            return None
+        words = describe_classes(self.classes_, self.descriptions)
+        self._set_head(
+            *centroid_head(*labelled, names := weigh_names(*labelled, self._embed(words)))
+        )
+        # Among a few rows of a class, a telling name is one more to learn from.
+        if names.any() and len(train) <= _ROWS_PER_CENTRE * len(words):
+            return np.append(rows[0], object_array(words)), rows[1].with_each_class()
+        return None
 
     def _learn_unlabelled(self, train: EncodedDataset, texts: list[str]) -> None:
         texts = sample_distinct(texts, draw_seed(self.random_state))

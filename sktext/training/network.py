@@ -27,7 +27,7 @@ from sktext.training.batching import (
     plan_inference,
 )
 from sktext.training.checkpoints import make_folder, open_checkpoint
-from sktext.training.documents import DocumentNet
+from sktext.training.documents import DocumentNet, Labelled
 from sktext.training.fingerprint import fingerprint
 from sktext.training.flat_net import network
 from sktext.training.ignored import warn_of_unusable_settings, warn_of_what_steps_skip
@@ -146,6 +146,9 @@ class NetworkClassifier(DocumentNet):
 
         schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
         self._prepare(rows[1].codes, device, rng, is_first)
+        if is_first and (more := self._start_weights(rows, train)) and not partial:
+            train = self._label(*more, device)
+            schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
         warn_of_unusable_settings(self, valid is not None, partial)
         state = FitState(int(rng.integers(2**31)), dict(rng.bit_generator.state))
         checkpoint = None
@@ -224,6 +227,10 @@ class NetworkClassifier(DocumentNet):
             plain: Any = {"averages_weights": False, "warmup_fraction": 0.0, "lr_decay": None}
             return replace(schedule, n_epochs=epochs or 1, **plain)
         return replace(schedule, n_epochs=epochs or schedule.n_epochs, deadline=deadline)
+
+    def _start_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
+        """Set a new module's weights from the rows. Return them with any more to train on."""
+        return None
 
     def _usual_epochs(self, train: EncodedDataset) -> int | None:
         """A network's own ``max_epochs="auto"``, if it has one."""

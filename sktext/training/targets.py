@@ -36,6 +36,15 @@ class Targets:
         soft = None if self.soft is None else self.soft[rows]
         return replace(self, codes=self.codes[rows], weights=self.weights[rows], soft=soft)
 
+    def with_each_class(self) -> Self:
+        """These rows, and then one of each class, with its rows' mean weight."""
+        classes = np.arange(len(self.codec.classes))
+        counts, sums = (np.bincount(self.codes, w, len(classes)) for w in (None, self.weights))
+        weights = np.where(counts, sums / counts.clip(1), self.weights.mean())
+        soft = None if self.soft is None else np.vstack([self.soft, np.eye(len(classes))])
+        codes, weights = np.append(self.codes, classes), np.append(self.weights, weights)
+        return replace(self, codes=codes, weights=weights, soft=soft)
+
     def label(self, inputs: Inputs) -> EncodedDataset:
         def floats(values: np.ndarray) -> torch.Tensor:
             return torch.tensor(values, dtype=torch.float32, device=inputs.device)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recipe
-from sktext.classifiers.centroids import centroid_head, describe_classes
+from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
 from sktext.classifiers.propagation import answer, learn_from_unlabelled
 from sktext.features import encoder_choice
 from sktext.nn.fast import bert
@@ -57,12 +57,23 @@ def test_names_count_only_where_the_labelled_rows_bear_them_out():
     targets = np.tile(np.eye(8), (2, 1))
     vectors = targets @ axes + rng.normal(0, 0.35, (16, 40))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    labelled = vectors, targets, np.ones(16)
     plain, helped, misled = (
-        centroid_head(vectors, targets, np.ones(16), names)[0]
+        centroid_head(*labelled, weigh_names(*labelled, names))[0]
         for names in (0 * axes, axes, np.roll(axes, 1, axis=0))
     )
     assert np.trace(helped @ axes.T) > np.trace(plain @ axes.T) + 1
     assert_same(misled, plain)
+
+
+@pytest.mark.parametrize(("n_rows", "worth", "n_added"), [(30, 1, 3), (30, 0, 0), (90, 1, 0)])
+def test_among_few_rows_a_name_that_counts_is_trained_on(
+    n_rows, worth, n_added, encoder_folder, monkeypatch
+):
+    monkeypatch.setattr("sktext.classifiers.encoder.weigh_names", lambda *given: worth * given[-1])
+    model = fit(encoder_folder, *make_corpus(n_rows))
+    assert sum(model.history[-1, "batches", :, "train_batch_size"]) == n_rows + n_added
+    assert model.n_training_rows_ == n_rows
 
 
 def test_names_are_read_as_words():
