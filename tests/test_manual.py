@@ -1,5 +1,6 @@
 """The code in the README, the manual and the examples runs."""
 
+import json
 import re
 import runpy
 import shlex
@@ -118,6 +119,23 @@ def test_the_accuracy_benchmark(monkeypatch):
     Path("reviews.csv").rename("train.csv")
     run = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "accuracy.py"))["run"]
     assert "| nb-svm | 100.00 |" in run(Path.cwd(), "nb-svm", bodies_only=False)
+
+
+def test_the_frontier_resumes_and_draws_every_point(monkeypatch):
+    script = ROOT / "examples" / "benchmarks" / "frontier.py"
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
+    Path("reviews.csv").rename("train.csv")
+    kept = []
+    for models in (["nb-svm"], ["svm", "nb-svm"]):
+        monkeypatch.setattr(sys, "argv", [str(script), ".", "--cache", "kept", "--models", *models])
+        runpy.run_path(str(script), run_name="__main__")
+        [file] = Path("kept").glob("*/frontier.json")
+        kept.append(json.loads(file.read_bytes()))
+    assert kept[1]["nb-svm"] == kept[0]["nb-svm"] and kept[1]["svm"]["accuracy"] > 90
+    picture = Path("frontier.svg").read_text(encoding="utf-8")
+    assert ">sktext nb-svm<" in picture and ">scikit-learn SVM<" in picture
 
 
 def test_the_gpu_commands_stages_exist_and_stop_in_time(monkeypatch, capfd):

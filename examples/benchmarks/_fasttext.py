@@ -17,8 +17,8 @@ _WORD = re.compile(r"\w+|[^\w\s]")
 class FastTextPeer:
     """Word bigrams and a learning rate of 1, on jieba's words or on lower-cased English ones."""
 
-    def __init__(self, epochs: int = 25) -> None:
-        self.epochs = epochs
+    def __init__(self, epochs: int = 25, **settings: Any) -> None:
+        self.settings = {"epoch": epochs, "lr": 1.0, "wordNgrams": 2, **settings}
 
     def fit(self, texts: Iterable[str], labels: Iterable[Any]) -> Self:
         import fasttext
@@ -34,9 +34,7 @@ class FastTextPeer:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "train.txt")
             file.write_text("".join(f"__label__{c} {line}\n" for c, line in pairs), "utf-8")
-            self.model_ = fasttext.train_supervised(
-                str(file), epoch=self.epochs, lr=1.0, wordNgrams=2, thread=1, verbose=0
-            )
+            self.model_ = fasttext.train_supervised(str(file), thread=1, verbose=0, **self.settings)
         return self
 
     def predict(self, texts: Iterable[str]) -> list[Any]:

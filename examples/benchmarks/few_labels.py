@@ -11,6 +11,7 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,26 +45,32 @@ def suggest(train: pd.DataFrame, test: pd.DataFrame, options: argparse.Namespace
     return results
 
 
-def setfit(train: pd.DataFrame, test: pd.DataFrame, options: argparse.Namespace) -> list[dict]:
+def fit_setfit(encoder: str, rows: pd.DataFrame, n_steps: int, seed: int) -> tuple[Any, float]:
+    """The model, and the CPU seconds that it took."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    def fit(rows: pd.DataFrame, n_steps: int, seed: int) -> tuple[SetFitModel, float]:
-        started = time.process_time()
-        model = SetFitModel.from_pretrained(options.encoder)
-        with tempfile.TemporaryDirectory() as folder:
-            quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
-            settings = TrainingArguments(folder, max_steps=n_steps, seed=seed, **quiet)
-            table = Dataset.from_dict(rows[["text", "label"]].to_dict("list"))
-            Trainer(model, settings, train_dataset=table).train()
-        return model, time.process_time() - started
+    started = time.process_time()
+    model = SetFitModel.from_pretrained(encoder)
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
+        settings = TrainingArguments(folder, max_steps=n_steps, seed=seed, **quiet)
+        table = Dataset.from_dict(rows[["text", "label"]].to_dict("list"))
+        Trainer(model, settings, train_dataset=table).train()
+    return model, time.process_time() - started
 
+
+def count_setfit_steps(encoder: str, rows: pd.DataFrame, seconds: float) -> int:
+    """Its rate falls to nothing at the last step, so the steps are counted beforehand."""
+    _, few, more = (fit_setfit(encoder, rows, n_steps, 0)[1] for n_steps in (1, 1, 16))
+    return max(round((seconds - few) / (more - few) * 15), 1)
+
+
+def setfit(train: pd.DataFrame, test: pd.DataFrame, options: argparse.Namespace) -> list[dict]:
     draws = [draw_labelled(train, d, per_class=options.per_class)[0] for d in range(options.draws)]
-    # Its rate falls to nothing at the last step, so the steps are counted beforehand.
-    _, few, more = (fit(draws[0], n_steps, 0)[1] for n_steps in (1, 1, 16))
-    n_steps, results = round((options.seconds - few) / (more - few) * 15), []
+    n_steps, results = count_setfit_steps(options.encoder, draws[0], options.seconds), []
     for draw, rows in enumerate(draws):
-        model, seconds = fit(rows, n_steps, draw)
+        model, seconds = fit_setfit(options.encoder, rows, n_steps, draw)
         results.append({"SetFit": np.mean(model.predict(test["text"].tolist()) == test["label"])})
         print(f"{n_steps} steps in {seconds:.0f} CPU s:", results[-1], flush=True)
     return results
