@@ -57,6 +57,11 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
     Labels that the classifier cannot learn from are refused before any step is fitted. It also
     has `partial_fit`. Everything else is as in :class:`sklearn.pipeline.Pipeline`.
 
+    See Also
+    --------
+    make_pipeline : Names the steps for you.
+    make_recipe : Ready-made pipelines.
+
     Examples
     --------
     >>> from sklearn.svm import SVC
@@ -168,6 +173,21 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
 
 def make_pipeline(*steps: Any, **settings: Any) -> Pipeline:
     """Like :func:`sklearn.pipeline.make_pipeline`, for sktext's `Pipeline`.
+
+    Parameters
+    ----------
+    *steps : estimators
+    **settings
+        For `Pipeline`, such as ``memory``.
+
+    Returns
+    -------
+    Pipeline
+        Each step is named after its class, in lower case.
+
+    See Also
+    --------
+    make_recipe : Ready-made pipelines.
 
     Examples
     --------

@@ -167,6 +167,14 @@ def classes_by_path() -> dict[str, str]:
 def list_recipes() -> dict[str, str]:
     """Return each recipe's name and what it is.
 
+    Returns
+    -------
+    dict from name to description
+
+    See Also
+    --------
+    make_recipe : Builds one.
+
     Examples
     --------
     >>> from sktext import list_recipes
@@ -189,6 +197,15 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     **params
         Parameters as ``step__param``, or a whole step by its name (`tok`, `w2v`, `tfidf`,
         `lda`, `d2v`, `hash`, `bert` or `clf`).
+
+    Returns
+    -------
+    Pipeline
+
+    See Also
+    --------
+    list_recipes : The names.
+    compare : Finds the best of several on your data.
 
     Examples
     --------

@@ -35,6 +35,10 @@ class EmbeddedDocuments(metaclass=SavedByName):
     document_vectors : ndarray of shape (n_documents, n_extra), optional
         Features of whole documents, such as topics.
 
+    See Also
+    --------
+    Word2VecEmbedder : Makes them.
+
     Examples
     --------
     >>> import numpy as np

@@ -29,7 +29,17 @@ class NBSVMClassifier(LinearClassifier):
         The weights are averaged with an SVM's on the unscaled features, which has this share.
         The two err differently, so the mean usually beats both. 0 is the NB-SVM alone.
     calibrate, renormalize, max_weights, class_weight, random_state
-        As in `LinearSVMClassifier`, whose attributes it has too.
+        As in `LinearSVMClassifier`.
+
+    Attributes
+    ----------
+    classes_, coef_, weights_, intercept_, scale_
+        As in `LinearSVMClassifier`.
+
+    See Also
+    --------
+    LinearSVMClassifier : The SVM alone.
+    NaiveBayesClassifier : Naive Bayes alone.
 
     Examples
     --------
@@ -100,7 +110,16 @@ class NaiveBayesClassifier(LinearClassifier):
     alpha : float, default=0.03
         Added to each count. The default suits TF-IDF weights.
     calibrate, renormalize, max_weights, class_weight, random_state
-        As in `LinearSVMClassifier`, whose attributes it has too.
+        As in `LinearSVMClassifier`.
+
+    Attributes
+    ----------
+    classes_, coef_, weights_, intercept_, scale_
+        As in `LinearSVMClassifier`.
+
+    See Also
+    --------
+    NBSVMClassifier : An SVM that uses naive Bayes' ratios.
 
     Examples
     --------

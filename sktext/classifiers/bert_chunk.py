@@ -42,6 +42,18 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     ----------
     {shared_parameters}
 
+    Attributes
+    ----------
+    encoder_source_ : str
+        The name or the folder of the encoder that was taken.
+    {shared_attributes}
+
+    See Also
+    --------
+    EncoderClassifier : Tunes the encoder, under a linear head.
+    HANClassifier : Reads long texts with no pretrained model.
+    TextChunker : The paper's way of cutting chunks.
+
     Examples
     --------
     >>> from sktext import BertChunkClassifier

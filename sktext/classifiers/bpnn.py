@@ -17,6 +17,14 @@ class BPNNClassifier(SequenceClassifier):
     ----------
     {shared_parameters}
 
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    TextCNNClassifier : Also sees the order of neighbouring tokens.
+
     Examples
     --------
     >>> from sktext import BPNNClassifier

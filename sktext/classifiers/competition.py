@@ -45,9 +45,15 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     named_estimators_ : dict from name to fitted classifier
     scales_ : dict from name to float
         Each member's inverse temperature: below 1 if it was overconfident.
+
+    See Also
+    --------
+    TSOHHANClassifier : A contest between a text's title and its body.
+    AutoTextClassifier : Blends its members instead.
 
     Examples
     --------

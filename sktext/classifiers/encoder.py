@@ -63,16 +63,15 @@ class EncoderClassifier(NetworkClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray
     encoder_source_ : str
         The name or the folder of the encoder that was taken.
-    max_epochs_, batch_size_ : int
-        What "auto" came to.
+    {shared_attributes}
 
     See Also
     --------
     ZeroShotClassifier : For when there are no labels.
     BertEmbedder : A frozen encoder, as a featurizer.
+    DistilledClassifier : Passes what it has learnt to a quick model.
 
     Examples
     --------

@@ -84,6 +84,15 @@ class HANClassifier(TokenClassifier):
         them, as wide as `embedding_dim`. None starts at random, as the papers do, and overfits.
     {shared_parameters}
 
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    TSOHHANClassifier : Sets it against a model of the titles.
+    BertChunkClassifier : Reads long texts through a pretrained encoder.
+
     Examples
     --------
     >>> from sktext import HANClassifier

@@ -21,6 +21,16 @@ class BiLSTMCNNClassifier(Convolutional, Recurrent):
     ----------
     {shared_parameters}
 
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    BiLSTMClassifier : Its first half.
+    TextCNNClassifier : Its second half.
+    CNNLSTMClassifier : The other order.
+
     Examples
     --------
     >>> from sktext import BiLSTMCNNClassifier
@@ -46,6 +56,14 @@ class CNNLSTMClassifier(Convolutional, PooledRecurrent):
     Parameters
     ----------
     {shared_parameters}
+
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    BiLSTMCNNClassifier : The other order.
 
     Examples
     --------

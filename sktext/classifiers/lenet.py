@@ -70,6 +70,16 @@ class LeNetClassifier(NetworkClassifier):
         Dropout on the vector, before it is copied.
     {shared_parameters}
 
+    Attributes
+    ----------
+    mean_, spread_ : ndarray of shape (n_features,)
+        What standardises a vector.
+    {shared_attributes}
+
+    See Also
+    --------
+    Doc2VecIncentive : Makes paragraph vectors.
+
     Examples
     --------
     >>> from sktext import LeNetClassifier

@@ -262,6 +262,7 @@ class LinearSVMClassifier(LinearClassifier):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
     weights_ : ndarray or sparse matrix
         The transpose of `coef_`, as it is stored: sparse if it was pruned.
@@ -270,6 +271,12 @@ class LinearSVMClassifier(LinearClassifier):
         Scores are multiplied by this before the softmax or sigmoid.
     scale_terms_ : bool
         Whether terms were scaled.
+
+    See Also
+    --------
+    TfidfWeighter : Makes its features from texts.
+    NBSVMClassifier : Scales them by naive Bayes' ratios.
+    OnlineLogisticClassifier : Learns from a stream.
 
     Examples
     --------
@@ -320,7 +327,17 @@ class LogisticClassifier(LinearClassifier):
     C : float, default=1.0
         Lower values regularise more.
     calibrate, renormalize, max_weights, class_weight, random_state
-        As in `LinearSVMClassifier`, whose attributes it has too.
+        As in `LinearSVMClassifier`.
+
+    Attributes
+    ----------
+    classes_, coef_, weights_, intercept_, scale_
+        As in `LinearSVMClassifier`.
+
+    See Also
+    --------
+    LinearSVMClassifier : The same with an SVM's loss.
+    OnlineLogisticClassifier : Learns from a stream.
 
     Examples
     --------

@@ -52,10 +52,16 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     coef_ : ndarray of shape (n_classes, n_features)
     intercept_ : ndarray of shape (n_classes,)
     scale_ : float
         Scores are multiplied by this before the softmax or sigmoid.
+
+    See Also
+    --------
+    NgramHasher : Features that need no vocabulary, for a stream.
+    LogisticClassifier : For data that fits in memory.
 
     Examples
     --------

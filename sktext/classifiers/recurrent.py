@@ -16,6 +16,14 @@ class LSTMClassifier(PooledRecurrent):
     ----------
     {shared_parameters}
 
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    BiLSTMClassifier : Reads in both directions.
+
     Examples
     --------
     >>> from sktext import LSTMClassifier
@@ -36,6 +44,15 @@ class BiLSTMClassifier(PooledRecurrent):
     ----------
     {shared_parameters}
 
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    LSTMClassifier : One direction only.
+    BiLSTMCNNClassifier : Adds a TextCNN over its output.
+
     Examples
     --------
     >>> from sktext import BiLSTMClassifier
@@ -53,6 +70,15 @@ class BiGRUClassifier(PooledRecurrent):
     Parameters
     ----------
     {shared_parameters}
+
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    BiLSTMClassifier : The same with LSTM cells.
+    HANClassifier : GRUs over words and then sentences, for long texts.
 
     Examples
     --------

@@ -17,6 +17,15 @@ class TextCNNClassifier(Convolutional):
     ----------
     {shared_parameters}
 
+    Attributes
+    ----------
+    {shared_attributes}
+
+    See Also
+    --------
+    Word2VecEmbedder : Gives it vectors to start from.
+    BiLSTMCNNClassifier : Puts a BiLSTM before it.
+
     Examples
     --------
     >>> from sktext import TextCNNClassifier

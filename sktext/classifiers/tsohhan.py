@@ -85,10 +85,16 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     title_model_, body_model_ : classifier or None
         None if that side had fewer than two classes to learn from.
     scales_ : dict from side to float
         Each side's inverse temperature.
+
+    See Also
+    --------
+    HANClassifier : The default model of bodies.
+    CompetitionClassifier : The same contest, between any models.
 
     Examples
     --------

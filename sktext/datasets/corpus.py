@@ -95,6 +95,10 @@ def load_corpus(
     DataFrame
         With `text`, `label` (lists, for multi-label data) and, if there is one, `title`.
 
+    See Also
+    --------
+    diagnose_corpus : Finds duplicates, empty texts and other faults in the result.
+
     Examples
     --------
     >>> from pathlib import Path

@@ -39,6 +39,20 @@ class Finding(NamedTuple):
 def diagnose_corpus(corpus: pd.DataFrame) -> list[str]:
     """Describe what would mislead in a DataFrame from `load_corpus`. Nothing is changed.
 
+    Parameters
+    ----------
+    corpus : DataFrame
+        With `text`, `label` and optionally `title`.
+
+    Returns
+    -------
+    list of str
+        A message for each kind of fault, such as empty texts, duplicates or very small classes.
+
+    See Also
+    --------
+    find_label_errors : Finds the rows whose labels look wrong.
+
     Examples
     --------
     >>> import pandas as pd

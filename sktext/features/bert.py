@@ -1,5 +1,6 @@
 """Texts of any length as vectors from a pretrained encoder."""
 
+from inspect import cleandoc
 from itertools import chain
 from typing import Any, Self
 
@@ -25,7 +26,8 @@ class BertEmbedder(UsesEncoder, TextTransformer):
 
     Parameters
     ----------
-    {encoder_parameters}pooling : {"auto", "mean", "cls"}, default="auto"
+    {encoder_parameters}
+    pooling : {"auto", "mean", "cls"}, default="auto"
         A chunk's vector: the mean of its tokens' states, or its ``[CLS]`` state. Chunks are then
         averaged, in proportion to their lengths. "auto" is the mean, or a sentence-transformers
         model's own pooling, with its dense layers after the average.
@@ -35,6 +37,18 @@ class BertEmbedder(UsesEncoder, TextTransformer):
     device : str, default="auto"
         "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
 
+    Attributes
+    ----------
+    encoder_source_ : str
+        The name or the folder of the encoder that was taken.
+    encoder_width_ : int
+        The width of its states.
+
+    See Also
+    --------
+    EncoderClassifier : Tunes the encoder too.
+    BertChunkClassifier : Learns which chunks matter.
+
     Examples
     --------
     >>> from sktext import BertEmbedder
@@ -42,7 +56,7 @@ class BertEmbedder(UsesEncoder, TextTransformer):
     2
     """
 
-    __doc__ = (__doc__ or "").replace("{encoder_parameters}", ENCODER_DOCS.lstrip())
+    __doc__ = cleandoc(__doc__ or "").replace("{encoder_parameters}", cleandoc(ENCODER_DOCS))
 
     def __init__(
         self,

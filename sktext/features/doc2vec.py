@@ -119,6 +119,11 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
     estimator_ : classifier
         The fitted clone, if there is an `estimator`.
 
+    See Also
+    --------
+    Pipeline : Lets it add rows as a step of its own.
+    LeNetClassifier : The paper's network for these vectors.
+
     Examples
     --------
     >>> from sklearn.svm import SVC

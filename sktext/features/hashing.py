@@ -40,6 +40,16 @@ class NgramHasher(TextTransformer):
     tokenizer : transformer, optional
         Cuts raw texts. None is a default `JiebaTokenizer`.
 
+    Attributes
+    ----------
+    tokenizer_ : transformer
+        The fitted copy of `tokenizer`.
+
+    See Also
+    --------
+    OnlineLogisticClassifier : Learns from a stream of these features.
+    TfidfWeighter : Learns a vocabulary and an idf.
+
     Examples
     --------
     >>> from sktext import NgramHasher

@@ -69,6 +69,10 @@ class LDATopics(TextTransformer):
     components_ : ndarray of shape (n_topics, n_words)
         Each topic's distribution over words.
 
+    See Also
+    --------
+    Word2VecEmbedder : Makes the documents that the shares can be attached to.
+
     Examples
     --------
     >>> from sktext import LDATopics

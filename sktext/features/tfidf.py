@@ -96,6 +96,11 @@ class TfidfWeighter(TextTransformer):
     idf_ : ndarray of shape (n_terms,)
         The idf of each term of `get_feature_names_out`.
 
+    See Also
+    --------
+    NgramHasher : Needs no vocabulary, and so suits a stream.
+    LinearSVMClassifier : Learns from the matrix.
+
     Examples
     --------
     >>> from sktext import TfidfWeighter

@@ -90,6 +90,12 @@ class Word2VecEmbedder(TextTransformer):
     coverage_ : float
         The share of the training tokens that have a vector.
 
+    See Also
+    --------
+    EmbeddedDocuments : What it returns.
+    TfidfWeighter : Weighs each token's vector.
+    LDATopics : Adds topics to each document.
+
     Examples
     --------
     >>> from sktext import Word2VecEmbedder

@@ -44,6 +44,11 @@ class TextChunker(TextPreprocessor):
     piece_length_, pieces_per_chunk_ : int
     n_chunks_ : int or None
 
+    See Also
+    --------
+    BertChunkClassifier : Takes one as its `chunker`.
+    split_sentences : Cuts at the ends of sentences instead.
+
     Examples
     --------
     >>> from sktext import TextChunker

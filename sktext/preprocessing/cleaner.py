@@ -53,6 +53,10 @@ class TextCleaner(TextPreprocessor):
     to_simplified : bool, default=False
         Turn traditional Chinese into simplified. It needs the extra ``opencc``.
 
+    See Also
+    --------
+    JiebaTokenizer : Normalises width and case itself, but leaves HTML and addresses.
+
     Examples
     --------
     >>> from sktext import TextCleaner

@@ -40,6 +40,14 @@ def split_sentences(text: str, max_length: int = 200) -> list[str]:
     max_length : int, default=200
         A sentence of more characters is split, at a comma or a space where it has one.
 
+    Returns
+    -------
+    list of str
+
+    See Also
+    --------
+    TextChunker : Cuts pieces of one length instead.
+
     Examples
     --------
     >>> from sktext import split_sentences

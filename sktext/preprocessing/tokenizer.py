@@ -86,6 +86,10 @@ class JiebaTokenizer(TextPreprocessor):
     stop_words_ : tuple of str
         The words as read at fit, so that a fitted tokenizer needs no file.
 
+    See Also
+    --------
+    TextCleaner : Removes HTML and addresses first.
+
     Notes
     -----
     ``Pipeline(memory=...)`` knows a file by its path, and doesn't notice when it is edited.

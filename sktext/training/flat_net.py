@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from textwrap import dedent
 from typing import Any, Self, TypeVar, dataclass_transform
 
 from sklearn.base import BaseEstimator
@@ -27,11 +26,15 @@ _PASSED_ON = ("criterion__", "optimizer__")
 def network(cls: _Network) -> _Network:
     """Make a class's annotated attributes its keyword parameters, after those of its bases.
 
-    ``{shared_parameters}`` in its docstring becomes what the bases say of theirs.
+    ``{shared_parameters}`` and ``{shared_attributes}`` in its docstring become what the bases say
+    of theirs.
     """
-    shared = [vars(base).get("_parameter_docs", "") for base in cls.__mro__]
-    indented = "\n    ".join("".join(dedent(text).lstrip() for text in shared).splitlines())
-    cls.__doc__ = (cls.__doc__ or " ").replace("{shared_parameters}", indented)
+    # Python 3.13 dedents docstrings and earlier ones don't, so both sides are dedented here.
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") or " "
+    for kind in ("parameter", "attribute"):
+        texts = (vars(base).get(f"_{kind}_docs", "") for base in cls.__mro__)
+        shared = "\n".join(inspect.cleandoc(text).rstrip() for text in texts if text)
+        cls.__doc__ = cls.__doc__.replace(f"{{shared_{kind}s}}", shared)
     dataclass(kw_only=True, eq=False, repr=False)(cls)
     cls.__init__ = _taking_prefixes(vars(cls)["__init__"])  # type: ignore[misc]
     return cls

@@ -78,6 +78,14 @@ class NetworkParameters(FlatNet):
         One seed gives one result on a given CPU and number of threads. With None, only the
         held-out rows stay the same, so that a fit can go on from another's weights.
     """
+    _attribute_docs: ClassVar[str] = """
+    classes_ : ndarray of shape (n_classes,)
+    module_ : torch module
+    history_ : skorch History
+        Each epoch's losses and scores.
+    max_epochs_, batch_size_ : int
+        What "auto" came to.
+    """
 
     max_epochs: int | str = "auto"
     time_limit: float | None = None

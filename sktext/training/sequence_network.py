@@ -33,6 +33,10 @@ class SequenceClassifier(TokenClassifier):
         Where the document vectors of `EmbeddedDocuments` go: after the last token as one more
         row (resized by a linear layer if their width differs), or beside every token.
     """
+    _attribute_docs: ClassVar[str] = """
+    max_length_ : int or None
+        Where documents are cut off.
+    """
 
     # For long texts. A recurrent network's cost is too high for it to read further unasked.
     _longest_auto_length: ClassVar[int] = _USUAL_LENGTH

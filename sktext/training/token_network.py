@@ -43,6 +43,11 @@ class TokenClassifier(NetworkClassifier):
         The share of tokens blanked in training. "auto" is 0.1, or 0.3 where a network reads long
         texts whole, and has more to memorise.
     """
+    _attribute_docs: ClassVar[str] = """
+    vocabulary_ : dict from str to int
+        The tokens whose vectors are trained, and their rows in the embedding.
+    embedding_dim_ : int
+    """
 
     dense_size: int | None = None
     dropout: float = 0.5
