@@ -30,6 +30,7 @@ from sktext.features.tfidf import TfidfWeighter as TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder as Word2VecEmbedder
 from sktext.pipeline import Pipeline as Pipeline
 from sktext.pipeline import make_pipeline as make_pipeline
+from sktext.preprocessing.analyzer import TextAnalyzer as TextAnalyzer
 from sktext.preprocessing.chunker import TextChunker as TextChunker
 from sktext.preprocessing.cleaner import TextCleaner as TextCleaner
 from sktext.preprocessing.sentences import split_sentences as split_sentences
@@ -46,6 +47,7 @@ from sktext.reporting.unsure import find_threshold as find_threshold
 from sktext.reporting.unsure import triage as triage
 from sktext.runtime.model import load_exported as load_exported
 from sktext.selection.auto import AutoTextClassifier as AutoTextClassifier
+from sktext.selection.candidates import list_candidates as list_candidates
 from sktext.selection.compare import Comparison as Comparison
 from sktext.selection.compare import compare as compare
 from sktext.wrappers.columns import TextAndColumnsClassifier as TextAndColumnsClassifier

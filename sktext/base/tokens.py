@@ -49,6 +49,10 @@ class TokenIds:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
+        """A list of tokens for each document, as a tokenizer gives."""
+        return np.fromiter(self.to_tokens(), object, len(self))
+
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)

@@ -43,6 +43,12 @@ _ROWS_PER_CENTRE = 24
 _ROWS_PER_CLASS_TO_SPREAD = 100
 
 
+def usual_epochs(n_rows: int, n_classes: int) -> int:
+    """A small corpus needs more passes, and so does one whose classes are each small."""
+    wanted = max(150, 30 * math.sqrt(n_classes)) / math.sqrt(n_rows)
+    return min(max(round(wanted), 1), 5)
+
+
 @public
 @network
 class EncoderClassifier(NetworkClassifier):
@@ -257,9 +263,7 @@ class EncoderClassifier(NetworkClassifier):
         return [("head.*", {"lr": self.head_lr})]
 
     def _usual_epochs(self, train: EncodedDataset) -> int:
-        """A small corpus needs more passes, and so does one whose classes are each small."""
-        wanted = max(150, 30 * math.sqrt(len(self.classes_))) / math.sqrt(len(train))
-        return min(max(round(wanted), 1), 5)
+        return usual_epochs(len(train), len(self.classes_))
 
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
         is_complete = super()._run(trainer, X, y)

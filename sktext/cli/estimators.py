@@ -16,6 +16,10 @@ from sktext.recipes import step_names, suggest
 from sktext.selection.catalogue import display_name, make_model, name_of
 
 ZERO_SHOT = "ZeroShotClassifier"
+_AUTO_OPTIONS = {
+    "time_limit": "A network has clf__time_limit.",
+    "max_latency": "To make another model quicker, use sktext distill.",
+}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -33,6 +37,7 @@ class ModelChoice:
     known_recall: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     extra_column: Sequence[str] | None = None
+    max_latency: float | None = None
 
     def __post_init__(self) -> None:
         options = {"--model": self.model, "--like": self.like, "--classes": self.classes}
@@ -69,11 +74,12 @@ class ModelChoice:
 
     def build(self) -> Any:
         wrappers, core = _peel(self._make())
-        self._choose_wrappers(wrappers)
-        if self.time_limit is not None and self.name != "auto":
-            raise ValueError("--time-limit is for the model auto. A network has clf__time_limit.")
-        if self.time_limit is not None:
-            core.set_params(time_limit=self.time_limit)
+        self._choose_wrappers(wrappers, core)
+        for name, remedy in _AUTO_OPTIONS.items():
+            if (value := getattr(self, name)) is not None:
+                if self.name != "auto":
+                    raise ValueError(f"--{name.replace('_', '-')} is for the model auto. {remedy}")
+                core.set_params(**{name: value})
         if self.encoder is not None:
             if not (keys := keys_named(core, "encoder")):
                 raise ValueError(
@@ -125,7 +131,7 @@ class ModelChoice:
             estimator.set_params(classes=self.template.classes_.tolist())
         return estimator
 
-    def _choose_wrappers(self, wrappers: list[Any]) -> None:
+    def _choose_wrappers(self, wrappers: list[Any], core: Any) -> None:
         """Add to those that a template came with, or change their settings."""
         reading = self.reading
         if self.name == ZERO_SHOT and (self.extra_column or self.unknown_label):
@@ -134,7 +140,8 @@ class ModelChoice:
                 "without. Leave them out; a class such as other can be one of --classes."
             )
         if kinds := parse_columns(self.extra_column):
-            if (columns := _find(wrappers, "columns")) is None:
+            # auto weighs the columns itself, in one fit.
+            if (columns := _find([*wrappers, core], "columns")) is None:
                 wrappers.append(columns := sktext.TextAndColumnsClassifier(random_state=0))
             columns.set_params(columns=kinds)
         if (reading.level_column or reading.level_separator) and self.name != ZERO_SHOT:

@@ -15,6 +15,7 @@ from sktext.cli.model_files import model_input
 from sktext.cli.terminal import inert, note
 from sktext.reporting.overlap import trained_on, warn_of_overlap
 from sktext.reporting.scores import judge, majority_baseline
+from sktext.selection.clock import shared_interruption
 from sktext.selection.folds import assign_folds, list_folds
 from sktext.selection.outcomes import Outcomes
 from sktext.selection.statistics import interval
@@ -62,7 +63,8 @@ def print_score(
         outcomes = Outcomes.from_codes(model.classes_, truth, chosen) if len(truth) else None
         method = "Each was answered by members that were trained without it."
     else:
-        outcomes, method = _score_copies(fitter, corpus, seconds)
+        with shared_interruption(is_caught=False):
+            outcomes, method = _score_copies(fitter, corpus, seconds)
     if outcomes is None:
         print("No held-out score: the rows are too few to hold any out. Label more of each class.")
     else:

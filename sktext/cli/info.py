@@ -1,5 +1,6 @@
 """``sktext models`` and ``sktext info``."""
 
+import math
 import reprlib
 from typing import Any
 
@@ -62,20 +63,32 @@ def print_members(model: Any) -> None:
 
     if hasattr(model := unwrap(model), "leaderboard_"):
         rows = [
-            [name, f"{score:.4f}" if n else "", f"{n:,}", f"{weight:.2f}", f"{seconds:.1f}", why]
-            for name, score, n, weight, seconds, why in model.leaderboard_.itertuples()
+            [
+                name,
+                _figure(score, ".4f"),
+                f"{n:,}",
+                f"{share:.2f}",
+                f"{s:.1f}",
+                _figure(ms, ".1f"),
+                why,
+            ]
+            for name, score, n, share, s, why, ms in model.leaderboard_.itertuples()
         ]
-        print_table(["model", f">{model.metric}", ">held-out rows", ">weight", ">fit, s", ""], rows)
+        figures = (model.metric, "held-out rows", "weight", "fit, s", "one text, ms")
+        print_table(["model", *(f">{name}" for name in figures), ""], rows)
+
+
+def _figure(value: float, form: str) -> str:
+    return "" if math.isnan(value) else format(value, form)
 
 
 def print_column_kinds(model: Any) -> None:
     """The kinds are told from the cells, so the user should see them."""
-    from sktext.compose.nesting import refiners
+    from sktext.compose.nesting import column_readers
 
-    for wrapper in refiners(model):
-        if kinds := getattr(wrapper, "columns_", None):
-            listed = ", ".join(f"{name!r} as {kind}" for name, kind in kinds.items())
-            print(inert(f"The model reads {listed}."))
+    for reader in column_readers(model):
+        listed = ", ".join(f"{name!r} as {kind}" for name, kind in reader.columns_.items())
+        print(inert(f"The model reads {listed}."))
 
 
 def _kind(step: object) -> str:

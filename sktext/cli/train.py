@@ -25,6 +25,7 @@ from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, reads_
 from sktext.cli.terminal import inert
 from sktext.cli.unlabelled import check_unlabelled, gather_unlabelled
 from sktext.datasets.tables import ReadOptions
+from sktext.selection.clock import shared_interruption
 from sktext.system.files import check_output
 
 
@@ -37,6 +38,9 @@ def train(
     ] = None,
     time_limit: Annotated[
         float | None, Option(help="Seconds for the model auto. [default: 300]")
+    ] = None,
+    max_latency: Annotated[
+        float | None, Option(help="The most seconds that auto may take for one text, as 0.002.")
     ] = None,
     validation: Annotated[
         Path | None, Option(help="Labelled text to stop early and calibrate on, and to score.")
@@ -81,6 +85,7 @@ def train(
         known_recall,
         reading,
         extra_column,
+        max_latency,
     )
     check_output(out, [data, validation, unlabelled, reading.class_names, *choice.files()])
     estimator = choice.build()
@@ -122,7 +127,9 @@ class _Job:
 
         fitter = Fitter(estimator, more, not choice.sets("verbose"), choice.template)
         started = time.perf_counter()
-        model = fitter.fit(corpus, held, self.checkpoint)
+        # Wrappers fit auto several times, and one Ctrl-C must end them all.
+        with shared_interruption():
+            model = fitter.fit(corpus, held, self.checkpoint)
         remember_rows(model, corpus)
         seconds, outcomes = self._save(model, corpus, started), None
         if self.score:

@@ -9,7 +9,9 @@ from sktext.cli.estimators import core_of
 from sktext.cli.terminal import note
 from sktext.datasets.tables import ReadOptions
 
-_OTHER_MODELS = "--model encoder does, and so do the models with word vectors, such as textcnn"
+_OTHER_MODELS = (
+    "--model encoder does, and so do auto and the models with word vectors, such as textcnn"
+)
 
 
 def check_unlabelled(estimator: Any, name: str, file: Path | None) -> None:

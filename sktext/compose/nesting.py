@@ -95,21 +95,33 @@ def input_readers(model: Any) -> list[Any]:
 def reads_only_text(model: Any) -> bool:
     """Whether a model is sure to read no column of a table but its text and title."""
     for reader in input_readers(model):
-        if not isinstance(reader, SavedState) or hasattr(reader, "columns"):
+        if not isinstance(reader, SavedState):
             return False
-        held: Any = getattr(reader, "get_params", dict)().values()
+        # For a wrapper, None is every column.
+        if hasattr(reader, "columns") and (
+            reader.columns is not None or isinstance(reader, Refiner)
+        ):
+            return False
+        listed = getattr(reader, "candidates", None)
+        listed = list(listed.values()) if isinstance(listed, Mapping) else listed
+        held = [*getattr(reader, "get_params", dict)().values()]
+        held += listed if isinstance(listed, list | tuple) else []
         if not all(reads_only_text(part) for part in held if hasattr(part, "predict_proba")):
             return False
     return True
+
+
+def column_readers(model: Any) -> list[Any]:
+    """The parts of a fitted model that add columns to its text, the outermost first."""
+    parts = (*refiners(model), unwrap(model))
+    return [part for part in parts if hasattr(part, "column_weights") and part.columns_]
 
 
 def extra_columns(model: Any) -> list[Any]:
     """The columns that a fitted model needs, besides text and title."""
     names = list(getattr(unwrap(model), "feature_names_in_", []))
     for _, part in fitted_parts(model):
-        names += (
-            list(part.columns_) if isinstance(part, Refiner) and hasattr(part, "columns_") else []
-        )
+        names += list(part.columns_) if hasattr(part, "column_weights") else []
     return [name for name in dict.fromkeys(names) if name not in TEXT_COLUMNS]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sktext.base.inputs import check_table, check_texts, has_titles
 from sktext.base.spans import WeightedSpan
-from sktext.compose.nesting import all_steps, refiners, unwrap
+from sktext.compose.nesting import all_steps, column_readers, refiners, unwrap
 from sktext.reporting.answers import answer, classes_of
 from sktext.reporting.contributions import contributions, is_linear
 from sktext.reporting.explanation import Explanation, Explanations, WeightedColumn
@@ -46,7 +46,9 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     steps, inner_classes = all_steps(inner), classes_of(inner).tolist()
     novelties = {w.unknown_label: w.novelty for w in refiners(model) if hasattr(w, "novelty")}
     method = _choose_method(steps, method, has_label=label is not None)
-    X: Any = check_table(fill_missing_texts(texts) if refiners(model) else texts)
+    X: Any = check_table(
+        fill_missing_texts(texts) if column_readers(model) or refiners(model) else texts
+    )
     wholes = check_texts(X)
     if not wholes:
         return Explanations()
@@ -80,14 +82,13 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
 def _weigh_columns(model: Any, X: Any, labels: list[Any]) -> list[tuple[WeightedColumn, ...]]:
     """For each row, what its other columns say for its label."""
     rows: list[list[WeightedColumn]] = [[] for _ in labels]
-    for wrapper in refiners(model):
-        if hasattr(wrapper, "column_weights"):
-            weights, classes = wrapper.column_weights(X), wrapper.classes_.tolist()
-            for n, name in enumerate(wrapper.columns_):
-                for row, cell in enumerate(as_strings(X[name])):
-                    if labels[row] in classes:
-                        weight = float(weights[row, n, classes.index(labels[row])])
-                        rows[row].append(WeightedColumn(str(name), cell, weight))
+    for wrapper in column_readers(model):
+        weights, classes = wrapper.column_weights(X), wrapper.classes_.tolist()
+        for n, name in enumerate(wrapper.columns_):
+            for row, cell in enumerate(as_strings(X[name])):
+                if labels[row] in classes:
+                    weight = float(weights[row, n, classes.index(labels[row])])
+                    rows[row].append(WeightedColumn(str(name), cell, weight))
     return [tuple(sorted(row, key=lambda column: -abs(column.weight))) for row in rows]
 
 

@@ -107,12 +107,11 @@ def answering_columns(model: Any) -> list[Any]:
     """The columns that can answer a row with no text. An open set would turn it away for that."""
     if not hasattr(model, "fit"):
         return []
-    from sktext.compose.nesting import refiners
+    from sktext.compose.nesting import column_readers, refiners
 
-    wrappers = refiners(model)
-    if any(hasattr(wrapper, "novelty") for wrapper in wrappers):
+    if any(hasattr(wrapper, "novelty") for wrapper in refiners(model)):
         return []
-    return [name for wrapper in wrappers for name in getattr(wrapper, "columns_", ())]
+    return [name for reader in column_readers(model) for name in reader.columns_]
 
 
 def _empty_rows(model: Any, X: Any) -> np.ndarray:

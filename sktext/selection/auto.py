@@ -2,30 +2,55 @@
 
 import os
 import warnings
+from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-import sktext
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
-from sktext.base.inputs import check_documents, check_not_empty, check_sample_weight, has_titles
-from sktext.base.params import check_choice, check_nested_params, check_numbers, draw_seed, refuse
+from sktext.base.inputs import check_not_empty, check_table
+from sktext.base.params import (
+    check_choice,
+    check_nested_params,
+    check_numbers,
+    count_workers,
+    draw_seed,
+    refuse,
+)
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
-from sktext.compose.fit_params import warn_of_ignored_columns
-from sktext.preprocessing.tokenizer import JiebaTokenizer, fit_tokenizer
-from sktext.selection.blending import Blend, cross_blend, fit_blend, tune_offsets
-from sktext.selection.clock import Clock
-from sktext.selection.corpus import TokenizedCorpus
+from sktext.compose.fit_params import take_rows, warn_of_ignored_columns
+from sktext.compose.nesting import TEXT_COLUMNS, all_steps
+from sktext.preprocessing.analyzer import TextAnalyzer
+from sktext.preprocessing.tokenizer import fit_tokenizer
+from sktext.selection.blending import Blend
+from sktext.selection.candidates import added_candidates, default_tokenizer, list_candidates
+from sktext.selection.catalogue import name_models
+from sktext.selection.clock import SEARCH_SHARE, Clock
+from sktext.selection.ensemble import Ensemble, Trained, blend
 from sktext.selection.holdout import Holdout
-from sktext.selection.members import Member, score_members
+from sktext.selection.latency import add_student, choose_quick
+from sktext.selection.members import Member, check_rows, measure_latency, score_members
 from sktext.selection.outcomes import METRICS, Outcomes
-from sktext.selection.search import Candidate, Search
-from sktext.validation.calibration import fit_scale, to_probabilities
+from sktext.selection.scheduler import Scheduler
+from sktext.selection.shared_steps import Features, SharedSteps
+from sktext.validation.calibration import to_probabilities
+from sktext.wrappers.base import fill_missing_texts
+from sktext.wrappers.columns import choose_columns
+
+# In less time, importing torch would take much of it.
+_FEWEST_SECONDS_FOR_NETWORKS = 30
+# Of the time limit. The rest may be needed for distilling.
+_SHARE_BEFORE_DISTILLING = 0.6
+_TIMED_TEXTS = 15
+_COLUMNS = ("held_out_rows", "weight", "fit_seconds", "note", "latency_ms")
+# Where no rows can be held out to judge by, the first of these that is a candidate is taken.
+_BEST_ON_FEW_ROWS = ("encoder", "encoder logistic", "tfidf-svm")
 
 
 @public
@@ -36,22 +61,36 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     allowed, then word vectors and networks. Their scores on held-out rows decide the weights,
     which also calibrate the blend. It takes texts, or a DataFrame with `text` and `title`.
 
+    Ctrl-C ends `fit` with the best so far, and a second Ctrl-C stops it at once.
+
     Parameters
     ----------
     time_limit : float, default=300
-        Seconds for `fit`, which may end sooner. The cheapest model is always trained, with a
-        warning if that alone takes too long.
+        Seconds for `fit`, which ends sooner when nothing is left that would help. The first
+        candidate is always trained, with a warning if that alone takes too long.
     metric : {"accuracy", "balanced_accuracy", "macro_f1", "micro_f1"}, default="accuracy"
         What to aim for. Where that means favouring rare classes, their probabilities are raised,
         and so no longer calibrated.
+    candidates : list, or dict by name, optional
+        What to try, in order: names of recipes, or any classifiers with ``predict_proba``. The
+        name "auto" stands for those of `list_candidates`, which are the default.
     encoder : str, path or BertEmbedder, optional
-        Allow a frozen pretrained encoder: a Hugging Face name, a folder, or "auto" for BERT-base
-        in the corpus's language. It needs the extra ``bert``, and may be downloaded. It reads as
-        much of each text as time allows. None uses no pretrained model.
+        Also try a pretrained encoder, tuned and frozen: a Hugging Face name, a folder, or "auto"
+        for `EncoderClassifier`'s choice. A `BertEmbedder` is only tried frozen. It needs the extra
+        ``bert``, and may be downloaded. None uses no pretrained model.
+    columns : list of names, or dict from name to kind, optional
+        Also weigh these columns of X, which are read as in `TextAndColumnsClassifier`.
+    max_latency : float, optional
+        The most seconds for one text of median length, on this machine. A slower blend is distilled
+        into the recipe ``fast``, and as many models are kept as are quick enough together.
     tokenizer : transformer, optional
-        Cuts raw texts. None is a `JiebaTokenizer` that keeps spaces, and titles apart.
+        Cuts raw texts for the default candidates. None is a `JiebaTokenizer` that keeps spaces,
+        and titles apart.
     device : str, default="auto"
-        For the networks and the encoder: "cpu", "cuda", "cuda:1" or "mps".
+        For the default networks and the encoder: "cpu", "cuda", "cuda:1" or "mps".
+    n_jobs : int, optional
+        How many processes fit a slow candidate's folds. None is one for each core, up to
+        ``OMP_NUM_THREADS``. Networks use torch's threads instead.
     verbose : int, default=0
         If not 0, print a line on standard error for each model.
     random_state : int or RandomState, optional
@@ -60,13 +99,21 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray
+    columns_ : dict from name to kind
     leaderboard_ : DataFrame
         The blend and then each candidate, with the `metric` on `held_out_rows`, its `weight`,
-        its `fit_seconds`, and a `note` on any that was left out. For the blend's score, each half
-        of those rows is blended with weights that were chosen on the other half.
+        its `fit_seconds`, a `note` on any that was cut down or left out, and its `latency_ms` for
+        one text. For the blend's score, each half of those rows is blended with weights that were
+        chosen on the other half.
     held_out_labels_ : tuple of two arrays
         The true and the predicted classes of those rows, as positions in `classes_`, or with
         several labels a row as boolean matrices.
+
+    See Also
+    --------
+    list_candidates : The default candidates, to change or to add to.
+    compare : Ranks the same candidates, with intervals, and blends none.
 
     Examples
     --------
@@ -79,73 +126,110 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     1.0
     """
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
     def __init__(
         self,
         time_limit: float = 300,
         *,
         metric: str = "accuracy",
+        candidates: Any = None,
         encoder: Any = None,
+        columns: Any = None,
+        max_latency: float | None = None,
         tokenizer: Any = None,
         device: Any = "auto",
+        n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
         self.time_limit = time_limit
         self.metric = metric
+        self.candidates = candidates
         self.encoder = encoder
+        self.columns = columns
+        self.max_latency = max_latency
         self.tokenizer = tokenizer
         self.device = device
+        self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
-        """Train and blend. With `X_val` and `y_val`, they are the only held-out rows."""
-        check_numbers(self, "time_limit", positive=True)
-        clock = Clock(self.time_limit)
-        check_choice(self, "metric", METRICS)
-        check_validation_pair(X_val, y_val)
-        if self.device != "auto":
-            from sktext.system.devices import resolve_device
+        """Train and blend.
 
-            resolve_device(self.device)
-        embedder, seed = self._make_embedder(), draw_seed(self.random_state)
+        Parameters
+        ----------
+        X : texts, or a DataFrame with `text`, optionally `title`, and any `columns`
+        y : labels
+        sample_weight : array of shape (n_rows,), optional
+        X_val, y_val : optional
+            With these, they are the only held-out rows.
+        unlabelled : texts, or a DataFrame like X, optional
+            For word vectors, a tuned encoder, a student, and any candidate whose `fit` takes them.
+
+        Returns
+        -------
+        self
+        """
+        self._check_params()
+        check_validation_pair(X_val, y_val)
+        clock, seed = Clock(self.time_limit), draw_seed(self.random_state)
         self.__dict__.pop("members_", None)
         warn_of_ignored_columns(self, X, y)
-        X = X if has_titles(X) else check_documents(X)
-        check_not_empty(len(X))
-        codes, weights = self._learn_labels(y, len(X)), check_sample_weight(sample_weight, len(X))
-        default = JiebaTokenizer(keep_spaces=True, titles="apart")
-        self.tokenizer_ = fit_tokenizer(default if self.tokenizer is None else self.tokenizer, X)
-        corpus, validation, validation_codes = TokenizedCorpus(X, self.tokenizer_), None, None
-        if X_val is not None:
-            validation = TokenizedCorpus(X_val, self.tokenizer_)
-            check_not_empty(len(validation.words))
-            validation_codes = self._codec.encode(y_val, len(validation.words))
+        if self.columns is not None:
+            choose_columns(self, X, y)
+        X, X_val = self._check_rows(X), None if X_val is None else self._check_rows(X_val)
+        for rows in [X] if X_val is None else [X, X_val]:
+            check_not_empty(len(rows))
+        codes, rng = self._learn_labels(y, len(X)), np.random.default_rng(seed)
+        validation_codes = None if X_val is None else self._codec.encode(y_val, len(X_val))
+        holdout = Holdout.make(X, self._codec, codes, sample_weight, validation_codes, rng)
+        tokenizer = default_tokenizer() if self.tokenizer is None else self.tokenizer
+        self.tokenizer_ = fit_tokenizer(tokenizer, X)
+        steps = SharedSteps(Features(X, X_val, _shuffle_unlabelled(unlabelled, rng)))
+        scheduler = Scheduler(steps, holdout, clock, seed, count_workers(self, -1), self.verbose)
+        candidates = self._list_candidates(X, can_judge=bool(holdout.folds))
 
-        holdout = Holdout.make(X, codes, weights, validation_codes, np.random.default_rng(seed))
-        search = Search(
-            corpus, validation, holdout, self._codec, clock, self.device, seed, self.verbose
-        )
-        search.run(embedder)
-        self._blend(search)
-        if clock.left(1.1) < 0:
-            warnings.warn(
-                f"The fit took {clock.elapsed:.1f} s, past time_limit={self.time_limit:g}. The "
-                f"cheapest model alone took {search.cheapest_seconds:.1f} s. Raise time_limit, or "
-                "train on fewer rows.",
-                stacklevel=2,
-            )
+        with clock.ending_at_ctrl_c(lambda: bool(scheduler.trained)):
+            self._search(scheduler, candidates)
+        entries, latency_of = scheduler.trained, partial(self._measure_latency, scheduler)
+        if self._is_too_slow(scheduler, ensemble := self._blend(scheduler, entries)):
+            entries = choose_quick(scheduler, latency_of, self.max_latency or 0)
+            ensemble = self._blend(scheduler, entries)
+        truth = holdout.held_codes[: len(ensemble.held_scores)]
+        self.held_out_labels_ = truth, self._choose(ensemble.held_scores)
+        self.standings_ = self._rank(scheduler, ensemble, entries)
+        self.columns_ = self._find_columns(scheduler, X)
+        self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
+        self._warn_of_shortfalls(scheduler)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         check_is_fitted(self, "members_")
-        corpus = TokenizedCorpus(X if has_titles(X) else check_documents(X), self.tokenizer_)
-        blend = Blend(np.array([member["weight"] for member in self.members_]), self.offsets_)
-        scores = blend.apply(list(score_members(self.members_, corpus, self._codec)))
-        return to_probabilities(scores, self._codec.multilabel)
+        weights = np.array([member["weight"] for member in self.members_])
+        scores = list(score_members(self.members_, self._check_rows(X), self._codec))
+        return to_probabilities(Blend(weights, self.offsets_).apply(scores), self._codec.multilabel)
+
+    def column_weights(self, X: Any) -> np.ndarray:
+        """Return how far each column moves each class's score, against a usual value of it.
+
+        The shape is (n_rows, n_columns, n_classes), with the columns in the order of `columns_`.
+        """
+        check_is_fitted(self, "members_")
+        for member in self.members_:
+            if member["name"] == "columns" and self.columns_:
+                return member["weight"] * member["models"][0].column_weights(X)
+        return np.zeros((len(X), len(self.columns_), len(self.classes_)))
 
     @property
     def leaderboard_(self) -> pd.DataFrame:
@@ -154,7 +238,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
 
     @property
     def named_estimators_(self) -> dict[str, Any]:
-        """Each member's classifier, which reads features. Of a bagged network, the first."""
+        """Each member's classifier, without any steps that it shares. Of a bag, the first."""
         return {member["name"]: member["models"][0] for member in self.members_}
 
     def set_params(self, **params: Any) -> Self:
@@ -165,77 +249,143 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         if isinstance(self.encoder, str | os.PathLike):
             shared["encoder"] = self.encoder
         for member in vars(self).get("members_", []):
-            for part in member["steps"] + member["models"]:
+            for part in (
+                step for own in member["steps"] + member["models"] for step in all_steps(own)
+            ):
                 part.set_params(
                     **{k: v for k, v in shared.items() if k in params and hasattr(part, k)}
                 )
         return self
 
+    def _check_params(self) -> None:
+        check_numbers(self, "time_limit", positive=True)
+        check_choice(self, "metric", METRICS)
+        if self.max_latency is not None:
+            check_numbers(self, "max_latency", positive=True)
+        if self.device != "auto":
+            from sktext.system.devices import resolve_device
+
+            resolve_device(self.device)
+
+    def _check_rows(self, X: Any) -> Any:
+        return check_rows(X if self.columns is None else fill_missing_texts(X))
+
+    def _find_columns(self, scheduler: Scheduler, X: Any) -> dict[Any, str]:
+        """Their kinds are known only if there was time to try them."""
+        if self.columns is None:
+            return {}
+        tried = (entry.models[0].columns_ for entry in scheduler.trained if entry.name == "columns")
+        return next(tried, None) or choose_columns(self, X, None)
+
+    def _list_candidates(self, X: Any, can_judge: bool) -> dict[str, Any]:
+        named = name_models("auto" if self.candidates is None else self.candidates, "candidates")
+        added = {"encoder": self.encoder, "columns": self.columns, "device": self.device}
+        listed: dict[str, Any] = {}
+        for name, model in named.items():
+            if not hasattr(model, "predict_proba") or name == "blend":
+                raise refuse(self, "candidates", "classifiers with predict_proba, none named blend")
+            if name == "auto" and isinstance(model, AutoTextClassifier):
+                networks = self.time_limit >= _FEWEST_SECONDS_FOR_NETWORKS
+                usual = list_candidates(X, networks=networks, tokenizer=self.tokenizer, **added)
+                listed, added = listed | usual | listed, {}
+            else:
+                listed[name] = model
+        if added:
+            listed = listed | added_candidates(X, **added) | listed
+        best = {name: listed[name] for name in _BEST_ON_FEW_ROWS if name in listed}
+        return listed if can_judge or self.candidates is not None else best | listed
+
+    def _search(self, scheduler: Scheduler, candidates: dict[str, Any]) -> None:
+        if self.max_latency is None or not scheduler.holdout.folds:
+            scheduler.run(candidates)
+        else:
+            scheduler.until = _SHARE_BEFORE_DISTILLING
+            scheduler.run(candidates)
+            scheduler.until = SEARCH_SHARE
+            if self._is_too_slow(scheduler, self._blend(scheduler, scheduler.trained)):
+                add_student(scheduler, partial(self._blend, scheduler), self._with_members)
+                return
+        scheduler.add_folds()
+
+    def _blend(self, scheduler: Scheduler, entries: list[Trained]) -> Ensemble:
+        clock = scheduler.clock
+        return blend(entries, scheduler.holdout, self.metric, lambda: clock.elapsed < clock.limit)
+
+    def _with_members(self, members: list[Member], offsets: Any = 0.0) -> Self:
+        """A fitted model with these members."""
+        model = copy(self)
+        model.members_, model.offsets_ = members, offsets
+        if not any(member["name"] == "columns" for member in members):
+            model.columns, model.columns_ = None, {}
+        return model
+
+    def _measure_latency(self, scheduler: Scheduler, members: list[Member]) -> float:
+        X, by_length = scheduler.steps.documents.train, scheduler.holdout.by_length
+        middle = by_length[max(len(X) // 2 - _TIMED_TEXTS // 2, 0) :][:_TIMED_TEXTS]
+        documents = [take_rows(X, row) for row in middle[:, None]]
+        return measure_latency(self._with_members(members).predict_proba, documents)
+
+    def _is_too_slow(self, scheduler: Scheduler, ensemble: Ensemble) -> bool:
+        limit = self.max_latency
+        return limit is not None and self._measure_latency(scheduler, ensemble.members()) > limit
+
+    def _rank(
+        self, scheduler: Scheduler, ensemble: Ensemble, allowed: list[Trained]
+    ) -> list[dict[str, Any]]:
+        holdout, nothing = scheduler.holdout, ensemble.held_scores[:0]
+
+        def row(name: str, scores: np.ndarray, *rest: Any) -> dict[str, Any]:
+            *others, members = rest
+            latency = self._measure_latency(scheduler, members) if members else np.nan
+            values = name, self._measure(scores, holdout), len(scores), *others, 1e3 * latency
+            return dict(zip(("model", self.metric, *_COLUMNS), values, strict=True))
+
+        tried = []
+        for entry in scheduler.trained:
+            share, why = ensemble.shares.get(entry, 0.0), "adds nothing"
+            why = "" if share else why if entry in allowed else "left out for max_latency"
+            scores, note = np.concatenate([nothing, *entry.scores]), [why, entry.note]
+            figures = share, entry.seconds, "; ".join(filter(None, note)), [entry.as_member()]
+            tried.append(row(entry.name, scores, *figures))
+        return [
+            row(
+                "blend", ensemble.held_scores, 1.0, scheduler.clock.elapsed, "", ensemble.members()
+            ),
+            *sorted(tried, key=lambda row: -row[self.metric]),
+            *(row(name, nothing, 0.0, 0.0, why, []) for name, why in scheduler.skipped.items()),
+        ]
+
+    def _warn_of_shortfalls(self, scheduler: Scheduler) -> None:
+        clock, latency = scheduler.clock, self.standings_[0]["latency_ms"] / 1e3
+        is_used = any(e.takes_unlabelled for e in scheduler.trained if e.name != "columns")
+        if scheduler.steps.documents.unlabelled is not None and not is_used:
+            warnings.warn(
+                "None of the models that were tried learns from unlabelled texts. A tuned encoder "
+                "does: allow one with encoder='auto', or --encoder auto, and time enough for it.",
+                stacklevel=3,
+            )
+        if clock.elapsed > 1.1 * self.time_limit:
+            warnings.warn(
+                f"The fit took {clock.elapsed:.1f} s, past time_limit={self.time_limit:g}. The "
+                f"cheapest model alone took {scheduler.first_seconds:.1f} s. Raise time_limit, or "
+                "train on fewer rows.",
+                stacklevel=3,
+            )
+        if self.max_latency is not None and len(self.members_) == 1 and latency > self.max_latency:
+            warnings.warn(
+                f"The quickest model takes {latency:.2g} s for one text, past max_latency="
+                f"{self.max_latency:g}. Raise it, or distil this model and export the student.",
+                stacklevel=3,
+            )
+
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
-        if saved_format == 1:
-            for member in state.get("members_", []):
-                member["analyzer"] = member.pop("view")
-
-    def _make_embedder(self) -> Any:
-        if self.encoder is None:
-            return None
-        # Vectors of length 1 are too short for the penalty of the model that reads them.
-        shared: dict[str, Any] = {"normalize": False}
-        if isinstance(self.encoder, str | os.PathLike):
-            # Each text is encoded once, so a cache would only fill the disk.
-            return sktext.BertEmbedder(self.encoder, device=self.device, cache_size=0, **shared)
-        if not isinstance(self.encoder, sktext.BertEmbedder):
-            raise refuse(self, "encoder", "None, 'auto', a name, a folder or a BertEmbedder")
-        shared |= {} if self.device == "auto" else {"device": self.device}
-        return clone(self.encoder).set_params(**shared)
-
-    def _blend(self, search: Search) -> None:
-        candidates, holdout = search.candidates, search.holdout
-        weights, scales = np.eye(len(candidates))[0], np.ones(len(candidates))
-        self.offsets_ = np.zeros(len(self.classes_))
-        scores, blended = [np.zeros((0, 0))] * len(candidates), np.zeros((0, 0))
-        if holdout.folds:
-            codes, row_weights = holdout.held_codes, holdout.held_weights
-            # Networks go on through the folds for the sake of their mean, not of their weight.
-            scores = [np.concatenate(c.scores[: len(candidates[0].scores)]) for c in candidates]
-            scales = np.array(
-                [fit_scale(s, codes[: len(s)], row_weights[: len(s)], 1) for s in scores]
-            )
-            scores = [own * scale for own, scale in zip(scores, scales, strict=True)]
-            weights, offsets = fit_blend(
-                scores, codes, row_weights, lambda: search.clock.left(1) > 0
-            )
-            n = min(len(own) for own, weight in zip(scores, weights, strict=True) if weight)
-            blended = sum((w * s[:n] for w, s in zip(weights, scores, strict=True) if w), offsets)
-            tuned = tune_offsets(self.metric, blended, codes[:n], row_weights[:n])
-            self.offsets_, blended = offsets + tuned, blended + tuned
-            # Time only runs out on so many rows that the weights flatter them very little.
-            if n > 1 and search.clock.left(1) > 0:
-                whole = [own[:n] for own in scores if len(own) >= n]
-                blended = cross_blend(self.metric, whole, codes[:n], row_weights[:n])
-        truth = holdout.held_codes[: len(blended)]
-        self.held_out_labels_ = truth, self._choose(blended) if len(blended) else truth
-
-        def board_row(name: str, own: np.ndarray, *rest: Any) -> dict[str, Any]:
-            row = {
-                "model": name,
-                self.metric: self._measure(own, holdout),
-                "held_out_rows": len(own),
-            }
-            return row | dict(zip(("weight", "fit_seconds", "note"), rest, strict=True))
-
-        tried = [
-            board_row(c.name, own, float(w / weights.sum()), c.seconds, "" if w else "adds nothing")
-            for c, own, w in zip(candidates, scores, weights, strict=True)
-        ]
-        self.standings_ = [
-            board_row("blend", blended, 1.0, search.clock.elapsed, ""),
-            *sorted(tried, key=lambda row: -row[self.metric]),
-            *(board_row(name, blended[:0], 0.0, 0.0, why) for name, why in search.skipped.items()),
-        ]
-        kept = zip(candidates, (weights * scales).tolist(), strict=True)
-        self.members_ = [_as_member(candidate, weight) for candidate, weight in kept if weight]
+        if saved_format < 2:
+            state |= dict.fromkeys(["candidates", "columns", "max_latency", "n_jobs"])
+            state |= {"columns_": {}} if "members_" in state else {}
+            for row in state.get("standings_", []):
+                row["latency_ms"] = np.nan
+            _spell_out_analyzers(state.get("members_", []), state.get("tokenizer_"))
 
     def _measure(self, scores: np.ndarray, holdout: Holdout) -> float:
         if not (n := len(scores)):
@@ -253,11 +403,27 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         return tag_text_input(super().__sklearn_tags__())
 
 
-def _as_member(candidate: Candidate, weight: float) -> Member:
-    feature_set = candidate.feature_set
-    source = {
-        "analyzer": feature_set.analyzer,
-        "limit": feature_set.limit,
-        "steps": feature_set.steps,
-    }
-    return {"name": candidate.name, **source, "models": candidate.models, "weight": weight}
+def _shuffle_unlabelled(X: Any, rng: np.random.Generator) -> Any:
+    """A model with time for only some of them takes the first."""
+    try:
+        X = [] if X is None else check_rows(X)
+        if isinstance(X, pd.DataFrame):
+            X = check_table(X[[name for name in TEXT_COLUMNS if name in X.columns]])
+    except ValueError as error:
+        raise ValueError(f"unlabelled: {error}") from None
+    return take_rows(X, rng.permutation(len(X))) if len(X) else None
+
+
+def _spell_out_analyzers(members: list[Member], tokenizer: Any) -> None:
+    """In format 1, a member named the units that it read, and had no step for them."""
+
+    def make(*params: Any) -> TextAnalyzer:
+        analyzer = TextAnalyzer(*params)
+        analyzer.tokenizer_ = tokenizer
+        return analyzer
+
+    words, before = make(), dict[Any, list[TextAnalyzer]]()
+    for member in members:
+        unit, limit = member.pop("view"), member.pop("limit")
+        first = [make(unit, limit)] if unit == "texts" else [words, make(unit, limit)]
+        member["steps"] = [*before.setdefault((unit, limit), first), *member["steps"]]

@@ -1,5 +1,6 @@
 """The models that have a name: the recipes, and auto."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import sktext
@@ -23,6 +24,26 @@ def make_model(name: str, **params: Any) -> Any:
             "To set a step's parameter, name a recipe with --model."
         )
     return model.set_params(**params)
+
+
+def name_models(models: Any, parameter: str = "models") -> dict[str, Any]:
+    """From a name or a classifier, or from a list or a dict of them, to classifiers by name."""
+    if isinstance(models, Mapping):
+        pairs = [(str(name), model) for name, model in models.items()]
+    else:
+        listed = models if isinstance(models, list | tuple) else [models]
+        pairs = [(m if isinstance(m, str) else display_name(m), m) for m in listed]
+    named: dict[str, Any] = {}
+    for name, model in pairs:
+        if not (isinstance(model, str) or hasattr(model, "fit")):
+            raise ValueError(
+                f"{parameter} must hold names of recipes, or classifiers; got {model!r}."
+            )
+        unique = name if name not in named else f"{name} ({len(named) + 1})"
+        named[unique] = make_model(model) if isinstance(model, str) else model
+    if not named:
+        raise ValueError(f"{parameter} is empty. Name at least one recipe, or give a classifier.")
+    return named
 
 
 def name_of(model: Any) -> str | None:

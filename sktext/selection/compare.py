@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -15,7 +14,8 @@ from sktext.base.params import draw_seed, is_count
 from sktext.base.state import SavedByName, public
 from sktext.classifiers.contest import Rows
 from sktext.selection.cache import TrialCache
-from sktext.selection.catalogue import DEFAULT_MODELS, display_name, make_model
+from sktext.selection.catalogue import DEFAULT_MODELS, name_models
+from sktext.selection.clock import shared_interruption
 from sktext.selection.folds import Fold, group_rows, splitter_folds, stratified_group_folds
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.statistics import interval, paired_p_value
@@ -81,7 +81,8 @@ def compare(
     y : labels
         One a row, or several as lists or a 0/1 matrix.
     models : list, or dict by name
-        Names of recipes, "auto", or any unfitted classifiers of texts.
+        Names of recipes, "auto", or any unfitted classifiers of texts: whatever
+        `AutoTextClassifier` takes as `candidates`, such as those of `list_candidates`.
     cv : int, splitter or iterable of (train, test), default=5
         A number of stratified folds, in which every row is held out once, beside its duplicates.
         A scikit-learn splitter is followed as it is, with a warning if it parts duplicates.
@@ -117,7 +118,7 @@ def compare(
     """
     if metric not in METRICS:
         raise ValueError(f"metric must be one of {', '.join(METRICS)}; got {metric!r}.")
-    named, X = _name_models(models), check_table(X)
+    named, X = name_models(models), check_table(X)
     check_not_empty(len(X))
     codec = LabelCodec.learn(y)
     codes = codec.encode(y, len(X))
@@ -131,7 +132,9 @@ def compare(
     # A row that is held out several times is resampled as one.
     groups = pd.factorize(linked[np.sort(held)])[0]
     data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes))
-    trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
+    # A search that Ctrl-C had cut short would be cached, and scored, as a whole one.
+    with shared_interruption(is_caught=False):
+        trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
 
     in_order, once_each = np.argsort(held, kind="stable"), np.unique(held, return_index=True)[1]
     outcomes = {name: _gather(done, codec, codes[held], in_order) for name, done in trials.items()}
@@ -173,29 +176,6 @@ def _check_classes(folds: list[Fold], codec: LabelCodec, codes: np.ndarray) -> N
                 f"A fold trains on no row of the class {absent!r}, which leaves it one class. Give "
                 "that class more distinct texts or groups, and let cv be a number."
             )
-
-
-def _name_models(models: Any) -> dict[str, Any]:
-    if isinstance(models, Mapping):
-        pairs = [(str(name), model) for name, model in models.items()]
-    else:
-        listed = models if isinstance(models, list | tuple) else [models]
-        pairs = [(_default_name(model), model) for model in listed]
-    named: dict[str, Any] = {}
-    for name, model in pairs:
-        if not (isinstance(model, str) or hasattr(model, "fit")):
-            raise ValueError(f"models must hold names of recipes, or classifiers; got {model!r}.")
-        unique = name if name not in named else f"{name} ({len(named) + 1})"
-        named[unique] = make_model(model) if isinstance(model, str) else model
-    if not named:
-        raise ValueError("models is empty. Name at least one recipe, or give a classifier.")
-    return named
-
-
-def _default_name(model: Any) -> str:
-    if isinstance(model, str):
-        return model
-    return display_name(model)
 
 
 def _run_trials(

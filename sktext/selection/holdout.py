@@ -1,83 +1,97 @@
 """The rows that `AutoTextClassifier` trains its members on, and those that it weighs them by."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from sktext.base.inputs import check_titled_texts, has_titles
+from sktext.base.inputs import check_documents, check_sample_weight, check_titled_texts, has_titles
+from sktext.base.labels import LabelCodec
+from sktext.classifiers.contest import Rows
 from sktext.selection.folds import Fold, assign_folds, list_folds
+from sktext.selection.shared_steps import Features, take_features
 from sktext.validation.calibration import drop_unseen_terms
 from sktext.validation.duplicates import group_by_part, group_duplicates, merge_groups
 from sktext.validation.splits import MOST_HELD_OUT
 
 _N_FOLDS = 5
-_SAMPLE_STEP = 20
-
-
-class Features(NamedTuple):
-    """One featurizer's output for the training rows, and for validation rows if there are any."""
-
-    train: Any
-    validation: Any = None
-    min_df: int = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """`held_codes` and `held_weights` follow `folds`. `sample` is a few rows, with every class."""
+    """`held_codes` and `held_weights` follow `folds`. `weights` is None if none were given."""
 
+    codec: LabelCodec
     codes: np.ndarray
-    weights: np.ndarray
+    weights: np.ndarray | None
     folds: list[Fold]
     held_codes: np.ndarray
     held_weights: np.ndarray
-    sample: np.ndarray
+    by_length: np.ndarray
+    pinned: np.ndarray
 
     @classmethod
     def make(
         cls,
         X: Any,
+        codec: LabelCodec,
         codes: np.ndarray,
-        weights: np.ndarray,
+        sample_weight: Any,
         validation_codes: np.ndarray | None,
         rng: np.random.Generator,
     ) -> Self:
-        rows = np.arange(len(codes))
+        rows, weights = np.arange(len(codes)), check_sample_weight(sample_weight, len(codes))
         # One row of each class always trains, with its copies, so that no member lacks a class.
         heaviest = np.argsort(-weights, kind="stable")
         firsts = np.unique(codes[heaviest], return_index=True)[1] if codes.ndim == 1 else [0]
         pinned = heaviest[firsts]
-        sample = np.union1d(pinned, rng.permutation(rows)[::_SAMPLE_STEP])
-        if validation_codes is not None:
-            fold = Fold(rows, np.arange(len(validation_codes)))
-            return cls(
-                codes, weights, [fold], validation_codes, np.ones(len(validation_codes)), sample
-            )
-        groups = _group_threads(X)
-        numbers = assign_folds(codes, groups, max(_N_FOLDS, len(rows) // MOST_HELD_OUT), rng)
-        numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
-        folds = list_folds(numbers)
-        held = np.concatenate([rows[:0], *(fold.held for fold in folds)])
-        return cls(codes, weights, folds, codes[held], weights[held], sample)
+        if validation_codes is None:
+            groups = _group_threads(X)
+            numbers = assign_folds(codes, groups, max(_N_FOLDS, len(rows) // MOST_HELD_OUT), rng)
+            numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
+            folds = list_folds(numbers)
+            held = np.concatenate([rows[:0], *(fold.held for fold in folds)])
+            held_out = codes[held], weights[held]
+        else:
+            folds = [Fold(rows, np.arange(len(validation_codes)))]
+            held_out = validation_codes, np.ones(len(validation_codes))
+        lengths = np.array(list(map(len, check_documents(X))))
+        by_length = np.lexsort([rng.permutation(rows), lengths])
+        given = None if sample_weight is None else weights
+        return cls(codec, codes, given, folds, *held_out, by_length, pinned)
 
-    def fit(self, model: Any, X: Any, rows: np.ndarray, **params: Any) -> Any:
-        """Fit on X, which holds these rows."""
-        return model.fit(X, self.codes[rows].astype(int), self.weights[rows], **params)
+    def sample(self, size: int) -> np.ndarray:
+        """About this many rows, with the lengths of the whole, and with two classes at least."""
+        places = ((np.arange(size) + 0.5) / size * len(self.codes)).astype(int)
+        return np.union1d(self.by_length[places], self.pinned[:2])
 
-    def split(self, features: Features, number: int) -> tuple[Any, Any]:
-        """A fold's training features, and its held-out ones."""
+    def rows(self, features: Features, rows: np.ndarray | None = None) -> Rows:
+        """The arguments of a fit on these rows, or on all."""
+        whole = Rows(features.train, self.decode(self.codes), self.weights)
+        if rows is None:
+            return whole
+        return whole._replace(X=None).take(rows)._replace(X=take_features(features.train, rows))
+
+    def split(self, features: Features, number: int) -> tuple[Rows, Rows]:
+        """A fold's training rows, and its held-out ones."""
+        fold, start = self.folds[number], sum(len(fold.held) for fold in self.folds[:number])
+        labels = self.decode(self.held_codes[start : start + len(fold.held)])
         if features.validation is not None:
-            return features.train, features.validation
-        train, held = (features.train[rows] for rows in self.folds[number])
-        if sparse.issparse(held):
-            held = drop_unseen_terms(held, train, features.min_df)
-        return train, held
+            return self.rows(features), Rows(features.validation, labels)
+        train, held = self.rows(features, fold.train), take_features(features.train, fold.held)
+        if sparse.issparse(held) and hasattr(features.steps[-1], "min_df"):
+            # That parameter may be "auto", so the rarest term shows what it came to.
+            frequencies = np.bincount(features.train.indices)
+            held = drop_unseen_terms(held, train.X, frequencies[frequencies > 0].min())
+        return train, Rows(held, labels)
 
-    def labels(self, number: int) -> np.ndarray:
-        start = sum(len(fold.held) for fold in self.folds[:number])
-        return self.held_codes[start : start + len(self.folds[number].held)].astype(int)
+    def decode(self, codes: np.ndarray) -> Any:
+        """Labels by name, which an encoder reads. A matrix has every class, whatever the rows."""
+        if self.codec.multilabel:
+            return pd.DataFrame(codes.astype(int), columns=self.codec.classes)
+        return self.codec.classes[codes]
 
 
 def _group_threads(X: Any) -> np.ndarray:

@@ -90,7 +90,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
         check_counts(self, "cv", minimum=2)
         estimator = self._make_estimator()
         X, y, weights = self._start_fit(X, y, sample_weight, X_val, y_val)
-        kinds = self._choose_columns(X, y)
+        kinds = choose_columns(self, X, y)
         self.encodings_ = [learn_encoding(name, X[name], kind) for name, kind in kinds.items()]
         others = {"X_val": fill_missing_texts(X_val), "unlabelled": fill_missing_texts(unlabelled)}
         params = {name: self._text_part(estimator, rows) for name, rows in others.items()}
@@ -143,34 +143,6 @@ class TextAndColumnsClassifier(WrapperClassifier):
     @property
     def columns_(self) -> dict[Any, str]:
         return {encoding["name"]: encoding["kind"] for encoding in self.encodings_}
-
-    def _choose_columns(self, X: Any, y: Any) -> dict[Any, str]:
-        chosen = [self.columns] if isinstance(self.columns, str) else self.columns
-        if chosen is None:
-            has_text = isinstance(X, pd.DataFrame) and "text" in X.columns
-            chosen = [name for name in X.columns if name not in TEXT_COLUMNS] if has_text else []
-            self._refuse_leaks(X, y, chosen)
-        if isinstance(chosen, list | tuple | pd.Index | np.ndarray):
-            chosen = dict.fromkeys(chosen, "auto")
-        if not (isinstance(chosen, Mapping) and all(kind in KINDS for kind in chosen.values())):
-            raise refuse(self, "columns", f"a list of names, or a dict from name to one of {KINDS}")
-        if set(chosen) & set(TEXT_COLUMNS):
-            raise refuse(self, "columns", "other than text and title, which the estimator reads")
-        _check_columns(X, list(chosen))
-        return dict(chosen)
-
-    def _refuse_leaks(self, X: Any, y: Any, names: list[Any]) -> None:
-        _check_columns(X, names)
-        labels = list(map(str, y))
-        for name in names:
-            cells = list(map(str, X[name]))
-            # y may be that column with its classes numbered.
-            is_recoded = name == "label" and _is_one_to_one(cells, labels)
-            if name in getattr(y, "columns", ()) or cells == labels or is_recoded:
-                raise ValueError(
-                    f"The column {name!r} of X holds the labels, which new rows will not have. "
-                    "Drop it, or name the columns to use."
-                )
 
     def _text_part(self, estimator: Any, X: Any) -> Any:
         """X without the columns, and for a plain text model without any others either."""
@@ -278,6 +250,39 @@ class TextAndColumnsClassifier(WrapperClassifier):
 def _is_one_to_one(cells: list[str], labels: list[str]) -> bool:
     """Whether a column holds the labels, perhaps under other names."""
     return len(set(zip(cells, labels, strict=False))) == len(set(cells)) == len(set(labels))
+
+
+def choose_columns(estimator: Any, X: Any, y: Any) -> dict[Any, str]:
+    """The kind of each column that an estimator's `columns` names, once X is known to have it."""
+    chosen = [estimator.columns] if isinstance(estimator.columns, str) else estimator.columns
+    if chosen is None:
+        has_text = isinstance(X, pd.DataFrame) and "text" in X.columns
+        chosen = [name for name in X.columns if name not in TEXT_COLUMNS] if has_text else []
+        _refuse_leaks(X, y, chosen)
+    if isinstance(chosen, list | tuple | pd.Index | np.ndarray):
+        chosen = dict.fromkeys(chosen, "auto")
+    if not (isinstance(chosen, Mapping) and all(kind in KINDS for kind in chosen.values())):
+        raise refuse(
+            estimator, "columns", f"a list of names, or a dict from name to one of {KINDS}"
+        )
+    if set(chosen) & set(TEXT_COLUMNS):
+        raise refuse(estimator, "columns", "other than text and title, which the estimator reads")
+    _check_columns(X, list(chosen))
+    return dict(chosen)
+
+
+def _refuse_leaks(X: Any, y: Any, names: list[Any]) -> None:
+    _check_columns(X, names)
+    labels = list(map(str, y))
+    for name in names:
+        cells = list(map(str, X[name]))
+        # y may be that column with its classes numbered.
+        is_recoded = name == "label" and _is_one_to_one(cells, labels)
+        if name in getattr(y, "columns", ()) or cells == labels or is_recoded:
+            raise ValueError(
+                f"The column {name!r} of X holds the labels, which new rows will not have. "
+                "Drop it, or name the columns to use."
+            )
 
 
 def _check_columns(X: Any, names: list[Any]) -> None:

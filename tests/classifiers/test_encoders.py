@@ -15,9 +15,10 @@ from huggingface_hub import constants
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
-from sktext import AutoTextClassifier, BertChunkClassifier, BertEmbedder, TextChunker, make_recipe
+from sktext import BertChunkClassifier, BertEmbedder, TextChunker, make_recipe
 from sktext.features.encoder import load_encoder
 from sktext.features.pretrained import latest_revision
+from sktext.selection.candidates import frozen_embedder
 from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
 
 TEXTS, LABELS = make_corpus(18)
@@ -245,8 +246,8 @@ def test_our_logistic_models_get_vectors_of_their_natural_length(tmp_path):
         (BertEmbedder(folder), mean / mean.norm()),
         (BertEmbedder(folder, pooling="mean", normalize=True), mean / mean.norm()),
         (make_recipe("bert-logistic", bert__encoder=folder)["bert"], mean),
-        (AutoTextClassifier(encoder=folder)._make_embedder(), mean),
-        (AutoTextClassifier(encoder=BertEmbedder(folder))._make_embedder(), mean),
+        (frozen_embedder(folder), mean),
+        (frozen_embedder(BertEmbedder(folder)), mean),
     ]:
         np.testing.assert_allclose(embedder.fit_transform(["足球"])[0], expected, atol=2e-3)
 
@@ -322,7 +323,7 @@ def test_an_encoders_own_code_runs_only_when_trusted(tmp_path, monkeypatch, caps
 
     trusting = fit(BertEmbedder, folder, trust_remote_code=True, embed_encoder=True)
     tuned = fit(BertChunkClassifier, folder, trust_remote_code=True, tune_encoder=True)
-    assert AutoTextClassifier(encoder=trusting)._make_embedder().fit(TEXTS).encoder_width_ == 16
+    assert frozen_embedder(trusting).fit(TEXTS).encoder_width_ == 16
     shutil.rmtree(folder)
     assert_same(pickle.loads(pickle.dumps(trusting)).transform(TEXTS), expected)
     assert_same(answers(pickle.loads(pickle.dumps(tuned)), TEXTS), answers(tuned, TEXTS))

@@ -213,7 +213,7 @@ def test_the_commands_in_a_report_work_on_its_file(sktext):
     [
         ("--unknown-label other", 3),
         ("--unknown-label other --validation a.csv --level-separator /", 3),
-        ("--extra-column id", 6),
+        ("--extra-column id", 1),
     ],
 )
 def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, sktext, monkeypatch):
@@ -229,6 +229,7 @@ def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, skte
         AutoTextClassifier, "predict_proba", lambda m, X: m.stand_in_.predict_proba(X)
     )
     monkeypatch.setattr(AutoTextClassifier, "named_estimators_", {})
+    monkeypatch.setattr(AutoTextClassifier, "columns_", {}, raising=False)
     monkeypatch.delattr(AutoTextClassifier, "leaderboard_")
     for module in ("wrappers.open_set", "cli.time_limits"):
         monkeypatch.setattr(f"sktext.{module}.ENOUGH_KNOWN", 20)
@@ -237,6 +238,16 @@ def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, skte
     sktext(f"train a.csv -o m --time-limit 60 --no-score {options}")
     assert limits == [60 / n_fits] * n_fits
     assert unwrap(joblib.load("m")).time_limit == 60
+
+
+def test_auto_weighs_columns_itself_and_takes_a_latency(sktext):
+    pd.DataFrame({"shop": LABELS[::-1], "text": TEXTS, "label": LABELS}).to_csv("a.csv")
+    printed = sktext("train a.csv -o m --extra-column shop --max-latency 9").out
+    assert "'shop' as category" in printed and "one text, ms" in printed
+    assert "columns" in joblib.load("m").leaderboard_.index and joblib.load("m").max_latency == 9
+    sktext("train a.csv -o again --like m --no-score")
+    sktext("predict again a.csv -o out.csv")
+    assert (pd.read_csv("out.csv")["prediction"] == LABELS).mean() > 0.9
 
 
 def test_unknown_label(sktext):

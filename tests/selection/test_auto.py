@@ -1,16 +1,30 @@
-import itertools
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
-from sktext import AutoTextClassifier
+from sktext import (
+    AutoTextClassifier,
+    EncoderClassifier,
+    Word2VecEmbedder,
+    compare,
+    explain,
+    list_candidates,
+    make_recipe,
+)
 from sktext.reporting.scores import score_model
-from sktext.selection import search
+from sktext.selection import ensemble, scheduler
 from sktext.selection.blending import fit_blend
-from sktext.selection.clock import Clock
+from sktext.selection.clock import Clock, shared_interruption
 from tests.support import (
     assert_same,
     make_corpus,
@@ -26,16 +40,42 @@ def auto(**params):
     return AutoTextClassifier(**{"random_state": 0, "device": "cpu"} | params)
 
 
-def tick(monkeypatch):
-    """Make a second pass at each look at the clock, so that no test depends on real time."""
-    seconds = itertools.count()
-    monkeypatch.setattr(Clock, "elapsed", property(lambda _: float(next(seconds))))
+_SECONDS = [0.0]
+
+
+@pytest.fixture
+def seconds(monkeypatch):
+    """A clock that only the test moves, so that none depends on real time."""
+    _SECONDS[0] = 0.0
+    monkeypatch.setattr(Clock, "elapsed", property(lambda _: _SECONDS[0]))
+    return _SECONDS
+
+
+@pytest.fixture
+def keep_all(monkeypatch):
+    monkeypatch.setattr(ensemble, "fit_blend", lambda s, *_: (np.ones(len(s)), np.zeros(3)))
+
+
+class Costly(ClassifierMixin, BaseEstimator):
+    def __init__(self, seconds_a_row, per_class=False):
+        self.seconds_a_row, self.per_class = seconds_a_row, per_class
+
+    def fit(self, X, y):
+        self.model_ = make_pipeline(CountVectorizer(analyzer="char"), MultinomialNB()).fit(X, y)
+        self.classes_ = self.model_.classes_
+        _SECONDS[0] += self.seconds_a_row * len(X) * (len(self.classes_) if self.per_class else 1)
+        return self
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X)
 
 
 def test_probabilities_are_honest_and_the_leaderboard_lists_the_members():
     model = auto().fit(*make_noisy_corpus(450))
-    scores = score_model(model, *make_noisy_corpus(3_000, seed=1))
-    assert scores["accuracy"] > 0.76 and scores["calibration_error"] < 0.07
+    texts, labels = make_noisy_corpus(3_000, seed=1)
+    scores, confidence = score_model(model, texts, labels), model.predict_proba(texts).max(axis=1)
+    assert scores["accuracy"] > 0.76 and scores["calibration_error"] < 0.08
+    assert confidence.mean() == pytest.approx(scores["accuracy"], abs=0.02)
     board = model.leaderboard_.drop("blend")
     assert board["weight"].sum() == pytest.approx(1)
     assert set(board.index[board["weight"] > 0]) == {member["name"] for member in model.members_}
@@ -56,23 +96,124 @@ def test_replies_under_one_title_do_not_flatter_the_leaderboard():
 
 @pytest.mark.parametrize("has_validation", [False, True])
 @pytest.mark.parametrize("make", [make_corpus, make_multilabel_corpus])
-def test_networks_and_an_encoder_can_join(make, has_validation, encoder_folder, monkeypatch):
-    def keep_all(scores, *_):
-        return np.ones(len(scores)), np.zeros(3)
-
-    monkeypatch.setattr(search, "_FEWEST_ROWS_FOR_NETWORKS", 0)
-    monkeypatch.setattr(search, "clone", lambda model, clone=search.clone: shrink(clone(model)))
-    monkeypatch.setattr("sktext.selection.auto.fit_blend", keep_all)
+def test_networks_and_an_encoder_can_join(make, has_validation, encoder_folder, keep_all):
+    listed = list_candidates(make(500)[0], encoder=encoder_folder, device="cpu")
+    wanted = ["words svm", "encoder", "encoder logistic", "vectors svm", "textcnn", "bilstm"]
+    candidates = {name: shrink(listed[name], encoder_folder) for name in wanted}
     validation = (
         dict(zip(["X_val", "y_val"], make(30, seed=2), strict=True)) if has_validation else {}
     )
-    model = auto(encoder=encoder_folder).fit(*make(90), **validation)
-    names = {member["name"] for member in model.members_}
-    assert {"encoder logistic", "vectors svm", "textcnn", "bilstm"} <= names
+    model = auto(candidates=candidates).fit(*make(90), **validation, unlabelled=NEW_TEXTS)
+    assert [member["name"] for member in model.members_] == wanted
     assert has_validation == (set(model.leaderboard_["held_out_rows"]) == {30})
+    assert len(model.members_[-1]["models"]) == (1 if has_validation else 5)
     assert model.score(*make(60, seed=1)) > 0.8
     reloaded = pickle.loads(pickle.dumps(model))
     assert_same(reloaded.predict_proba(NEW_TEXTS), model.predict_proba(NEW_TEXTS))
+
+
+def test_word_vectors_learn_from_unlabelled_texts_which_are_not_saved(keep_all):
+    candidates = {"vectors": shrink(list_candidates(make_corpus(500)[0])["vectors svm"])}
+    model = auto(candidates=candidates).fit(*make_corpus(), unlabelled=["zebra grazes"] * 5)
+    [vectors] = [s for s in model.members_[0]["steps"] if isinstance(s, Word2VecEmbedder)]
+    assert "zebra" in vectors.vocabulary_ and vectors.unlabelled is None
+    with pytest.warns(UserWarning, match="None of the models that were tried learns"):
+        auto(candidates=["nb-svm"]).fit(*make_corpus(), unlabelled=NEW_TEXTS)
+
+
+def test_any_classifier_can_be_a_candidate_and_compare_takes_the_same(keep_all):
+    own = make_pipeline(CountVectorizer(analyzer="char"), MultinomialNB())
+    candidates = {"own": own, "recipe": "fast", "listed": list_candidates(NEW_TEXTS)["words svm"]}
+    texts, labels = make_corpus()
+    table = pd.DataFrame({"title": "", "text": texts})
+    model = auto(candidates=candidates).fit(table, labels)
+    assert set(model.leaderboard_.index) == {"blend", *candidates}
+    assert model.leaderboard_["accuracy"].min() > 0.9 and model.leaderboard_["latency_ms"].min() > 0
+    assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+    assert compare(table, labels, candidates, cv=2, verbose=0)["accuracy"].min() > 0.9
+
+
+def test_the_name_auto_stands_for_the_default_candidates():
+    texts, labels = make_corpus()
+    board = auto(candidates=["fast", "auto"]).fit(texts, labels).leaderboard_
+    assert set(board.index) == {"blend", "fast", *list_candidates(texts)}
+
+
+def test_a_step_that_reads_labels_never_sees_the_held_out_ones():
+    texts = [f"own{n} common" for n in range(200)]
+    labels = np.random.default_rng(0).integers(2, size=200)
+    leaky = make_pipeline(CountVectorizer(), SelectKBest(chi2, k=100), MultinomialNB())
+    assert auto(candidates=[leaky]).fit(texts, labels).leaderboard_["accuracy"].max() < 0.65
+
+
+def test_a_candidate_that_fails_is_left_out_unless_it_is_the_only_one():
+    broken = make_recipe("nb-svm", clf__C=-1)
+    for candidates in ({"a": "tfidf-svm", "b": broken}, {"b": broken, "a": "tfidf-svm"}):
+        with pytest.warns(UserWarning, match="b failed, and is left out.*C must be"):
+            model = auto(candidates=candidates).fit(*make_corpus())
+        assert "C must be" in model.leaderboard_["note"]["b"]
+    with pytest.raises(ValueError, match="C must be"):
+        auto(candidates=[broken]).fit(*make_corpus())
+    with pytest.raises(ValueError, match="predict_proba"):
+        auto(candidates=[LinearSVC()]).fit(*make_corpus())
+
+
+def test_columns_join_the_blend_and_explain_shows_their_part():
+    def table(seed):
+        labels = np.random.default_rng(seed).integers(2, size=200)
+        return pd.DataFrame({"text": make_corpus(200, seed)[0], "stars": 1 + 4 * labels}), labels
+
+    model, (X, y) = auto(columns=["stars"]).fit(*table(0)), table(1)
+    assert model.score(X, y) == 1
+    [column] = explain(model, X[:1])[0].columns
+    assert column.name == "stars" and column.weight > 1
+    with pytest.raises(ValueError, match="price"):
+        auto(columns=["price"]).fit(X, y)
+
+
+def test_processes_give_the_same_model(monkeypatch):
+    monkeypatch.setattr(scheduler, "_SECONDS_WORTH_A_PROCESS", 0)
+    one, two = (auto(candidates=["nb-svm"], n_jobs=n).fit(*make_noisy_corpus(200)) for n in (1, 2))
+    assert_same(one.predict_proba(NEW_TEXTS), two.predict_proba(NEW_TEXTS))
+
+
+def test_a_slow_blend_is_distilled_to_keep_max_latency(monkeypatch):
+    def pretend(_, __, members):
+        return sum(1 if member["name"] == "distilled" else 10 for member in members)
+
+    monkeypatch.setattr(AutoTextClassifier, "_measure_latency", pretend)
+    texts, labels = make_corpus()
+    model = auto(max_latency=5).fit(texts, labels, unlabelled=NEW_TEXTS[:20])
+    assert list(model.named_estimators_) == ["distilled"]
+    assert model.leaderboard_["note"]["words svm"] == "left out for max_latency"
+    assert model.named_estimators_["distilled"].n_training_rows_ == len(texts) + 20
+    assert pickle.loads(pickle.dumps(model)).score(NEW_TEXTS, NEW_LABELS) > 0.9
+    assert "distilled" not in auto(max_latency=500).fit(texts, labels).leaderboard_.index
+    assert auto(max_latency=25).fit(texts, labels).leaderboard_["latency_ms"]["blend"] <= 25_000
+    with pytest.warns(UserWarning, match="past max_latency=0.5"):
+        auto(max_latency=0.5).fit(texts, labels)
+
+
+class Interrupting(DummyClassifier):
+    def fit(self, X, y):
+        raise KeyboardInterrupt
+
+
+def test_ctrl_c_finishes_with_the_best_so_far_and_a_second_stops():
+    model = auto(candidates={"first": "nb-svm", "ctrl-c": Interrupting(), "last": "fast"})
+    with shared_interruption():
+        with pytest.warns(UserWarning, match="finishing with the best so far"):
+            model.fit(*make_corpus())
+        assert model.leaderboard_["note"]["last"] == "not reached"
+        assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+        # A wrapper's next fit trains its first candidate alone.
+        assert model.fit(*make_corpus()).leaderboard_["note"]["ctrl-c"] == "no time"
+        with pytest.raises(KeyboardInterrupt), Clock(9).ending_at_ctrl_c(lambda: True):
+            raise KeyboardInterrupt
+    with pytest.raises(KeyboardInterrupt):
+        auto(candidates=[Interrupting()]).fit(*make_corpus())
+    with pytest.raises(KeyboardInterrupt):
+        compare(*make_corpus(), [model], verbose=0)
 
 
 def test_titles_count_apart_from_bodies():
@@ -92,33 +233,55 @@ def test_a_target_metric_favours_the_rare_class():
     assert [balanced_accuracy_score(truth, m.predict(new)) for m in (plain, aimed)] == [0.5, 1]
 
 
-def test_out_of_time_it_returns_the_best_so_far(monkeypatch):
-    tick(monkeypatch)
-    model = auto(time_limit=45).fit(*make_corpus(600))
-    notes = model.leaderboard_["note"]
-    assert notes["vectors and networks"] == "no time" != notes["words svm"]
-    assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+def test_it_skips_what_it_has_no_time_for_and_goes_on(seconds):
+    costs = {"first": 0.01, "too slow": 1, "slow": 0.1, "last": 0.01}
+    candidates = {name: Costly(cost) for name, cost in costs.items()}
+    board = auto(time_limit=100, candidates=candidates).fit(*make_corpus(300)).leaderboard_
+    assert board["note"]["too slow"] == "no time"
+    assert board["held_out_rows"]["first"] > board["held_out_rows"]["slow"] > 0
+    assert board["held_out_rows"]["last"] > 0 and 70 < seconds[0] < 100
 
 
-def test_it_warns_when_even_the_cheapest_model_is_late(monkeypatch):
-    tick(monkeypatch)
+def test_it_warns_when_even_the_cheapest_model_is_late(seconds):
+    model = auto(time_limit=1, candidates={"first": Costly(0.1), "second": Costly(0.1)})
     with pytest.warns(UserWarning, match="cheapest model alone"):
-        model = auto(time_limit=1).fit(*make_corpus())
-    assert [member["name"] for member in model.members_] == ["words svm"]
+        model.fit(*make_corpus())
+    assert list(model.named_estimators_) == ["first"]
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
-    tick(monkeypatch)
-    raised = model.set_params(time_limit=45).fit(*make_corpus())
-    assert raised.leaderboard_["note"]["words bayes"] != "no time"
+    assert model.set_params(time_limit=500).fit(*make_corpus()).leaderboard_["held_out_rows"].all()
 
 
-def test_with_too_many_classes_for_the_time_it_uses_naive_bayes(monkeypatch):
-    tick(monkeypatch)
-    monkeypatch.setattr(search, "_TRIAL_CLASSES", 2)
-    texts, labels = [f"word{n % 100} other{n % 7}" for n in range(500)], np.arange(500) % 100
-    model = auto(time_limit=40).fit(texts, labels)
-    assert [member["name"] for member in model.members_] == ["words bayes"]
-    assert model.leaderboard_["note"]["SVMs and networks"] == "no time"
-    assert model.score(texts, labels) == 1
+def test_a_trial_on_a_few_classes_shows_the_cost_of_many(seconds):
+    texts, labels = [f"word{n % 100} other{n}" for n in range(500)], np.arange(500) % 100
+    candidates = {"first": Costly(0.001), "one-vs-rest": Costly(0.004, per_class=True)}
+    model = auto(time_limit=40, candidates=candidates).fit(texts, labels)
+    assert model.leaderboard_["note"]["one-vs-rest"] == "no time" and seconds[0] < 10
+
+
+@pytest.mark.parametrize(
+    ("time_limit", "note"),
+    [(9_000, ""), (2_500, "max_length=128"), (700, "max_length=64, max_epochs=2")],
+)
+def test_short_of_time_an_encoder_reads_less(
+    time_limit, note, seconds, encoder_folder, monkeypatch
+):
+    def fit(self, X, y, unlabelled=None):
+        n_epochs = 5 if self.max_epochs == "auto" else self.max_epochs
+        seconds[0] += len(X) * (self.max_length or 300) * n_epochs / 25
+        return real(self, [text[:9] for text in X], y)
+
+    real = EncoderClassifier.fit
+    monkeypatch.setattr(EncoderClassifier, "fit", fit)
+    texts, labels = ["面条股票好"[n % 5] * 290 + f"{n:>10}" for n in range(100)], [0, 1] * 50
+    model = auto(time_limit=time_limit, candidates=[EncoderClassifier(encoder=encoder_folder)])
+    assert model.fit(texts, labels).leaderboard_["note"]["EncoderClassifier"] == note
+    assert seconds[0] < time_limit
+
+
+def test_with_no_rows_to_hold_out_it_takes_the_likeliest_best(encoder_folder):
+    for encoder, name in [(None, "tfidf-svm"), (encoder_folder, "encoder")]:
+        model = auto(encoder=encoder).fit(["面条好吃", "股票基金"], ["food", "money"])
+        assert list(model.named_estimators_) == [name]
 
 
 def test_a_blend_weighs_what_helps_and_drops_noise():

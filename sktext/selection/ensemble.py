@@ -1,0 +1,124 @@
+"""From trained candidates to the members of a blend, and to its leaderboard."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from sktext.compose.nesting import all_steps
+from sktext.selection.blending import cross_blend, fit_blend, tune_offsets
+from sktext.selection.holdout import Holdout
+from sktext.selection.members import Member
+from sktext.selection.shared_steps import Features
+from sktext.validation.calibration import fit_scale
+
+# Of a blend's weight. A member with less is unlikely to survive the pruning.
+_LEAST_SHARE = 0.02
+
+
+@dataclass(eq=False)
+class Trained:
+    """A candidate. `scores` are on the first folds' held-out rows, and `models` answer new texts.
+
+    `round_seconds` is the time for one fit, or several side by side, and `reading_seconds` for
+    reading one text. Both start as estimates.
+    """
+
+    name: str
+    classifier: Any
+    features: Features
+    note: str = ""
+    round_seconds: float = 0.0
+    reading_seconds: float = 0.0
+    # To fit on all the rows, if it is not the same.
+    final_classifier: Any = None
+    models: list[Any] = field(default_factory=list)
+    first_model: Any = None
+    scores: list[np.ndarray] = field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def is_bagged(self) -> bool:
+        """A model that stops early needs held-out rows, so new texts get its folds' mean."""
+        last = all_steps(self.classifier)[-1]
+        return getattr(last, "early_stopping", False) is True and has_fit_parameter(last, "X_val")
+
+    @property
+    def takes_unlabelled(self) -> bool:
+        has_vectors = any(hasattr(step, "unlabelled") for step in self.features.steps)
+        return has_vectors or has_fit_parameter(all_steps(self.classifier)[-1], "unlabelled")
+
+    def add(self, model: Any, scores: np.ndarray | None, is_final: bool) -> None:
+        if is_final:
+            self.models = [model]
+        elif self.is_bagged or not self.models:
+            self.models = [*self.models, model]
+        if scores is not None:
+            self.first_model = self.first_model if self.scores else model
+            self.scores.append(scores)
+
+    def release_features(self) -> None:
+        self.features = Features(None, steps=self.features.steps)
+
+    def as_member(self, weight: float = 1.0, first_fold: bool = False) -> Member:
+        models = [self.first_model] if first_fold else self.models
+        return {"name": self.name, "steps": [*self.features.steps], "models": models} | {
+            "weight": weight
+        }
+
+
+class Ensemble(NamedTuple):
+    """Each candidate's weight on its own logits and its share, and the held-out rows' logits."""
+
+    weights: dict[Trained, float]
+    shares: dict[Trained, float]
+    offsets: np.ndarray
+    held_scores: np.ndarray
+
+    def members(self, first_fold: bool = False) -> list[Member]:
+        return [entry.as_member(weight, first_fold) for entry, weight in self.weights.items()]
+
+
+def blend(
+    entries: list[Trained], holdout: Holdout, metric: str, has_time: Callable[[], bool]
+) -> Ensemble:
+    """Weigh the candidates by their held-out scores, and keep those that add something."""
+    if not holdout.folds:
+        only, n_classes = {entries[0]: 1.0}, len(holdout.codec.classes)
+        return Ensemble(only, only, np.zeros(n_classes), np.zeros((0, n_classes)))
+    codes, row_weights = holdout.held_codes, holdout.held_weights
+    scores, scales = _calibrate(entries, holdout)
+    weights, offsets = fit_blend(scores, codes, row_weights, has_time)
+    n = min(len(own) for own, weight in zip(scores, weights, strict=True) if weight)
+    blended = sum((w * s[:n] for w, s in zip(weights, scores, strict=True) if w), offsets)
+    tuned = tune_offsets(metric, blended, codes[:n], row_weights[:n])
+    blended = blended + tuned
+    # On many rows the weights flatter them very little, and a second blend takes time.
+    if n > 1 and (has_time() or n * len(offsets) < 100_000):
+        whole = [own[:n] for own in scores if len(own) >= n]
+        blended = cross_blend(metric, whole, codes[:n], row_weights[:n])
+    kept = np.flatnonzero(weights)
+    return Ensemble(
+        {entries[k]: float(weights[k] * scales[k]) for k in kept},
+        {entries[k]: float(weights[k] / weights.sum()) for k in kept},
+        offsets + tuned,
+        blended,
+    )
+
+
+def weigh_roughly(entries: list[Trained], holdout: Holdout) -> np.ndarray:
+    """A blend's weights, without the time that pruning takes."""
+    scores, _ = _calibrate(entries, holdout)
+    weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False)
+    return np.where(weights > _LEAST_SHARE * weights.sum(), weights, 0)
+
+
+def _calibrate(entries: list[Trained], holdout: Holdout) -> tuple[list[np.ndarray], list[float]]:
+    # Networks go on through the folds for the sake of their mean, not of their weight.
+    n_folds = max(len(e.scores) for e in [e for e in entries if not e.is_bagged] or entries)
+    scores = [np.concatenate(entry.scores[:n_folds]) for entry in entries]
+    codes, row_weights = holdout.held_codes, holdout.held_weights
+    scales = [fit_scale(own, codes[: len(own)], row_weights[: len(own)], 1) for own in scores]
+    return [own * scale for own, scale in zip(scores, scales, strict=True)], scales

@@ -1,0 +1,326 @@
+"""Training any list of candidates in its order, as far as the time allows."""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+
+from sktext.base.inputs import check_documents
+from sktext.base.labels import LabelCodec
+from sktext.classifiers.contest import Rows, readable_X
+from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.nesting import all_steps
+from sktext.selection.clock import SEARCH_SHARE, Clock
+from sktext.selection.costs import (
+    Economies,
+    Setting,
+    estimate_seconds,
+    is_network,
+    list_economies,
+    with_params,
+)
+from sktext.selection.ensemble import Trained, weigh_roughly
+from sktext.selection.holdout import Holdout
+from sktext.selection.members import readable_columns, score_features
+from sktext.selection.out_of_fold import without_checkpoint
+from sktext.selection.shared_steps import Features, SharedSteps, split_steps, take_features
+from sktext.validation.splits import MOST_HELD_OUT
+
+# A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
+_SAFETY_FACTOR = 2.0
+# A model that has seen this share of the rows gains too little from a second fit on all of them.
+_NEARLY_ALL = 0.95
+# Shares of the time left: for featurizers, for their cheapest setting, and for unlabelled text.
+_FEATURES_SHARE, _MOST_FEATURES_SHARE, _UNLABELLED_SHARE = 1 / 3, 2 / 3, 0.15
+# Reading a text takes about this share of the time that an epoch of training spends on it.
+_READING_SHARE = 1 / 3
+# A quicker fit is over before another process has started.
+_SECONDS_WORTH_A_PROCESS = 2.0
+# A fit is a fold's number, or this for all the rows.
+_ALL = None
+
+
+class NoTimeError(Exception):
+    """A candidate would not end within the limit."""
+
+
+@dataclass(eq=False)
+class Scheduler:
+    """Featurizers see every training text once, but no model trains on a held-out label."""
+
+    steps: SharedSteps
+    holdout: Holdout
+    clock: Clock
+    seed: int
+    n_workers: int
+    verbose: int
+    trained: list[Trained] = field(default_factory=list)
+    # Why each of the others was not trained.
+    skipped: dict[str, str] = field(default_factory=dict)
+    first_seconds: float = 0.0
+    # The share of the time limit that may be used.
+    until: float = SEARCH_SHARE
+    # For each kind of classifier, its last fit's seconds for each stored value of a sparse matrix.
+    _rates: dict[type, float] = field(default_factory=dict)
+
+    @property
+    def left(self) -> float:
+        return self.clock.left(self.until)
+
+    def run(self, candidates: dict[str, Any]) -> None:
+        """Try each in turn. The first that works is trained whatever the time."""
+        self.skipped, errors = dict.fromkeys(candidates, "not reached"), {}
+        for number, (name, model) in enumerate(candidates.items()):
+            if self.trained and not self.holdout.folds:
+                self.skipped[name] = "too few rows to judge it"
+                continue
+            steps, classifier = split_steps(model)
+            features = None
+            try:
+                features = self._fit_steps(steps)
+                self.train(self._plan(name, classifier, features), len(candidates) - number)
+            except NoTimeError:
+                self.skipped[name] = "no time"
+            except Exception as error:
+                self.skipped[name] = " ".join(str(error).split()).partition(". ")[0]
+                # In a few short texts no phrase may occur twice, which is nothing to warn of.
+                if not (self.trained and features is None and isinstance(error, ValueError)):
+                    errors[name] = error
+        if not self.trained:
+            raise next(iter(errors.values()))
+        for name, failure in errors.items():
+            reason = f"{type(failure).__name__}: {failure}"
+            warnings.warn(f"{name} failed, and is left out. {reason}", stacklevel=4)
+
+    def train(self, entry: Trained, n_waiting: int = 1) -> None:
+        """Score it on a fold and fit it on all the rows. Other folds get a fair share of time."""
+        folds, n_rows = self.holdout.folds, len(self.holdout.codes)
+        refits = not folds or not (entry.is_bagged or len(folds[0].train) >= _NEARLY_ALL * n_rows)
+        more = self._folds_to_do(entry)
+        fits = [*more[:1], *[_ALL] * refits, *more[1:]]
+        deadline = self.left * (1 - 1 / n_waiting)
+        fits = self._run_fits(entry, fits)
+        while fits:
+            n_rounds = math.ceil(len(fits) / self._count_workers(entry))
+            if fits[0] is _ALL:
+                needed = entry.round_seconds * n_rows / len(folds[0].train)
+                has_time = self.left > needed * (1 if is_network(entry.classifier) else 1.25)
+            else:
+                has_time = self.left - n_rounds * entry.round_seconds > max(deadline, 0)
+            if not has_time:
+                break
+            fits = self._run_fits(entry, fits)
+
+    def add_folds(self) -> None:
+        """Spend what is left on those that help: a network's mean gains from each further fold."""
+        while waiting := list(filter(self._can_add_fold, self.trained)):
+            weights = dict(
+                zip(self.trained, weigh_roughly(self.trained, self.holdout), strict=True)
+            )
+            if not (helping := [entry for entry in waiting if weights[entry]]):
+                return
+            for entry in helping:
+                if self._can_add_fold(entry):
+                    self._run_fits(entry, self._folds_to_do(entry))
+
+    def estimate(self, classifier: Any, features: Features, enough: float) -> float:
+        """Seconds for a fit on all the rows."""
+        codes, X = self.holdout.codes, features.train
+        rate = self._rates.get(type(classifier), math.inf)
+        if sparse.issparse(X) and _SAFETY_FACTOR * rate * X.nnz < enough:
+            return rate * X.nnz
+
+        def count_classes(own: np.ndarray) -> int:
+            # A one-vs-rest model takes time for each, and a network hardly any.
+            n_classes = len(np.unique(own)) if own.ndim == 1 else own.any(axis=0).sum()
+            return 1 if is_network(classifier) else max(n_classes, 1)
+
+        def trial(size: int) -> float:
+            rows = self.holdout.sample(size)
+            _fit(classifier, self.holdout.rows(features, rows), {})
+            return len(codes) / len(rows) * count_classes(codes) / count_classes(codes[rows])
+
+        return estimate_seconds(trial, len(codes), enough, self.clock)
+
+    def _fit_steps(self, steps: list[Any]) -> Features:
+        """Fit those that no earlier candidate had, with cheaper settings if time is short."""
+        features, missing = self.steps.find(steps)
+        if self.trained and self.left <= 0:
+            raise NoTimeError
+        economies = list(map(self._list_economies, missing))
+        # Only the step with the most settings gives way.
+        place = max(range(len(missing)), key=lambda n: len(economies[n].settings), default=0)
+        setting = Setting({})
+        if missing and (self.trained or economies[place].settings[1:]):
+            copies = [with_params(s, own.trial) for s, own in zip(missing, economies, strict=True)]
+            setting = self._choose_for_steps(copies, features, economies[place].settings)
+        copies = [
+            self._seeded(with_params(step, setting.params if n == place else {}))
+            for n, step in enumerate(missing)
+        ]
+        return self.steps.fit(steps, copies, setting.params)
+
+    def _choose_for_steps(
+        self, steps: list[Any], features: Features, settings: list[Setting]
+    ) -> Setting:
+        others = [features.validation]
+        if any(hasattr(step, "unlabelled") for step in steps):
+            others.append(features.unlabelled)
+        n_rows = len(self.holdout.codes)
+        n_read = n_rows + sum(len(other) for other in others if other is not None)
+
+        def trial(size: int) -> float:
+            output = take_features(features.train, rows := self.holdout.sample(size))
+            for step in steps:
+                output = clone(step).fit_transform(output)
+            return n_read / len(rows)
+
+        enough = _FEATURES_SHARE * self.left / settings[0].multiple
+        seconds = estimate_seconds(trial, n_rows, enough, self.clock)
+        return self._choose(settings, seconds, _FEATURES_SHARE, _MOST_FEATURES_SHARE)
+
+    def _plan(self, name: str, classifier: Any, features: Features) -> Trained:
+        """Choose the classifier's best setting that has time for one fold."""
+        if not features.steps:
+            train, validation = (readable_columns(classifier, part) for part in features[:2])
+            features = features._replace(train=train, validation=validation)
+        trial, settings = self._list_economies(classifier)
+        learns_more = has_fit_parameter(all_steps(classifier)[-1], "unlabelled")
+        more = features.unlabelled if learns_more else None
+        folds, n_rows = self.holdout.folds, len(self.holdout.codes)
+        seconds, setting = 0.0, settings[0]
+        if self.trained or settings[1:]:
+            # A network is trained on part of the rows, and then reads the rest.
+            seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
+            scale = seen / n_rows if is_network(classifier) else _SAFETY_FACTOR
+            share = 1 - _UNLABELLED_SHARE * (more is not None)
+            # A setting with time for two fits is not worth timing more closely.
+            enough = share * self.left / max(scale, 2) / setting.multiple
+            seconds = self.estimate(with_params(classifier, trial), features, enough)
+            setting = self._choose(settings, scale * seconds, share, share)
+        reading = _READING_SHARE * seconds * min(each.multiple for each in settings) / n_rows
+        if more is not None and reading:
+            n_texts = min(int(_UNLABELLED_SHARE * max(self.left, 0) / reading), len(more))
+            more = take_features(more, np.arange(n_texts)) if n_texts else None
+        changed = dict(features.economies) | setting.params
+        return Trained(
+            name,
+            with_params(classifier, setting.params),
+            features._replace(unlabelled=more),
+            ", ".join(f"{key}={value}" for key, value in changed.items()),
+            round_seconds=seconds * setting.multiple,
+            reading_seconds=reading,
+        )
+
+    def _choose(
+        self, settings: list[Setting], seconds: float, share: float, most: float
+    ) -> Setting:
+        """The best within a share of the time left, or else the cheapest within the most."""
+        for setting in settings:
+            if seconds * setting.multiple < share * self.left:
+                return setting
+        if self.trained and seconds * settings[-1].multiple >= most * self.left:
+            raise NoTimeError
+        return settings[-1]
+
+    def _run_fits(self, entry: Trained, fits: list[Any]) -> list[Any]:
+        """Run as many of the fits as there are workers for, side by side. Return the others."""
+        now, started = fits[: self._count_workers(entry)], self.clock.elapsed
+        jobs = (self._make_job(entry, number) for number in now)
+        results = Parallel(len(now))(jobs)
+        entry.round_seconds = self.clock.elapsed - started
+        entry.seconds += entry.round_seconds
+        for number, (model, scores) in zip(now, results, strict=True):
+            entry.add(model, scores, is_final=number is _ALL)
+        if sparse.issparse(X := entry.features.train):
+            self._rates[type(entry.classifier)] = entry.round_seconds / max(X.nnz, 1)
+        if entry not in self.trained:
+            self.trained.append(entry)
+            self.skipped.pop(entry.name, None)
+            self.first_seconds = self.first_seconds or self.clock.elapsed
+        if self.verbose and (0 in now or entry.is_bagged) and entry.scores:
+            self._report(entry)
+        if not (fits := fits[len(now) :]) and not self._folds_to_do(entry):
+            entry.release_features()
+        return fits
+
+    def _make_job(self, entry: Trained, number: int | None) -> tuple[Callable[..., Any], Any, Any]:
+        params = {"unlabelled": entry.features.unlabelled}
+        if number is _ALL:
+            model = entry.classifier if entry.final_classifier is None else entry.final_classifier
+            train, held = self.holdout.rows(entry.features), None
+        else:
+            model = without_checkpoint(entry.classifier)
+            train, held = self.holdout.split(entry.features, number)
+            params |= {"X_val": held.X, "y_val": held.y} if entry.is_bagged else {}
+        model = self._seeded(clone(model), number or 0)
+        if is_network(model):
+            # After its time is up, it still reads the held-out and the unlabelled rows.
+            more, last = params["unlabelled"], all_steps(model)[-1]
+            n_read = (0 if more is None else len(more)) + 2 * (0 if held is None else len(held.y))
+            seconds = max(self.left - n_read * entry.reading_seconds, 1)
+            last.set_params(time_limit=min(seconds, last.time_limit or math.inf))
+        return delayed(_fit_and_score)(model, train, params, held, self.holdout.codec)
+
+    def _folds_to_do(self, entry: Trained) -> list[int]:
+        """Past some thousands of held-out rows, more would not change a weight."""
+        sizes = np.cumsum([0] + [len(fold.held) for fold in self.holdout.folds])
+        numbers = range(len(entry.scores), len(self.holdout.folds))
+        if entry.final_classifier is not None:
+            return [number for number in numbers if number == 0]
+        return [n for n in numbers if entry.is_bagged or sizes[n] < _NEARLY_ALL * MOST_HELD_OUT]
+
+    def _can_add_fold(self, entry: Trained) -> bool:
+        # A fold that only makes a weight surer is not worth a long fit.
+        most = math.inf if entry.is_bagged else self.clock.limit / 10
+        return bool(self._folds_to_do(entry)) and entry.round_seconds < min(self.left, most)
+
+    def _count_workers(self, entry: Trained) -> int:
+        """torch has threads of its own. Processes are for the rest: liblinear's seed is global."""
+        has_threads = any(hasattr(step, "device") for step in all_steps(entry.classifier))
+        is_worth_it = entry.round_seconds > _SECONDS_WORTH_A_PROCESS
+        return self.n_workers if is_worth_it and not (has_threads or entry.final_classifier) else 1
+
+    def _list_economies(self, estimator: Any) -> Economies:
+        n_rows, n_classes = len(self.holdout.codes), len(self.holdout.codec.classes)
+        return list_economies(estimator, self._some_texts, n_rows, n_classes)
+
+    @cached_property
+    def _some_texts(self) -> list[str]:
+        documents = check_documents(take_rows(self.steps.documents.train, self.holdout.sample(500)))
+        return [each if isinstance(each, str) else " ".join(each) for each in documents]
+
+    def _seeded(self, estimator: Any, number: int = 0) -> Any:
+        """A seed of the user's stays."""
+        params = estimator.get_params()
+        keys = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
+        return estimator.set_params(**dict.fromkeys(keys, (self.seed + number) % 2**31))
+
+    def _report(self, entry: Trained) -> None:
+        scores = np.concatenate(entry.scores)
+        codes = self.holdout.held_codes[: len(scores)]
+        right = (scores > 0 if codes.ndim == 2 else scores.argmax(axis=1)) == codes
+        accuracy = right.reshape(len(codes), -1).all(axis=1).mean()
+        line = f"{entry.name}: accuracy {accuracy:.4f} on {len(codes):,} held-out rows"
+        print(f"{self.clock.elapsed:4.0f} s  {line}", file=sys.stderr)
+
+
+def _fit(model: Any, train: Rows, params: dict[str, Any]) -> Any:
+    params = {k: readable_X(model, v) if k != "y_val" else v for k, v in params.items()}
+    return fit_clone(model, readable_X(model, train.X), train.y, train.weights, **params)
+
+
+def _fit_and_score(
+    model: Any, train: Rows, params: dict[str, Any], held: Rows | None, codec: LabelCodec
+) -> tuple[Any, np.ndarray | None]:
+    fitted = _fit(model, train, params)
+    return fitted, None if held is None else score_features(fitted, held.X, codec)
