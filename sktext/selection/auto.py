@@ -4,6 +4,7 @@ import os
 import warnings
 from copy import copy
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -30,14 +31,14 @@ from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.tokenizer import fit_tokenizer
 from sktext.selection.blending import Blend
 from sktext.selection.candidates import added_candidates, default_tokenizer, list_candidates
-from sktext.selection.catalogue import name_models
+from sktext.selection.catalogue import make_model, name_models
 from sktext.selection.clock import SEARCH_SHARE, Clock
 from sktext.selection.ensemble import Ensemble, Trained, blend
 from sktext.selection.holdout import Holdout
 from sktext.selection.latency import add_student, choose_quick
 from sktext.selection.members import Member, check_rows, measure_latency, score_members
 from sktext.selection.outcomes import METRICS, Outcomes
-from sktext.selection.scheduler import Scheduler
+from sktext.selection.scheduler import NO_TIME, Scheduler
 from sktext.selection.shared_steps import Features, SharedSteps
 from sktext.validation.calibration import to_probabilities
 from sktext.wrappers.base import fill_missing_texts
@@ -48,7 +49,6 @@ _FEWEST_SECONDS_FOR_NETWORKS = 30
 # Of the time limit. The rest may be needed for distilling.
 _SHARE_BEFORE_DISTILLING = 0.6
 _TIMED_TEXTS = 15
-_COLUMNS = ("held_out_rows", "weight", "fit_seconds", "note", "latency_ms")
 # Where no rows can be held out to judge by, the first of these that is a candidate is taken.
 _BEST_ON_FEW_ROWS = ("encoder", "encoder logistic", "tfidf-svm")
 
@@ -196,20 +196,15 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         tokenizer = default_tokenizer() if self.tokenizer is None else self.tokenizer
         self.tokenizer_ = fit_tokenizer(tokenizer, X)
         steps = SharedSteps(Features(X, X_val, _shuffle_unlabelled(unlabelled, rng)))
-        scheduler = Scheduler(steps, holdout, clock, seed, count_workers(self, -1), self.verbose)
+        n_workers, may_distil = count_workers(self, -1), self.max_latency is not None
+        scheduler = Scheduler(steps, holdout, clock, seed, n_workers, self.verbose, may_distil)
         candidates = self._list_candidates(X, can_judge=bool(holdout.folds))
 
         with clock.ending_at_ctrl_c(lambda: bool(scheduler.trained)):
             self._search(scheduler, candidates)
-        entries, latency_of = scheduler.trained, partial(self._measure_latency, scheduler)
-        if self._is_too_slow(scheduler, ensemble := self._blend(scheduler, entries)):
-            entries = choose_quick(scheduler, latency_of, self.max_latency or 0)
-            ensemble = self._blend(scheduler, entries)
-        truth = holdout.held_codes[: len(ensemble.held_scores)]
-        self.held_out_labels_ = truth, self._choose(ensemble.held_scores)
-        self.standings_ = self._rank(scheduler, ensemble, entries)
-        self.columns_ = self._find_columns(scheduler, X)
-        self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
+            self._finish(scheduler)
+        if not self.__sklearn_is_fitted__():
+            self._finish(scheduler)
         self._warn_of_shortfalls(scheduler)
         return self
 
@@ -248,13 +243,10 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         shared = {"device": self.device}
         if isinstance(self.encoder, str | os.PathLike):
             shared["encoder"] = self.encoder
+        changed = {name: value for name, value in shared.items() if name in params}
         for member in vars(self).get("members_", []):
-            for part in (
-                step for own in member["steps"] + member["models"] for step in all_steps(own)
-            ):
-                part.set_params(
-                    **{k: v for k, v in shared.items() if k in params and hasattr(part, k)}
-                )
+            for part in chain.from_iterable(map(all_steps, member["steps"] + member["models"])):
+                part.set_params(**{k: v for k, v in changed.items() if hasattr(part, k)})
         return self
 
     def _check_params(self) -> None:
@@ -270,12 +262,12 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     def _check_rows(self, X: Any) -> Any:
         return check_rows(X if self.columns is None else fill_missing_texts(X))
 
-    def _find_columns(self, scheduler: Scheduler, X: Any) -> dict[Any, str]:
+    def _find_columns(self, scheduler: Scheduler) -> dict[Any, str]:
         """Their kinds are known only if there was time to try them."""
         if self.columns is None:
             return {}
         tried = (entry.models[0].columns_ for entry in scheduler.trained if entry.name == "columns")
-        return next(tried, None) or choose_columns(self, X, None)
+        return next(tried, None) or choose_columns(self, scheduler.steps.documents.train, None)
 
     def _list_candidates(self, X: Any, can_judge: bool) -> dict[str, Any]:
         named = name_models("auto" if self.candidates is None else self.candidates, "candidates")
@@ -284,7 +276,10 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         for name, model in named.items():
             if not hasattr(model, "predict_proba") or name == "blend":
                 raise refuse(self, "candidates", "classifiers with predict_proba, none named blend")
-            if name == "auto" and isinstance(model, AutoTextClassifier):
+            if isinstance(model, AutoTextClassifier):
+                if model.get_params() != make_model("auto").get_params():
+                    wanted = "free of any AutoTextClassifier. Name 'auto', or use list_candidates"
+                    raise refuse(self, "candidates", wanted)
                 networks = self.time_limit >= _FEWEST_SECONDS_FOR_NETWORKS
                 usual = list_candidates(X, networks=networks, tokenizer=self.tokenizer, **added)
                 listed, added = listed | usual | listed, {}
@@ -296,16 +291,29 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         return listed if can_judge or self.candidates is not None else best | listed
 
     def _search(self, scheduler: Scheduler, candidates: dict[str, Any]) -> None:
-        if self.max_latency is None or not scheduler.holdout.folds:
-            scheduler.run(candidates)
-        else:
+        if self.max_latency is not None and scheduler.holdout.folds:
             scheduler.until = _SHARE_BEFORE_DISTILLING
             scheduler.run(candidates)
             scheduler.until = SEARCH_SHARE
             if self._is_too_slow(scheduler, self._blend(scheduler, scheduler.trained)):
                 add_student(scheduler, partial(self._blend, scheduler), self._with_members)
                 return
+            late = [name for name, why in scheduler.skipped.items() if why == NO_TIME]
+            candidates = {name: candidates[name] for name in late}
+        scheduler.run(candidates)
         scheduler.add_folds()
+
+    def _finish(self, scheduler: Scheduler) -> None:
+        """Blend what was trained. `members_` comes last, so after Ctrl-C this can start again."""
+        entries, latency_of = scheduler.trained, partial(self._measure_latency, scheduler)
+        if self._is_too_slow(scheduler, ensemble := self._blend(scheduler, entries)):
+            entries = choose_quick(scheduler, latency_of, self.max_latency or 0)
+            ensemble = self._blend(scheduler, entries)
+        truth = scheduler.holdout.held_codes[: len(ensemble.held_scores)]
+        self.held_out_labels_ = truth, self._choose(ensemble.held_scores)
+        self.standings_ = self._rank(scheduler, ensemble, entries)
+        self.columns_ = self._find_columns(scheduler)
+        self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
 
     def _blend(self, scheduler: Scheduler, entries: list[Trained]) -> Ensemble:
         clock = scheduler.clock
@@ -322,7 +330,8 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     def _measure_latency(self, scheduler: Scheduler, members: list[Member]) -> float:
         X, by_length = scheduler.steps.documents.train, scheduler.holdout.by_length
         middle = by_length[max(len(X) // 2 - _TIMED_TEXTS // 2, 0) :][:_TIMED_TEXTS]
-        documents = [take_rows(X, row) for row in middle[:, None]]
+        timed = take_rows(X, middle)
+        documents = [timed[n : n + 1] for n in range(len(timed))]
         return measure_latency(self._with_members(members).predict_proba, documents)
 
     def _is_too_slow(self, scheduler: Scheduler, ensemble: Ensemble) -> bool:
@@ -334,29 +343,43 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     ) -> list[dict[str, Any]]:
         holdout, nothing = scheduler.holdout, ensemble.held_scores[:0]
 
-        def row(name: str, scores: np.ndarray, *rest: Any) -> dict[str, Any]:
-            *others, members = rest
+        def row(
+            name: str,
+            note: str,
+            scores: np.ndarray = nothing,
+            weight: float = 0.0,
+            seconds: float = 0.0,
+            members: list[Member] | None = None,
+        ) -> dict[str, Any]:
             latency = self._measure_latency(scheduler, members) if members else np.nan
-            values = name, self._measure(scores, holdout), len(scores), *others, 1e3 * latency
-            return dict(zip(("model", self.metric, *_COLUMNS), values, strict=True))
+            return {
+                "model": name,
+                self.metric: self._measure(scores, holdout),
+                "held_out_rows": len(scores),
+                "weight": weight,
+                "fit_seconds": seconds,
+                "note": note,
+                "latency_ms": 1e3 * latency,
+            }
 
         tried = []
         for entry in scheduler.trained:
-            share, why = ensemble.shares.get(entry, 0.0), "adds nothing"
-            why = "" if share else why if entry in allowed else "left out for max_latency"
-            scores, note = np.concatenate([nothing, *entry.scores]), [why, entry.note]
-            figures = share, entry.seconds, "; ".join(filter(None, note)), [entry.as_member()]
-            tried.append(row(entry.name, scores, *figures))
+            share = ensemble.shares.get(entry, 0.0)
+            why = "adds nothing" if entry in allowed else "left out for max_latency"
+            note = "; ".join(filter(None, ["" if share else why, entry.note]))
+            scores = np.concatenate([nothing, *entry.scores])
+            tried.append(row(entry.name, note, scores, share, entry.seconds, [entry.as_member()]))
+        seconds = scheduler.clock.elapsed
         return [
-            row(
-                "blend", ensemble.held_scores, 1.0, scheduler.clock.elapsed, "", ensemble.members()
-            ),
+            row("blend", "", ensemble.held_scores, 1.0, seconds, ensemble.members()),
             *sorted(tried, key=lambda row: -row[self.metric]),
-            *(row(name, nothing, 0.0, 0.0, why, []) for name, why in scheduler.skipped.items()),
+            *(row(name, why) for name, why in scheduler.skipped.items()),
         ]
 
     def _warn_of_shortfalls(self, scheduler: Scheduler) -> None:
         clock, latency = scheduler.clock, self.standings_[0]["latency_ms"] / 1e3
+        for failure in scheduler.failures:
+            warnings.warn(failure, stacklevel=3)
         is_used = any(e.takes_unlabelled for e in scheduler.trained if e.name != "columns")
         if scheduler.steps.documents.unlabelled is not None and not is_used:
             warnings.warn(

@@ -11,7 +11,7 @@ from sktext.compose.nesting import all_steps
 from sktext.selection.blending import cross_blend, fit_blend, tune_offsets
 from sktext.selection.holdout import Holdout
 from sktext.selection.members import Member
-from sktext.selection.shared_steps import Features
+from sktext.selection.shared_steps import Features, learns_vectors
 from sktext.validation.calibration import fit_scale
 
 # Of a blend's weight. A member with less is unlikely to survive the pruning.
@@ -35,6 +35,7 @@ class Trained:
     # To fit on all the rows, if it is not the same.
     final_classifier: Any = None
     models: list[Any] = field(default_factory=list)
+    # The first fold's, kept only for a student to learn from.
     first_model: Any = None
     scores: list[np.ndarray] = field(default_factory=list)
     seconds: float = 0.0
@@ -47,26 +48,26 @@ class Trained:
 
     @property
     def takes_unlabelled(self) -> bool:
-        has_vectors = any(hasattr(step, "unlabelled") for step in self.features.steps)
+        has_vectors = any(map(learns_vectors, self.features.steps))
         return has_vectors or has_fit_parameter(all_steps(self.classifier)[-1], "unlabelled")
 
-    def add(self, model: Any, scores: np.ndarray | None, is_final: bool) -> None:
-        if is_final:
+    def add(self, model: Any, scores: np.ndarray | None) -> None:
+        """A model with no scores was fitted on all the rows."""
+        if scores is None:
             self.models = [model]
-        elif self.is_bagged or not self.models:
+            return
+        if self.is_bagged or not self.models:
             self.models = [*self.models, model]
-        if scores is not None:
-            self.first_model = self.first_model if self.scores else model
-            self.scores.append(scores)
+        self.scores.append(scores)
 
     def release_features(self) -> None:
+        """There will be no further fit."""
         self.features = Features(None, steps=self.features.steps)
 
     def as_member(self, weight: float = 1.0, first_fold: bool = False) -> Member:
         models = [self.first_model] if first_fold else self.models
-        return {"name": self.name, "steps": [*self.features.steps], "models": models} | {
-            "weight": weight
-        }
+        steps = [*self.features.steps]
+        return {"name": self.name, "steps": steps, "models": models, "weight": weight}
 
 
 class Ensemble(NamedTuple):

@@ -12,7 +12,7 @@ from sktext.compose.fit_params import take_rows
 from sktext.compose.nesting import reads_only_text
 from sktext.selection.ensemble import Ensemble, Trained, weigh_roughly
 from sktext.selection.members import Member, readable_columns
-from sktext.selection.scheduler import Scheduler
+from sktext.selection.scheduler import NoTimeError, Scheduler
 from sktext.selection.shared_steps import Features
 
 STUDENT = "distilled"
@@ -49,35 +49,38 @@ def add_student(
     The student that is scored learns from the members of the first fold, so that no held-out label
     reaches it through them.
     """
+    teachers = [e for e in scheduler.trained if e.features.steps or reads_only_text(e.classifier)]
+    if teachers and not holds_tokens(scheduler.steps.documents.train):
+        with scheduler.attempting(STUDENT):
+            entry = _plan_student(scheduler, blend(teachers), as_model)
+            scheduler.train(entry)
+            # It would keep every member of the slow blend in memory.
+            entry.models[0].set_params(teacher=None)
+
+
+def _plan_student(
+    scheduler: Scheduler, ensemble: Ensemble, as_model: Callable[[list[Member], np.ndarray], Any]
+) -> Trained:
     from sktext.distillation.costs import measure_costs
 
-    student, (X, validation, unlabelled, *_) = sktext.FastClassifier(), scheduler.steps.documents
-    teachers = [e for e in scheduler.trained if e.features.steps or reads_only_text(e.classifier)]
-    if holds_tokens(X) or not teachers:
-        return
-    scheduler.skipped[STUDENT] = "no time"
     if scheduler.left <= 0:
-        return
-    texts = Features(*(readable_columns(student, part) for part in (X, validation)))
-    ensemble = blend(teachers)
+        raise NoTimeError
+    student, (X, validation, unlabelled, *_) = sktext.FastClassifier(), scheduler.steps.documents
+    texts = Features(*(readable_columns(student, part) for part in (X, validation)), unlabelled)
     first = as_model(ensemble.members(first_fold=True), ensemble.offsets)
     final = as_model(ensemble.members(), ensemble.offsets)
     timed = take_rows(texts.train, scheduler.holdout.sample(_TIMED_TEXTS))
     learning = scheduler.estimate(student.set_params(calibrate=False), texts, scheduler.left / 100)
     each = measure_costs(final, timed)["ms_per_text"] / 1e3 + learning / len(X)
     if each * len(X) > scheduler.left:
-        return
+        raise NoTimeError
     # Two fits, with a little to spare.
     n_more = int(np.clip(scheduler.left / 2.5 / each - len(X), 0, _MOST_TAUGHT))
     n_variations = min(n_more, _VARIATIONS_OF_EACH * len(X)) if unlabelled is None else 0
-    if unlabelled is not None and n_more:
-        texts = texts._replace(
-            unlabelled=take_rows(unlabelled, np.arange(len(unlabelled))[:n_more])
-        )
     for_fold, for_all = (
         sktext.DistilledClassifier(
             FrozenEstimator(teacher), n_variations=n_variations, validation_fraction=0
         )
         for teacher in (first, final)
     )
-    scheduler.train(Trained(STUDENT, for_fold, texts, final_classifier=for_all))
+    return Trained(STUDENT, for_fold, texts.with_first_unlabelled(n_more), final_classifier=for_all)

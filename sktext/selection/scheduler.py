@@ -2,8 +2,8 @@
 
 import math
 import sys
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from sktext.base.inputs import check_documents
+from sktext.base.inputs import check_documents, count_rows
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows, readable_X
 from sktext.compose.fit_params import fit_clone, take_rows
@@ -32,7 +32,13 @@ from sktext.selection.ensemble import Trained, weigh_roughly
 from sktext.selection.holdout import Holdout
 from sktext.selection.members import readable_columns, score_features
 from sktext.selection.out_of_fold import without_checkpoint
-from sktext.selection.shared_steps import Features, SharedSteps, split_steps, take_features
+from sktext.selection.shared_steps import (
+    Features,
+    SharedSteps,
+    learns_vectors,
+    split_steps,
+    take_features,
+)
 from sktext.validation.splits import MOST_HELD_OUT
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
@@ -41,12 +47,15 @@ _SAFETY_FACTOR = 2.0
 _NEARLY_ALL = 0.95
 # Shares of the time left: for featurizers, for their cheapest setting, and for unlabelled text.
 _FEATURES_SHARE, _MOST_FEATURES_SHARE, _UNLABELLED_SHARE = 1 / 3, 2 / 3, 0.15
+# Word vectors get no more unlabelled texts than they could read this often.
+_FEWEST_PASSES = 5
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
 # A quicker fit is over before another process has started.
 _SECONDS_WORTH_A_PROCESS = 2.0
 # A fit is a fold's number, or this for all the rows.
 _ALL = None
+NO_TIME = "no time"
 
 
 class NoTimeError(Exception):
@@ -63,14 +72,19 @@ class Scheduler:
     seed: int
     n_workers: int
     verbose: int
+    keeps_first_models: bool
     trained: list[Trained] = field(default_factory=list)
     # Why each of the others was not trained.
     skipped: dict[str, str] = field(default_factory=dict)
+    # To warn of.
+    failures: list[str] = field(default_factory=list)
     first_seconds: float = 0.0
     # The share of the time limit that may be used.
     until: float = SEARCH_SHARE
     # For each kind of classifier, its last fit's seconds for each stored value of a sparse matrix.
     _rates: dict[type, float] = field(default_factory=dict)
+    # Kept only until some candidate works, since its traceback holds the failed fit's memory.
+    _first_error: Exception | None = None
 
     @property
     def left(self) -> float:
@@ -78,28 +92,29 @@ class Scheduler:
 
     def run(self, candidates: dict[str, Any]) -> None:
         """Try each in turn. The first that works is trained whatever the time."""
-        self.skipped, errors = dict.fromkeys(candidates, "not reached"), {}
+        self.skipped |= dict.fromkeys(candidates, "not reached")
         for number, (name, model) in enumerate(candidates.items()):
             if self.trained and not self.holdout.folds:
                 self.skipped[name] = "too few rows to judge it"
                 continue
-            steps, classifier = split_steps(model)
-            features = None
-            try:
-                features = self._fit_steps(steps)
-                self.train(self._plan(name, classifier, features), len(candidates) - number)
-            except NoTimeError:
-                self.skipped[name] = "no time"
-            except Exception as error:
-                self.skipped[name] = " ".join(str(error).split()).partition(". ")[0]
-                # In a few short texts no phrase may occur twice, which is nothing to warn of.
-                if not (self.trained and features is None and isinstance(error, ValueError)):
-                    errors[name] = error
-        if not self.trained:
-            raise next(iter(errors.values()))
-        for name, failure in errors.items():
-            reason = f"{type(failure).__name__}: {failure}"
-            warnings.warn(f"{name} failed, and is left out. {reason}", stacklevel=4)
+            with self.attempting(name):
+                self._try(name, model, n_waiting=len(candidates) - number)
+        if self._first_error is not None:
+            raise self._first_error
+
+    @contextmanager
+    def attempting(self, name: str) -> Iterator[None]:
+        """Note why the block did not train this candidate, and go on without it."""
+        self.skipped[name] = "interrupted"
+        try:
+            yield
+        except NoTimeError:
+            self.skipped[name] = NO_TIME
+        except Exception as error:
+            self.skipped[name] = _first_sentence(error)
+            self.failures.append(f"{name} failed, and is left out. {_describe(error)}")
+            if not (self.trained or self._first_error):
+                self._first_error = error
 
     def train(self, entry: Trained, n_waiting: int = 1) -> None:
         """Score it on a fold and fit it on all the rows. Other folds get a fair share of time."""
@@ -119,6 +134,8 @@ class Scheduler:
             if not has_time:
                 break
             fits = self._run_fits(entry, fits)
+        if not self._is_worth_a_fold(entry):
+            entry.release_features()
 
     def add_folds(self) -> None:
         """Spend what is left on those that help: a network's mean gains from each further fold."""
@@ -151,37 +168,61 @@ class Scheduler:
 
         return estimate_seconds(trial, len(codes), enough, self.clock)
 
+    def _try(self, name: str, model: Any, n_waiting: int) -> None:
+        started, (steps, classifier) = self.clock.elapsed, split_steps(model)
+        if self.trained and self.left <= 0:
+            raise NoTimeError
+        try:
+            features = self._fit_steps(steps)
+        except ValueError as error:
+            if not self.trained:
+                raise
+            # In a few short texts no phrase may occur twice, which is nothing to warn of.
+            self.skipped[name] = _first_sentence(error)
+            return
+        entry = self._plan(name, classifier, features)
+        entry.seconds = self.clock.elapsed - started
+        self.train(entry, n_waiting)
+
     def _fit_steps(self, steps: list[Any]) -> Features:
         """Fit those that no earlier candidate had, with cheaper settings if time is short."""
         features, missing = self.steps.find(steps)
-        if self.trained and self.left <= 0:
-            raise NoTimeError
-        economies = list(map(self._list_economies, missing))
+        if not missing:
+            return features
+        trials, settings = zip(*map(self._list_economies, missing), strict=True)
+        cheap = list(map(with_params, missing, trials))
+        if features.unlabelled is not None and any(map(learns_vectors, missing)):
+            features = self._ration_unlabelled(cheap, features)
         # Only the step with the most settings gives way.
-        place = max(range(len(missing)), key=lambda n: len(economies[n].settings), default=0)
-        setting = Setting({})
-        if missing and (self.trained or economies[place].settings[1:]):
-            copies = [with_params(s, own.trial) for s, own in zip(missing, economies, strict=True)]
-            setting = self._choose_for_steps(copies, features, economies[place].settings)
+        place, params = int(np.argmax(list(map(len, settings)))), {}
+        if self.trained or settings[place][1:]:
+            params = self._choose_for_steps(cheap, features, settings[place]).params
         copies = [
-            self._seeded(with_params(step, setting.params if n == place else {}))
+            self._seeded(with_params(step, params if n == place else {}))
             for n, step in enumerate(missing)
         ]
-        return self.steps.fit(steps, copies, setting.params)
+        return self.steps.fit(steps, features.with_economies(params), copies)
+
+    def _ration_unlabelled(self, steps: list[Any], features: Features) -> Features:
+        n_texts = len(features.unlabelled)
+
+        def trial(size: int) -> float:
+            _fit_copies(steps, features.transform(take_rows(features.unlabelled, np.arange(size))))
+            return n_texts / size
+
+        enough = _FEATURES_SHARE * self.left / _FEWEST_PASSES
+        seconds = estimate_seconds(trial, n_texts, enough, self.clock)
+        return features.with_first_unlabelled(n_texts * enough / seconds) if seconds else features
 
     def _choose_for_steps(
         self, steps: list[Any], features: Features, settings: list[Setting]
     ) -> Setting:
-        others = [features.validation]
-        if any(hasattr(step, "unlabelled") for step in steps):
-            others.append(features.unlabelled)
+        more = features.unlabelled if any(map(learns_vectors, steps)) else None
         n_rows = len(self.holdout.codes)
-        n_read = n_rows + sum(len(other) for other in others if other is not None)
+        n_read = n_rows + sum(count_rows(X) for X in (features.validation, more) if X is not None)
 
         def trial(size: int) -> float:
-            output = take_features(features.train, rows := self.holdout.sample(size))
-            for step in steps:
-                output = clone(step).fit_transform(output)
+            _fit_copies(steps, take_features(features.train, rows := self.holdout.sample(size)))
             return n_read / len(rows)
 
         enough = _FEATURES_SHARE * self.left / settings[0].multiple
@@ -193,30 +234,30 @@ class Scheduler:
         if not features.steps:
             train, validation = (readable_columns(classifier, part) for part in features[:2])
             features = features._replace(train=train, validation=validation)
+        if not has_fit_parameter(all_steps(classifier)[-1], "unlabelled"):
+            features = features._replace(unlabelled=None)
         trial, settings = self._list_economies(classifier)
-        learns_more = has_fit_parameter(all_steps(classifier)[-1], "unlabelled")
-        more = features.unlabelled if learns_more else None
         folds, n_rows = self.holdout.folds, len(self.holdout.codes)
         seconds, setting = 0.0, settings[0]
         if self.trained or settings[1:]:
             # A network is trained on part of the rows, and then reads the rest.
             seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
             scale = seen / n_rows if is_network(classifier) else _SAFETY_FACTOR
-            share = 1 - _UNLABELLED_SHARE * (more is not None)
+            share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
             seconds = self.estimate(with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
-        reading = _READING_SHARE * seconds * min(each.multiple for each in settings) / n_rows
-        if more is not None and reading:
-            n_texts = min(int(_UNLABELLED_SHARE * max(self.left, 0) / reading), len(more))
-            more = take_features(more, np.arange(n_texts)) if n_texts else None
-        changed = dict(features.economies) | setting.params
+        features = features.with_economies(setting.params)
+        if reading := _READING_SHARE * seconds * min(each.multiple for each in settings) / n_rows:
+            features = features.with_first_unlabelled(_UNLABELLED_SHARE * self.left / reading)
+        if features.unlabelled is not None:
+            features = features._replace(unlabelled=features.transform(features.unlabelled))
         return Trained(
             name,
             with_params(classifier, setting.params),
-            features._replace(unlabelled=more),
-            ", ".join(f"{key}={value}" for key, value in changed.items()),
+            features,
+            ", ".join(f"{key}={value}" for key, value in dict(features.economies).items()),
             round_seconds=seconds * setting.multiple,
             reading_seconds=reading,
         )
@@ -235,23 +276,30 @@ class Scheduler:
     def _run_fits(self, entry: Trained, fits: list[Any]) -> list[Any]:
         """Run as many of the fits as there are workers for, side by side. Return the others."""
         now, started = fits[: self._count_workers(entry)], self.clock.elapsed
-        jobs = (self._make_job(entry, number) for number in now)
-        results = Parallel(len(now))(jobs)
+        try:
+            results = Parallel(len(now))(self._make_job(entry, number) for number in now)
+        except Exception as error:
+            if entry not in self.trained:
+                raise
+            self.failures.append(
+                f"{entry.name} is kept, but a later fit failed. {_describe(error)}"
+            )
+            entry.release_features()
+            return []
         entry.round_seconds = self.clock.elapsed - started
         entry.seconds += entry.round_seconds
-        for number, (model, scores) in zip(now, results, strict=True):
-            entry.add(model, scores, is_final=number is _ALL)
+        for model, scores in results:
+            entry.add(model, scores)
         if sparse.issparse(X := entry.features.train):
             self._rates[type(entry.classifier)] = entry.round_seconds / max(X.nnz, 1)
         if entry not in self.trained:
+            entry.first_model = results[0][0] if self.keeps_first_models else None
+            del self.skipped[entry.name]
             self.trained.append(entry)
-            self.skipped.pop(entry.name, None)
-            self.first_seconds = self.first_seconds or self.clock.elapsed
+            self.first_seconds, self._first_error = self.first_seconds or self.clock.elapsed, None
         if self.verbose and (0 in now or entry.is_bagged) and entry.scores:
             self._report(entry)
-        if not (fits := fits[len(now) :]) and not self._folds_to_do(entry):
-            entry.release_features()
-        return fits
+        return fits[len(now) :]
 
     def _make_job(self, entry: Trained, number: int | None) -> tuple[Callable[..., Any], Any, Any]:
         params = {"unlabelled": entry.features.unlabelled}
@@ -266,7 +314,9 @@ class Scheduler:
         if is_network(model):
             # After its time is up, it still reads the held-out and the unlabelled rows.
             more, last = params["unlabelled"], all_steps(model)[-1]
-            n_read = (0 if more is None else len(more)) + 2 * (0 if held is None else len(held.y))
+            n_read = (0 if more is None else count_rows(more)) + 2 * (
+                0 if held is None else len(held.y)
+            )
             seconds = max(self.left - n_read * entry.reading_seconds, 1)
             last.set_params(time_limit=min(seconds, last.time_limit or math.inf))
         return delayed(_fit_and_score)(model, train, params, held, self.holdout.codec)
@@ -279,10 +329,13 @@ class Scheduler:
             return [number for number in numbers if number == 0]
         return [n for n in numbers if entry.is_bagged or sizes[n] < _NEARLY_ALL * MOST_HELD_OUT]
 
-    def _can_add_fold(self, entry: Trained) -> bool:
+    def _is_worth_a_fold(self, entry: Trained) -> bool:
         # A fold that only makes a weight surer is not worth a long fit.
-        most = math.inf if entry.is_bagged else self.clock.limit / 10
-        return bool(self._folds_to_do(entry)) and entry.round_seconds < min(self.left, most)
+        is_quick = entry.is_bagged or entry.round_seconds < self.clock.limit / 10
+        return is_quick and entry.features.train is not None and bool(self._folds_to_do(entry))
+
+    def _can_add_fold(self, entry: Trained) -> bool:
+        return self._is_worth_a_fold(entry) and entry.round_seconds < self.left
 
     def _count_workers(self, entry: Trained) -> int:
         """torch has threads of its own. Processes are for the rest: liblinear's seed is global."""
@@ -312,6 +365,19 @@ class Scheduler:
         accuracy = right.reshape(len(codes), -1).all(axis=1).mean()
         line = f"{entry.name}: accuracy {accuracy:.4f} on {len(codes):,} held-out rows"
         print(f"{self.clock.elapsed:4.0f} s  {line}", file=sys.stderr)
+
+
+def _first_sentence(error: Exception) -> str:
+    return " ".join(str(error).split()).partition(". ")[0] or type(error).__name__
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _fit_copies(steps: list[Any], X: Any) -> None:
+    for step in steps:
+        X = clone(step).fit_transform(X)
 
 
 def _fit(model: Any, train: Rows, params: dict[str, Any]) -> Any:

@@ -20,7 +20,10 @@ _UNSUPERVISED = (
 
 
 class Features(NamedTuple):
-    """Fitted steps, and their output for the training, validation and unlabelled rows."""
+    """Fitted steps, and their output for the training and validation rows.
+
+    The unlabelled texts stay raw, since they may be very many, and few models read them.
+    """
 
     train: Any
     validation: Any = None
@@ -28,6 +31,26 @@ class Features(NamedTuple):
     steps: tuple[Any, ...] = ()
     # The parameters that were changed to save time.
     economies: tuple[tuple[str, Any], ...] = ()
+
+    def transform(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def with_economies(self, params: dict[str, Any]) -> "Features":
+        return self._replace(economies=(*self.economies, *params.items()))
+
+    def with_first_unlabelled(self, n_texts: float) -> "Features":
+        if self.unlabelled is None or n_texts >= len(self.unlabelled):
+            return self
+        n = max(int(n_texts), 0)
+        first = take_rows(self.unlabelled, np.arange(n)) if n else None
+        return self._replace(unlabelled=first).with_economies({"unlabelled": n})
+
+
+def learns_vectors(step: Any) -> bool:
+    """Whether a step would learn from unlabelled texts, and has none of its own."""
+    return getattr(step, "unlabelled", "") is None and step.pretrained is None
 
 
 def split_steps(model: Any) -> tuple[list[Any], Any]:
@@ -57,12 +80,10 @@ class SharedSteps:
                 return features, steps[n:]
         return self.documents, steps
 
-    def fit(self, steps: list[Any], copies: list[Any], economies: dict[str, Any]) -> Features:
-        """Fit `copies`, perhaps cheaper ones, of the steps that are still to be fitted."""
-        features, _ = self.find(steps)
+    def fit(self, steps: list[Any], features: Features, copies: list[Any]) -> Features:
+        """Go on from what `find` gave, with `copies`, perhaps cheaper ones, of the other steps."""
         if copies:
             self._outputs = {k: f for k, f in self._outputs.items() if not sparse.issparse(f.train)}
-        features = features._replace(economies=(*features.economies, *economies.items()))
         for n, step in enumerate(copies, start=len(steps) - len(copies) + 1):
             features = self._outputs[_key(steps[:n])] = _advance(features, step)
         return features
@@ -73,14 +94,11 @@ def _key(steps: list[Any]) -> tuple[Any, ...]:
 
 
 def _advance(features: Features, step: Any) -> Features:
-    """Unlabelled texts go only as far as the word vectors, which learn from them."""
-    train, validation, more, steps, economies = features
-    if more is not None and getattr(step, "unlabelled", "") is None and step.pretrained is None:
-        train = step.set_params(unlabelled=more).fit_transform(train)
+    if features.unlabelled is not None and learns_vectors(step):
+        step.set_params(unlabelled=features.transform(features.unlabelled))
+        train = step.fit_transform(features.train)
         step.set_params(unlabelled=None)
     else:
-        train = step.fit_transform(train)
-    is_text = isinstance(train, TokenIds | list)
-    more = step.transform(more) if more is not None and is_text else None
-    validation = None if validation is None else step.transform(validation)
-    return Features(train, validation, more, (*steps, step), economies)
+        train = step.fit_transform(features.train)
+    validation = None if features.validation is None else step.transform(features.validation)
+    return features._replace(train=train, validation=validation, steps=(*features.steps, step))

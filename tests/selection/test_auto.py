@@ -1,4 +1,7 @@
+import gc
 import pickle
+import shutil
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -10,11 +13,15 @@ from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from sktext import (
     AutoTextClassifier,
+    BertEmbedder,
     EncoderClassifier,
+    TextAnalyzer,
+    TfidfWeighter,
     Word2VecEmbedder,
     compare,
     explain,
@@ -121,6 +128,31 @@ def test_word_vectors_learn_from_unlabelled_texts_which_are_not_saved(keep_all):
         auto(candidates=["nb-svm"]).fit(*make_corpus(), unlabelled=NEW_TEXTS)
 
 
+def test_only_word_vectors_read_unlabelled_texts_and_no_more_than_time_allows(seconds):
+    def cut(texts):
+        seconds[0] += len(texts) / 100
+        return [text.split() for text in texts]
+
+    listed = list_candidates(make_corpus(500)[0], tokenizer=FunctionTransformer(cut))
+    candidates = {name: shrink(listed[name]) for name in ("words svm", "vectors svm")}
+    seconds[0], model = 0, auto(time_limit=100, candidates=candidates)
+    board = model.fit(*make_corpus(), unlabelled=NEW_TEXTS * 500).leaderboard_
+    assert "unlabelled=6" in board["note"]["vectors svm"] and seconds[0] < 30
+    # Each one's time includes that of the steps that it was the first to need.
+    assert board["fit_seconds"]["words svm"] == pytest.approx(0.6)
+
+
+def test_a_classifier_gets_unlabelled_texts_through_its_steps():
+    class Counting(MultinomialNB):
+        def fit(self, X, y, unlabelled=None):
+            self.shape_ = unlabelled.shape
+            return super().fit(X, y)
+
+    model = auto(candidates={"own": make_pipeline(TfidfWeighter(), Counting())})
+    fitted = model.fit(*make_corpus(), unlabelled=NEW_TEXTS[:7]).named_estimators_["own"]
+    assert fitted.shape_ == (7, fitted.n_features_in_)
+
+
 def test_any_classifier_can_be_a_candidate_and_compare_takes_the_same(keep_all):
     own = make_pipeline(CountVectorizer(analyzer="char"), MultinomialNB())
     candidates = {"own": own, "recipe": "fast", "listed": list_candidates(NEW_TEXTS)["words svm"]}
@@ -137,6 +169,10 @@ def test_the_name_auto_stands_for_the_default_candidates():
     texts, labels = make_corpus()
     board = auto(candidates=["fast", "auto"]).fit(texts, labels).leaderboard_
     assert set(board.index) == {"blend", "fast", *list_candidates(texts)}
+    board = auto(candidates={"usual": "auto"}).fit(texts, labels).leaderboard_
+    assert set(board.index) == {"blend", *list_candidates(texts)}
+    with pytest.raises(ValueError, match="Name 'auto', or use list_candidates"):
+        auto(candidates=[auto(time_limit=5)]).fit(texts, labels)
 
 
 def test_a_step_that_reads_labels_never_sees_the_held_out_ones():
@@ -156,6 +192,44 @@ def test_a_candidate_that_fails_is_left_out_unless_it_is_the_only_one():
         auto(candidates=[broken]).fit(*make_corpus())
     with pytest.raises(ValueError, match="predict_proba"):
         auto(candidates=[LinearSVC()]).fit(*make_corpus())
+
+
+class Failing(Costly):
+    def fit(self, X, y):
+        if _SECONDS[0]:
+            raise MemoryError
+        return super().fit(X, y)
+
+
+def test_a_later_fit_that_fails_leaves_the_earlier_one(seconds):
+    with pytest.warns(UserWarning, match="Failing is kept, but a later fit failed. MemoryError"):
+        model = auto(candidates=[Failing(0.01)]).fit(*make_corpus())
+    assert model.leaderboard_.index.tolist() == ["blend", "Failing"]
+    assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+
+
+def test_features_and_models_that_are_done_with_are_let_go(seconds):
+    matrices, models, alive = [], [], []
+
+    class Slow(MultinomialNB):
+        def fit(self, X, y):
+            seconds[0] += 60
+            matrices.append(weakref.ref(X))
+            models.append(weakref.ref(self))
+            return super().fit(X, y)
+
+    class Looking(Costly):
+        def fit(self, X, y):
+            gc.collect()
+            alive.append([sum(ref() is not None for ref in refs) for refs in (matrices, models)])
+            return super().fit(X, y)
+
+    candidates = {
+        "slow": make_pipeline(TfidfWeighter(), Slow()),
+        "next": make_pipeline(TextAnalyzer("texts"), Looking(0)),
+    }
+    auto(time_limit=400, candidates=candidates).fit(*make_corpus())
+    assert alive[-1] == [0, 1]
 
 
 def test_columns_join_the_blend_and_explain_shows_their_part():
@@ -187,11 +261,26 @@ def test_a_slow_blend_is_distilled_to_keep_max_latency(monkeypatch):
     assert list(model.named_estimators_) == ["distilled"]
     assert model.leaderboard_["note"]["words svm"] == "left out for max_latency"
     assert model.named_estimators_["distilled"].n_training_rows_ == len(texts) + 20
+    assert model.named_estimators_["distilled"].teacher is None
     assert pickle.loads(pickle.dumps(model)).score(NEW_TEXTS, NEW_LABELS) > 0.9
     assert "distilled" not in auto(max_latency=500).fit(texts, labels).leaderboard_.index
     assert auto(max_latency=25).fit(texts, labels).leaderboard_["latency_ms"]["blend"] <= 25_000
     with pytest.warns(UserWarning, match="past max_latency=0.5"):
         auto(max_latency=0.5).fit(texts, labels)
+
+
+def test_a_student_that_fails_leaves_the_quickest_model(monkeypatch):
+    monkeypatch.setattr("sktext.DistilledClassifier.fit", lambda *_: 1 / 0)
+    model = auto(candidates=["nb-svm"], max_latency=1e-9)
+    with pytest.warns(match="past max_latency"), pytest.warns(match="distilled failed"):
+        model.fit(*make_corpus())
+    assert list(model.named_estimators_) == ["nb-svm"]
+
+
+def test_time_that_distilling_does_not_need_goes_to_skipped_candidates(seconds):
+    candidates = {"first": Costly(0.001), "slow": Costly(0.11)}
+    model = auto(time_limit=100, candidates=candidates, max_latency=500).fit(*make_corpus(300))
+    assert model.leaderboard_["held_out_rows"]["slow"] > 0 and seconds[0] < 100
 
 
 class Interrupting(DummyClassifier):
@@ -204,7 +293,8 @@ def test_ctrl_c_finishes_with_the_best_so_far_and_a_second_stops():
     with shared_interruption():
         with pytest.warns(UserWarning, match="finishing with the best so far"):
             model.fit(*make_corpus())
-        assert model.leaderboard_["note"]["last"] == "not reached"
+        notes = model.leaderboard_["note"]
+        assert (notes["ctrl-c"], notes["last"]) == ("interrupted", "not reached")
         assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
         # A wrapper's next fit trains its first candidate alone.
         assert model.fit(*make_corpus()).leaderboard_["note"]["ctrl-c"] == "no time"
@@ -214,6 +304,30 @@ def test_ctrl_c_finishes_with_the_best_so_far_and_a_second_stops():
         auto(candidates=[Interrupting()]).fit(*make_corpus())
     with pytest.raises(KeyboardInterrupt):
         compare(*make_corpus(), [model], verbose=0)
+
+
+def test_a_first_ctrl_c_while_blending_loses_nothing(monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ensemble, "cross_blend", interrupt)
+    with pytest.warns(UserWarning, match="finishing with the best so far"):
+        model = auto(candidates=["nb-svm"]).fit(*make_corpus())
+    assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9
+
+
+@pytest.mark.parametrize("as_given", [str, BertEmbedder])
+def test_a_fitted_model_follows_an_encoder_that_has_moved(
+    as_given, encoder_folder, tmp_path, keep_all
+):
+    folder = shutil.copytree(encoder_folder, tmp_path / "before")
+    model = auto(candidates=["nb-svm"], encoder=as_given(str(folder))).fit(*make_corpus(30))
+    saved, expected = pickle.dumps(model), model.predict_proba(NEW_TEXTS)
+    moved = folder.rename(tmp_path / "after")
+    model = pickle.loads(saved).set_params(encoder=moved, device="cpu")
+    assert "encoder logistic" in model.named_estimators_
+    assert_same(model.predict_proba(NEW_TEXTS), expected)
 
 
 def test_titles_count_apart_from_bodies():
