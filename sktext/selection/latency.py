@@ -66,7 +66,9 @@ def _plan_student(
     if scheduler.left <= 0:
         raise NoTimeError
     student, (X, validation, unlabelled, *_) = sktext.FastClassifier(), scheduler.steps.documents
-    texts = Features(*(readable_columns(student, part) for part in (X, validation)), unlabelled)
+    texts = Features(
+        readable_columns(student, X), readable_columns(student, validation), unlabelled
+    )
     first = as_model(ensemble.members(first_fold=True), ensemble.offsets)
     final = as_model(ensemble.members(), ensemble.offsets)
     timed = take_rows(texts.train, scheduler.holdout.sample(_TIMED_TEXTS))
