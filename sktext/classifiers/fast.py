@@ -61,6 +61,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     tokenizer_json_ : str
         The text of a Hugging Face ``tokenizer.json``.
     max_ngram_ : int

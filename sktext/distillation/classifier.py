@@ -63,6 +63,7 @@ class DistilledClassifier(Wrapper, LabelledClassifier, BaseEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     student_ : fitted classifier
         It gives the same labels alone, but its probabilities are softened by `temperature_`.
     temperature_ : float

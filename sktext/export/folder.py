@@ -45,7 +45,7 @@ def export_model(
     min_confidence: float | None = None,
     check_on: Any = None,
 ) -> Path:
-    """Write a folder that runs with no sktext, torch or pickle, and return its path.
+    """Write a folder that runs with no sktext, torch or pickle.
 
     It holds ``model.onnx``, ``tokenizer.json``, ``config.json`` and a README with the lines that
     run it. Nothing is put in place unless its answers are the model's.
@@ -64,9 +64,15 @@ def export_model(
     check_on : texts, or a DataFrame with `text` and optionally `title`, optional
         Real texts to compare the answers on, besides some made-up ones. None is saved.
 
+    Returns
+    -------
+    Path
+        The folder.
+
     See Also
     --------
     load_exported : Opens the folder.
+    DistilledClassifier : Turns any other model into one that can be exported.
 
     Examples
     --------

@@ -33,6 +33,10 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
     -------
     list of Explanation
 
+    See Also
+    --------
+    Explanation : What each result holds.
+
     Examples
     --------
     >>> from sktext import explain, make_recipe

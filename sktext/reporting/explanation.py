@@ -49,6 +49,10 @@ class Explanation(metaclass=SavedByName):
         For a `TextAndColumnsClassifier`, each with ``name``, ``value`` and ``weight``, which is
         in log-odds. The weightiest comes first.
 
+    See Also
+    --------
+    explain : Makes them.
+
     Examples
     --------
     >>> from sktext import explain, make_recipe

@@ -64,6 +64,10 @@ def find_label_errors(
         ``attrs["similar_classes"]`` lists the pairs of classes that look like one, as dicts of
         `first`, `second` and their `confusion`, which is 1 if nothing tells them apart.
 
+    See Also
+    --------
+    diagnose_corpus : Finds other faults, with no model.
+
     Examples
     --------
     >>> from sktext import find_label_errors

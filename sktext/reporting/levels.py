@@ -14,10 +14,23 @@ def score_levels(model: Any, X: Any, y: Any, level_separator: str = "/") -> pd.D
 
     A path that ends sooner counts whole at the levels below.
 
+    Parameters
+    ----------
+    model : fitted classifier
+    X : texts, or a DataFrame with `text` and optionally `title`
+    y : labels
+        Paths, such as "billing/refund".
+    level_separator : str, default="/"
+
     Returns
     -------
     DataFrame
         For each `level`, from 1: the number of `classes`, the `accuracy` and the `macro_f1`.
+
+    See Also
+    --------
+    HierarchicalClassifier : Learns a model for each level.
+    triage : Answers with a shorter path when unsure.
 
     Examples
     --------

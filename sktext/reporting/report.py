@@ -89,6 +89,10 @@ def write_report(
         What parts the levels of a label such as "billing/refund", to score each level.
     language : {"en", "zh"}, default="en"
 
+    See Also
+    --------
+    compare : Makes a comparison to report on.
+
     Examples
     --------
     >>> from pathlib import Path

@@ -51,6 +51,11 @@ def triage(
         `min_confidence` adds `needs_review`. With `level_separator` it also adds `level`, the
         number of levels that are sure.
 
+    See Also
+    --------
+    find_threshold : Chooses `min_confidence` for an accuracy.
+    OpenSetClassifier : Turns away texts that belong to no class.
+
     Examples
     --------
     >>> from sktext import make_recipe, triage
@@ -153,11 +158,22 @@ def triage_columns(
 def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
     """Accuracy against the share of rows answered, on rows that the model was not trained on.
 
+    Parameters
+    ----------
+    model : fitted classifier
+    X : texts, or a DataFrame with `text` and optionally `title`
+    y : labels
+
     Returns
     -------
     DataFrame
         For each `threshold`, from the highest down: the share of rows `answered` with that
         `min_confidence`, and the `accuracy` on them.
+
+    See Also
+    --------
+    find_threshold : Picks a point on the curve.
+    triage : Applies a threshold.
 
     Examples
     --------
@@ -176,6 +192,25 @@ def find_threshold(model: Any, X: Any, y: Any, accuracy: float) -> float | None:
     """The lowest `min_confidence` at which the answered rows reach `accuracy`, if there is one.
 
     It is chosen on these rows, so new ones may fall a little short.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : texts, or a DataFrame with `text` and optionally `title`
+    y : labels
+        Of rows that the model was not trained on.
+    accuracy : float
+        From 0 to 1.
+
+    Returns
+    -------
+    float or None
+        None if no threshold reaches it.
+
+    See Also
+    --------
+    coverage_curve : Every threshold, with its accuracy.
+    triage : Applies the threshold.
 
     Examples
     --------

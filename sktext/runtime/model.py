@@ -33,6 +33,10 @@ def load_exported(folder: str | PathLike[str], *, n_threads: int | None = None) 
     ExportedModel
         With `classes_`, `predict` and `predict_proba`, which answer as the model did.
 
+    See Also
+    --------
+    export_model : Writes the folder.
+
     Examples
     --------
     >>> from sktext import export_model, load_exported, make_recipe

@@ -53,9 +53,14 @@ class TextAndColumnsClassifier(WrapperClassifier):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     estimator_ : classifier
         The text model, fitted on all rows.
     columns_ : dict from name to kind
+
+    See Also
+    --------
+    explain : Shows each column's part in an answer.
 
     Examples
     --------

@@ -35,10 +35,16 @@ class HierarchicalClassifier(WrapperClassifier):
 
     Attributes
     ----------
+    classes_ : ndarray of shape (n_classes,)
     estimator_ : classifier
         The model of the whole labels.
     upper_estimators_ : dict from level to classifier
         Levels count from 1, at the top. One that has a single class needs no model.
+
+    See Also
+    --------
+    score_levels : Scores each level.
+    triage : Answers with a shorter path when unsure.
 
     Examples
     --------

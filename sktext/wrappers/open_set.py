@@ -62,6 +62,10 @@ class OpenSetClassifier(WrapperClassifier):
     threshold_ : float
         A text is turned away if its `novelty` is higher.
 
+    See Also
+    --------
+    triage : Marks doubtful answers, with any model.
+
     Examples
     --------
     >>> from sktext import OpenSetClassifier, make_recipe
