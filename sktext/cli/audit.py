@@ -11,6 +11,9 @@ from sktext.cli.output import check_table_output, put_table, unused_names
 from sktext.cli.terminal import note
 from sktext.datasets.tables import ReadOptions
 
+# So many suspects among so few rows say more about the judge than about the labels.
+_FEW_A_CLASS, _MANY_SUSPECTS = 20, 0.25
+
 
 @reads_data
 def audit(
@@ -67,6 +70,13 @@ def audit(
         "where the labels turn out right."
     )
     note(f"Rows to check: {len(suspects):,} of {len(corpus):,}.{advice if len(suspects) else ''}")
+    is_few = y.explode().value_counts().median() < _FEW_A_CLASS
+    if is_few and len(suspects) > _MANY_SUSPECTS * len(corpus):
+        note(
+            "warning: With so few rows of each class, the judge is often wrong itself, and most of "
+            "these labels may be right. Label more rows first, or try --model encoder."
+        )
+        return
     for pair in suspects.attrs["similar_classes"]:
         note(
             f"warning: The classes {str(pair['first'])!r} and {str(pair['second'])!r} look like "

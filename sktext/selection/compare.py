@@ -46,6 +46,15 @@ class Details:
 class Comparison(pd.DataFrame, metaclass=SavedByName):
     """The table that `compare` returns: a DataFrame, whose `details` `write_report` reads.
 
+    Attributes
+    ----------
+    details : Details
+        The folds, each model's answer for each held-out row, and the first fold's models.
+
+    See Also
+    --------
+    compare : Describes the columns.
+
     Examples
     --------
     >>> from sktext import compare
@@ -108,6 +117,11 @@ def compare(
         ``_low`` and ``_high``. `p_value` is a paired test against the best. `fit_seconds` is for
         one fold, and like `rows_per_second` of prediction counts shared steps in full.
         `megabytes` is the saved size, and `error` says why a model failed.
+
+    See Also
+    --------
+    write_report : Turns the table into a page for others to read.
+    AutoTextClassifier : Blends the models, where this ranks them.
 
     Examples
     --------

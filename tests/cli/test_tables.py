@@ -128,6 +128,13 @@ def test_audit_points_to_the_copy_with_another_label(sktext):
     assert (first[3], first[5:]) == ("food", ["62", "2"]) and "no label: 1." in printed.err
 
 
+def test_audit_says_when_the_rows_are_too_few_to_judge(sktext):
+    pd.DataFrame({"text": TEXTS, "label": np.arange(60) // 10}).to_csv("a.csv", index=False)
+    said = sktext("audit a.csv").err
+    assert "the judge is often wrong" in said and "look like one" not in said
+    assert "the judge is often wrong" not in sktext("audit data.csv").err
+
+
 def test_audit_ranks_as_the_function_does(sktext):
     texts, labels = make_noisy_corpus()
     pd.DataFrame({"text": texts, "label": labels}).to_csv("a.csv", index=False)
