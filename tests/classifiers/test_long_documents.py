@@ -39,7 +39,7 @@ def test_groups_and_recomputation_change_no_gradient(cls, encoder_folder, monkey
     model = make_small(cls, encoder_folder, max_epochs=1, n_layers=2).fit(TEXTS, LABELS)
     texts = ["".join(TEXTS[:9]), TEXTS[9], ""]
     expected = model.predict_proba(texts)
-    monkeypatch.setattr(parts, "_TOKENS_PER_GROUP", 16)
+    monkeypatch.setattr(parts.Parts, "tokens_per_group", 16)
     assert_same(model.predict_proba(texts), expected)
 
     batch, _ = next(model.get_iterator(model.get_dataset(texts)))

@@ -18,6 +18,7 @@ from sktext.nn.poolers import (
     MeanPooler,
 )
 from sktext.nn.randomness import DrawFrom, Dropout, seed_dropout
+from sktext.nn.transformer import TokenStates
 
 LENGTHS = torch.tensor([7, 1, 4, 2])
 MASK = length_mask(LENGTHS, 8)
@@ -98,7 +99,8 @@ LAYERS = {
 
 
 def test_every_fast_variant_is_tested():
-    assert {type(make()) for make in LAYERS.values()} == set(VARIANTS)
+    # That one reads ids, and is tested with EncoderClassifier.
+    assert {type(make()) for make in LAYERS.values()} == set(VARIANTS) - {TokenStates}
 
 
 @pytest.mark.parametrize("name", LAYERS)
