@@ -1,3 +1,5 @@
+from sktext.auto.candidates import list_candidates as list_candidates
+from sktext.auto.classifier import AutoTextClassifier as AutoTextClassifier
 from sktext.base.embedded import EmbeddedDocuments as EmbeddedDocuments
 from sktext.classifiers.bayes import NaiveBayesClassifier as NaiveBayesClassifier
 from sktext.classifiers.bayes import NBSVMClassifier as NBSVMClassifier
@@ -46,8 +48,6 @@ from sktext.reporting.unsure import coverage_curve as coverage_curve
 from sktext.reporting.unsure import find_threshold as find_threshold
 from sktext.reporting.unsure import triage as triage
 from sktext.runtime.model import load_exported as load_exported
-from sktext.selection.auto import AutoTextClassifier as AutoTextClassifier
-from sktext.selection.candidates import list_candidates as list_candidates
 from sktext.selection.compare import Comparison as Comparison
 from sktext.selection.compare import compare as compare
 from sktext.wrappers.columns import TextAndColumnsClassifier as TextAndColumnsClassifier

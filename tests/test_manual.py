@@ -148,7 +148,7 @@ def test_the_gpu_commands_stages_exist_and_stop_in_time(monkeypatch, capfd):
     assert not gpu["run"](["-c", "import time; time.sleep(600)"], 0.1)
 
     Path("reviews.csv").rename("train.csv")
-    for _, _, (script, *arguments) in (stages[2], stages[3]):
+    for _, _, (script, *arguments) in stages[3:5]:
         monkeypatch.setattr(sys, "argv", list(map(str, [script, *arguments])))
         monkeypatch.setattr("_measure.in_new_process", lambda work, *given: work(*given))
         runpy.run_path(str(script), run_name="__main__")

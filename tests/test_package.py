@@ -11,8 +11,8 @@ from tests.support import run_python
 
 PACKAGE = Path(sktext.__file__).parent
 LAYERS = (
-    "cli export distillation reporting wrappers selection recipes classifiers training nn features "
-    "validation preprocessing datasets pipeline compose base runtime system"
+    "cli auto export distillation reporting wrappers selection recipes classifiers training nn "
+    "features validation preprocessing datasets pipeline compose base runtime system"
 )
 
 

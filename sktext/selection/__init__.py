@@ -1,1 +1,1 @@
-"""Choosing between models: shared folds, comparison, and the automatic blend."""
+"""Choosing between models: shared folds, and comparison."""

@@ -7,6 +7,8 @@ import sktext
 from sktext.recipes import list_recipes, make_recipe, suggest
 
 DEFAULT_MODELS = ("tfidf-svm", "nb-svm", "tfidf-logistic", "textcnn")
+# By its public name, as a recipe's steps are, since it is built on this layer.
+_AUTO_CLASS = "AutoTextClassifier"
 _AUTO = "The best blend of models that a time limit allows. The default."
 
 
@@ -17,7 +19,7 @@ def list_models() -> dict[str, str]:
 def make_model(name: str, **params: Any) -> Any:
     if name != "auto":
         return make_recipe(name, **params)
-    model = sktext.AutoTextClassifier(random_state=0)
+    model = getattr(sktext, _AUTO_CLASS)(random_state=0)
     for key in params.keys() - model.get_params().keys():
         raise ValueError(
             f"The model auto has no parameter {key!r}. {suggest(key, list(model.get_params()))} "
@@ -55,8 +57,7 @@ def name_of(model: Any) -> str | None:
         # It fits clones, which lose the name, and it may choose another classifier.
         is_same = type(last_step(model)) is type(last_step(model.estimator))
         return name_of(model.estimator) if is_same else None
-    is_auto = isinstance(model, sktext.AutoTextClassifier)
-    return "auto" if is_auto else getattr(model, "recipe_name", None)
+    return getattr(model, "recipe_name", None)
 
 
 def display_name(model: Any) -> str:

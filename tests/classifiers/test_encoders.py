@@ -16,9 +16,9 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from sktext import BertChunkClassifier, BertEmbedder, TextChunker, make_recipe
+from sktext.auto.candidates import frozen_embedder
 from sktext.features.encoder import load_encoder
 from sktext.features.pretrained import latest_revision
-from sktext.selection.candidates import frozen_embedder
 from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
 
 TEXTS, LABELS = make_corpus(18)

@@ -28,9 +28,9 @@ from sktext import (
     list_candidates,
     make_recipe,
 )
+from sktext.auto import ensemble, scheduler
+from sktext.auto.blending import fit_blend
 from sktext.reporting.scores import score_model
-from sktext.selection import ensemble, scheduler
-from sktext.selection.blending import fit_blend
 from sktext.selection.clock import Clock, shared_interruption
 from tests.support import (
     assert_same,

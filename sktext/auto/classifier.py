@@ -13,6 +13,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.auto.blending import Blend
+from sktext.auto.candidates import added_candidates, default_tokenizer, list_candidates
+from sktext.auto.ensemble import Ensemble, Trained, blend
+from sktext.auto.holdout import Holdout
+from sktext.auto.latency import add_student, choose_quick
+from sktext.auto.members import Member, check_rows, measure_latency, score_members
+from sktext.auto.scheduler import NO_TIME, Scheduler
+from sktext.auto.shared_steps import Features, SharedSteps
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_not_empty, check_table
 from sktext.base.params import (
@@ -29,17 +37,9 @@ from sktext.compose.fit_params import take_rows, warn_of_ignored_columns
 from sktext.compose.nesting import TEXT_COLUMNS, all_steps
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.tokenizer import fit_tokenizer
-from sktext.selection.blending import Blend
-from sktext.selection.candidates import added_candidates, default_tokenizer, list_candidates
 from sktext.selection.catalogue import make_model, name_models
 from sktext.selection.clock import SEARCH_SHARE, Clock
-from sktext.selection.ensemble import Ensemble, Trained, blend
-from sktext.selection.holdout import Holdout
-from sktext.selection.latency import add_student, choose_quick
-from sktext.selection.members import Member, check_rows, measure_latency, score_members
 from sktext.selection.outcomes import METRICS, Outcomes
-from sktext.selection.scheduler import NO_TIME, Scheduler
-from sktext.selection.shared_steps import Features, SharedSteps
 from sktext.validation.calibration import to_probabilities
 from sktext.wrappers.base import fill_missing_texts
 from sktext.wrappers.columns import choose_columns
@@ -126,6 +126,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     1.0
     """
 
+    recipe_name = "auto"
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
 
     def __init__(

@@ -8,13 +8,13 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 import sktext
+from sktext.auto.members import check_rows
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.compose.fit_params import take_rows
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.recipes import make_recipe
-from sktext.selection.members import check_rows
 
 _SAMPLE_SIZE = 200
 _EDGE_LENGTH = 50

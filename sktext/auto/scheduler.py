@@ -14,13 +14,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from sktext.base.inputs import check_documents, count_rows
-from sktext.base.labels import LabelCodec
-from sktext.classifiers.contest import Rows, readable_X
-from sktext.compose.fit_params import fit_clone, take_rows
-from sktext.compose.nesting import all_steps
-from sktext.selection.clock import SEARCH_SHARE, Clock
-from sktext.selection.costs import (
+from sktext.auto.costs import (
     Economies,
     Setting,
     estimate_seconds,
@@ -28,17 +22,23 @@ from sktext.selection.costs import (
     list_economies,
     with_params,
 )
-from sktext.selection.ensemble import Trained, weigh_roughly
-from sktext.selection.holdout import Holdout
-from sktext.selection.members import readable_columns, score_features
-from sktext.selection.out_of_fold import without_checkpoint
-from sktext.selection.shared_steps import (
+from sktext.auto.ensemble import Trained, weigh_roughly
+from sktext.auto.holdout import Holdout
+from sktext.auto.members import readable_columns, score_features
+from sktext.auto.shared_steps import (
     Features,
     SharedSteps,
     learns_vectors,
     split_steps,
     take_features,
 )
+from sktext.base.inputs import check_documents, count_rows
+from sktext.base.labels import LabelCodec
+from sktext.classifiers.contest import Rows, readable_X
+from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.nesting import all_steps
+from sktext.selection.clock import SEARCH_SHARE, Clock
+from sktext.selection.out_of_fold import without_checkpoint
 from sktext.validation.splits import MOST_HELD_OUT
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.

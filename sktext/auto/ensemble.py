@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from sktext.auto.blending import cross_blend, fit_blend, tune_offsets
+from sktext.auto.holdout import Holdout
+from sktext.auto.members import Member
+from sktext.auto.shared_steps import Features, learns_vectors
 from sktext.compose.nesting import all_steps
-from sktext.selection.blending import cross_blend, fit_blend, tune_offsets
-from sktext.selection.holdout import Holdout
-from sktext.selection.members import Member
-from sktext.selection.shared_steps import Features, learns_vectors
 from sktext.validation.calibration import fit_scale
 
 # Of a blend's weight. A member with less is unlikely to survive the pruning.

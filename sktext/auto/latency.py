@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 import sktext
+from sktext.auto.ensemble import Ensemble, Trained, weigh_roughly
+from sktext.auto.members import Member, readable_columns
+from sktext.auto.scheduler import NoTimeError, Scheduler
+from sktext.auto.shared_steps import Features
 from sktext.base.inputs import holds_tokens
 from sktext.compose.fit_params import take_rows
 from sktext.compose.nesting import reads_only_text
-from sktext.selection.ensemble import Ensemble, Trained, weigh_roughly
-from sktext.selection.members import Member, readable_columns
-from sktext.selection.scheduler import NoTimeError, Scheduler
-from sktext.selection.shared_steps import Features
+from sktext.distillation.costs import measure_costs
 
 STUDENT = "distilled"
 _MOST_TAUGHT, _VARIATIONS_OF_EACH = 20_000, 10
@@ -61,8 +62,6 @@ def add_student(
 def _plan_student(
     scheduler: Scheduler, ensemble: Ensemble, as_model: Callable[[list[Member], np.ndarray], Any]
 ) -> Trained:
-    from sktext.distillation.costs import measure_costs
-
     if scheduler.left <= 0:
         raise NoTimeError
     student, (X, validation, unlabelled, *_) = sktext.FastClassifier(), scheduler.steps.documents

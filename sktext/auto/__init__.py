@@ -1,0 +1,1 @@
+"""AutoTextClassifier: its candidates, their scheduler, and the blend."""
