@@ -14,7 +14,7 @@ from sktext.datasets.tables import ReadOptions
 
 # An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
 _FEW_ROWS, _FEW_A_CLASS = 2_000, 50
-_LEAST_MENDED, _MOST_MENDED = 1 / 4, 1 / 2
+_LEAST_MENDED, _MOST_MENDED = 1 / 3, 2 / 3
 _GOOD_ENOUGH = 0.95
 
 
@@ -71,8 +71,8 @@ def recommend_encoder(estimator: Any, corpus: Any, outcomes: Any, command: str) 
     extra = "" if find_spec("transformers") else " Install sktext[bert] first."
     note(
         f"hint: With only {len(corpus):,} labels for {n_classes:,} classes, a pretrained encoder "
-        "is likely to do better. On sktext's benchmarks it avoids a quarter to a half of a linear "
-        f"model's mistakes.{gain} It is downloaded once, and is slower.{extra} To try it:"
+        "is likely to do better. On sktext's benchmarks it avoids a third to two thirds of a "
+        f"linear model's mistakes.{gain} It is downloaded once, and is slower.{extra} To try it:"
     )
     note(f"  {command}")
 
