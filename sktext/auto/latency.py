@@ -8,11 +8,11 @@ from sklearn.frozen import FrozenEstimator
 
 import sktext
 from sktext.auto.ensemble import Ensemble, Trained, weigh_roughly
-from sktext.auto.members import Member, readable_columns
+from sktext.auto.members import Member
 from sktext.auto.scheduler import NoTimeError, Scheduler
 from sktext.auto.shared_steps import Features
 from sktext.base.inputs import holds_tokens
-from sktext.compose.fit_params import take_rows
+from sktext.compose.fit_params import readable_columns, take_rows
 from sktext.compose.nesting import reads_only_text
 from sktext.distillation.costs import measure_costs
 

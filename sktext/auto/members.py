@@ -12,7 +12,6 @@ from sktext.base.inputs import check_documents
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import log_scores, member_probabilities, probabilities_of
 from sktext.classifiers.linear import LinearClassifier
-from sktext.compose.nesting import TEXT_COLUMNS, reads_only_text
 
 # Plain data, since it is saved: name, steps (fitted featurizers, which members share), models
 # (whose scores are averaged) and weight.
@@ -26,13 +25,6 @@ def check_rows(X: Any) -> Any:
     """A table stays whole, since some member may read its titles or its other columns."""
     is_table = isinstance(X, pd.DataFrame) and "text" in X.columns and X.shape[1] > 1
     return X if is_table else check_documents(X)
-
-
-def readable_columns(model: Any, X: Any) -> Any:
-    """A model of text alone would warn of the columns that are there for another."""
-    if isinstance(X, pd.DataFrame) and reads_only_text(model):
-        return X[[name for name in TEXT_COLUMNS if name in X.columns]]
-    return X
 
 
 def score_features(model: Any, features: Any, codec: LabelCodec) -> np.ndarray:

@@ -24,7 +24,7 @@ from sktext.auto.costs import (
 )
 from sktext.auto.ensemble import Trained, weigh_roughly
 from sktext.auto.holdout import Holdout
-from sktext.auto.members import readable_columns, score_features
+from sktext.auto.members import score_features
 from sktext.auto.shared_steps import (
     Features,
     SharedSteps,
@@ -35,7 +35,7 @@ from sktext.auto.shared_steps import (
 from sktext.base.inputs import check_documents, count_rows
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows, readable_X
-from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.compose.fit_params import fit_clone, readable_columns, take_rows
 from sktext.compose.nesting import all_steps
 from sktext.selection.clock import SEARCH_SHARE, Clock
 from sktext.selection.out_of_fold import without_checkpoint

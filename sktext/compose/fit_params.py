@@ -67,6 +67,13 @@ def _is_flat(y: Any) -> bool:
     return is_sequence and all(map(is_scalar, y))
 
 
+def readable_columns(model: Any, X: Any) -> Any:
+    """A model of text alone would warn of the columns that are there for another."""
+    if isinstance(X, pd.DataFrame) and "text" in X.columns and reads_only_text(model):
+        return X[[name for name in TEXT_COLUMNS if name in X.columns]]
+    return X
+
+
 def warn_of_ignored_columns(model: Any, X: Any, y: Any) -> None:
     """A table's labels are expected in it, but its other columns may be meant as features."""
     if not (isinstance(X, pd.DataFrame) and "text" in X.columns):

@@ -14,8 +14,8 @@ from sktext.base.inputs import check_texts
 from sktext.base.params import check_counts, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.contest import Rows, log_scores, member_probabilities
-from sktext.compose.fit_params import take_rows
-from sktext.compose.nesting import TEXT_COLUMNS, last_step, reads_only_text
+from sktext.compose.fit_params import readable_columns, take_rows
+from sktext.compose.nesting import TEXT_COLUMNS, last_step
 from sktext.recipes import make_recipe
 from sktext.selection.out_of_fold import fit_rows, usable_folds
 from sktext.validation.calibration import to_probabilities
@@ -98,9 +98,9 @@ class TextAndColumnsClassifier(WrapperClassifier):
         kinds = choose_columns(self, X, y)
         self.encodings_ = [learn_encoding(name, X[name], kind) for name, kind in kinds.items()]
         others = {"X_val": fill_missing_texts(X_val), "unlabelled": fill_missing_texts(unlabelled)}
-        params = {name: self._text_part(estimator, rows) for name, rows in others.items()}
+        params = {name: readable_columns(estimator, rows) for name, rows in others.items()}
         params |= fit_params | {"y_val": y_val}
-        texts = Rows(self._text_part(estimator, X), y, weights)
+        texts = Rows(readable_columns(estimator, X), y, weights)
         fitted = fit_rows(estimator, texts, self._codec, params)
 
         # The columns choose among y's classes. They have no say in turning a text away.
@@ -148,14 +148,6 @@ class TextAndColumnsClassifier(WrapperClassifier):
     @property
     def columns_(self) -> dict[Any, str]:
         return {encoding["name"]: encoding["kind"] for encoding in self.encodings_}
-
-    def _text_part(self, estimator: Any, X: Any) -> Any:
-        """X without the columns, and for a plain text model without any others either."""
-        if not (isinstance(X, pd.DataFrame) and "text" in X.columns):
-            return X
-        if reads_only_text(estimator):
-            return X[[name for name in TEXT_COLUMNS if name in X.columns]]
-        return X
 
     def _stack(self, X: Any, sources: list[tuple[Any, Rows, Any]], class_weight: Any) -> None:
         """Learn the columns' weights. The first source is the text, and the rest further texts."""
@@ -230,7 +222,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
         """The text model's probabilities, and what each column adds to their logarithms."""
         check_is_fitted(self)
         _check_columns(X := as_rows(X), list(self.columns_))
-        texts = self._text_part(self.estimator_, X)
+        texts = readable_columns(self.estimator_, X)
         probabilities = member_probabilities(self.estimator_, texts, self._codec)
         return probabilities, [self._part(e, X[e["name"]]) - e["usual"] for e in self.encodings_]
 
