@@ -1,6 +1,7 @@
 """AutoTextClassifier on whole corpora, or fastText's own tuning with the same time and threads.
 
     python examples/benchmarks/auto.py FOLDER... [--time-limit 300] [--encoder NAME | --fasttext]
+        [--per-class N]
 
 --fasttext needs `pip install fasttext-wheel`. It tunes on a tenth of the training rows, and may
 take 20 GB of memory.
@@ -14,14 +15,14 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from _measure import describe_machine, in_new_process, peak_gigabytes, read_split
+from _measure import describe_machine, draw_labelled, in_new_process, peak_gigabytes, read_split
 
 from sktext import AutoTextClassifier, JiebaTokenizer
 from sktext.reporting.scores import score_model
 
 
-def run_auto(folder: Path, time_limit: float, encoder: str | None) -> str:
-    train, test = read_split(folder, "train"), read_split(folder, "test")
+def run_auto(folder: Path, train: pd.DataFrame, time_limit: float, encoder: str | None) -> str:
+    test = read_split(folder, "test")
     model = AutoTextClassifier(time_limit, encoder=encoder, random_state=0)
     started = time.perf_counter()
     model.fit(train.drop(columns="label"), train["label"])
@@ -34,13 +35,10 @@ def run_auto(folder: Path, time_limit: float, encoder: str | None) -> str:
     )
 
 
-def run_fasttext(folder: Path, time_limit: float) -> str:
+def run_fasttext(folder: Path, train: pd.DataFrame, time_limit: float) -> str:
     import fasttext
 
-    train, test = (
-        read_split(folder, "train").sample(frac=1, random_state=0),
-        read_split(folder, "test"),
-    )
+    train, test = train.sample(frac=1, random_state=0), read_split(folder, "test")
     numbers = {label: n for n, label in enumerate(sorted({*train["label"], *test["label"]}))}
 
     def write(rows: pd.DataFrame, path: Path) -> str:
@@ -64,10 +62,13 @@ def run_fasttext(folder: Path, time_limit: float) -> str:
 
 
 def run(folder: Path, options: argparse.Namespace) -> str:
+    train = read_split(folder, "train")
+    if options.per_class:
+        train, _ = draw_labelled(train, 0, per_class=options.per_class)
     if options.fasttext:
-        figures = run_fasttext(folder, options.time_limit)
+        figures = run_fasttext(folder, train, options.time_limit)
     else:
-        figures = run_auto(folder, options.time_limit, options.encoder)
+        figures = run_auto(folder, train, options.time_limit, options.encoder)
     return f"| {folder.name} | {figures} | {peak_gigabytes():.1f} |"
 
 
@@ -75,6 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--time-limit", type=float, default=300)
+    parser.add_argument("--per-class", type=int, help="train on this many rows of each class")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--encoder", help="a pretrained encoder that auto may use")
     choice.add_argument("--fasttext", action="store_true")

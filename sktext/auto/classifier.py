@@ -58,8 +58,9 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     """Train as many models as time allows, and blend those that help.
 
     Linear models on several kinds of n-gram come first, then a pretrained encoder if one is
-    allowed, then word vectors and networks. Their scores on held-out rows decide the weights,
-    which also calibrate the blend. It takes texts, or a DataFrame with `text` and `title`.
+    allowed, then word vectors and networks. Their scores on held-out rows show which classes each
+    confuses, and decide the weights, which also calibrate the blend. It takes texts, or a
+    DataFrame with `text` and `title`.
 
     Ctrl-C ends `fit` with the best so far, and a second Ctrl-C stops it at once.
 
@@ -224,7 +225,8 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         check_is_fitted(self, "members_")
         for member in self.members_:
             if member["name"] == "columns" and self.columns_:
-                return member["weight"] * member["models"][0].column_weights(X)
+                weights = member["weight"] * member["models"][0].column_weights(X)
+                return weights if member.get("mixing") is None else weights @ member["mixing"][:-1]
         return np.zeros((len(X), len(self.columns_), len(self.classes_)))
 
     @property

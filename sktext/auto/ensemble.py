@@ -10,12 +10,21 @@ from sklearn.utils.validation import has_fit_parameter
 from sktext.auto.blending import cross_blend, fit_blend, tune_offsets
 from sktext.auto.holdout import Holdout
 from sktext.auto.members import Member
+from sktext.auto.mixing import fit_mixing
 from sktext.auto.shared_steps import Features, learns_vectors
 from sktext.compose.nesting import all_steps
 from sktext.validation.calibration import fit_scale
 
 # Of a blend's weight. A member with less is unlikely to survive the pruning.
 _LEAST_SHARE = 0.02
+
+
+class Calibrated(NamedTuple):
+    """A candidate's held-out logits as ``scale * mix(logits, mixing)``."""
+
+    scores: np.ndarray
+    scale: float
+    mixing: np.ndarray | None
 
 
 @dataclass(eq=False)
@@ -39,6 +48,8 @@ class Trained:
     first_model: Any = None
     scores: list[np.ndarray] = field(default_factory=list)
     seconds: float = 0.0
+    # Kept from one blend to the next.
+    calibrated: Calibrated | None = None
 
     @property
     def is_bagged(self) -> bool:
@@ -60,14 +71,33 @@ class Trained:
             self.models = [*self.models, model]
         self.scores.append(scores)
 
+    def calibrate(self, holdout: Holdout, n_folds: int, may_mix: bool) -> Calibrated:
+        """By its scores on so many folds."""
+        scores = np.concatenate(self.scores[:n_folds])
+        if self.calibrated is None or len(self.calibrated.scores) != len(scores):
+            labelled = holdout.held_codes[: len(scores)], holdout.held_weights[: len(scores)]
+            scale = fit_scale(scores, *labelled, usual=1)
+            mixing, scores = None, scale * scores
+            if may_mix:
+                mixing, scores = fit_mixing(scores, *labelled)
+            if mixing is not None:
+                mixing[-1] /= scale
+            self.calibrated = Calibrated(scores, scale, mixing)
+        return self.calibrated
+
     def release_features(self) -> None:
         """There will be no further fit."""
         self.features = Features(None, steps=self.features.steps)
 
     def as_member(self, weight: float = 1.0, first_fold: bool = False) -> Member:
         models = [self.first_model] if first_fold else self.models
-        steps = [*self.features.steps]
-        return {"name": self.name, "steps": steps, "models": models, "weight": weight}
+        return {
+            "name": self.name,
+            "steps": [*self.features.steps],
+            "models": models,
+            "mixing": None if self.calibrated is None else self.calibrated.mixing,
+            "weight": weight,
+        }
 
 
 class Ensemble(NamedTuple):
@@ -90,7 +120,7 @@ def blend(
         only, n_classes = {entries[0]: 1.0}, len(holdout.codec.classes)
         return Ensemble(only, only, np.zeros(n_classes), np.zeros((0, n_classes)))
     codes, row_weights = holdout.held_codes, holdout.held_weights
-    scores, scales = _calibrate(entries, holdout)
+    scores, scales = _calibrate(entries, holdout, has_time)
     weights, offsets = fit_blend(scores, codes, row_weights, has_time)
     n = min(len(own) for own, weight in zip(scores, weights, strict=True) if weight)
     blended = sum((w * s[:n] for w, s in zip(weights, scores, strict=True) if w), offsets)
@@ -111,15 +141,15 @@ def blend(
 
 def weigh_roughly(entries: list[Trained], holdout: Holdout) -> np.ndarray:
     """A blend's weights, without the time that pruning takes."""
-    scores, _ = _calibrate(entries, holdout)
+    scores, _ = _calibrate(entries, holdout, lambda: True)
     weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False)
     return np.where(weights > _LEAST_SHARE * weights.sum(), weights, 0)
 
 
-def _calibrate(entries: list[Trained], holdout: Holdout) -> tuple[list[np.ndarray], list[float]]:
+def _calibrate(
+    entries: list[Trained], holdout: Holdout, has_time: Callable[[], bool]
+) -> tuple[list[np.ndarray], list[float]]:
     # Networks go on through the folds for the sake of their mean, not of their weight.
     n_folds = max(len(e.scores) for e in [e for e in entries if not e.is_bagged] or entries)
-    scores = [np.concatenate(entry.scores[:n_folds]) for entry in entries]
-    codes, row_weights = holdout.held_codes, holdout.held_weights
-    scales = [fit_scale(own, codes[: len(own)], row_weights[: len(own)], 1) for own in scores]
-    return [own * scale for own, scale in zip(scores, scales, strict=True)], scales
+    calibrated = [entry.calibrate(holdout, n_folds, has_time()) for entry in entries]
+    return [each.scores for each in calibrated], [each.scale for each in calibrated]

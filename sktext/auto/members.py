@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sktext.auto.mixing import mix
 from sktext.base.inputs import check_documents
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import log_scores, member_probabilities, probabilities_of
 from sktext.classifiers.linear import LinearClassifier
 
 # Plain data, since it is saved: name, steps (fitted featurizers, which members share), models
-# (whose scores are averaged) and weight.
+# (whose scores are averaged), mixing (which corrects that mean, if there is one) and weight.
 Member = dict[str, Any]
 
 # Timing stops after this long, which a slow model takes for one text.
@@ -48,7 +49,8 @@ def score_members(members: list[Member], X: Any, codec: LabelCodec) -> Iterator[
             if path[:n] not in outputs:
                 outputs[path[:n]] = step.transform(features)
             features = outputs[path[:n]]
-        yield np.mean([score_features(model, features, codec) for model in member["models"]], 0)
+        scores = [score_features(model, features, codec) for model in member["models"]]
+        yield mix(np.mean(scores, axis=0), member.get("mixing"))
 
 
 def measure_latency(predict: Callable[[Any], object], documents: list[Any]) -> float:
