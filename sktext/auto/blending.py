@@ -1,6 +1,7 @@
 """Weighing members by their held-out scores: a softmax, or sigmoid, of a weighted sum."""
 
 from collections.abc import Callable
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +60,15 @@ def fit_blend(
 
 
 def cross_blend(
-    metric: str, scores: list[np.ndarray], codes: np.ndarray, row_weights: np.ndarray
+    metric: str,
+    scores: list[np.ndarray],
+    codes: np.ndarray,
+    row_weights: np.ndarray,
+    halves: np.ndarray,
 ) -> np.ndarray:
     """Blended scores that flatter no row, since each half is blended as suits the other."""
     blended = np.empty_like(scores[0])
-    for half in (0, 1):
-        own, other = slice(half, None, 2), slice(1 - half, None, 2)
+    for own, other in permutations([halves, ~halves]):
         seen, labelled = [each[other] for each in scores], (codes[other], row_weights[other])
         blend = fit_blend(seen, *labelled, has_time=lambda: False)
         offsets = tune_offsets(metric, blend.apply(seen), *labelled)

@@ -105,8 +105,8 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     leaderboard_ : DataFrame
         The blend and then each candidate, with the `metric` on `held_out_rows`, its `weight`,
         its `fit_seconds`, a `note` on any that was cut down or left out, and its `latency_ms` for
-        one text. For the blend's score, each half of those rows is blended with weights that were
-        chosen on the other half.
+        one text. A candidate's score is its own, before any correction. For the blend's, each half
+        of those rows is corrected and blended as suits the other half.
     held_out_labels_ : tuple of two arrays
         The true and the predicted classes of those rows, as positions in `classes_`, or with
         several labels a row as boolean matrices.
@@ -194,7 +194,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             check_not_empty(len(rows))
         codes, rng = self._learn_labels(y, len(X)), np.random.default_rng(seed)
         validation_codes = None if X_val is None else self._codec.encode(y_val, len(X_val))
-        holdout = Holdout.make(X, self._codec, codes, sample_weight, validation_codes, rng)
+        holdout = Holdout.make(X, self._codec, codes, sample_weight, X_val, validation_codes, rng)
         tokenizer = default_tokenizer() if self.tokenizer is None else self.tokenizer
         self.tokenizer_ = fit_tokenizer(tokenizer, X)
         steps = SharedSteps(Features(X, X_val, _shuffle_unlabelled(unlabelled, rng)))
@@ -319,8 +319,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
 
     def _blend(self, scheduler: Scheduler, entries: list[Trained]) -> Ensemble:
-        clock = scheduler.clock
-        return blend(entries, scheduler.holdout, self.metric, lambda: clock.elapsed < clock.limit)
+        return blend(entries, scheduler.holdout, self.metric, scheduler.clock.has_time)
 
     def _with_members(self, members: list[Member], offsets: Any = 0.0) -> Self:
         """A fitted model with these members."""

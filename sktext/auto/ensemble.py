@@ -79,7 +79,7 @@ class Trained:
             scale = fit_scale(scores, *labelled, usual=1)
             mixing, scores = None, scale * scores
             if may_mix:
-                mixing, scores = fit_mixing(scores, *labelled)
+                mixing, scores = fit_mixing(scores, *labelled, holdout.held_halves[: len(scores)])
             if mixing is not None:
                 mixing[-1] /= scale
             self.calibrated = Calibrated(scores, scale, mixing)
@@ -127,9 +127,10 @@ def blend(
     tuned = tune_offsets(metric, blended, codes[:n], row_weights[:n])
     blended = blended + tuned
     # On many rows the weights flatter them very little, and a second blend takes time.
-    if n > 1 and (has_time() or n * len(offsets) < 100_000):
+    halves = holdout.held_halves[:n]
+    if 0 < halves.sum() < n and (has_time() or n * len(offsets) < 100_000):
         whole = [own[:n] for own in scores if len(own) >= n]
-        blended = cross_blend(metric, whole, codes[:n], row_weights[:n])
+        blended = cross_blend(metric, whole, codes[:n], row_weights[:n], halves)
     kept = np.flatnonzero(weights)
     return Ensemble(
         {entries[k]: float(weights[k] * scales[k]) for k in kept},
@@ -139,9 +140,11 @@ def blend(
     )
 
 
-def weigh_roughly(entries: list[Trained], holdout: Holdout) -> np.ndarray:
+def weigh_roughly(
+    entries: list[Trained], holdout: Holdout, has_time: Callable[[], bool]
+) -> np.ndarray:
     """A blend's weights, without the time that pruning takes."""
-    scores, _ = _calibrate(entries, holdout, lambda: True)
+    scores, _ = _calibrate(entries, holdout, has_time)
     weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False)
     return np.where(weights > _LEAST_SHARE * weights.sum(), weights, 0)
 

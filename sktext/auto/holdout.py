@@ -21,7 +21,10 @@ _N_FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """`held_codes` and `held_weights` follow `folds`. `weights` is None if none were given."""
+    """The `held_` arrays follow `folds`. `weights` is None if none were given.
+
+    `held_halves` parts those rows at random, with copies on one side.
+    """
 
     codec: LabelCodec
     codes: np.ndarray
@@ -29,6 +32,7 @@ class Holdout:
     folds: list[Fold]
     held_codes: np.ndarray
     held_weights: np.ndarray
+    held_halves: np.ndarray
     by_length: np.ndarray
     pinned: np.ndarray
 
@@ -39,6 +43,7 @@ class Holdout:
         codec: LabelCodec,
         codes: np.ndarray,
         sample_weight: Any,
+        X_val: Any,
         validation_codes: np.ndarray | None,
         rng: np.random.Generator,
     ) -> Self:
@@ -53,14 +58,17 @@ class Holdout:
             numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
             folds = list_folds(numbers)
             held = np.concatenate([rows[:0], *(fold.held for fold in folds)])
-            held_out = codes[held], weights[held]
+            held_out, groups = (codes[held], weights[held]), groups[held]
         else:
             folds = [Fold(rows, np.arange(len(validation_codes)))]
             held_out = validation_codes, np.ones(len(validation_codes))
+            groups = _group_threads(X_val)
         lengths = np.array(list(map(len, check_documents(X))))
         by_length = np.lexsort([rng.permutation(rows), lengths])
         given = None if sample_weight is None else weights
-        return cls(codec, codes, given, folds, *held_out, by_length, pinned)
+        distinct, groups = np.unique(groups, return_inverse=True)
+        halves = rng.permutation(len(distinct))[groups] % 2 == 0
+        return cls(codec, codes, given, folds, *held_out, halves, by_length, pinned)
 
     def sample(self, size: int) -> np.ndarray:
         """About this many rows, with the lengths of the whole, and with two classes at least."""

@@ -29,7 +29,7 @@ def choose_quick(
     quick = [entry for entry, seconds in alone.items() if seconds <= max_latency]
     if len(quick) < 2:
         return [min(alone, key=alone.__getitem__)]
-    weights = weigh_roughly(quick, scheduler.holdout)
+    weights = weigh_roughly(quick, scheduler.holdout, scheduler.clock.has_time)
     best, *others = (quick[n] for n in np.argsort(-weights, kind="stable") if weights[n])
     chosen = [best]
     for entry in others:
@@ -47,8 +47,8 @@ def add_student(
 ) -> None:
     """Distil the blend into the recipe `fast`, as one more candidate.
 
-    The student that is scored learns from the members of the first fold, so that no held-out label
-    reaches it through them.
+    The student that is scored learns from the members of the first fold, which never trained on the
+    rows that score it. Only their weights and corrections come from those rows.
     """
     teachers = [e for e in scheduler.trained if e.features.steps or reads_only_text(e.classifier)]
     if teachers and not holds_tokens(scheduler.steps.documents.train):

@@ -4,6 +4,8 @@ A one-vs-rest model scores each class alone. It cannot know that a text between 
 the middle one, or that one class is often taken for another. Its held-out scores show both.
 """
 
+from itertools import permutations
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -19,7 +21,7 @@ def mix(scores: np.ndarray, mixing: np.ndarray | None) -> np.ndarray:
 
 
 def fit_mixing(
-    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, halves: np.ndarray
 ) -> tuple[np.ndarray | None, np.ndarray]:
     """Return the matrix, or None if it does not help; and the scores as it would give new rows'.
 
@@ -28,9 +30,11 @@ def fit_mixing(
     n_rows, n_classes = scores.shape
     if codes.ndim == 2 or n_classes < 3 or n_rows < n_classes**2:
         return None, scores
+    # It would learn that a class which these rows lack never occurs.
+    if len(np.unique(codes)) < n_classes:
+        return None, scores
     weights, crossed = weights / weights.mean(), np.empty_like(scores)
-    for half in (0, 1):
-        own, other = slice(half, None, 2), slice(1 - half, None, 2)
+    for own, other in permutations([halves, ~halves]):
         crossed[own] = mix(scores[own], _fit(scores[other], codes[other], weights[other]))
     before, after = (
         -log_softmax(each, axis=1)[np.arange(n_rows), codes] @ weights for each in (scores, crossed)

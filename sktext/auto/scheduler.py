@@ -140,9 +140,8 @@ class Scheduler:
     def add_folds(self) -> None:
         """Spend what is left on those that help: a network's mean gains from each further fold."""
         while waiting := list(filter(self._can_add_fold, self.trained)):
-            weights = dict(
-                zip(self.trained, weigh_roughly(self.trained, self.holdout), strict=True)
-            )
+            rough = weigh_roughly(self.trained, self.holdout, self.clock.has_time)
+            weights = dict(zip(self.trained, rough, strict=True))
             if not (helping := [entry for entry in waiting if weights[entry]]):
                 return
             for entry in helping:

@@ -50,7 +50,7 @@ class Features(NamedTuple):
 
 def learns_vectors(step: Any) -> bool:
     """Whether a step would learn from unlabelled texts, and has none of its own."""
-    return getattr(step, "unlabelled", "") is None and step.pretrained is None
+    return getattr(step, "unlabelled", "") is None and getattr(step, "pretrained", None) is None
 
 
 def split_steps(model: Any) -> tuple[list[Any], Any]:
@@ -82,8 +82,7 @@ class SharedSteps:
 
     def fit(self, steps: list[Any], features: Features, copies: list[Any]) -> Features:
         """Go on from what `find` gave, with `copies`, perhaps cheaper ones, of the other steps."""
-        if copies:
-            self._outputs = {k: f for k, f in self._outputs.items() if not sparse.issparse(f.train)}
+        self._outputs = {k: f for k, f in self._outputs.items() if not sparse.issparse(f.train)}
         for n, step in enumerate(copies, start=len(steps) - len(copies) + 1):
             features = self._outputs[_key(steps[:n])] = _advance(features, step)
         return features

@@ -43,6 +43,9 @@ class Clock:
     def was_interrupted(self) -> bool:
         return self._interruption.has_happened
 
+    def has_time(self) -> bool:
+        return self.elapsed < self.limit
+
     def left(self, share: float = SEARCH_SHARE) -> float:
         """Seconds until this share of the limit has passed."""
         return 0.0 if self.was_interrupted else share * self.limit - self.elapsed
