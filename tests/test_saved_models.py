@@ -5,6 +5,7 @@ The files are never rewritten. For a new estimator, or a new format, add the mis
 """
 
 import json
+import pickle
 import tempfile
 from contextlib import chdir
 from pathlib import Path
@@ -52,6 +53,20 @@ def test_a_saved_model_gives_its_old_answers(file):
         # another processor's last bit can show in the third decimal.
         is_coarse = file.stem.startswith(("Bert", "ZeroShot", "Doc2Vec", "d2v"))
         np.testing.assert_allclose(actual, expected, atol=5e-3 if is_coarse else 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("BertChunkClassifier", {"standardize": True, "pooling": "mean"}),
+        ("LeNetClassifier", {"pooling": "average"}),
+    ],
+)
+def test_parameters_that_an_old_network_lacked_wait_for_its_next_fit(name, params):
+    model = joblib.load(FOLDER / "format-1" / f"{name}.joblib")
+    before = outputs(model)
+    again = pickle.loads(pickle.dumps(model.set_params(**params)))
+    np.testing.assert_allclose(outputs(again), before, atol=1e-5)
 
 
 def test_every_estimator_has_a_saved_model():

@@ -33,8 +33,8 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
-from sktext.compose.fit_params import take_rows, warn_of_ignored_columns
-from sktext.compose.nesting import TEXT_COLUMNS, all_steps
+from sktext.compose.fit_params import take_rows, text_columns, warn_of_ignored_columns
+from sktext.compose.nesting import all_steps
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.tokenizer import fit_tokenizer
 from sktext.selection.catalogue import make_model, name_models
@@ -433,7 +433,7 @@ def _shuffle_unlabelled(X: Any, rng: np.random.Generator) -> Any:
     try:
         X = [] if X is None else check_rows(X)
         if isinstance(X, pd.DataFrame):
-            X = check_table(X[[name for name in TEXT_COLUMNS if name in X.columns]])
+            X = check_table(text_columns(X))
     except ValueError as error:
         raise ValueError(f"unlabelled: {error}") from None
     return take_rows(X, rng.permutation(len(X))) if len(X) else None

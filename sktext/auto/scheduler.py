@@ -37,6 +37,7 @@ from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows, readable_X
 from sktext.compose.fit_params import fit_clone, readable_columns, take_rows
 from sktext.compose.nesting import all_steps
+from sktext.selection.catalogue import keys_named
 from sktext.selection.clock import SEARCH_SHARE, Clock
 from sktext.selection.out_of_fold import without_checkpoint
 from sktext.validation.splits import MOST_HELD_OUT
@@ -354,7 +355,7 @@ class Scheduler:
     def _seeded(self, estimator: Any, number: int = 0) -> Any:
         """A seed of the user's stays."""
         params = estimator.get_params()
-        keys = [k for k, v in params.items() if k.split("__")[-1] == "random_state" and v is None]
+        keys = [key for key in keys_named(estimator, "random_state") if params[key] is None]
         return estimator.set_params(**dict.fromkeys(keys, (self.seed + number) % 2**31))
 
     def _report(self, entry: Trained) -> None:

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from sktext.base.state import is_public
 from sktext.base.tokens import TokenIds
-from sktext.compose.fit_params import take_rows
+from sktext.compose.fit_params import take_rows, transform_through
 from sktext.selection.trials import fingerprint
 
 # These never read a label, so they may see the texts that a fold holds out.
@@ -33,9 +33,7 @@ class Features(NamedTuple):
     economies: tuple[tuple[str, Any], ...] = ()
 
     def transform(self, X: Any) -> Any:
-        for step in self.steps:
-            X = step.transform(X)
-        return X
+        return transform_through(self.steps, X)
 
     def with_economies(self, params: dict[str, Any]) -> "Features":
         return self._replace(economies=(*self.economies, *params.items()))

@@ -215,4 +215,5 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
         if saved_format < 2:
-            state |= {"pooling": "cls", "standardize": False}
+            for params in (state, state.get("module_params_", {})):
+                params.update(pooling="cls", standardize=False)

@@ -100,7 +100,7 @@ def _gets_matrix(member: Any, codec: LabelCodec) -> bool:
 
 
 def readable_X(member: Any, X: Any) -> Any:
-    """Its vectorizers would take a table's column names for the texts."""
+    """scikit-learn's vectorizers would take a table's column names for the texts."""
     vectorizes = any(
         isinstance(r, CountVectorizer | HashingVectorizer) for r in input_readers(member)
     )

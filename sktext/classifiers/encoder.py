@@ -253,7 +253,7 @@ class EncoderClassifier(NetworkClassifier):
 
     @property
     def _rate(self) -> float:
-        """A wider encoder is thrown off by a smaller rate."""
+        """A wider encoder needs a smaller rate."""
         if self.lr != "auto":
             return self.lr
         width = self.encoder_width_

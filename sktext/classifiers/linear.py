@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from sktext.base.classifier import check_validation_pair
 from sktext.base.fitted import check_fitted
 from sktext.base.inputs import check_matrix, check_sample_weight
-from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
+from sktext.base.params import check_flags, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, collect, multiply
 from sktext.classifiers.ratios import relevance_scales, scale_columns
@@ -200,7 +200,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
                 is_member = codes[:, label]
                 yield is_member, weights * np.where(is_member, self.class_weight_[label], 1)
             else:
-                yield codes == label, weights * self.class_weight_[codes]
+                yield codes == label, self._weigh_rows(codes, weights)
 
     def _fit_binary(
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
@@ -209,9 +209,10 @@ class LinearClassifier(LinearModel, BaseEstimator):
         return fit_svm(X, is_member, weights, self.C, seed, guess)
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
-        state |= {"max_weights": None, "renormalize": True}
-        if "coef_" in state:
-            state["weights_"] = state.pop("coef_").T
+        if saved_format < 2:
+            state |= {"max_weights": None, "renormalize": True}
+            if "coef_" in state:
+                state["weights_"] = state.pop("coef_").T
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scale_")
@@ -309,13 +310,12 @@ class LinearSVMClassifier(LinearClassifier):
         self.random_state = random_state
 
     def _choose_scaling(self, X: Any) -> None:
-        if isinstance(self.scale_terms, bool | np.bool_):
-            self.scale_terms_ = bool(self.scale_terms)
-        elif isinstance(self.scale_terms, str) and self.scale_terms == "auto":
+        check_flags(self, "scale_terms", also=["auto"])
+        if self.scale_terms == "auto":
             is_large = X.shape[0] >= max(_ROWS_TO_SCALE, _CLASS_ROWS_TO_SCALE * len(self.classes_))
             self.scale_terms_ = is_large and sparse.issparse(X) and not self._codec.multilabel
         else:
-            raise refuse(self, "scale_terms", "True, False or 'auto'")
+            self.scale_terms_ = bool(self.scale_terms)
 
 
 @public

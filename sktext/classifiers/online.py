@@ -233,9 +233,10 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
         return scores
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
-        state |= {"calibrate": False, "max_weights": None}
-        if "weights_" in state:
-            state |= {"scale_": 1.0, "n_values_": 0, "recent_": []}
+        if saved_format < 2:
+            state |= {"calibrate": False, "max_weights": None}
+            if "weights_" in state:
+                state |= {"scale_": 1.0, "n_values_": 0, "recent_": []}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")

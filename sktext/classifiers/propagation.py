@@ -10,7 +10,8 @@ from sklearn.utils import gen_batches
 from torch import Tensor
 
 from sktext.base.inputs import check_texts
-from sktext.nn.loss import CrossEntropy, to_probabilities
+from sktext.nn.loss import CrossEntropy
+from sktext.validation.calibration import to_probabilities
 
 # Finding neighbours takes time by the square of the rows.
 _MOST_UNLABELLED = 20_000
@@ -69,7 +70,7 @@ def sharpen(probabilities: np.ndarray, multilabel: bool = False) -> np.ndarray:
 
 
 def answer(head: Head, vectors: np.ndarray, multilabel: bool = False) -> np.ndarray:
-    return to_probabilities(torch.from_numpy(vectors @ head[0].T + head[1]), multilabel).numpy()
+    return to_probabilities(vectors @ head[0].T + head[1], multilabel)
 
 
 def refit_head(
@@ -97,10 +98,10 @@ def refit_head(
 
 def with_confidence(head: Head, vectors: np.ndarray, wanted: float, multilabel: bool) -> Head:
     """Scale the logits so that the mean confidence on these rows is as wanted."""
-    logits = torch.from_numpy(vectors @ head[0].T + head[1])
+    logits = vectors @ head[0].T + head[1]
 
     def miss(scale: float) -> float:
-        probabilities = to_probabilities(scale * logits, multilabel).numpy()
+        probabilities = to_probabilities(scale * logits, multilabel)
         return abs(mean_confidence(probabilities, multilabel) - wanted)
 
     scale = float(optimize.minimize_scalar(miss, bounds=(0.1, 2), method="bounded").x)

@@ -23,6 +23,7 @@ from sktext.classifiers.centroids import describe_classes
 from sktext.classifiers.propagation import (
     Head,
     link_neighbours,
+    mean_confidence,
     sample_distinct,
     sharpen,
     spread,
@@ -192,7 +193,7 @@ def _find_centres(names: np.ndarray, texts: np.ndarray) -> Head:
         centres = normalize(trust * normalize(shares.T @ texts) + (1 - trust) * names)
     head = _SCALE * centres, _even_out(_SCALE * texts @ centres.T)
     # Agreeing with its own answers is no reason to be surer of them.
-    confidence = softmax(_SCALE * texts @ names.T, axis=1).max(axis=1).mean()
+    confidence = mean_confidence(softmax(_SCALE * texts @ names.T, axis=1), multilabel=False)
     return with_confidence(head, texts, confidence, multilabel=False)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from sktext.cli.corpora import read_training_data, warn_of_blanks
-from sktext.cli.estimators import ModelChoice, keys_named, with_columns
+from sktext.cli.estimators import ModelChoice, with_columns
 from sktext.cli.hints import spell_options
 from sktext.cli.options import (
     DataFile,
@@ -21,7 +21,7 @@ from sktext.cli.options import (
 from sktext.cli.reports import ReportRequest
 from sktext.cli.terminal import note, print_table
 from sktext.datasets.tables import ReadOptions
-from sktext.selection.catalogue import DEFAULT_MODELS, make_model
+from sktext.selection.catalogue import DEFAULT_MODELS, keys_named, make_model
 
 
 @reads_data

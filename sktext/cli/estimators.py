@@ -13,7 +13,7 @@ from sktext.cli.class_lists import read_classes
 from sktext.cli.model_files import load_model
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import step_names, suggest
-from sktext.selection.catalogue import display_name, make_model, name_of
+from sktext.selection.catalogue import display_name, keys_named, make_model, name_of
 
 ZERO_SHOT = "ZeroShotClassifier"
 _AUTO_OPTIONS = {
@@ -158,11 +158,6 @@ class ModelChoice:
             if open_set is None:
                 raise ValueError("--known-recall goes with --unknown-label. Add that too.")
             open_set.set_params(known_recall=self.known_recall)
-
-
-def keys_named(estimator: Any, name: str) -> list[str]:
-    """The parameters of this name, in the model and in all that it holds."""
-    return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
 
 
 def can_train_again(model: Any) -> bool:

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sktext.cli.corpora import training_labels
-from sktext.cli.estimators import core_of, keys_named
+from sktext.cli.estimators import core_of
 from sktext.cli.model_files import model_input
 from sktext.cli.unlabelled import vector_settings
+from sktext.selection.catalogue import keys_named
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ import numpy as np
 
 from sktext.base.labels import LabelCodec
 from sktext.cli.corpora import training_labels
-from sktext.cli.estimators import keys_named
 from sktext.cli.evaluate import describe_baseline
 from sktext.cli.fitting import Fitter
 from sktext.cli.model_files import model_input
 from sktext.cli.terminal import inert, note
 from sktext.reporting.overlap import trained_on, warn_of_overlap
 from sktext.reporting.scores import judge, majority_baseline
+from sktext.selection.catalogue import keys_named
 from sktext.selection.clock import shared_interruption
-from sktext.selection.folds import assign_folds, list_folds
+from sktext.selection.out_of_fold import usable_folds
 from sktext.selection.outcomes import Outcomes
 from sktext.selection.statistics import interval
 from sktext.validation.duplicates import group_duplicates
@@ -99,10 +99,8 @@ def _score_copies(fitter: Fitter, corpus: Any, seconds: float) -> tuple[Outcomes
     if _is_slow(fitter.estimator) and seconds * (1 - 1 / n_folds) > budget:
         n_folds = 2
     share, started, found = 1 - 1 / n_folds, time.perf_counter(), list[Outcomes]()
-    for fold in list_folds(assign_folds(codes, groups, n_folds, np.random.default_rng(0))):
+    for fold in usable_folds(codes, groups, None, n_folds, seed=0):
         train, held = (corpus.iloc[rows] for rows in fold)
-        if len(np.unique(codes[fold.train], axis=0)) < 2:
-            continue
         # The model's own fit has given any warning that is not about the split.
         with warnings.catch_warnings(action="ignore"):
             try:

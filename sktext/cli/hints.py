@@ -8,9 +8,9 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from sktext.cli.estimators import keys_named
 from sktext.cli.terminal import note
 from sktext.datasets.tables import ReadOptions
+from sktext.selection.catalogue import keys_named
 
 # An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
 _FEW_ROWS, _FEW_A_CLASS = 2_000, 50
@@ -47,8 +47,8 @@ def name_columns(reading: ReadOptions, roles: dict[str, list[str]]) -> ReadOptio
 
 def spell_columns(estimator: Any, roles: dict[str, list[str]]) -> list[str]:
     """The values of --extra-column for a model's columns, with any kinds that it was told."""
-    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    told = (value for key, value in params.items() if key.rpartition("__")[2] == "columns")
+    keys = keys_named(estimator, "columns") if hasattr(estimator, "get_params") else []
+    told = (estimator.get_params()[key] for key in keys)
     kinds = next((value for value in told if isinstance(value, dict)), {})
     return [
         name if kinds.get(name, "auto") == "auto" else f"{name}={kinds[name]}"

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from sktext.runtime.config import CONFIG, GRAPH, TOKENIZER
 from sktext.system.files import write_atomically
 
 
@@ -23,7 +24,7 @@ def load_model(path: Path) -> Any:
 
     from sktext.base.state import NewerFormatError
 
-    if path.name in ("model.onnx", "config.json", "tokenizer.json") and path.is_file():
+    if path.name in (GRAPH, CONFIG, TOKENIZER) and path.is_file():
         raise ValueError(f"{path} is part of an export. Give its folder, {path.parent}.")
     if not path.is_file():
         raise ValueError(f"There is no model file {path}. Check the path, or run sktext train.")

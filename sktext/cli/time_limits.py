@@ -3,7 +3,8 @@
 from typing import Any
 
 from sktext import AutoTextClassifier, HierarchicalClassifier, OpenSetClassifier
-from sktext.cli.estimators import core_of, keys_named
+from sktext.cli.estimators import core_of
+from sktext.selection.catalogue import keys_named
 from sktext.wrappers.base import WrapperClassifier
 from sktext.wrappers.columns import ENOUGH_ROWS
 from sktext.wrappers.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN

@@ -84,11 +84,13 @@ def learns_from_unlabelled(estimator: Any) -> bool:
 
 def _vector_steps(estimator: Any) -> list[tuple[str, Any, int]]:
     """Each one's parameter, its pipeline and its place there. Published vectors learn nothing."""
+    from sktext.auto.shared_steps import learns_vectors
+
     parts = {"": estimator} | {f"{key}__": part for key, part in estimator.get_params().items()}
     return [
         (f"{prefix}{name}__unlabelled", part, position)
         for prefix, part in parts.items()
         if hasattr(part, "named_steps")
         for position, (name, step) in enumerate(part.steps)
-        if getattr(step, "unlabelled", "") is None and getattr(step, "pretrained", None) is None
+        if learns_vectors(step)
     ]

@@ -2,6 +2,7 @@
 
 import reprlib
 import warnings
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -70,7 +71,18 @@ def _is_flat(y: Any) -> bool:
 def readable_columns(model: Any, X: Any) -> Any:
     """A model of text alone would warn of the columns that are there for another."""
     if isinstance(X, pd.DataFrame) and "text" in X.columns and reads_only_text(model):
-        return X[[name for name in TEXT_COLUMNS if name in X.columns]]
+        return text_columns(X)
+    return X
+
+
+def text_columns(X: pd.DataFrame) -> pd.DataFrame:
+    return X[[name for name in TEXT_COLUMNS if name in X.columns]]
+
+
+def transform_through(steps: Iterable[Any], X: Any) -> Any:
+    for step in steps:
+        if step not in (None, "passthrough"):
+            X = step.transform(X)
     return X
 
 
@@ -177,7 +189,5 @@ def _swap_last_step(model: Pipeline, step: Any) -> tuple[str, Any]:
 
 
 def _transform_to_last_step(model: Pipeline, X: Any) -> Any:
-    for _, step in model.steps[:-1]:
-        if step not in (None, "passthrough"):
-            X = step.transform(X)
+    X = transform_through([step for _, step in model.steps[:-1]], X)
     return _transform_to_last_step(model[-1], X) if isinstance(model[-1], Pipeline) else X

@@ -1,1 +1,1 @@
-"""Reading labelled text from files."""
+"""Reading and writing tables of text."""

@@ -43,7 +43,7 @@ class Document(NamedTuple):
     title: str
     label: str | list[str]
     cells: list[Any]
-    place: str = ""
+    place: str
 
 
 class _BadRow(Exception):

@@ -1,4 +1,4 @@
-"""What the estimators on a pretrained encoder share: choosing it, finding it again, caching it."""
+"""What `BertEmbedder` and `BertChunkClassifier` share: finding an encoder, and caching states."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -19,7 +19,8 @@ def fit_sentence_embedder(
 ) -> BertEmbedder:
     """`encoder` is "auto", a name or a folder; or a `BertEmbedder`, which keeps its settings."""
     if isinstance(encoder, BertEmbedder):
-        return clone(encoder).set_params(normalize=True).fit(texts)
+        placed = {} if device == "auto" else {"device": device}
+        return clone(encoder).set_params(normalize=True, **placed).fit(texts)
     if encoder == "auto":
         encoder = choose_encoder(texts, resolve_device(device), tuned=False, verbose=verbose)
     return BertEmbedder(str(encoder), normalize=True, device=device, **params).fit(texts)

@@ -16,6 +16,9 @@ from sktext.nn.models import Head
 from sktext.nn.poolers import AttentionPooler, ConvolutionPooler
 from sktext.nn.randomness import Dropout, repeatable
 
+# It loads some chunks' token ids or states, and their mask.
+Group = Callable[[], tuple[Tensor, Tensor]]
+
 # Past this many groups in a step, activations are computed twice instead of being kept.
 _GROUPS_TO_KEEP = 8
 
@@ -166,29 +169,25 @@ class ChunkedEncoder(Hierarchy):
             self.encoder.eval()
         return self
 
-    def forward(
-        self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]], grid: Tensor, n_parts: Tensor
-    ) -> Tensor:
+    def forward(self, groups: Sequence[Group], grid: Tensor, n_parts: Tensor) -> Tensor:
         keep = _GROUPS_TO_KEEP if self.encoder is None else 0
         chunks = encode_groups(self, [partial(self._chunks, load) for load in groups], keep)
         return self.classify(self.dropout(chunks), grid, n_parts)
 
-    def attention(
-        self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]], grid: Tensor, n_parts: Tensor
-    ) -> Tensor:
+    def attention(self, groups: Sequence[Group], grid: Tensor, n_parts: Tensor) -> Tensor:
         """The weights of the chunks (batch, parts)."""
         return self.weigh_parts(torch.cat([self._chunks(load) for load in groups]), grid, n_parts)
 
     @torch.no_grad()
-    def measure(self, groups: Sequence[Callable[[], tuple[Tensor, Tensor]]]) -> None:
+    def measure(self, groups: Sequence[Group]) -> None:
         """Set the standardizers from these chunks."""
         self.scale_states.measure(x[mask] for x, mask in map(self._states, groups))
         self.scale_chunks.measure(self._features(*self._states(load)) for load in groups)
 
-    def _chunks(self, load: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
+    def _chunks(self, load: Group) -> Tensor:
         return self.scale_chunks(self._features(*self._states(load)))
 
-    def _states(self, load: Callable[[], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    def _states(self, load: Group) -> tuple[Tensor, Tensor]:
         x, mask = load()
         if self.encoder is not None:
             x = self.encoder(input_ids=x, attention_mask=mask.long()).last_hidden_state

@@ -9,11 +9,8 @@ from torch.nn import functional as F
 
 from sktext.nn.embedding import length_mask
 from sktext.nn.fast.dispatch import Container
-from sktext.nn.hierarchy import encode_groups
+from sktext.nn.hierarchy import Group, encode_groups
 from sktext.nn.transformer import TokenStates
-
-# It loads some windows' token ids, and their mask.
-Group = Callable[[], tuple[Tensor, Tensor]]
 
 # Past this many groups in a step, activations are computed twice instead of being kept.
 _GROUPS_TO_KEEP = 2

@@ -11,6 +11,7 @@ from sktext.base.inputs import object_array
 from sktext.base.spans import WeightedSpan
 from sktext.base.tokens import TITLE_END
 from sktext.classifiers.coefficients import LinearModel
+from sktext.compose.fit_params import transform_through
 from sktext.features.hashing import NgramHasher
 from sktext.features.tfidf import TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder
@@ -41,9 +42,7 @@ def contributions(
     tokenizer, featurizers = _split(steps)
     located = _locate(tokenizer, text, title_length)
     tokens = [token for token, _, _ in located]
-    features: Any = object_array([tokens])
-    for step in featurizers:
-        features = step.transform(features)
+    features = transform_through(featurizers, object_array([tokens]))
     coef = _class_coef(steps[-1], column)
     if isinstance(features, EmbeddedDocuments):
         weights = _share_vectors(features, coef)

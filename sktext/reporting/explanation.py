@@ -46,7 +46,7 @@ class Explanation(metaclass=SavedByName):
         In order, and apart, each with ``text``, ``start``, ``end`` and ``weight``. A positive
         weight speaks for the label. Attention is never negative, and has no side.
     columns : tuple
-        For a `TextAndColumnsClassifier`, each with ``name``, ``value`` and ``weight``, which is
+        For a model with columns, each with ``name``, ``value`` and ``weight``, which is
         in log-odds. The weightiest comes first.
 
     See Also

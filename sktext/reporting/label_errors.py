@@ -12,8 +12,8 @@ from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.bayes import NaiveBayesClassifier
 from sktext.classifiers.contest import Rows, member_probabilities
-from sktext.compose.fit_params import take_rows
-from sktext.compose.nesting import TEXT_COLUMNS, reads_only_text
+from sktext.compose.fit_params import take_rows, text_columns
+from sktext.compose.nesting import reads_only_text
 from sktext.recipes import make_recipe
 from sktext.reporting.unsure import blank_rows
 from sktext.selection.out_of_fold import fit_rows, usable_folds
@@ -139,7 +139,7 @@ def find_label_errors(
 def _prepare(estimator: Any, table: Any) -> tuple[list[Any], Any]:
     """The models whose mean judges the labels, and their X."""
     if isinstance(table, pd.DataFrame) and (estimator is None or reads_only_text(estimator)):
-        table = table[[name for name in TEXT_COLUMNS if name in table.columns]]
+        table = text_columns(table)
     if estimator is not None:
         return [estimator], table
     # The two err on different rows, while a wrong label surprises both.

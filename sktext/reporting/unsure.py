@@ -36,8 +36,8 @@ def triage(
     min_confidence : float, optional
         Mark the rows whose answer has a lower probability. With several labels a row, that is the
         probability that the whole set is right. `find_threshold` suggests a value. A row
-        with no text is marked whatever its probability, unless a `TextAndColumnsClassifier`
-        answers it by its columns.
+        with no text is marked whatever its probability, unless a model with columns answers
+        it by those.
     level_separator : str, optional
         Read the labels as paths, such as "billing/refund". An answer that falls short of
         `min_confidence` then gives way to the longest path that reaches it, such as "billing",

@@ -65,3 +65,8 @@ def display_name(model: Any) -> str:
 
     core = unwrap(model) if hasattr(model, "estimator_") else model
     return name_of(model) or type(all_steps(core)[-1]).__name__
+
+
+def keys_named(estimator: Any, name: str) -> list[str]:
+    """The parameters of this name, in the model and in all that it holds."""
+    return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows, readable_rows, readable_X
 from sktext.compose.fit_params import fit_clone, take_rows
+from sktext.selection.catalogue import keys_named
 from sktext.selection.folds import Fold, assign_folds, list_folds
 
 
@@ -25,7 +26,7 @@ def usable_folds(
 
 def without_checkpoint(estimator: Any) -> Any:
     """A clone for a further fit, which must not resume or overwrite the main one."""
-    keys = [key for key in estimator.get_params() if key.rpartition("__")[2] == "checkpoint"]
+    keys = keys_named(estimator, "checkpoint")
     return clone(estimator).set_params(**dict.fromkeys(keys)) if keys else estimator
 
 

@@ -122,11 +122,20 @@ def fingerprint(*objects: Any) -> str | None:
         return None
 
 
+class _ByteCounter:
+    size = 0
+
+    def write(self, data: Any) -> None:
+        self.size += memoryview(data).nbytes
+
+
 def saved_megabytes(model: Any) -> float:
+    """Its size in a file, or NaN if it cannot be saved."""
     try:
-        return len(pickle.dumps(model)) / 1e6
+        pickle.dump(model, counter := _ByteCounter(), pickle.HIGHEST_PROTOCOL)
     except _UNPICKLABLE:
         return float("nan")
+    return counter.size / 1e6
 
 
 def _prefix_keys(model: Any) -> list[str]:

@@ -22,13 +22,13 @@ class Schedule:
     patience: int  # in validations
     monitor: str
     averages_weights: bool
-    warmup_fraction: float = 0.0
-    lr_decay: str | None = None
+    warmup_fraction: float
+    lr_decay: str | None
     deadline: float = math.inf
 
     @classmethod
     def for_corpus(
-        cls, net: Any, lengths: np.ndarray, validates: bool, usual_epochs: int | None = None
+        cls, net: Any, lengths: np.ndarray, validates: bool, usual_epochs: int | None
     ) -> Self:
         """Scale to the corpus what `net` leaves on "auto". Learning takes steps, not epochs."""
 

@@ -38,7 +38,7 @@ class Trainer:
         valid: EncodedDataset | None,
         schedule: Schedule,
         state: FitState,
-        checkpoint: CheckpointFile | None = None,
+        checkpoint: CheckpointFile | None,
     ) -> None:
         self.net, self.train, self.valid = net, train, valid
         self.schedule, self.state, self.checkpoint = schedule, state, checkpoint

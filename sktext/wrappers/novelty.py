@@ -12,6 +12,7 @@ from scipy.special import logit
 from sklearn.preprocessing import normalize
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.compose.fit_params import transform_through
 from sktext.compose.nesting import unwrapped_steps
 from sktext.features.hashing import NgramHasher
 
@@ -25,10 +26,10 @@ def describe(model: Any, X: Any) -> tuple[str, Any]:
     steps = unwrapped_steps(model)
     for method in ("familiarity", "embed"):
         if hasattr(steps[-1], method):
-            return method, getattr(steps[-1], method)(_transform(steps[:-1], X))
+            return method, getattr(steps[-1], method)(transform_through(steps[:-1], X))
     for n_steps, step in enumerate(steps[:-1], start=1):
         if hasattr(step, "encoder_width_"):
-            return "embed", normalize(_transform(steps[:n_steps], X))
+            return "embed", normalize(transform_through(steps[:n_steps], X))
     if sparse.issparse(X):
         # Its vocabulary has already dropped the words that would tell.
         return "familiarity", np.ones(X.shape[0])
@@ -88,12 +89,6 @@ def _rarity(counts: Any, words: Any, classes: np.ndarray) -> np.ndarray:
 
     telling = 1 / np.log(np.e + anywhere)
     return (mean_rarity(anywhere, np.ones(len(rows))) + mean_rarity(in_class, telling)) / 2
-
-
-def _transform(steps: list[Any], X: Any) -> Any:
-    for step in steps:
-        X = step.transform(X)
-    return X
 
 
 def _holds_numbers(X: Any) -> bool:

@@ -69,3 +69,9 @@ def test_the_saved_model_holds_its_encoder_unless_given_an_embedder_that_does_no
 def test_classes_that_say_nothing_are_refused_before_any_download(classes, message):
     with pytest.raises(ValueError, match=message):
         ZeroShotClassifier(classes, encoder="no-such-folder").fit(TEXTS)
+
+
+def test_its_device_reaches_a_given_embedder(encoder_folder):
+    embedder = BertEmbedder(encoder_folder, device="cuda:99")
+    model = ZeroShotClassifier(DESCRIPTIONS, encoder=embedder, device="cpu").fit(TEXTS)
+    assert model.score(TEXTS, LABELS) > 0.6
