@@ -74,7 +74,8 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         pooling, or else the ``[CLS]`` state, as in the paper, or the mean if there is none.
     standardize : bool, default=True
         Centre and scale the token states and the chunks' vectors, as measured on some training
-        rows before the first step. The paper doesn't, and learns far more slowly.
+        rows before the first step, and layer-normalise the TextCNN's features. The paper doesn't,
+        and learns far more slowly.
     conv_features : bool, default=True
         False leaves out the TextCNN, and describes a chunk by `pooling` alone.
     kernel_sizes : tuple of int, default=(3, 4, 5)

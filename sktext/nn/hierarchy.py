@@ -195,5 +195,10 @@ class ChunkedEncoder(Hierarchy):
 
     def _features(self, states: Tensor, mask: Tensor) -> Tensor:
         x = self.scale_states(states)
-        pooled = [] if self.convolutions is None else [self.run(self.convolutions, x, mask)]
-        return torch.cat([self.summarize(x, mask), *pooled], dim=1)
+        if self.convolutions is None:
+            return self.summarize(x, mask)
+        maxima = self.run(self.convolutions, x, mask)
+        if isinstance(self.scale_chunks, Standardizer):
+            # In training they grow tenfold together, which would saturate the LSTM.
+            maxima = F.layer_norm(maxima, maxima.shape[1:])
+        return torch.cat([self.summarize(x, mask), maxima], dim=1)

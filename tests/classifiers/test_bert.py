@@ -91,7 +91,8 @@ def test_a_chunk_is_its_cls_state_and_a_textcnn(encoder_folder):
         for chunk in ["足球比赛", "冠军"]:
             states = module.scale_states(states_of(encoder_folder, chunk)[None])
             features = module.convolutions(states, torch.ones(states.shape[:2], dtype=torch.bool))
-            vectors.append(module.scale_chunks(torch.cat([states[0, 0], features[0]])))
+            features = (features[0] - features.mean()) / features.std(correction=0)
+            vectors.append(module.scale_chunks(torch.cat([states[0, 0], features])))
         document = module.document_level(
             torch.stack(vectors)[None], torch.ones(1, 2, dtype=torch.bool)
         )
@@ -118,6 +119,14 @@ def test_features_are_centred_and_scaled_by_the_training_rows_alone(tune, encode
     assert model.partial_fit(["好吃"], LABELS[:1]).module_.scale_chunks.mean.equal(means)
     plain = model.set_params(standardize=False).fit(TEXTS, LABELS).module_
     assert plain.scale_states(states).equal(states) and plain.scale_chunks(means).equal(means)
+
+
+def test_the_textcnn_cannot_outgrow_the_other_features(encoder_folder):
+    model = make_small(BertChunkClassifier, encoder_folder).fit(TEXTS, LABELS)
+    before = model.predict_proba(TEXTS)
+    for weights in model.module_.convolutions.parameters():
+        weights.data *= 10
+    np.testing.assert_allclose(model.predict_proba(TEXTS), before, atol=1e-3)
 
 
 def test_one_row_is_enough_to_start_from(encoder_folder):
