@@ -35,7 +35,7 @@ _CHUNKS_TO_MEASURE = 256
 class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     """A pretrained encoder over a raw text's chunks, however many (Bao et al.).
 
-    Each chunk's ``[CLS]`` state is joined to a TextCNN over its token states. A BiLSTM,
+    Each chunk's ``[CLS]`` and mean states are joined to a TextCNN over its tokens'. A BiLSTM,
     attention and a dense layer turn the chunks into a class. It needs the extra ``bert``.
 
     Parameters
@@ -71,7 +71,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         The learning rate of a tuned encoder.
     pooling : {"auto", "mean", "cls"}, default="auto"
         What sums a chunk up, beside the TextCNN. "auto" is a sentence-transformers model's own
-        pooling, or else the ``[CLS]`` state, as in the paper, or the mean if there is none.
+        pooling, or else the mean state and any ``[CLS]`` state. The paper has "cls".
     standardize : bool, default=True
         Centre and scale the token states and the chunks' vectors, as measured on some training
         rows before the first step, and layer-normalise the TextCNN's features. The paper doesn't,
@@ -117,7 +117,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     lr: float = 1e-3
 
     def build_module(self) -> nn.Module:
-        pool = Pooling.choose(self._settings, self.pooling, usual="cls")
+        pool = Pooling.choose(self._settings, self.pooling, usual="cls mean")
         size, convolutions, tuned = len(pool.modes) * self.encoder_width_, None, None
         if self.conv_features:
             convolutions = ConvolutionPooler(self.encoder_width_, self.kernel_sizes, self.n_filters)

@@ -20,12 +20,13 @@ class Pooling:
 
     @classmethod
     def choose(cls, settings: EncoderSettings, pooling: str, usual: str) -> Self:
-        """`pooling` is "mean", "cls" or "auto": the model's own, or else the `usual` of the two."""
+        """`pooling` is "mean", "cls" or "auto": the model's own, or else `usual`, such as "cls mean"."""
         if pooling == "auto":
             if settings.pooling:
                 return cls(settings.pooling, settings.n_unpooled)
             pooling = usual if settings.cls_pooling else "mean"
-        return cls((settings.cls_pooling or "cls",) if pooling == "cls" else (pooling,))
+        first = settings.cls_pooling or "cls"
+        return cls(tuple(first if mode == "cls" else mode for mode in pooling.split()))
 
     def __call__(self, states: Tensor, mask: Tensor) -> Tensor:
         places = torch.arange(1, mask.shape[1] + 1, device=mask.device)

@@ -83,7 +83,7 @@ def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch):
     assert not list(tmp_path.glob("*/*"))
 
 
-def test_a_chunk_is_its_cls_state_and_a_textcnn(encoder_folder):
+def test_a_chunk_is_its_cls_state_its_mean_state_and_a_textcnn(encoder_folder):
     chunker = TextChunker(4, 1)
     model = make_small(BertChunkClassifier, encoder_folder, chunker=chunker).fit(TEXTS, LABELS)
     module, vectors = model.module_, []
@@ -92,7 +92,9 @@ def test_a_chunk_is_its_cls_state_and_a_textcnn(encoder_folder):
             states = module.scale_states(states_of(encoder_folder, chunk)[None])
             features = module.convolutions(states, torch.ones(states.shape[:2], dtype=torch.bool))
             features = (features[0] - features.mean()) / features.std(correction=0)
-            vectors.append(module.scale_chunks(torch.cat([states[0, 0], features])))
+            vectors.append(
+                module.scale_chunks(torch.cat([states[0, 0], states[0].mean(0), features]))
+            )
         document = module.document_level(
             torch.stack(vectors)[None], torch.ones(1, 2, dtype=torch.bool)
         )
