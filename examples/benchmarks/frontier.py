@@ -40,7 +40,7 @@ from sktext.system.files import write_atomically
 
 CAPTIONS = {
     "encoder": "sktext encoder*",
-    "student": "sktext fast, distilled and exported*",
+    "student": "sktext fast,\ndistilled and exported*",
     "nb-svm": "sktext nb-svm",
     "fasttext": "fastText",
     "svm": "scikit-learn SVM",
@@ -138,7 +138,7 @@ def draw(points: dict[str, dict[str, Any]], title: str, out: Path) -> None:
     axes.set(title=title, xscale="log", ylabel="Test accuracy, %")
     axes.set_xlabel("Milliseconds from one raw text to its label, on one CPU thread")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.15)
+    axes.margins(0.18)
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("* Also learns from the unlabelled training texts.", fontsize="small")
