@@ -1,7 +1,7 @@
 """A model saved by any release opens in this one, and gives the answers that it gave then.
 
-The files are never rewritten. For a new estimator, or a new format, add the missing ones with
-``python -m tests.test_saved_models``.
+A released format's files are never rewritten. For a new estimator, or a new format, add the
+missing ones with ``python -m tests.test_saved_models``.
 """
 
 import json

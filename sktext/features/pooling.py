@@ -20,7 +20,7 @@ class Pooling:
 
     @classmethod
     def choose(cls, settings: EncoderSettings, pooling: str, usual: str) -> Self:
-        """`pooling` is "mean", "cls" or "auto": the model's own, or else `usual`, such as "cls mean"."""
+        """`pooling` is "mean", "cls" or "auto": the model's own, or else `usual`'s modes."""
         if pooling == "auto":
             if settings.pooling:
                 return cls(settings.pooling, settings.n_unpooled)

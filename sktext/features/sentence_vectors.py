@@ -17,7 +17,7 @@ def is_encoder(value: object) -> bool:
 def fit_sentence_embedder(
     encoder: Any, texts: list[str], device: Any = "auto", verbose: int = 0, **params: Any
 ) -> BertEmbedder:
-    """`encoder` is "auto", a name or a folder; or a `BertEmbedder`, which keeps its settings."""
+    """`encoder` is "auto", a name or a folder; or a `BertEmbedder`, which takes only `device`."""
     if isinstance(encoder, BertEmbedder):
         placed = {} if device == "auto" else {"device": device}
         return clone(encoder).set_params(normalize=True, **placed).fit(texts)
