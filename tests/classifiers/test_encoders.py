@@ -167,7 +167,12 @@ def test_a_given_chunker_counts_characters_whatever_the_models_own_length(tmp_pa
     ("kind", "template", "sizes", "summary"),
     [
         ("t5", "$A [SEP]", {"d_ff": 16, "d_kv": 8, "num_decoder_layers": 1}, lambda s: s.mean(0)),
-        ("xlnet", "$A [SEP] [CLS]", {"d_inner": 16, "d_head": 8, "d_model": 16}, lambda s: s[-1]),
+        (
+            "xlnet",
+            "$A [SEP] [CLS]",
+            {"d_inner": 16, "d_head": 8, "d_model": 16},
+            lambda s: torch.cat([s[-1], s.mean(0)]),
+        ),
         ("gpt2", "$A", {"eos_token_id": 3, "bos_token_id": 3}, lambda s: s.mean(0)),
     ],
 )

@@ -276,7 +276,9 @@ def test_a_killed_warm_start_resumes_only_from_the_same_model(tmp_path):
 
 def test_soft_targets_pass_through_a_pipeline_that_repeats_rows():
     soft = pd.DataFrame({"yes": [0.7] * 12, "no": 0.3})
-    model = shrink(sktext.make_recipe("d2v-lenet", d2v__lam=1.0), max_epochs=30, dropout=0.0)
+    model = shrink(sktext.make_recipe("d2v-lenet", d2v__lam=1.0), max_epochs=100, dropout=0.0)
+    # One held-out row would stop it at a random epoch.
+    model.set_params(clf__early_stopping=False)
     model.fit(TEXTS[:12], ["yes"] * 12, clf__soft_targets=soft)
     assert model.predict_proba(TEXTS[:12])[:, 1].mean() == pytest.approx(0.7, abs=0.05)
 
