@@ -81,6 +81,7 @@ class Trained:
             if may_mix:
                 mixing, scores = fit_mixing(scores, *labelled, holdout.held_halves[: len(scores)])
             if mixing is not None:
+                # It was fitted to scaled logits, and a member's weight brings the scale back.
                 mixing[-1] /= scale
             self.calibrated = Calibrated(scores, scale, mixing)
         return self.calibrated

@@ -117,7 +117,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
     lr: float = 1e-3
 
     def build_module(self) -> nn.Module:
-        pool = Pooling.choose(self._settings, self.pooling, usual="cls mean")
+        pool = Pooling.choose(self._settings, self.pooling, usual=["cls", "mean"])
         size, convolutions, tuned = len(pool.modes) * self.encoder_width_, None, None
         if self.conv_features:
             convolutions = ConvolutionPooler(self.encoder_width_, self.kernel_sizes, self.n_filters)

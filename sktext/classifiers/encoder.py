@@ -227,7 +227,7 @@ class EncoderClassifier(NetworkClassifier):
         encoder = open_encoder(self, source := locate(source))
         self.encoder_source_, self.encoder_revision_ = source, encoder.revision
         self.encoder_width_, self.encoder_files_ = encoder.width, encoder.to_files(weights=False)
-        self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual="mean"))
+        self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual=["mean"]))
         self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
         self._drop("_live_reader")
         self._warn_of_unused_descriptions()

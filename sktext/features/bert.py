@@ -119,7 +119,7 @@ class BertEmbedder(UsesEncoder, TextTransformer):
         return np.array([f"bert{n}" for n in range(self._finish(pooled).shape[1])], dtype=object)
 
     def _choose_pooling(self) -> Pooling:
-        return Pooling.choose(self._settings, self.pooling, usual="mean")
+        return Pooling.choose(self._settings, self.pooling, usual=["mean"])
 
     def _finish(self, pooled: np.ndarray) -> np.ndarray:
         layers = self._settings.layers if self.pooling == "auto" else ()

@@ -19,14 +19,15 @@ class Pooling:
     skip: int = 0
 
     @classmethod
-    def choose(cls, settings: EncoderSettings, pooling: str, usual: str) -> Self:
+    def choose(cls, settings: EncoderSettings, pooling: str, usual: Sequence[str]) -> Self:
         """`pooling` is "mean", "cls" or "auto": the model's own, or else `usual`'s modes."""
+        modes: Sequence[str] = [pooling]
         if pooling == "auto":
             if settings.pooling:
                 return cls(settings.pooling, settings.n_unpooled)
-            pooling = usual if settings.cls_pooling else "mean"
-        first = settings.cls_pooling or "cls"
-        return cls(tuple(first if mode == "cls" else mode for mode in pooling.split()))
+            modes = usual if settings.cls_pooling else ["mean"]
+        cls_mode = settings.cls_pooling or "cls"
+        return cls(tuple(cls_mode if mode == "cls" else mode for mode in modes))
 
     def __call__(self, states: Tensor, mask: Tensor) -> Tensor:
         places = torch.arange(1, mask.shape[1] + 1, device=mask.device)
