@@ -35,13 +35,18 @@ if options.settings == "paper":
         "clf__pooling": "cls",
         "clf__standardize": False,
     }
-# Like HAN, these read all of a text, as words and their characters, from skip-gram vectors.
-flat = training | {"clf__max_length": None, "clf__token_dropout": 0.3, "memory": study.memory}
+# Like HAN, these read all the words of a text, from skip-gram vectors.
+flat = training | {
+    "tok__unit": "word",
+    "clf__max_length": None,
+    "clf__token_dropout": 0.3,
+    "memory": study.memory,
+}
 models = {
     "TextCNN": make_recipe("textcnn", **flat),
     "BiLSTM": make_recipe("bilstm", **flat),
     "CNN-LSTM": make_recipe("cnn-lstm", **flat),
-    "HAN": make_recipe("han-wc", **training),
+    "HAN": make_recipe("han-w", **training),
     "chunked BERT": make_recipe("bert-chunk", **bert, **training),
     "without its TextCNN": make_recipe("bert-chunk", **bert, **training, clf__conv_features=False),
 }
