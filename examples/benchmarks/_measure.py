@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from joblib.externals.loky import get_reusable_executor
 
 from sktext import load_corpus
 
@@ -33,7 +34,15 @@ def draw_labelled(
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
     """So that the work's peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
+        return pool.submit(_work_and_stop, work, *arguments).result()
+
+
+def _work_and_stop(work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    finally:
+        # Otherwise the process outlives its work by the five minutes that joblib's workers idle.
+        get_reusable_executor(reuse=True).shutdown()
 
 
 def peak_gigabytes() -> float:
