@@ -58,7 +58,7 @@ def _on_words(description: str, classifier: str, **between: MakeStep) -> _Recipe
 
 
 def _on_paragraphs(description: str, classifier: MakeStep) -> _Recipe:
-    steps = {"tok": _Step("JiebaTokenizer"), "d2v": _Step("Doc2VecIncentive")}
+    steps = {"tok": _Step("JiebaTokenizer"), "d2v": _Step("Doc2VecIncentive", normalize=True)}
     return _Recipe(description, {**steps, "clf": classifier})
 
 

@@ -59,10 +59,11 @@ def test_a_saved_model_gives_its_old_answers(file):
     ("name", "params"),
     [
         ("BertChunkClassifier", {"standardize": True, "pooling": "mean"}),
+        ("Doc2VecIncentive", {"normalize": True}),
         ("LeNetClassifier", {"pooling": "average"}),
     ],
 )
-def test_parameters_that_an_old_network_lacked_wait_for_its_next_fit(name, params):
+def test_parameters_that_an_old_model_lacked_wait_for_its_next_fit(name, params):
     model = joblib.load(FOLDER / "format-1" / f"{name}.joblib")
     before = outputs(model)
     again = pickle.loads(pickle.dumps(model.set_params(**params)))

@@ -42,6 +42,7 @@ _SETTINGS = (
     "lr",
     "negative",
     "sample",
+    "normalize",
 )
 # Fewer documents than this are inferred about as fast as the cache is searched.
 _FEWEST_TO_CACHE = 20
@@ -96,6 +97,9 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         Negative samples for each word.
     sample : float, default=0.001
         The share of the corpus above which a word is skipped at random; 0 skips none.
+    normalize : bool, default=False
+        Give every PV-DBOW vector one length, and every PV-DM vector one: their means in training.
+        That helps a linear classifier, so the recipes set it. The paper does not.
     unlabelled : list of texts or of token lists, optional
         More documents to train on. Texts are cut by `tokenizer`.
     tokenizer : transformer, optional
@@ -149,6 +153,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         lr: float = 0.06,
         negative: int = 5,
         sample: float = 1e-3,
+        normalize: bool = False,
         unlabelled: Any = None,
         tokenizer: Any = None,
         memory: Any = None,
@@ -167,6 +172,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         self.lr = lr
         self.negative = negative
         self.sample = sample
+        self.normalize = normalize
         self.unlabelled = unlabelled
         self.tokenizer = tokenizer
         self.memory = memory
@@ -267,7 +273,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         check_counts(self, "max_vocabulary", also=[None])
         check_numbers(self, "sample", below=1)
         check_numbers(self, "lr", positive=True, below=1)
-        check_flags(self, "dm_concat")
+        check_flags(self, "dm_concat", "normalize")
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
             raise refuse(self, "estimator", "None or a classifier, such as SVC()")
 
@@ -337,6 +343,10 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
             return _infer_all(self.models_, tokens, n_workers)
         infer = self._live_cache.cache(_infer_all, ignore=["models", "n_workers"])
         return infer(self.models_, tokens, n_workers, self._live_digest)
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        state.setdefault("normalize", False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.preprocessing import normalize
 
 from sktext.base.tokens import TokenIds, index_words
 from sktext.features.training_text import count_chosen_words, pieces
@@ -59,6 +60,8 @@ def train_model(
         "noise_table": model.cum_table,
         "keep_thresholds": model.wv.expandos["sample_int"],
         **{name: settings[name] for name in ("window", "negative", "sample", "epochs", "lr")},
+        # Not 1, so that one penalty suits a classifier with normalising and without.
+        "length": _mean_length(model.dv.vectors) if settings["normalize"] else None,
     }
 
 
@@ -110,7 +113,12 @@ def _infer(model: Model, tokens: TokenIds) -> np.ndarray:
             for part in parts:
                 step(frozen, part, [0], rate, **fixed)
         vectors[row] = vector[0]
-    return vectors
+    # Format 1 has no length.
+    return model["length"] * normalize(vectors) if model.get("length") else vectors
+
+
+def _mean_length(vectors: np.ndarray) -> float:
+    return float(np.linalg.norm(vectors, axis=1).mean())
 
 
 def _seed_of(words: list[str]) -> int:

@@ -67,8 +67,17 @@ def test_workers_share_the_inference_and_change_no_vector(n_jobs, monkeypatch):
     assert pools == [2, 2]
 
 
-def test_empty_and_unknown_documents_are_zeros():
-    assert not small(epochs=1).fit(TEXTS).transform(["", "unseen"]).any()
+@pytest.mark.parametrize("normalize", [False, True])
+def test_empty_and_unknown_documents_are_zeros(normalize):
+    assert not small(epochs=1, normalize=normalize).fit(TEXTS).transform(["", "unseen"]).any()
+
+
+def test_normalizing_keeps_the_directions_and_the_scale_of_each_half():
+    raw, scaled = (small(normalize=flag).fit_transform(TEXTS) for flag in (False, True))
+    for before, after in zip(np.hsplit(raw, 2), np.hsplit(scaled, 2), strict=True):
+        lengths, length = np.linalg.norm(before, axis=1, keepdims=True), np.linalg.norm(after[0])
+        np.testing.assert_allclose(after, before / lengths * length, atol=1e-5)
+        assert lengths.mean() / 2 < length < lengths.mean() * 2
 
 
 def test_tokens_past_ten_thousand_are_trained_and_read():
