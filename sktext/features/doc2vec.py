@@ -99,7 +99,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         The share of the corpus above which a word is skipped at random; 0 skips none.
     normalize : bool, default=False
         Give every PV-DBOW vector one length, and every PV-DM vector one: their means in training.
-        That helps a linear classifier, so the recipes set it. The paper does not.
+        That usually helps a linear classifier, so the recipes set it. The paper does not.
     unlabelled : list of texts or of token lists, optional
         More documents to train on. Texts are cut by `tokenizer`.
     tokenizer : transformer, optional

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.preprocessing import normalize
 
 from sktext.base.tokens import TokenIds, index_words
 from sktext.features.training_text import count_chosen_words, pieces
@@ -114,7 +113,10 @@ def _infer(model: Model, tokens: TokenIds) -> np.ndarray:
                 step(frozen, part, [0], rate, **fixed)
         vectors[row] = vector[0]
     # Format 1 has no length.
-    return model["length"] * normalize(vectors) if model.get("length") else vectors
+    if length := model.get("length"):
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = length * (vectors / np.where(lengths > 0, lengths, 1))
+    return vectors
 
 
 def _mean_length(vectors: np.ndarray) -> float:

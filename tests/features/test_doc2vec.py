@@ -69,7 +69,9 @@ def test_workers_share_the_inference_and_change_no_vector(n_jobs, monkeypatch):
 
 @pytest.mark.parametrize("normalize", [False, True])
 def test_empty_and_unknown_documents_are_zeros(normalize):
-    assert not small(epochs=1, normalize=normalize).fit(TEXTS).transform(["", "unseen"]).any()
+    model = small(epochs=1, normalize=normalize).fit(TEXTS)
+    assert not model.transform(["", "unseen"]).any()
+    assert model.transform([]).shape == (0, 16)
 
 
 def test_normalizing_keeps_the_directions_and_the_scale_of_each_half():
