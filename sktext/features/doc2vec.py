@@ -347,6 +347,8 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
         state.setdefault("normalize", False)
+        for model in state.get("models_", ()):
+            model.setdefault("length", None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

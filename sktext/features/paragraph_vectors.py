@@ -112,8 +112,7 @@ def _infer(model: Model, tokens: TokenIds) -> np.ndarray:
             for part in parts:
                 step(frozen, part, [0], rate, **fixed)
         vectors[row] = vector[0]
-    # Format 1 has no length.
-    if length := model.get("length"):
+    if length := model["length"]:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors = length * (vectors / np.where(lengths > 0, lengths, 1))
     return vectors
