@@ -125,7 +125,7 @@ _RECIPES = {
         "Linear SVM on paragraph vectors.", _Step("LinearSVMClassifier", C=0.003)
     ),
     "d2v-logistic": _on_paragraphs(
-        "Logistic regression on paragraph vectors.", _Step("LogisticClassifier", C=0.03)
+        "Logistic regression on paragraph vectors.", _Step("LogisticClassifier", C=0.1)
     ),
     "d2v-lenet": _on_paragraphs("LeNet on paragraph vectors.", _Step("LeNetClassifier")),
     "han-w": _Recipe(

@@ -46,6 +46,8 @@ _SETTINGS = (
 )
 # Fewer documents than this are inferred about as fast as the cache is searched.
 _FEWEST_TO_CACHE = 20
+# PV-DM says less of a class than PV-DBOW, and a linear model's penalty is harder on a short vector.
+_DM_RELATIVE_LENGTH = 1 / 3
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -98,8 +100,8 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
     sample : float, default=0.001
         The share of the corpus above which a word is skipped at random; 0 skips none.
     normalize : bool, default=False
-        Give every PV-DBOW vector one length, and every PV-DM vector one: their means in training.
-        That usually helps a linear classifier, so the recipes set it. The paper does not.
+        Give every vector one length, its mean in training; but beside PV-DBOW's, PV-DM's gets a
+        third of that one's. It helps a linear classifier, so the recipes set it, unlike the paper.
     unlabelled : list of texts or of token lists, optional
         More documents to train on. Texts are cut by `tokenizer`.
     tokenizer : transformer, optional
@@ -369,6 +371,9 @@ def _train_models(
 ) -> tuple[list[Model], str | None]:
     seed = draw_seed(random_state)
     models = [train_model(tokens, name, settings, seed, n_workers) for name in algorithms]
+    if settings["normalize"] and len(models) == 2:
+        dbow, dm = models
+        dm["length"] = _DM_RELATIVE_LENGTH * dbow["length"]
     return models, joblib.hash(models) if with_digest else None
 
 

@@ -74,12 +74,21 @@ def test_empty_and_unknown_documents_are_zeros(normalize):
     assert model.transform([]).shape == (0, 16)
 
 
-def test_normalizing_keeps_the_directions_and_the_scale_of_each_half():
-    raw, scaled = (small(normalize=flag).fit_transform(TEXTS) for flag in (False, True))
-    for before, after in zip(np.hsplit(raw, 2), np.hsplit(scaled, 2), strict=True):
-        lengths, length = np.linalg.norm(before, axis=1, keepdims=True), np.linalg.norm(after[0])
-        np.testing.assert_allclose(after, before / lengths * length, atol=1e-5)
-        assert lengths.mean() / 2 < length < lengths.mean() * 2
+@pytest.mark.parametrize("algorithm", ["dbow", "dm"])
+def test_normalizing_keeps_the_directions_and_the_scale(algorithm):
+    before, after = (
+        small(algorithm=algorithm, normalize=flag).fit_transform(TEXTS) for flag in (False, True)
+    )
+    lengths, length = np.linalg.norm(before, axis=1, keepdims=True), np.linalg.norm(after[0])
+    np.testing.assert_allclose(after, before / lengths * length, atol=1e-5)
+    assert lengths.mean() / 2 < length < lengths.mean() * 2
+
+
+def test_normalizing_makes_the_dm_half_a_third_as_long():
+    dbow, dm = np.hsplit(small(normalize=True).fit_transform(TEXTS), 2)
+    alone = small(algorithm="dbow", normalize=True).fit_transform(TEXTS)
+    np.testing.assert_array_equal(dbow, alone)
+    np.testing.assert_allclose(np.linalg.norm(dm, axis=1), np.linalg.norm(dbow[0]) / 3, rtol=1e-5)
 
 
 def test_tokens_past_ten_thousand_are_trained_and_read():
