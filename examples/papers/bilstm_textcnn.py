@@ -19,6 +19,7 @@ columns = [[f"{score:.3f}" for score in scores] for scores in f1.values()]
 print_table(["F1 of the class", *f1], zip(results.classes, *columns, strict=True))
 
 results.beats("BiLSTM+TextCNN", "TextCNN")
+results.beats("BiLSTM+TextCNN", "BiLSTM")
 results.beats("TextCNN", "BiLSTM", margin=0.5)
 results.beats("BiLSTM", "BPNN")
 lowest = float(min(f1[name].min() for name in recipes if name != "BPNN"))

@@ -15,7 +15,7 @@ GAINS = {"TextCNN": 14.06, "BiLSTM": 12.50, "CNN-LSTM": 9.37, "HAN": 2.50}
 
 parser = make_parser(__doc__, has_settings=True)
 parser.add_argument("--encoder", help="a name or folder; BERT-base, or a tiny one with --quick")
-parser.add_argument("--chunks", type=int, help="N, the most chunks of a text to read")
+parser.add_argument("--chunks", type=int, help="cut as the paper does, into at most N chunks")
 options = parser.parse_args()
 study = Study(options)
 bert = {

@@ -21,7 +21,8 @@ def rbf(rows: np.ndarray, training: np.ndarray) -> np.ndarray:
 
 
 CLASSIFIERS = {
-    "CNN": LeNetClassifier(),
+    # On "auto", these would change with the rows that lambda adds.
+    "CNN": LeNetClassifier(batch_size=64, patience=3, max_epochs=30),
     "SVM": SVC(C=0.1, kernel=rbf),
     "logistic": LogisticClassifier(0.001),
 }
@@ -63,8 +64,12 @@ def fit(model: Pipeline, half: str | None = None) -> Run:
     labels, is_long = study.train["label"].to_numpy(), np.isin(rows, model["d2v"].long_rows_)
     halves = {"long": rows[is_long], "short": rows[~is_long]}
     rows = halves[half] if half else rows
+    stop_on = {}
+    if isinstance(model["clf"], LeNetClassifier):
+        # Rows that it held out itself would have copies, and so differ with lambda.
+        stop_on = {"X_val": model["d2v"].transform(inputs(valid)), "y_val": valid["label"]}
     started = time.perf_counter()
-    model["clf"].fit(vectors[rows], labels[rows])
+    model["clf"].fit(vectors[rows], labels[rows], **stop_on)
     return {
         "seconds": time.perf_counter() - started,
         "valid": model.score(inputs(valid), valid["label"]),

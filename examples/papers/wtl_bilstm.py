@@ -26,7 +26,7 @@ network = {
     "clf__max_epochs": 35,
     "clf__monitor": "valid_acc",
 }
-fused = words | weights | network | {"lda__n_iterations": 1000}
+fused = words | weights | network | {"lda__min_count": 2, "lda__n_iterations": 1000}
 models = {
     "SVM": make_recipe("w2v-svm", **words, **weights, w2v__pooling="sum"),
     "W-LSTM": make_recipe("w-lstm", **words, **network),

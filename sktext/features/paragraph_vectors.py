@@ -59,7 +59,7 @@ def train_model(
         "noise_table": model.cum_table,
         "keep_thresholds": model.wv.expandos["sample_int"],
         **{name: settings[name] for name in ("window", "negative", "sample", "epochs", "lr")},
-        # Not 1, so that one penalty suits a classifier with normalising and without.
+        # Not 1, so that normalising leaves a classifier's penalty about as strong.
         "length": _mean_length(model.dv.vectors) if settings["normalize"] else None,
     }
 
