@@ -119,6 +119,15 @@ def assert_same(actual, expected):
         np.testing.assert_allclose(actual, expected, atol=1e-5, rtol=0)
 
 
+def read_workbook(path):
+    """The first sheet's rows, as dicts of typed cells."""
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        header, *rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
 def run_python(code, *arguments, flags=(), **environment):
     command = [sys.executable, *flags, "-c", code, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)

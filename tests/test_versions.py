@@ -89,7 +89,7 @@ def test_the_workbook_libraries_keep_markup_and_refuse_a_far_cell(tmp_path):
             far = book.add_worksheet("far")
             far.write("A1", "a"), far.write("XFD1048576", "b")
         book = CalamineWorkbook.from_path(sys.argv[1])
-        assert book.get_sheet_by_name("near").to_python() == [texts]
+        assert book.get_sheet_by_name("near", load_merged_cells=False).to_python() == [texts]
         with pytest.raises(CalamineError):
-            book.get_sheet_by_name("far")"""
+            book.get_sheet_by_name("far", load_merged_cells=False)"""
     run_python(code, tmp_path / "book.xlsx")

@@ -26,7 +26,10 @@ def read_xlsx(path: Path, options: ReadOptions) -> Table:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=True)
+                for name in book.sheet_names
+            }
     except (zipfile.BadZipFile, CalamineError) as error:
         raise ValueError(
             f"{path} is not a whole xlsx workbook ({error}). Save it again, without a password."
@@ -72,7 +75,7 @@ def _check_size(path: Path) -> None:
 def _rows(sheet: Any) -> Iterator[Row]:
     grid = sheet.to_python(skip_empty_area=False)
     # A cell that is merged down several rows stands in each that has cells of its own.
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
         for cells in grid[top + 1 : bottom + 1]:
             if column < len(cells) and any(map(cell_text, cells)):
                 cells[column] = grid[top][column]

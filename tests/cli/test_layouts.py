@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from sktext import Word2VecEmbedder, triage
-from tests.support import make_corpus, make_multilabel_corpus
+from tests.support import make_corpus, make_multilabel_corpus, read_workbook
 
 TEXTS, LABELS = make_corpus()
 TICKETS = pd.DataFrame({"Subject": TEXTS, "Description": "today", "body": "x", "Team": LABELS})
@@ -142,8 +142,7 @@ def test_an_empty_row_keeps_its_place_and_is_marked(sktext):
     printed = sktext("predict model a.csv")
     assert predictions(printed) == ["money", "", "sport"] and "Empty texts: 1." in printed.err
     sktext("predict model a.csv --min-confidence 0 --out a.xlsx")
-    written = pd.read_excel("a.xlsx", engine="calamine")
-    assert written["needs_review"].tolist() == [False, True, False]
+    assert [row["needs_review"] for row in read_workbook("a.xlsx")] == [False, True, False]
     for X in (["股票", " "], pd.DataFrame({"title": ["股票", None], "text": ""})):
         assert triage(joblib.load("model"), X, min_confidence=0)["needs_review"].tolist() == [0, 1]
 

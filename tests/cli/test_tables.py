@@ -11,7 +11,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from python_calamine import CalamineWorkbook
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -30,7 +29,7 @@ from sktext import (
 )
 from sktext.compose.nesting import unwrap
 from sktext.datasets.writing import write_table
-from tests.support import make_corpus, make_noisy_corpus
+from tests.support import make_corpus, make_noisy_corpus, read_workbook
 
 TEXTS, LABELS = make_corpus()
 LEVELS = "--level-column Department --level-column Issue"
@@ -59,11 +58,6 @@ def save(name, records):
     write_table(Path(name), list(records[0]), [list(record.values()) for record in records])
 
 
-def load(name):
-    header, *rows = CalamineWorkbook.from_path(name).get_sheet_by_index(0).to_python()
-    return [dict(zip(header, row, strict=True)) for row in rows]
-
-
 def own_cells(records, like):
     return [{name: (type(record[name]), record[name]) for name in like[0]} for record in records]
 
@@ -75,7 +69,7 @@ def test_a_workbook_goes_through_audit_train_predict_and_evaluate(sktext):
     save("new.xlsx", new)
 
     sktext(f"audit tickets.xlsx {LEVELS} --out suspects.xlsx")
-    suspects = load("suspects.xlsx")
+    suspects = read_workbook("suspects.xlsx")
     meant = [tickets[int(suspect["row"]) - 2] for suspect in suspects]
     assert own_cells(suspects, tickets) == own_cells(meant, tickets)
     assert meant[0] is tickets[30] and suspects[0]["suggested"].startswith("food/")
@@ -85,7 +79,7 @@ def test_a_workbook_goes_through_audit_train_predict_and_evaluate(sktext):
     assert "Trained tfidf-svm on 6 classes" in printed.out and "level 2: accuracy" in printed.out
 
     sktext("predict m new.xlsx --out answers.xlsx")
-    answers = load("answers.xlsx")
+    answers = read_workbook("answers.xlsx")
     assert own_cells(answers, new) == own_cells(new, new)
     right = np.mean([a["prediction"] == f"{a['Department']}/{a['Issue']}" for a in answers])
 
@@ -211,7 +205,7 @@ def test_the_commands_in_a_report_work_on_its_file(sktext):
     pd.DataFrame(tickets).rename(columns={"Message": "Their words"}).to_csv("DATA", sep=";")
     sktext("evaluate MODEL DATA --delimiter ; --report r")
     assert "--extra-column Amount" in follow("audit")
-    suggested = {row["Ticket ID"]: row["suggested"] for row in load("suspects.xlsx")}
+    suggested = {row["Ticket ID"]: row["suggested"] for row in read_workbook("suspects.xlsx")}
     assert suggested[tickets[30]["Ticket ID"]].startswith("food/")
 
 

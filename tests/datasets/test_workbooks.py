@@ -105,7 +105,7 @@ def test_dates_and_flags_keep_their_types(path):
     as_text = [datetime(2024, 5, 1, tzinfo=UTC), date(1850, 1, 1), 10**16, float("inf")]
     write_table(path, list("abcdefghi"), [kept + as_text])
     with CalamineWorkbook.from_path(path) as book:
-        row = book.get_sheet_by_index(0).to_python()[1]
+        row = book.get_sheet_by_index(0, load_merged_cells=False).to_python()[1]
     assert row == kept + list(map(str, as_text)) and row[4] is False
 
 
