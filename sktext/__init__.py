@@ -67,6 +67,7 @@ _MODULES = {
     "HierarchicalClassifier": "wrappers.hierarchy",
     "OpenSetClassifier": "wrappers.open_set",
     "suggest_rows": "selection.suggestions",
+    "SktextWarning": "system.warning",
     **classes_by_path(),
 }
 

@@ -20,6 +20,7 @@ from sktext.classifiers.recurrent import BiLSTMClassifier as BiLSTMClassifier
 from sktext.classifiers.recurrent import LSTMClassifier as LSTMClassifier
 from sktext.classifiers.textcnn import TextCNNClassifier as TextCNNClassifier
 from sktext.classifiers.tsohhan import TSOHHANClassifier as TSOHHANClassifier
+from sktext.classifiers.zero_shot import ZeroShotClassifier as ZeroShotClassifier
 from sktext.datasets.corpus import load_corpus as load_corpus
 from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
 from sktext.distillation.classifier import DistilledClassifier as DistilledClassifier
@@ -50,10 +51,10 @@ from sktext.reporting.unsure import triage as triage
 from sktext.runtime.model import load_exported as load_exported
 from sktext.selection.compare import Comparison as Comparison
 from sktext.selection.compare import compare as compare
+from sktext.selection.suggestions import suggest_rows as suggest_rows
+from sktext.system.warning import SktextWarning as SktextWarning
 from sktext.wrappers.columns import TextAndColumnsClassifier as TextAndColumnsClassifier
 from sktext.wrappers.hierarchy import HierarchicalClassifier as HierarchicalClassifier
 from sktext.wrappers.open_set import OpenSetClassifier as OpenSetClassifier
 
 __version__: str
-from sktext.classifiers.zero_shot import ZeroShotClassifier as ZeroShotClassifier
-from sktext.selection.suggestions import suggest_rows as suggest_rows

@@ -10,6 +10,8 @@ from sklearn.utils import get_tags
 
 import sktext
 
+# On the versions that CI pins, any library's warning fails a test.
+IS_STRICT = bool(os.environ.get("SKTEXT_STRICT_WARNINGS"))
 TOPICS = {
     "food": ["米饭", "面条", "好吃", "餐厅", "noodles", "tasty"],
     "money": ["股票", "银行", "利率", "基金", "bank", "shares"],

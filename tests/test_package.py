@@ -7,7 +7,7 @@ import pytest
 
 import sktext
 from sktext.recipes import classes_by_path
-from tests.support import run_python
+from tests.support import IS_STRICT, make_corpus, run_python
 
 PACKAGE = Path(sktext.__file__).parent
 LAYERS = (
@@ -39,7 +39,9 @@ def test_noisy_libraries_stay_silent_even_when_warnings_are_errors(tmp_path):
         sktext.JiebaTokenizer(engine="jieba", drop_pos=["d"]).fit_transform(["我很喜欢"])
         sktext.LDATopics(2).fit(["a b", "c d"])
         assert not logging.getLogger().handlers"""
-    result = run_python(code, flags=["-W", "error"], TMPDIR=str(tmp_path))
+    result = run_python(
+        code, flags=["-W", "error" if IS_STRICT else "ignore"], TMPDIR=str(tmp_path)
+    )
     assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == ("", "", [])
 
 
@@ -87,3 +89,26 @@ def test_docstring_example(name, encoder_folder, tmp_path, monkeypatch):
     example = doctest.DocTestParser().get_doctest(getattr(sktext, name).__doc__, given, name, "", 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted and not failed
+
+
+def test_a_warning_names_the_line_of_its_caller():
+    model = sktext.make_recipe("bpnn", clf__max_length=1, clf__max_epochs=1)
+    with pytest.warns(sktext.SktextWarning) as caught:
+        model.fit(*make_corpus())
+    assert any("max_length" in str(each.message) for each in caught)
+    assert {each.filename for each in caught} == {__file__}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("strict", "outcome"), [("", "1 failed, 3 passed"), ("1", "4 failed")])
+def test_only_ci_fails_on_another_librarys_warning(strict, outcome, tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import warnings, pytest, sktext\n"
+        "kinds = [DeprecationWarning, FutureWarning, UserWarning, sktext.SktextWarning]\n"
+        "@pytest.mark.parametrize('kind', kinds)\n"
+        "def test(kind): warnings.warn('changing', kind)"
+    )
+    code = "import pytest, sys; pytest.main(['-p', 'tests.conftest', '-c', *sys.argv[1:]])"
+    settings, root = PACKAGE.parent / "pyproject.toml", str(PACKAGE.parent)
+    result = run_python(code, settings, tmp_path, SKTEXT_STRICT_WARNINGS=strict, PYTHONPATH=root)
+    assert outcome in result.stdout

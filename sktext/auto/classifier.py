@@ -1,7 +1,6 @@
 """The best blend of models that a time limit allows."""
 
 import os
-import warnings
 from copy import copy
 from functools import partial
 from itertools import chain
@@ -40,6 +39,7 @@ from sktext.preprocessing.tokenizer import fit_tokenizer
 from sktext.selection.catalogue import make_model, name_models
 from sktext.selection.clock import SEARCH_SHARE, Clock
 from sktext.selection.outcomes import METRICS, Outcomes
+from sktext.system.warning import warn
 from sktext.validation.calibration import to_probabilities
 from sktext.wrappers.base import fill_missing_texts
 from sktext.wrappers.columns import choose_columns
@@ -381,26 +381,23 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     def _warn_of_shortfalls(self, scheduler: Scheduler) -> None:
         clock, latency = scheduler.clock, self.standings_[0]["latency_ms"] / 1e3
         for failure in scheduler.failures:
-            warnings.warn(failure, stacklevel=3)
+            warn(failure)
         is_used = any(e.takes_unlabelled for e in scheduler.trained if e.name != "columns")
         if scheduler.steps.documents.unlabelled is not None and not is_used:
-            warnings.warn(
+            warn(
                 "None of the models that were tried learns from unlabelled texts. A tuned encoder "
-                "does: allow one with encoder='auto', or --encoder auto, and time enough for it.",
-                stacklevel=3,
+                "does: allow one with encoder='auto', or --encoder auto, and time enough for it."
             )
         if clock.elapsed > 1.1 * self.time_limit:
-            warnings.warn(
+            warn(
                 f"The fit took {clock.elapsed:.1f} s, past time_limit={self.time_limit:g}. The "
                 f"cheapest model alone took {scheduler.first_seconds:.1f} s. Raise time_limit, or "
-                "train on fewer rows.",
-                stacklevel=3,
+                "train on fewer rows."
             )
         if self.max_latency is not None and len(self.members_) == 1 and latency > self.max_latency:
-            warnings.warn(
+            warn(
                 f"The quickest model takes {latency:.2g} s for one text, past max_latency="
-                f"{self.max_latency:g}. Raise it, or distil this model and export the student.",
-                stacklevel=3,
+                f"{self.max_latency:g}. Raise it, or distil this model and export the student."
             )
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:

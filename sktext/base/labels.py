@@ -3,7 +3,6 @@
 import re
 import reprlib
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from sktext.base.inputs import object_array
+from sktext.system.warning import warn
 
 LabelForm = Literal["single", "lists", "matrix"]
 
@@ -155,11 +155,10 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
         y = y.toarray()
     values = np.asarray(y) if hasattr(y, "__array__") else object_array(list(y))
     if values.ndim == 2 and values.shape[1] == 1:
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected. It is read as one label "
             "a row.",
             DataConversionWarning,
-            stacklevel=4,
         )
         values = values[:, 0]
     if values.ndim == 1 and not prefer_lists and _is_nested_matrix(values):

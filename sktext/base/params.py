@@ -2,13 +2,14 @@
 
 import math
 import os
-import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from joblib import cpu_count
+
+from sktext.system.warning import warn
 
 
 def refuse(estimator: object, name: str, allowed: str) -> ValueError:
@@ -115,7 +116,4 @@ def draw_seed(random_state: Any) -> int:
 
 
 def warn_no_effect(estimator: object, name: str, reason: str) -> None:
-    warnings.warn(
-        f"{type(estimator).__name__}: {name}={getattr(estimator, name)!r} has no effect {reason}.",
-        stacklevel=3,
-    )
+    warn(f"{type(estimator).__name__}: {name}={getattr(estimator, name)!r} has no effect {reason}.")

@@ -3,7 +3,6 @@
 import copy
 import math
 import reprlib
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property
@@ -30,6 +29,7 @@ from sktext.features.token_windows import TokenWindows
 from sktext.nn.pretrained import PooledEncoder, ScaledLinear
 from sktext.nn.transformer import TokenStates
 from sktext.system.devices import explain_out_of_memory, resolve_device
+from sktext.system.warning import warn
 from sktext.training.batching import EncodedDataset, plan_batches
 from sktext.training.chunks import Windows
 from sktext.training.documents import Labelled
@@ -238,10 +238,7 @@ class EncoderClassifier(NetworkClassifier):
             reason = (
                 f"the labels are {reprlib.repr(named)}" if named else "a row has several labels"
             )
-            warnings.warn(
-                f"The descriptions of {reprlib.repr(unused)} are not used, since {reason}.",
-                stacklevel=2,
-            )
+            warn(f"The descriptions of {reprlib.repr(unused)} are not used, since {reason}.")
 
     def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
         return (text.encode(errors="surrogatepass") for text in documents)

@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -57,10 +57,16 @@ def _exit_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    # A library's notice of a coming change is for sktext's maintainers. A user cannot act on it.
+    if not issubclass(category, DeprecationWarning | PendingDeprecationWarning | FutureWarning):
+        note(f"warning: {message}")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake is one line on standard error, and a non-zero status."""
     with warnings.catch_warnings(), _exit_on_signals():
-        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        warnings.showwarning = _show_warning
         warnings.simplefilter("default", UserWarning)
         try:
             status = app(arguments, prog_name="sktext", standalone_mode=False)

@@ -1,7 +1,6 @@
 """Passing rows and fit parameters on to an inner estimator."""
 
 import reprlib
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -21,6 +20,7 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import check_labels_match, check_sample_weight
 from sktext.base.labels import LabelCodec, read_labels
 from sktext.compose.nesting import TEXT_COLUMNS, is_search, last_step, reads_only_text
+from sktext.system.warning import warn
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
@@ -92,11 +92,10 @@ def warn_of_ignored_columns(model: Any, X: Any, y: Any) -> None:
         return
     expected = [*TEXT_COLUMNS, "label", getattr(y, "name", None), *getattr(y, "columns", ())]
     if (ignored := [name for name in X.columns if name not in expected]) and reads_only_text(model):
-        warnings.warn(
+        warn(
             f"This model reads only text and title, and ignores the columns "
             f"{reprlib.repr(ignored)}. To use them, wrap it in TextAndColumnsClassifier; "
-            "otherwise leave them out of X.",
-            stacklevel=3,
+            "otherwise leave them out of X."
         )
 
 

@@ -2,11 +2,11 @@
 
 import re
 import reprlib
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sktext.datasets.tables import NUMBER, ReadOptions, Table, cell_text
+from sktext.system.warning import warn
 
 # A column of one of these names is taken, unless another is too. The role's own name wins outright.
 _NAMES = {
@@ -128,10 +128,9 @@ class Layout:
         may_be_data = self._table.has_header and not options.header
         if len(names) == 1 and free:
             if may_be_data and column_key(names[0]) not in LONE_NAMES:
-                warnings.warn(
+                warn(
                     f"The first row of {self._name}, {self._listed}, is taken as its header. If "
-                    "it is a text, pass --no-header (header=False in Python).",
-                    stacklevel=2,
+                    "it is a text, pass --no-header (header=False in Python)."
                 )
             return free[0]
         # An empty column may be the text, so it keeps another from being taken for it.
@@ -156,10 +155,9 @@ class Layout:
             counts = Counter(self._values(free[0]))
             lone = [place for place, count in enumerate(counts.values()) if count == 1]
             if counts.total() > _ROWS_TO_DOUBT_A_LABEL and lone == [0] and options.header is None:
-                warnings.warn(
+                warn(
                     f"No other row of {self._name} has the first row's label. If that row is a "
-                    "header, pass --header and --label-column (header=, label_column= in Python).",
-                    stacklevel=2,
+                    "header, pass --header and --label-column (header=, label_column= in Python)."
                 )
             return free
         if not labels:

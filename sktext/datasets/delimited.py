@@ -2,7 +2,6 @@
 
 import importlib.util
 import re
-import warnings
 from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from sktext.datasets.columns import PREFIX
 from sktext.datasets.headers import known_names, table_from_grid
 from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, Line, ReadOptions, Row, Table
+from sktext.system.warning import warn
 
 _LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER, _LINES_TO_A_LONE_NAME = 100, 40, 5
 _HALF, _NEARLY_ALL = 0.5, 0.9
@@ -156,9 +156,8 @@ def _are_rows(lines: list[Line], cells: list[str], top: list[Line]) -> bool:
     outside = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
     are_rows = not inside.isdisjoint(_values(outside))
     if are_rows or (all(is_whole) and len(lines) > 2):
-        warnings.warn(
+        warn(
             f"Lines {lines[0][0]} to {lines[-1][0]} could be several rows, or one with a quoted "
-            f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt.",
-            stacklevel=2,
+            f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt."
         )
     return are_rows

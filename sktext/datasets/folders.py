@@ -1,10 +1,10 @@
 """A folder with a file for each document, in a folder for each class."""
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table, open_text
+from sktext.system.warning import warn
 
 _CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
 _SPLITS = frozenset(["train", "training", "test", "testing", "dev", "val", "valid", "validation"])
@@ -25,10 +25,9 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
                 f"{folder} has no folder for each class. Give one of its files, or sort the "
                 "documents into folders named after their classes."
             )
-        warnings.warn(
+        warn(
             f"{len(loose)} files in {folder} are in no class's folder, and are left out: "
-            f"{', '.join(file.name for file in loose[:5])}.",
-            stacklevel=2,
+            f"{', '.join(file.name for file in loose[:5])}."
         )
         files = [file for file in files if file.parent != folder]
     columns = ["file", "text", "label"] if tops or options.labelled else ["file", "text"]

@@ -1,6 +1,5 @@
 """Finding the header of a grid of cells."""
 
-import warnings
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice, repeat, tee, zip_longest
 from statistics import median_high
@@ -8,6 +7,7 @@ from typing import Any
 
 from sktext.datasets.columns import LONE_NAMES, ROLES, column_key
 from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text, plural
+from sktext.system.warning import warn
 
 _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30
@@ -42,10 +42,9 @@ def table_from_grid(
     width = max((column + 1 for row in top[start:] for column, _ in _cells(row)), default=1)
     for number, name in enumerate(map(cell_text, header.cells[:width]), start=1):
         if name in columns and known_names([name], options):
-            warnings.warn(
+            warn(
                 f"Two columns are named {name!r}. That name now means the first, and column "
-                f"{number} is called '{name} {number}'.",
-                stacklevel=2,
+                f"{number} is called '{name} {number}'."
             )
         columns.append(name if name and name not in columns else f"{name or 'column'} {number}")
     rows = islice(dropwhile(lambda row: row is not header, rows), 1, None)
@@ -123,6 +122,6 @@ def _body(
         elif size < width and not (fault or has_warned):
             has_warned = True
             message = f"Rows lack their last cells, first at {row.place}. Those are read as empty."
-            warnings.warn(message, stacklevel=2)
+            warn(message)
         cells = row.cells[:width] + [""] * (width - size)
         yield Row(row.place, cells, fault, tuple(range(size, width)) if options.labelled else ())

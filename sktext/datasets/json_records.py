@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
@@ -10,6 +9,7 @@ from typing import IO, Any
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.headers import table_from_grid
 from sktext.datasets.tables import MAX_RECORD_LENGTH, Line, ReadOptions, Row, Table, too_long
+from sktext.system.warning import warn
 
 _RECORDS_TO_FIND_KEYS_IN = 1_000
 _CHUNK = 1 << 20
@@ -122,10 +122,9 @@ def _table(records: Iterator[Record], options: ReadOptions) -> Table:
             if isinstance(record, dict):
                 if late := record.keys() - seen:
                     seen |= late
-                    warnings.warn(
+                    warn(
                         f"The keys {sorted(late)} first appear at {place}, and are ignored. Give "
-                        f"them in one of the first {_RECORDS_TO_FIND_KEYS_IN:,} records.",
-                        stacklevel=2,
+                        f"them in one of the first {_RECORDS_TO_FIND_KEYS_IN:,} records."
                     )
                 absent = tuple(column for column, key in enumerate(keys) if key not in record)
                 yield Row(place, [record.get(key) for key in keys], absent=absent)

@@ -29,6 +29,7 @@ from sktext.datasets.tables import (
     read_lines,
     too_long,
 )
+from sktext.system.warning import warn
 
 UNREAD_FORMATS = ".xls .ods .numbers .doc .docx .pdf .zip .rar .7z .tar .joblib".split()  # noqa: SIM905
 _LIST_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:-?\d+(?:\.\d*)?|True|False)(?![\d.])"""
@@ -142,7 +143,7 @@ class DocumentReader:
     def _report(self, faults: list[str], n_bad: int, n_rows: int) -> None:
         if self._options.skip_bad_rows and n_bad <= 1 + n_rows * _SHARE_TO_SKIP:
             skipped = f"Skipped {plural(n_bad, 'bad row')} of {self._name}, first"
-            warnings.warn(f"{skipped} {'; '.join(faults)}", stacklevel=4)
+            warn(f"{skipped} {'; '.join(faults)}")
             return
         remedy = (
             "Mend it, or leave out such rows with --skip-bad-rows (skip_bad_rows=True in Python)."

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import date, datetime, time, timedelta
@@ -17,6 +16,7 @@ from typing import IO, Any
 from sktext.datasets.tables import cell_text
 from sktext.system.extras import require_extra
 from sktext.system.files import write_atomically
+from sktext.system.warning import warn
 
 Records = Iterable[Sequence[Any]]
 
@@ -120,7 +120,4 @@ def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Records) -> None:
             raise error.args[0] from None
     file.write(packed.getbuffer())
     if n_cut:
-        warnings.warn(
-            f"{n_cut} cells were cut to Excel's {_XLSX_CELL:,} characters. A .csv cuts none.",
-            stacklevel=3,
-        )
+        warn(f"{n_cut} cells were cut to Excel's {_XLSX_CELL:,} characters. A .csv cuts none.")

@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +25,7 @@ from sktext.distillation.costs import measure_costs
 from sktext.distillation.teaching import soften, takes_soft_targets, teach
 from sktext.distillation.variations import vary_texts
 from sktext.reporting.answers import classes_of, is_multilabel, label_form
+from sktext.system.warning import warn
 from sktext.validation.duplicates import group_duplicates
 from sktext.wrappers.open_set import OpenSetClassifier
 
@@ -292,18 +292,16 @@ def _is_classifier(model: Any) -> bool:
 def _warn_of_what_is_lost(teacher: Any, student: Any) -> None:
     """Agreement on ordinary texts does not show either loss for what it is."""
     if (columns := extra_columns(teacher)) and reads_only_text(student):
-        warnings.warn(
+        warn(
             f"The teacher also reads the columns {reprlib.repr(columns)}, but the student reads "
-            "only text and title. Score it on labelled rows, to see what it loses without them.",
-            stacklevel=3,
+            "only text and title. Score it on labelled rows, to see what it loses without them."
         )
     for part in refiners(teacher):
         if isinstance(part, OpenSetClassifier):
-            warnings.warn(
+            warn(
                 f"The teacher turns strange texts away as {part.unknown_label!r}, but to the "
                 "student that is an ordinary class. Give it many strange texts to learn from, or "
-                "put OpenSetClassifier around the DistilledClassifier instead.",
-                stacklevel=3,
+                "put OpenSetClassifier around the DistilledClassifier instead."
             )
 
 

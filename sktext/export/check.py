@@ -1,12 +1,12 @@
 """Comparing an export's answers with its model's."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from sktext.reporting.answers import answer
 from sktext.runtime.model import ExportedModel
+from sktext.system.warning import warn
 
 _TOLERANCE = 1e-4
 # For int8: the mean of each text's largest difference, and the share of labels that may change.
@@ -50,5 +50,5 @@ def compare_answers(
         figures["same_labels"] = round(float(same), 4)
         if int8 and same < 1 - _INT8_CHANGES:
             message = f"int8 changed {1 - same:.1%} of the labels. Consider exporting without it."
-            warnings.warn(message, stacklevel=3)
+            warn(message)
     return figures

@@ -1,6 +1,5 @@
 """Paragraph vectors, and the incentive that repeats long documents."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -32,6 +31,7 @@ from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
 from sktext.features.training_text import scale_epochs, warn_if_cut_differently, with_unlabelled
 from sktext.pipeline import Oversampler, fit_oversampled
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.system.warning import warn
 
 _SETTINGS = (
     "vector_size",
@@ -256,11 +256,10 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         return self._infer(read_tokens(X, self.tokenizer_))
 
     def _warn_that_lam_cannot_act(self) -> None:
-        warnings.warn(
+        warn(
             f"lam={self.lam} cannot act here, since a transformer cannot add rows. Use "
             f"Doc2VecIncentive(SVC(), lam={self.lam}), or sktext.make_pipeline("
-            f"Doc2VecIncentive(lam={self.lam}), SVC()) with sktext's own Pipeline.",
-            stacklevel=4,
+            f"Doc2VecIncentive(lam={self.lam}), SVC()) with sktext's own Pipeline."
         )
 
     def _ask(self, method: str, X: Any, *args: Any, **kwargs: Any) -> Any:
@@ -329,10 +328,9 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         self.long_rows_ = long = np.flatnonzero(lengths > self.median_length_)
         n_added = round(len(long) * self.lam)
         if self.lam and not n_added:
-            warnings.warn(
+            warn(
                 f"lam={self.lam} adds no rows, since {len(long)} documents are longer than the "
-                f"median of {self.median_length_:g} tokens.",
-                stacklevel=4,
+                f"median of {self.median_length_:g} tokens."
             )
         n_copies, n_drawn = divmod(n_added, max(len(long), 1))
         # A smaller lam draws the start of a larger one's rows, which steadies a curve over lam.

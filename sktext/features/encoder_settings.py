@@ -3,7 +3,6 @@
 import json
 import re
 import unicodedata
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 
 from sktext.features.pretrained import explain_failure, find_file
+from sktext.system.warning import warn
 
 NORMALIZE = {"kind": "normalize"}
 
@@ -113,11 +113,10 @@ class _SentenceModel:
             elif kind == "Dense" and "pooling" in settings and (dense := self._dense(folder)):
                 settings["layers"] += (dense,)
             elif kind not in ("Transformer", "Dropout"):
-                warnings.warn(
+                warn(
                     f"The encoder {self.source!r} has a module that sktext cannot run, "
                     f"{module['type']}. It and those after it are left out, so the vectors differ "
-                    "from those of sentence-transformers.",
-                    stacklevel=2,
+                    "from those of sentence-transformers."
                 )
                 break
         return settings

@@ -3,12 +3,13 @@
 import os
 import secrets
 import time
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakSet
 
 import numpy as np
+
+from sktext.system.warning import warn
 
 _STALE_DRAFT_SECONDS = 3_600
 _OPEN_CACHES: "WeakSet[StateCache]" = WeakSet()
@@ -75,10 +76,9 @@ class StateCache:
 
     def _give_up(self, problem: str, remedy: str) -> None:
         self._is_full = True
-        warnings.warn(
+        warn(
             f"The encoded corpus {problem}, so part of it is encoded again each time that it is "
-            f"read, which is slow. {remedy}.",
-            stacklevel=2,
+            f"read, which is slow. {remedy}."
         )
 
     def _make_room(self, needed: int) -> bool:

@@ -1,6 +1,5 @@
 """Preparing documents for gensim."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from sktext.base.inputs import holds_tokens
 from sktext.base.tokens import TokenIds
 from sktext.preprocessing.tokenizer import read_tokens
+from sktext.system.warning import warn
 
 # gensim silently ignores every token past this many in a document.
 GENSIM_MAX_LENGTH = 10_000
@@ -17,10 +17,9 @@ GENSIM_MAX_LENGTH = 10_000
 def warn_if_cut_differently(step: Any, X: Any) -> None:
     is_raw = step.unlabelled is not None and not holds_tokens(step.unlabelled)
     if is_raw and step.tokenizer is None and holds_tokens(X):
-        warnings.warn(
+        warn(
             f"{type(step).__name__}: X holds tokens, but unlabelled holds raw texts, which a "
-            "default JiebaTokenizer will cut. Set tokenizer= to the one that cut X.",
-            stacklevel=4,
+            "default JiebaTokenizer will cut. Set tokenizer= to the one that cut X."
         )
 
 

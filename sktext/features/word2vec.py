@@ -1,6 +1,5 @@
 """Word vectors, trained by gensim or read from a file."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +28,7 @@ from sktext.features.training_text import (
 )
 from sktext.features.vector_files import read_vectors
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.system.warning import warn
 
 _LOW_COVERAGE = 0.7
 _TRAINING_PARAMS = (
@@ -195,11 +195,10 @@ class Word2VecEmbedder(TextTransformer):
         covered = tokens.word_counts()[tokens.look_up(self.vocabulary_) >= 0].sum()
         self.coverage_ = float(covered / max(len(tokens.ids), 1))
         if self.pretrained is not None and self.coverage_ < _LOW_COVERAGE:
-            warnings.warn(
+            warn(
                 f"Only {self.coverage_:.0%} of the tokens have a pretrained vector. Check that "
                 "the vectors match the tokenizer: its language, letter case and unit (words or "
-                "characters).",
-                stacklevel=3,
+                "characters)."
             )
         return tokens
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from itertools import cycle, islice
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from sktext.base.params import check_choice, check_counts
 from sktext.base.state import public
 from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.sentences import Span, sentence_spans
+from sktext.system.warning import warn
 
 _TEXTS_TO_MEASURE = 2_000
 _BROKEN_WORD = re.compile(r"(?<=\s)[A-Za-z]{1,20}\Z")
@@ -137,11 +137,10 @@ class TextChunker(TextPreprocessor):
             return
         lost = [sum(b - a for a, b in self._all_spans(text)[self.n_chunks_ :]) for text in texts]
         if any(lost):
-            warnings.warn(
+            warn(
                 f"n_chunks={self.n_chunks_} cuts off {sum(lost) / sum(map(len, texts)):.1%} of "
                 f"the text, in {np.count_nonzero(lost)} of {len(texts)} documents. "
-                "n_chunks=None keeps it all.",
-                stacklevel=3,
+                "n_chunks=None keeps it all."
             )
 
 

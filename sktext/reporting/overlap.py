@@ -1,10 +1,10 @@
 """Which of the rows that a model is scored on it was trained on."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from sktext.system.warning import warn
 from sktext.validation.duplicates import document_digests
 
 # Short texts recur by chance in any honest split, and so few move a score by under a point.
@@ -32,8 +32,7 @@ def is_flattering(seen: np.ndarray) -> bool:
 
 def warn_of_overlap(seen: np.ndarray) -> None:
     if is_flattering(seen):
-        warnings.warn(
+        warn(
             f"The model was trained on {seen.sum():,} of these {len(seen):,} rows, or on their "
-            "duplicates, so the scores are too high. Score it on rows that it has not seen.",
-            stacklevel=3,
+            "duplicates, so the scores are too high. Score it on rows that it has not seen."
         )

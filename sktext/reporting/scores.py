@@ -1,6 +1,5 @@
 """How well predictions match labels."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sktext.base.inputs import check_labels_match, object_array
 from sktext.base.labels import find_classes, read_labels
 from sktext.reporting.answers import answer, classes_of, label_form
 from sktext.selection.outcomes import Outcomes
+from sktext.system.warning import warn
 from sktext.validation.splits import group_copies, row_contents
 
 _CALIBRATION_BINS = 15
@@ -43,9 +43,7 @@ def judge(model: Any, X: Any, y: Any) -> Outcomes:
         row[own] = True
     if new := list(columns)[len(known) :]:
         listed = ", ".join(f"{n!r} ({truth[:, columns[n]].sum()} rows)" for n in new[:10])
-        warnings.warn(
-            f"The model never saw {len(new)} labels, which count as errors: {listed}", stacklevel=3
-        )
+        warn(f"The model never saw {len(new)} labels, which count as errors: {listed}")
     unseen = [(0, 0), (0, len(columns) - chosen.shape[1])]
     probabilities = None if probabilities is None else np.pad(probabilities, unseen)
     classes = np.array(list(columns), dtype=object)

@@ -1,7 +1,6 @@
 """Finished trials on disk, so that a comparison resumes."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import sktext
 from sktext.selection.folds import Fold
 from sktext.selection.trials import Trial, fingerprint
 from sktext.system.files import write_atomically
+from sktext.system.warning import warn
 
 
 class TrialCache:
@@ -40,7 +40,7 @@ class TrialCache:
             with write_atomically(file) as stream:
                 joblib.dump(vars(trial), stream)
         except OSError as error:
-            warnings.warn(f"A fold could not be cached ({error}). Free some space.", stacklevel=4)
+            warn(f"A fold could not be cached ({error}). Free some space.")
 
     def _file(self, model: Any, fold: Fold) -> Path | None:
         key = self._corpus and fingerprint(self._corpus, tuple(fold), model, _file_versions(model))

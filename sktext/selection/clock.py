@@ -1,11 +1,12 @@
 """Keeping to a time limit, which Ctrl-C can bring forward."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+
+from sktext.system.warning import warn
 
 # The rest of the time is for blending.
 SEARCH_SHARE = 0.96
@@ -59,7 +60,4 @@ class Clock:
             if self.was_interrupted or not (self._interruption.is_caught and has_result()):
                 raise
             self._interruption.has_happened = True
-            warnings.warn(
-                "Interrupted: finishing with the best so far. Ctrl-C again stops at once.",
-                stacklevel=4,
-            )
+            warn("Interrupted: finishing with the best so far. Ctrl-C again stops at once.")

@@ -1,7 +1,6 @@
 """Several models on the same folds, with honest uncertainty."""
 
 import sys
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -20,6 +19,7 @@ from sktext.selection.folds import Fold, group_rows, splitter_folds, stratified_
 from sktext.selection.outcomes import METRICS, Outcomes
 from sktext.selection.statistics import interval, paired_p_value
 from sktext.selection.trials import Trial, TrialRunner, saved_megabytes
+from sktext.system.warning import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +220,7 @@ def _run_trials(
             except Exception as error:
                 errors[name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
                 del trials[name]
-                warnings.warn(f"{name} failed, and is left out. {errors[name]}", stacklevel=3)
+                warn(f"{name} failed, and is left out. {errors[name]}")
                 continue
             runner.keep_for(waiting.values())
             trials[name].append(trial)

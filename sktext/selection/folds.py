@@ -1,6 +1,5 @@
 """Cross-validation folds."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from sktext.system.warning import warn
 from sktext.validation.duplicates import group_duplicates, merge_groups
 from sktext.validation.splits import stratify_groups
 
@@ -61,10 +61,9 @@ def splitter_folds(cv: Any, X: Any, y: Any, groups: Any) -> list[Fold]:
     folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
     leaked = [held[np.isin(duplicates[held], duplicates[train])] for train, held in folds]
     if n_leaked := len(np.unique(np.concatenate(leaked))):
-        warnings.warn(
+        warn(
             f"cv tests {n_leaked:,} rows on models that trained on their duplicates, which "
-            "flatters the scores. A number of folds, such as cv=5, keeps duplicates together.",
-            stacklevel=3,
+            "flatters the scores. A number of folds, such as cv=5, keeps duplicates together."
         )
     return folds
 

@@ -5,12 +5,13 @@ import os
 import re
 import sys
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import torch
+
+from sktext.system.warning import warn
 
 
 def resolve_device(device: str | torch.device, *, fall_back: bool = False) -> torch.device:
@@ -33,7 +34,7 @@ def resolve_device(device: str | torch.device, *, fall_back: bool = False) -> to
     problem = f"device={device!r} is not available on this machine"
     if not fall_back:
         raise ValueError(f"{problem}. Use device='auto' to take the best one that is.")
-    warnings.warn(f"{problem}, so the CPU is used. Set device='auto'.", stacklevel=2)
+    warn(f"{problem}, so the CPU is used. Set device='auto'.")
     return torch.device("cpu")
 
 

@@ -2,7 +2,6 @@
 
 import pickle
 import time
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from skorch.history import History
 from torch import Tensor
 
 from sktext.system.files import write_atomically
+from sktext.system.warning import warn
 from sktext.training.components import Components
 from sktext.training.fingerprint import fingerprint
 from sktext.training.state import FitState
@@ -56,11 +56,10 @@ class CheckpointFile:
     def read(self) -> dict[str, Any] | None:
         if not self.path.exists():
             if any(self._folder.glob(f"*-{self._network}.pt")):
-                warnings.warn(
+                warn(
                     f"{self._folder} holds a checkpoint of other data or settings, so this fit "
                     "starts from the beginning. To resume, repeat the first fit exactly, with a "
-                    "random_state for any step before the network.",
-                    stacklevel=2,
+                    "random_state for any step before the network."
                 )
             return None
         try:

@@ -1,11 +1,11 @@
 """Warnings of settings that a fit cannot honour."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from sktext.base.params import warn_no_effect
+from sktext.system.warning import warn
 from sktext.training.batching import EncodedDataset
 
 
@@ -45,10 +45,9 @@ def warn_of_what_steps_skip(net: Any, train: EncodedDataset) -> Iterator[None]:
         ]
         _warn_if_set(net, names, "unless the loss calls criterion_, as super().get_loss does")
     if train.weights is not None and "sample_weight" not in train.keys_read:
-        warnings.warn(
+        warn(
             f"{type(net).__name__}: sample_weight had no effect on its loss. Weigh the rows by "
-            'X["sample_weight"] in get_loss, or pass X on to super().get_loss.',
-            stacklevel=2,
+            'X["sample_weight"] in get_loss, or pass X on to super().get_loss.'
         )
 
 

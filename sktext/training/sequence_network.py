@@ -1,6 +1,5 @@
 """The base class of networks that read a document as one sequence of tokens."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -12,6 +11,7 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.params import check_choice, check_counts
 from sktext.nn.models import Head, SequenceModel
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.system.warning import warn
 from sktext.training.network import network
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier, take_documents, tokens_of
@@ -93,11 +93,10 @@ class SequenceClassifier(TokenClassifier):
             limit = int(np.clip(wanted, _SHORTEST_AUTO_LENGTH, longest))
         self.max_length_: int | None = limit
         if (lost := _lost_share(lengths, limit)) > _MOST_TO_LOSE:
-            warnings.warn(
+            warn(
                 f"max_length={limit} cuts off {lost:.0%} of the tokens, in "
                 f"{np.mean(lengths > limit):.0%} of the documents. To read more, raise "
-                "max_length or set it to None, or use HANClassifier.",
-                stacklevel=3,
+                "max_length or set it to None, or use HANClassifier."
             )
         self._learn_tokens(self._cut(documents))
 

@@ -4,7 +4,6 @@ An *encoding* is plain data on how one column is read. Further texts need a mode
 """
 
 import re
-import warnings
 from collections import Counter
 from typing import Any
 
@@ -14,6 +13,7 @@ from scipy import sparse
 
 from sktext.base.labels import label_key
 from sktext.preprocessing.normalize import fold_width
+from sktext.system.warning import warn
 
 Encoding = dict[str, Any]
 
@@ -71,11 +71,10 @@ def encode(encoding: Encoding, column: pd.Series) -> sparse.csr_matrix:
     is_missing = np.isnan(values)
     if (is_unread := is_missing & _is_filled(cells)).any():
         usual = "1200.5" if encoding["kind"] == "number" else "2024-12-31 09:30"
-        warnings.warn(
+        warn(
             f"The column {encoding['name']!r} holds {encoding['kind']}s, so {is_unread.sum():,} "
             f"of its cells count as missing, such as {cells[is_unread].iloc[0][:40]!r}. Write "
-            f"them as {usual}.",
-            stacklevel=4,
+            f"them as {usual}."
         )
     ramps = np.nan_to_num(_ramps(values, encoding["knots"]) - encoding["means"])
     blocks = [sparse.csr_matrix(np.column_stack([ramps, is_missing]))]

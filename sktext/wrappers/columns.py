@@ -1,7 +1,6 @@
 """A text model, with a table's other columns beside it."""
 
 import reprlib
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -18,6 +17,7 @@ from sktext.compose.fit_params import readable_columns, take_rows
 from sktext.compose.nesting import TEXT_COLUMNS, last_step
 from sktext.recipes import make_recipe
 from sktext.selection.out_of_fold import fit_rows, usable_folds
+from sktext.system.warning import warn
 from sktext.validation.calibration import to_probabilities
 from sktext.validation.duplicates import group_by_part
 from sktext.wrappers.base import WrapperClassifier, as_rows, fill_missing_texts
@@ -172,10 +172,9 @@ class TextAndColumnsClassifier(WrapperClassifier):
             self.scales_, (*coefs, intercept) = fit_stack(scores, [*groups, ones], codes, weights)
             self.intercept_ = intercept[0]
         else:
-            warnings.warn(
+            warn(
                 "There are too few distinct texts to hold any out, so the columns get no weight. "
-                "Add rows.",
-                stacklevel=3,
+                "Add rows."
             )
         further, fitted = iter(zip(self.scales_[1:], scores[1:], strict=True)), iter(groups)
         for encoding in self.encodings_:

@@ -1,6 +1,5 @@
 """Turning away the texts that belong to no class."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from sktext.base.state import public
 from sktext.classifiers.contest import Rows, member_probabilities
 from sktext.compose.fit_params import take_rows
 from sktext.selection.out_of_fold import fit_rows, usable_folds
+from sktext.system.warning import warn
 from sktext.validation.duplicates import group_duplicates
 from sktext.wrappers.base import WrapperClassifier, as_rows
 from sktext.wrappers.novelty import describe, learn_reference, measure_signals
@@ -218,10 +218,9 @@ class OpenSetClassifier(WrapperClassifier):
         """Put the signals on one scale, and set the threshold, both by the known rows."""
         known, weights = signals[is_known], weights[is_known]
         if (n_known := len(known)) + 1 < (needed := round(1 / (1 - self.known_recall))):
-            warnings.warn(
+            warn(
                 f"known_recall={self.known_recall:g} needs {needed - 1} held-out texts of the "
-                f"known classes, and there are {n_known}, so it will not be met. Add rows.",
-                stacklevel=3,
+                f"known classes, and there are {n_known}, so it will not be met. Add rows."
             )
         self.signal_weights_, self.novelty_offset_ = np.array([1.0, 1.0, 0.0]), 0.0
         if not n_known:

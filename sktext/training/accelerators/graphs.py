@@ -1,7 +1,6 @@
 """Replaying training steps as CUDA graphs, which spares the host from launching each kernel."""
 
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sktext.system.warning import warn
 from sktext.training.batching import Rows, Shape
 
 Outputs = dict[str, Tensor]
@@ -73,10 +73,9 @@ class GraphedSteps:
             # Capturing runs no kernel, so the weights are as they were.
             self._turn_eager()
             self._recorder.recover()
-            warnings.warn(
+            warn(
                 "A training step could not be captured as a CUDA graph, so training goes on "
-                f"without graphs, more slowly. cuda_graphs=False skips the attempt. ({error})",
-                stacklevel=2,
+                f"without graphs, more slowly. cuda_graphs=False skips the attempt. ({error})"
             )
             return False
         self._graphs[len(rows.indices), rows.shape] = fixed.indices, replay

@@ -1,0 +1,26 @@
+"""sktext's warnings: of one category, and shown at the user's own line."""
+
+import sys
+import warnings
+
+# Frames of these stand between a user's call and the code that warns.
+_LIBRARIES = {"sktext", "sklearn", "skorch", "joblib", "torch", *sys.stdlib_module_names}
+
+
+class SktextWarning(UserWarning):
+    """The category of sktext's warnings, by which they can be silenced or made errors.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from sktext import SktextWarning, TextChunker
+    >>> with warnings.catch_warnings(action="ignore", category=SktextWarning):
+    ...     chunks = TextChunker(2, 1, 1).fit_transform(["A text that is cut short."])
+    """
+
+
+def warn(message: str, category: type[Warning] = SktextWarning) -> None:
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
