@@ -5,7 +5,7 @@ from typing import Any
 
 from sktext.recipes import classes_by_path
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that importing sktext doesn't import torch. Type checkers read the
 # same list from __init__.pyi.

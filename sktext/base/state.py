@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import sktext
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _Class = TypeVar("_Class", bound=type)
 
