@@ -1,4 +1,4 @@
-"""Which rows are duplicates, and so must stay on one side of any split."""
+"""Which rows are near copies, to be kept on one side of a split, and which are the same text."""
 
 import re
 from collections.abc import Iterable
@@ -17,6 +17,9 @@ from sktext.preprocessing.normalize import normalize
 from sktext.validation.splits import group_copies, row_contents
 
 _PUNCTUATION = re.compile(r"\W+")
+# Sentence marks and quotes, but for those inside or before a number.
+_SENTENCE_MARKS = re.compile(r"""[!?;。、"'“”‘]|\.(?!\d)|(?<!\d),|,(?!\d)""")
+_NEEDLESS_SPACE = re.compile(r"(?<![0-9a-z]) | (?![0-9a-z])")
 # A shorter body, such as "as in the title", is shared by rows that have nothing in common.
 _SHORTEST_BODY = 30
 # So is a placeholder, such as "no subject": a part on more rows than both of these.
@@ -40,15 +43,28 @@ def group_duplicates(X: Any) -> np.ndarray:
 def document_digests(X: Any) -> np.ndarray:
     """A 64-bit hash of each document, which its duplicates share in any file. An empty one has 0.
 
-    Saved models hold these, so a change to what is hashed must leave the old hashes working.
+    Models' records are made from these, so what is hashed must not change.
     """
     titles, bodies = check_titled_texts(X) if has_titles(X) else ([""] * len(X), check_texts(X))
-    keys = (
+    return _hash(
         _text_key(body if len(body) >= _SHORTEST_BODY else f"{title}\n{body}")
         for title, body in zip(titles, bodies, strict=True)
     )
-    digests = (blake2b(key, digest_size=8).digest() if key else bytes(8) for key in keys)
-    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def same_text_keys(X: Any) -> np.ndarray:
+    """A 64-bit hash that documents share only if they say the same, and so should share a label.
+
+    Case, width, spacing and sentence marks make no difference. Titles do, and so do signs, emoji
+    and other symbols: "C++" is not "C#". An empty document has 0.
+    """
+
+    def key(text: str) -> bytes:
+        plain = normalize(text, lowercase=True)
+        words = _SENTENCE_MARKS.sub(" ", plain).split() or plain.split()
+        return _NEEDLESS_SPACE.sub("", " ".join(words)).encode(errors="surrogatepass")
+
+    return _hash(map(key, check_texts(X)))
 
 
 def group_by_part(parts: list[str]) -> np.ndarray:
@@ -66,6 +82,11 @@ def merge_groups(*groupings: np.ndarray) -> np.ndarray:
     rows = np.tile(np.arange(n_rows), len(groupings))
     links = sparse.coo_matrix((np.ones(len(rows)), (rows, firsts)), shape=(n_rows, n_rows))
     return pd.factorize(connected_components(links, directed=False)[1])[0]
+
+
+def _hash(keys: Iterable[bytes]) -> np.ndarray:
+    digests = (blake2b(key, digest_size=8).digest() if key else bytes(8) for key in keys)
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def _row_keys(X: Any) -> Iterable[bytes]:

@@ -11,8 +11,8 @@ import pytest
 from sktext import EncoderClassifier
 from sktext.cli.class_lists import read_classes
 from sktext.features import encoder_choice
-from tests.cli.test_tables import load, save
-from tests.support import make_corpus, make_noisy_corpus
+from tests.cli.test_tables import save
+from tests.support import make_corpus, make_noisy_corpus, read_workbook
 
 TEXTS, LABELS = make_corpus()
 TRUTH = dict(zip(TEXTS, LABELS.tolist(), strict=True))
@@ -26,7 +26,7 @@ def commands(printed):
 
 
 def fill_in(name, text="Notes", label="label", leave=0):
-    rows = load(name)
+    rows = read_workbook(name)
     for row in rows[leave:]:
         row[label] = row[label] or TRUTH[row[text]]
     save(name, rows)
@@ -43,7 +43,7 @@ def test_three_rounds_ask_for_no_row_twice_and_lose_no_label(sktext):
     known = {}
     for _ in range(3):
         train, suggest = commands(printed)
-        rows = load(train[1])
+        rows = read_workbook(train[1])
         asked, carried = rows[:12], rows[12:]
         assert all(row | {"label": 0} == pool[int(row["id"])] | {"label": 0} for row in rows)
         assert {row["Notes"]: row["label"] for row in carried} == known
@@ -64,10 +64,13 @@ def test_a_label_is_never_written_over(sktext):
     assert "--labelled first.xlsx" in sktext(f"{command} first.xlsx", status=1).err
     sktext("train first.xlsx -m nb-svm -o m --no-score")
     assert "trained on 9 labelled texts" in sktext(f"{command} second.xlsx -m m").err
-    assert len({row["text"] for row in load("first.xlsx") + load("second.xlsx")}) == 18
+    assert (
+        len({row["text"] for row in read_workbook("first.xlsx") + read_workbook("second.xlsx")})
+        == 18
+    )
     sktext(f"{command} third.csv --labelled first.xlsx")
     sktext(f"{command} fourth.xlsx --labelled third.csv")
-    assert load("fourth.xlsx")[9:] == load("first.xlsx")
+    assert read_workbook("fourth.xlsx")[9:] == read_workbook("first.xlsx")
 
 
 def test_a_partly_labelled_file_keeps_its_labels_and_a_correction_stands(sktext):
@@ -77,14 +80,14 @@ def test_a_partly_labelled_file_keeps_its_labels_and_a_correction_stands(sktext)
     printed = sktext(
         "suggest pool.csv --label-column Team --rows 99 --labelled fixed.xlsx -o a.xlsx"
     )
-    rows = load("a.xlsx")
+    rows = read_workbook("a.xlsx")
     assert "Only 54" in printed.err and not any(row["Team"] for row in rows[:54])
     assert [row["Team"] for row in rows[54:]] == [*LABELS[1:6], "art"]
     assert rows[-1] == {"text": TEXTS[0], "Team": "art", "why": "checked"}
     assert "no label: 54. They are left out" in sktext("", *commands(printed)[0], "-mnb-svm").err
     assert "--label-column" in sktext("suggest data.csv -o b.xlsx", status=1).err
     sktext("suggest data.csv -o b.xlsx --label-column Mood --rows 2")
-    assert list(load("b.xlsx")[0]) == ["id", "text", "label", "Mood"]
+    assert list(read_workbook("b.xlsx")[0]) == ["id", "text", "label", "Mood"]
 
 
 def test_blank_rows_and_a_file_serve_as_unlabelled_text(sktext, encoder_folder, monkeypatch):
@@ -152,7 +155,7 @@ def test_classes_need_no_labels(sktext, encoder_folder):
     assert "No score" in sktext(f"train pool.txt -o m {options}").out
     assert joblib.load("m").classes_.tolist() == ["food", "money", "sport"]
     sktext("suggest pool.txt -m m --rows 5 -o a.xlsx")
-    assert len(load("a.xlsx")) == 5
+    assert len(read_workbook("a.xlsx")) == 5
     printed = sktext("train data.csv -o again --like m")
     accuracy = joblib.load("again").score(TEXTS, LABELS)
     assert f"Labelled rows: accuracy {accuracy:.4f}" in printed.out

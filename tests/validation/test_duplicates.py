@@ -7,7 +7,7 @@ from sklearn.dummy import DummyClassifier
 import sktext
 from sktext.auto.holdout import Holdout
 from sktext.base.labels import LabelCodec
-from sktext.validation.duplicates import group_duplicates
+from sktext.validation.duplicates import group_duplicates, same_text_keys
 
 TEXTS = ["Good food", "ＧＯＯＤ,  food!", "好吃", "好 吃。", "?", "!", "good mood"]
 TOKENS = sktext.JiebaTokenizer().fit_transform(TEXTS)
@@ -39,6 +39,24 @@ def test_a_long_body_links_rows_unless_it_is_a_placeholder():
     bodies += ["Subscribe to read the rest of this article."] * 11
     X = pd.DataFrame({"title": [f"t{n}" for n in range(15)], "text": bodies})
     assert group_duplicates(X).tolist() == [0, *range(14)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_same"),
+    [
+        ("Great food!", "great  food", True),
+        ("好吃，不贵。", "好吃 不贵", True),
+        ("Learn C++?", "Learn C#?", False),
+        ("service 👍", "service 👎", False),
+        ("fine :)", "fine :(", False),
+        ("balance -50", "balance 50", False),
+        ("3.5 stars", "35 stars", False),
+        ("x > 1", "x < 1", False),
+        ("?", "!", False),
+    ],
+)
+def test_symbols_keep_texts_apart_and_sentence_marks_do_not(first, second, is_same):
+    assert (len(set(same_text_keys([first, second]))) == 1) == is_same
 
 
 class Spy(DummyClassifier):
