@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sktext.base.fingerprint import Fingerprint
+from sktext.base.record import fingerprint_of, update_record
 from sktext.system.warning import warn
 from sktext.validation.duplicates import document_digests
 
@@ -12,18 +14,26 @@ _HARMLESS_SHARE = 0.01
 
 
 def remember_rows(model: Any, X: Any) -> None:
-    """The model keeps a hash of each text, from which the text cannot be read."""
-    model.training_digests_ = np.setdiff1d(document_digests(X), np.zeros(1, np.uint64))
+    update_record(model, fingerprint=Fingerprint.of(document_digests(X)).to_json())
 
 
 def trained_on(model: Any, X: Any) -> np.ndarray:
-    """Whether each row, or a duplicate of it, is among those that `remember_rows` was given."""
-    if not hasattr(model, "training_digests_"):
+    """Whether each row may be a training row. If the rows as a whole show none, none is.
+
+    Otherwise about one in sixteen of the others is marked too. `count_trained_on` allows for that.
+    """
+    if not count_trained_on(model, X):
         return np.zeros(len(X), bool)
     digests = document_digests(X)
-    seen, has_text = np.isin(digests, model.training_digests_), digests != 0
+    seen = fingerprint_of(model).passes(digests)  # type: ignore[union-attr]
     # An empty text has no hash, but among nothing but training rows it is one too.
-    return seen | (seen.any() and seen[has_text].all())
+    return seen | seen[digests != 0].all()
+
+
+def count_trained_on(model: Any, X: Any) -> int:
+    """About how many of the rows the model was trained on, or on near copies of."""
+    fingerprint = fingerprint_of(model)
+    return 0 if fingerprint is None else round(len(X) * fingerprint.share_of(document_digests(X)))
 
 
 def is_flattering(seen: np.ndarray) -> bool:
