@@ -50,5 +50,7 @@ def export(
         f"On {check['texts']:,} texts, its probabilities are within "
         f"{check['largest_difference']:g} of the model's."
     )
+    if min_confidence is None and config["min_confidence"] is not None:
+        print(f"It keeps the folder's --min-confidence of {config['min_confidence']:g}.")
     if "same_labels" in check:
         print(inert(f"It gives the same label to {check['same_labels']:.1%} of {check_on}'s."))

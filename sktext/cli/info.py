@@ -53,7 +53,7 @@ def info(model_file: ModelFile) -> None:
 
 def _describe_export(config: dict[str, Any]) -> None:
     for name, fact in config.items():
-        if name != "sha256":
+        if name not in ("sha256", "record"):
             print(inert(f"{name}: {', '.join(map(str, fact)) if name == 'classes' else fact}"))
 
 

@@ -15,14 +15,18 @@ import numpy as np
 
 import sktext
 from sktext.base.inputs import check_texts
+from sktext.base.record import read_record
 from sktext.compose.nesting import Refiner, all_steps
 from sktext.export.check import compare_answers, make_up_texts
 from sktext.export.readme import compose_readme
 from sktext.reporting.answers import classes_of
 from sktext.reporting.unsure import check_share
 from sktext.runtime.config import (
+    BUILT_IN,
     CONFIG,
+    EDITABLE,
     GRAPH,
+    PENDING,
     README,
     TOKENIZER,
     are_classes,
@@ -33,7 +37,6 @@ from sktext.runtime.model import ExportedModel
 from sktext.selection.catalogue import display_name
 from sktext.system.extras import require_extra
 
-# The configuration is last, so that it never vouches for files that are not yet in place.
 _FILES = (GRAPH, TOKENIZER, README, CONFIG)
 
 
@@ -56,7 +59,8 @@ def export_model(
         The recipe `fast` or `encoder`, alone or in a `DistilledClassifier`, an
         `OpenSetClassifier` or a search. Distil any other model first.
     folder : path
-        An earlier export there is replaced. No other file is touched.
+        An earlier export there is replaced, but for its files' permissions and its
+        ``label_threshold`` and ``min_confidence``. No other file is touched.
     int8 : bool, default=False
         Store the weights in a byte each. Probabilities then differ slightly from the model's.
     min_confidence : float, optional
@@ -103,7 +107,7 @@ def export_model(
         "labels": parts.classifier.label_form_,
         "title_separator": "\n",
         "label_threshold": 0.5,
-        "min_confidence": None if min_confidence is None else float(min_confidence),
+        "min_confidence": None,
         "unknown_label": None,
         "novelty_threshold": None,
         "data_layout": getattr(model, "data_layout_", {}),
@@ -114,10 +118,13 @@ def export_model(
         config["novelty_threshold"] = threshold if np.isfinite(threshold) else None
     for package in ("onnx", "onnxruntime"):
         require_extra(package, "export", "Exporting a model")
+    edited = _earlier_settings(folder)
+    if min_confidence is not None:
+        edited["min_confidence"] = float(min_confidence)
     with _drafting(folder) as draft:
         made_up = make_up_texts(_write_files(draft, parts, config), classes)
         config["check"] = compare_answers(model, ExportedModel(draft), made_up, texts)
-        write_config(draft, config)
+        write_config(draft, config | edited | {"record": read_record(model)})
     return folder
 
 
@@ -184,9 +191,8 @@ def _write_files(folder: Path, parts: _Parts, config: dict[str, Any]) -> Any:
         novelty = {"novelty": (name, [])}
     probabilities = (graph.Softmax if config["labels"] == "single" else graph.Sigmoid)(scores)
     written = graph.finish({"probabilities": (probabilities, [len(config["classes"])]), **novelty})
-    written.metadata_props.add(
-        key="novelty_threshold", value=json.dumps(config["novelty_threshold"])
-    )
+    for name in BUILT_IN:
+        written.metadata_props.add(key=name, value=json.dumps(config[name]))
     (folder / GRAPH).write_bytes(written.SerializeToString())
     # On one line, so that a checkout that changes line ends leaves its digest valid.
     (folder / TOKENIZER).write_bytes(inner.tokenizer.to_str().encode())
@@ -197,12 +203,14 @@ def _write_files(folder: Path, parts: _Parts, config: dict[str, Any]) -> Any:
 
 @contextmanager
 def _drafting(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder, whose files go to `folder` if all goes well."""
-    _check_place(folder)
+    """Yield an empty folder, whose files go to `folder` if all goes well.
+
+    One rename makes them the export, so a kill at any moment leaves the old one or the new.
+    """
     target = folder.resolve()
     draft = (target if target.exists() else target.parent) / f".{secrets.token_hex(4)}.part"
     try:
-        draft.mkdir()
+        draft.mkdir(0o700 if target.exists() else 0o777)
     except OSError as error:
         raise ValueError(
             f"{folder} cannot be written ({error.strerror}). Create the folder that it goes in, "
@@ -213,23 +221,41 @@ def _drafting(folder: Path) -> Iterator[Path]:
         for name in _FILES:
             with (draft / name).open("ab") as file:
                 os.fsync(file.fileno())
+            if (target / name).exists():
+                shutil.copymode(target / name, draft / name)
         if target.exists():
-            for name in _FILES:
-                (draft / name).replace(target / name)
-        else:
-            draft.rename(target)
+            _move_pending(target)
+            shutil.copymode(target, draft)
+        draft.rename(target / PENDING if target.exists() else target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+        _move_pending(target)
 
 
-def _check_place(folder: Path) -> None:
+def _move_pending(folder: Path) -> None:
+    """The configuration is last, so that it never vouches for files that are not yet in place."""
+    if (pending := folder / PENDING).is_dir():
+        try:
+            for name in _FILES:
+                if (pending / name).exists():
+                    (pending / name).replace(folder / name)
+            pending.rmdir()
+        except (KeyboardInterrupt, SystemExit):
+            _move_pending(folder)
+            raise
+
+
+def _earlier_settings(folder: Path) -> dict[str, Any]:
+    """What a user may have set in an export that is there. Refuse to replace anything else."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file. Give the name of a folder to write.")
-    if taken := [name for name in _FILES if (folder / name).exists()]:
-        try:
-            read_config(folder)
-        except ValueError:
-            raise ValueError(
-                f"{folder} holds {taken[0]}, but is not an export that this sktext can read, so "
-                "it is left alone. Choose another folder."
-            ) from None
+    if not (taken := [name for name in _FILES if (folder / name).exists()]):
+        return {}
+    try:
+        config = read_config(folder)
+    except ValueError:
+        raise ValueError(
+            f"{folder} holds {taken[0]}, but is not an export that this sktext can read, so it is "
+            "left alone. Choose another folder."
+        ) from None
+    return {name: config[name] for name in EDITABLE}

@@ -6,8 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 CONFIG, GRAPH, TOKENIZER, README = "config.json", "model.onnx", "tokenizer.json", "README.md"
+# A new export stands here, whole, until its files have replaced the old one's.
+PENDING = ".pending"
+# The settings that users may edit. The graph's metadata repeats those that they must not.
+EDITABLE = ("label_threshold", "min_confidence")
+BUILT_IN = ("classes", "labels", "title_separator", "unknown_label", "novelty_threshold")
 
 
 def _is_share(value: Any) -> bool:
@@ -58,12 +63,12 @@ def write_config(folder: Path, config: dict[str, Any]) -> None:
 def read_config(folder: Path) -> dict[str, Any]:
     if not folder.is_dir():
         raise ValueError(f"There is no folder {folder}. Give the folder that sktext export wrote.")
-    if not (folder / CONFIG).is_file():
+    if not _locate(folder, CONFIG).is_file():
         raise ValueError(
             f"{folder} has no {CONFIG}. Give the whole folder that sktext export wrote."
         )
     try:
-        config = json.loads((folder / CONFIG).read_bytes())
+        config = json.loads(_locate(folder, CONFIG).read_bytes())
     except (ValueError, RecursionError) as error:
         raise damaged(folder, f"{CONFIG} is not JSON ({error})") from None
     if not (isinstance(config, dict) and type(config.get("format")) is int):
@@ -79,16 +84,26 @@ def read_config(folder: Path) -> dict[str, Any]:
     for name, (is_valid, allowed) in _FIELDS.items():
         if name not in config or not is_valid(config[name]):
             raise damaged(folder, f'"{name}" in {CONFIG} must be {allowed}')
+    # Format 1's graph doesn't repeat the classes, but those of one type were written in order.
+    classes = config["classes"]
+    was_sorted = config["labels"] != "matrix" and len(set(map(type, classes))) == 1
+    if config["format"] == 1 and was_sorted and classes != sorted(classes):
+        raise damaged(folder, f'"classes" in {CONFIG} were changed, which gives wrong labels')
     return config
 
 
 def read_checked(folder: Path, name: str, config: dict[str, Any]) -> bytes:
-    if not (folder / name).is_file():
+    if not (file := _locate(folder, name)).is_file():
         raise damaged(folder, f"{name} is missing")
-    content = (folder / name).read_bytes()
+    content = file.read_bytes()
     if _digest(content) != config["sha256"].get(name):
         raise damaged(folder, f"{name} was cut short or changed, or is another export's")
     return content
+
+
+def _locate(folder: Path, name: str) -> Path:
+    pending = folder / PENDING / name
+    return pending if pending.exists() else folder / name
 
 
 def _digest(content: bytes) -> str:

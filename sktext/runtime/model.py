@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from sktext.runtime.config import CONFIG, GRAPH, TOKENIZER, damaged, read_checked, read_config
+from sktext.runtime.config import (
+    BUILT_IN,
+    CONFIG,
+    GRAPH,
+    TOKENIZER,
+    damaged,
+    read_checked,
+    read_config,
+)
 from sktext.runtime.tokens import open_tokenizer
 from sktext.system.extras import require_extra
 
@@ -81,17 +89,20 @@ class ExportedModel:
         self._shapes = {output.name: output.shape[1:] for output in self._session.get_outputs()}
         if self._shapes.get("probabilities") != [len(config["classes"])]:
             raise damaged(folder, f"{CONFIG} does not list as many classes as {GRAPH} has")
-        built_in = self._session.get_modelmeta().custom_metadata_map.get("novelty_threshold")
-        if json.dumps(config.get("novelty_threshold")) != built_in:
-            raise ValueError(
-                f'"novelty_threshold" is built into {folder / GRAPH}, so {CONFIG} cannot change '
-                f"it. Set it back to {built_in}, or fit with another known_recall and export again."
-            )
+        built_in = self._session.get_modelmeta().custom_metadata_map
+        for name in built_in.keys() & BUILT_IN:
+            if json.dumps(config.get(name)) != built_in[name]:
+                was = json.dumps(json.loads(built_in[name]), ensure_ascii=False)
+                raise ValueError(
+                    f'"{name}" is built into {folder / GRAPH}, so {CONFIG} cannot change it. Set '
+                    f"it back to {was}, or export another model."
+                )
         self._arguments = folder.absolute(), n_threads
         # An unknown label of "other" must not turn integer classes into strings.
         is_mixed = len(set(map(type, config["classes"]))) > 1
         self.classes_ = np.array(config["classes"], object if is_mixed else None)
         self.label_form_, self.data_layout_ = config["labels"], config["data_layout"]
+        self.record_ = config.get("record")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, for texts or a DataFrame of `text` and `title`."""

@@ -1,8 +1,12 @@
+import itertools
 import json
+import os
 import pickle
 import re
+import shutil
 from contextlib import chdir
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -251,12 +255,14 @@ def test_a_damaged_file_is_named(folder, name):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "classes": None}, "Upgrade sktext"),
+        ({"format": 3, "classes": None}, "Upgrade sktext"),
         ({"format": None}, "not an export's"),
         ({"classes": ["a", "b"]}, "as many classes"),
         ({"classes": ["a", "a", "b"]}, '"classes"'),
         ({"classes": [[], [], []]}, '"classes"'),
         ({"novelty_threshold": 3.0}, "Set it back to null"),
+        ({"classes": ["sport", "money", "food"]}, r'back to \["food", "money", "sport"\]'),
+        ({"labels": "lists"}, 'back to "single"'),
         ({"labels": ["single"]}, '"labels"'),
         ({"min_confidence": 80}, '"min_confidence"'),
         ({"data_layout": {"columns": {"text": 3}}}, '"data_layout"'),
@@ -266,6 +272,51 @@ def test_a_newer_or_wrong_configuration_is_refused(folder, changes, message):
     edit_config(folder, **changes)
     with pytest.raises(ValueError, match=message):
         load_exported(folder)
+
+
+def test_a_first_format_folder_with_reordered_classes_is_refused(tmp_path):
+    folder = shutil.copytree(
+        Path(__file__).parents[1] / "saved_models/export-1/fast", tmp_path / "a"
+    )
+    edit_config(folder, classes=load_exported(folder).config["classes"][::-1])
+    with pytest.raises(ValueError, match="wrong labels"):
+        load_exported(folder)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
+def test_exporting_again_keeps_what_the_user_set(fast, folder):
+    edit_config(folder, min_confidence=0.8, label_threshold=0.3)
+    for file in folder.iterdir():
+        file.chmod(0o600)
+    config = load_exported(export_model(fast, folder)).config
+    assert (config["min_confidence"], config["label_threshold"]) == (0.8, 0.3)
+    assert {file.stat().st_mode & 0o777 for file in folder.iterdir()} == {0o600}
+    assert load_exported(export_model(fast, folder, min_confidence=0)).config["min_confidence"] == 0
+
+
+@pytest.mark.parametrize("stop", range(5))
+def test_stopping_at_any_rename_leaves_a_whole_export(stop, fast, folder, monkeypatch):
+    newer = FastClassifier(random_state=0).fit(["tasty", "awful"], ["good", "bad"])
+    killed, renames = folder.with_name("killed"), itertools.count()
+
+    def stopping(rename):
+        def wrapped(path, target):
+            if next(renames) == stop:
+                # A kill would leave the folder as it is now.
+                shutil.copytree(folder, killed)
+                raise KeyboardInterrupt
+            return rename(path, target)
+
+        return wrapped
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(Path, name, stopping(getattr(Path, name)))
+    with pytest.raises(KeyboardInterrupt):
+        export_model(newer, folder)
+    assert len(contents(folder)) == 4
+    for place in (folder, killed):
+        assert_same_answers(load_exported(place), newer if stop else fast)
+    assert_same_answers(load_exported(export_model(fast, killed)), fast)
 
 
 def test_n_threads_is_any_whole_number(folder):
