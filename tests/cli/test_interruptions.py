@@ -1,5 +1,6 @@
 """A command that is stopped leaves nothing behind."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from sktext import AutoTextClassifier
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="POSIX signals")]
 COMMAND = "import sys; from sktext.cli import main; sys.exit(main(sys.argv[1:]))"
@@ -84,3 +87,21 @@ def test_a_killed_network_resumes_and_gives_the_model_of_an_unbroken_run(sktext)
     sktext(f"{train} unbroken")
     assert sktext("predict resumed data.csv").out == sktext("predict unbroken data.csv").out
     assert list(Path("progress").iterdir()) == []
+
+
+@pytest.mark.parametrize("option", ["--unknown-label other", "--level-separator /"])
+def test_ctrl_c_between_autos_fits_keeps_the_best_so_far(option, sktext, monkeypatch):
+    table, fit, fitted = pd.read_csv("data.csv"), AutoTextClassifier.fit, []
+    table.assign(label=table["label"].str[0] + "/" + table["label"]).to_csv("a.csv")
+
+    @functools.wraps(fit)
+    def fit_and_press(*arguments, **options):
+        fitted.append(fit(*arguments, **options))
+        if len(fitted) == 1:
+            signal.raise_signal(signal.SIGINT)
+        return fitted[-1]
+
+    monkeypatch.setattr(AutoTextClassifier, "fit", fit_and_press)
+    assert "best so far" in sktext(f"train a.csv -o m --time-limit 20 --no-score {option}").err
+    assert "f/food" in sktext("predict m", "tasty noodles").out
+    assert len(fitted) > 1 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
