@@ -23,7 +23,9 @@ def check_soft_targets(given: Any, codec: LabelCodec, n_rows: int) -> np.ndarray
         raise ValueError(
             f"soft_targets must have the columns {reprlib.repr(classes)}, the classes."
         )
-    soft = np.asarray(given[classes] if is_frame else given, dtype=float)
+    soft = np.asarray(
+        given.iloc[:, given.columns.get_indexer(classes)] if is_frame else given, dtype=float
+    )
     if soft.shape != (n_rows, len(classes)):
         raise ValueError(
             f"soft_targets must have a row for each of the {n_rows} documents and a column for "

@@ -187,3 +187,9 @@ def test_mistakes_are_explained():
         DistilledClassifier(Oracle()).fit(*FEW, unlabelled=["fine", None])
     with pytest.raises(ValueError, match="while student is None"):
         DistilledClassifier(Oracle()).set_params(student__lr=1)
+
+
+def test_boolean_labels_are_taught_as_any_others():
+    texts, labels = make_corpus()
+    model = DistilledClassifier(make_recipe("nb-svm"), n_variations=0).fit(texts, labels == "food")
+    assert model.predict(texts).tolist() == (labels == "food").tolist()
