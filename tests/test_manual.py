@@ -1,6 +1,7 @@
 """The code in the README, the manual and the examples runs."""
 
 import json
+import os
 import re
 import runpy
 import shlex
@@ -85,22 +86,17 @@ def test_the_manual_lists_every_recipe():
 def test_the_manuals_network_joins_the_contract_suite():
     page = (ROOT / "docs" / "adding-a-model.md").read_text(encoding="utf-8")
     source, entry = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
-    for name in ("sktext", "tests"):
+    for name in ("sktext", "tests", "docs"):
         shutil.copytree(ROOT / name, name)
     Path("sktext/classifiers/attentive.py").write_text(source, encoding="utf-8")
     recipes, start = Path("sktext/recipes.py"), "_RECIPES = {\n"
     recipes.write_text(recipes.read_text("utf-8").replace(start, start + f"**{entry},"), "utf-8")
-    suites = ["tests/test_contract.py", "tests/test_package.py"]
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-v",
-        *suites,
-        "-k",
-        "AttentiveBag and not processes",
-    ]
-    result = subprocess.run(command, capture_output=True, text=True)
+    here = os.environ | {"PYTHONPATH": str(Path.cwd())}
+    subprocess.run([sys.executable, "docs/write_api.py"], check=True, env=here)
+    suites = [f"tests/test_{name}.py" for name in ("contract", "package", "reference")]
+    chosen = "(AttentiveBag or api_reference) and not processes"
+    command = [sys.executable, "-m", "pytest", "-v", *suites, "-k", chosen]
+    result = subprocess.run(command, capture_output=True, text=True, env=here)
     assert result.returncode == 0, result.stdout
     assert result.stdout.count("[AttentiveBagClassifier] PASSED") >= 15
     assert len(source.splitlines()) < 80
