@@ -7,7 +7,7 @@ from typer import Option
 from sktext.cli.corpora import read_training_data, warn_of_blanks
 from sktext.cli.estimators import ModelChoice, with_columns
 from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, TableFile, reads_data
-from sktext.cli.output import check_table_output, put_table, unused_names
+from sktext.cli.output import Overwrite, check_out, put_table, unused_names
 from sktext.cli.terminal import note
 from sktext.datasets.tables import ReadOptions
 
@@ -32,6 +32,7 @@ def audit(
     encoder: Encoder = None,
     settings: Settings = None,
     extra_column: ExtraColumns = None,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -44,7 +45,7 @@ def audit(
     model = model or ("tfidf-svm" if extra_column else None)
     reading = with_columns(reading, extra_column)
     choice = ModelChoice(model, settings or (), time_limit, encoder, extra_column=extra_column)
-    check_table_output(out, [data, reading.class_names, *choice.files()])
+    check_out(out, "table", [data, reading.class_names, *choice.files()], overwrite)
     judge = None if model is None else choice.build()
     sheet, blanks = read_training_data(data, reading, whole=True)
     warn_of_blanks(blanks)

@@ -11,10 +11,10 @@ from sktext.cli.estimators import parse_setting
 from sktext.cli.inputs import read_texts
 from sktext.cli.model_files import load_model, model_input, save_model
 from sktext.cli.options import reads_data
+from sktext.cli.output import Overwrite, check_out
 from sktext.cli.terminal import inert, note, print_table
 from sktext.datasets.tables import ReadOptions
 from sktext.selection.catalogue import display_name, make_model
-from sktext.system.files import check_output
 
 
 @reads_data
@@ -33,6 +33,7 @@ def distill(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="For the student.")
     ] = None,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -42,7 +43,7 @@ def distill(
     from sktext.distillation.classifier import DistilledClassifier
     from sktext.reporting.unsure import blank_rows
 
-    check_output(out, [model_file, texts, labelled, reading.class_names])
+    check_out(out, "model", [model_file, texts, labelled, reading.class_names], overwrite)
     if model_file.is_dir():
         raise ValueError(f"{model_file} is a folder. Give the file that it was exported from.")
     learner = make_model(student, **dict(map(parse_setting, settings or [])))
@@ -69,19 +70,19 @@ def distill(
 
 def _inherit_records(model: Any, teacher: Any, labelled: Any) -> None:
     """The student reads the teacher's text columns, and has learnt from the teacher's labels."""
-    import numpy as np
-
+    from sktext.base.record import fingerprint_of, update_record
     from sktext.reporting.overlap import remember_rows
+    from sktext.validation.duplicates import document_digests
 
     if layout := getattr(teacher, "data_layout_", None):
         columns = {role: of for role, of in layout["columns"].items() if role != "extra"}
         model.data_layout_ = layout | {"columns": columns}
-    if labelled is not None:
+    if (fingerprint := fingerprint_of(teacher)) is not None:
+        if labelled is not None:
+            fingerprint = fingerprint.including(document_digests(labelled))
+        update_record(model, fingerprint=fingerprint.to_json())
+    elif labelled is not None:
         remember_rows(model, labelled)
-    if digests := [
-        m.training_digests_ for m in (model, teacher) if hasattr(m, "training_digests_")
-    ]:
-        model.training_digests_ = np.unique(np.concatenate(digests))
 
 
 def _print_report(model: Any, names: dict[str, str]) -> None:

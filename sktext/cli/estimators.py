@@ -137,7 +137,7 @@ class ModelChoice:
         if self.name == ZERO_SHOT and (self.extra_column or self.unknown_label):
             raise ValueError(
                 "--extra-column and --unknown-label learn from labels, which --classes does "
-                "without. Leave them out; a class such as other can be one of --classes."
+                "without. Leave them out, or label some rows first: sktext suggest picks them."
             )
         if kinds := parse_columns(self.extra_column):
             # auto weighs the columns itself, in one fit.

@@ -14,7 +14,6 @@ from sktext.selection.catalogue import keys_named
 
 # An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
 _FEW_ROWS, _FEW_A_CLASS = 2_000, 50
-_LEAST_MENDED, _MOST_MENDED = 1 / 3, 2 / 3
 _GOOD_ENOUGH = 0.95
 
 
@@ -64,15 +63,10 @@ def recommend_encoder(estimator: Any, corpus: Any, outcomes: Any, command: str) 
     is_few = len(corpus) <= max(_FEW_ROWS, _FEW_A_CLASS * n_classes)
     if has_encoder or not is_few or (accuracy or 0) >= _GOOD_ENOUGH:
         return
-    gain = ""
-    if accuracy is not None:
-        least, most = (100 * share * (1 - accuracy) for share in (_LEAST_MENDED, _MOST_MENDED))
-        gain = f" Here that would be {least:.0f} to {most:.0f} points of accuracy."
     extra = "" if find_spec("transformers") else " Install sktext[bert] first."
     note(
         f"hint: With only {len(corpus):,} labels for {n_classes:,} classes, a pretrained encoder "
-        "is likely to do better. On sktext's benchmarks it avoids a third to two thirds of a "
-        f"linear model's mistakes.{gain} It is downloaded once, and is slower.{extra} To try it:"
+        f"is likely to do better. It is downloaded once, and is slower.{extra} To measure it:"
     )
     note(f"  {command}")
 

@@ -1,7 +1,7 @@
 """The sheet that suggest writes: the rows to label, and then every label given so far."""
 
 import codecs
-import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sktext.base.inputs import check_texts
 from sktext.cli.corpora import read_rows
 from sktext.cli.hints import name_columns
 from sktext.cli.output import unused_names
 from sktext.datasets.columns import ROLES, column_key
-from sktext.datasets.corpus import Sheet, read_sheet
+from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
-from sktext.validation.duplicates import document_digests
 
 
 class LabellingSheet:
@@ -47,13 +47,18 @@ class LabellingSheet:
         # In the pool, an empty list of labels is a row that waits for them.
         parts = [self._pool.take(pool.corpus["label"].map(bool).to_numpy())]
         parts += [self._align(sheet, path) for sheet, path in zip(sheets, earlier, strict=True)]
-        is_latest = ~pd.concat([_copy_keys(part.corpus) for part in parts]).duplicated(keep="last")
+        standing = _standing_rows([_exact_texts(part.corpus) for part in parts])
         corpora = (
             part.corpus.reindex(columns=pool.corpus.columns, fill_value="") for part in parts
         )
-        self.corpus = pd.concat(corpora, ignore_index=True)[is_latest.to_numpy()]
-        self._cells = pd.concat([part.cells for part in parts])[is_latest.to_numpy()]
-        self.digests = document_digests(self.corpus)
+        self.corpus = pd.concat(corpora, ignore_index=True)
+        self._cells = pd.concat([part.cells for part in parts])
+        # A correction's label goes to every copy, each of which keeps its own other cells.
+        rows, sources = standing
+        labels = self._cells.reindex(columns=self.label_columns).to_numpy(object)[sources]
+        self._cells = self._cells.iloc[rows].copy()
+        self._cells[self.label_columns] = labels
+        self.corpus = self.corpus.iloc[rows].assign(label=self.corpus["label"].to_numpy()[sources])
 
     @property
     def label_columns(self) -> list[str]:
@@ -70,21 +75,6 @@ class LabellingSheet:
         """How train must read the sheet. A column of its role's own name needs no option."""
         unusual = {role: of for role, of in self.roles.items() if not self._is_usual(role)}
         return name_columns(self._label_options(), unusual)
-
-    def check_replaces_no_label(self, out: Path) -> None:
-        if not out.is_file():
-            return
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                old = read_sheet(out, replace(self._options_for(out), labelled=False)).corpus
-            is_safe = _labelled_texts(old) <= _labelled_texts(self.corpus)
-        except ValueError:
-            is_safe = False
-        if not is_safe:
-            raise ValueError(
-                f"{out} is there already, and may hold labels that would be lost. Choose another "
-                f"--out, and to keep its labels add --labelled {out}."
-            )
 
     def _is_usual(self, role: str) -> bool:
         rivals = [name for name in self._pool.cells if ROLES.get(column_key(name)) == role]
@@ -142,15 +132,28 @@ def _name_numbered_columns(sheet: Sheet) -> Sheet:
     return sheet._replace(cells=cells)
 
 
-def _copy_keys(corpus: pd.DataFrame) -> pd.DataFrame:
-    """Each row's text, and which copy of it the row is, so that a file keeps its own copies."""
-    digests = pd.Series(document_digests(corpus))
-    return pd.DataFrame({"text": digests, "copy": digests.groupby(digests).cumcount()})
+def _exact_texts(corpus: pd.DataFrame) -> list[str]:
+    """Only white space, which a spreadsheet may change, makes no difference."""
+    return [" ".join(text.split()) for text in check_texts(corpus.drop(columns="label"))]
 
 
-def _labelled_texts(corpus: pd.DataFrame) -> set[tuple[int, str]]:
-    pairs = zip(document_digests(corpus).tolist(), corpus["label"], strict=True)
-    return {(digest, str(label)) for digest, label in pairs if label}
+def _standing_rows(files: list[list[str]]) -> tuple[list[int], list[int]]:
+    """The rows to keep, counted through all the files' texts, and whose label each one has.
+
+    A later file's copies of a text replace as many earlier ones, and the others take its label.
+    """
+    standing: dict[str, list[tuple[int, int]]] = {}
+    start = 0
+    for texts in files:
+        copies = defaultdict[str, list[int]](list)
+        for row, text in enumerate(texts, start):
+            copies[text].append(row)
+        for text, rows in copies.items():
+            others = [(row, rows[-1]) for row, _ in standing.get(text, [])[len(rows) :]]
+            standing[text] = [(row, row) for row in rows] + others
+        start += len(texts)
+    pairs = sorted(pair for pairs in standing.values() for pair in pairs)
+    return [row for row, _ in pairs], [source for _, source in pairs]
 
 
 def _is_marked_utf8(path: Path) -> bool:

@@ -10,7 +10,7 @@ from sktext.cli.corpora import recall_columns
 from sktext.cli.inputs import InputFiles, Source, Texts
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, TableFile, reads_data
-from sktext.cli.output import check_table_output, put_table, unused_names
+from sktext.cli.output import Overwrite, check_out, put_table, unused_names
 from sktext.cli.terminal import note
 from sktext.datasets.reading import Document
 from sktext.datasets.tables import ReadOptions, cell_text
@@ -28,6 +28,7 @@ def predict(
     min_confidence: Annotated[
         float | None, Option(help="Mark less sure rows for review, or answer a level higher.")
     ] = None,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -36,7 +37,7 @@ def predict(
     from sktext.reporting.unsure import answering_columns, triage, triage_columns
 
     source = Source(inputs, texts, reading)
-    check_table_output(out, [model_file, source.file, reading.class_names])
+    check_out(out, "table", [model_file, source.file, reading.class_names], overwrite)
     model = load_model(model_file)
     min_confidence = confidence_threshold(model, min_confidence)
     levels = recall_columns(model, reading).level_separator

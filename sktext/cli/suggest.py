@@ -11,7 +11,7 @@ from sktext.cli.corpora import read_rows, recall_columns
 from sktext.cli.estimators import can_train_again
 from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import Encoder, reads_data
-from sktext.cli.output import check_table_output, put_table
+from sktext.cli.output import Overwrite, check_out, put_table
 from sktext.cli.terminal import note
 from sktext.cli.unlabelled import learns_from_unlabelled
 from sktext.datasets.tables import ReadOptions
@@ -31,6 +31,7 @@ def suggest(
         list[Path] | None, Option(help="The last round's sheet, whose labels the new one keeps.")
     ] = None,
     encoder: Encoder = None,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -40,10 +41,9 @@ def suggest(
 
     from sktext import suggest_rows
     from sktext.cli.labelling import LabellingSheet
-    from sktext.reporting.overlap import trained_on
-    from sktext.validation.duplicates import document_digests
+    from sktext.validation.duplicates import same_text_keys
 
-    check_table_output(out, [file, model_file, reading.class_names, *(labelled or [])])
+    check_out(out, "table", [file, model_file, reading.class_names, *(labelled or [])], overwrite)
     model = None if model_file is None else load_model(model_file)
     if model is not None and not hasattr(model, "predict_proba"):
         raise ValueError(f"{model_file} has no probabilities to tell its doubts. Leave it out.")
@@ -53,12 +53,9 @@ def suggest(
     if pool.cells.shape[1] > 1 and not (roles["label"] or "level" in roles or reading.label_column):
         note(f"No column of {file} is taken as labels. If one holds some, give --label-column.")
     sheet = LabellingSheet(pool, recalled, labelled or [])
-    sheet.check_replaces_no_label(out)
-    _warn_of_absent_labels(model, sheet.digests, out)
-
-    digests, is_known = document_digests(pool.corpus), trained_on(model, pool.corpus)
-    is_carried = np.isin(digests, sheet.digests)
-    is_open = ~(is_known | is_carried | pd.Index(digests).duplicated() | (digests == 0))
+    keys = same_text_keys(pool.corpus)
+    is_open = ~(np.isin(keys, same_text_keys(sheet.corpus)) | pd.Index(keys).duplicated())
+    is_open &= (keys != 0) & ~_labelled_elsewhere(model, pool.corpus, sheet.corpus, out)
     if not len(candidates := np.flatnonzero(is_open)):
         raise ValueError(
             f"{file} has no text that still needs a label. If {sheet.label_columns} holds "
@@ -66,8 +63,7 @@ def suggest(
         )
     if len(candidates) < rows:
         note(f"warning: Only {len(candidates):,} texts still need a label.")
-    known = pd.concat([sheet.corpus, pool.corpus[is_known & ~is_carried]], ignore_index=True)
-    texts, known = (_texts(model, part) for part in (pool.corpus.iloc[candidates], known))
+    texts, known = (_texts(model, part) for part in (pool.corpus.iloc[candidates], sheet.corpus))
     chosen = suggest_rows(model, texts, rows, labelled=known, encoder=encoder, random_state=0)
     put_table(out, *sheet.tabulate(candidates[chosen]))
 
@@ -100,19 +96,29 @@ def _reads_as_a_sheet(pool: Any, reading: ReadOptions) -> bool:
     )
 
 
-def _warn_of_absent_labels(model: Any, carried: Any, out: Path) -> None:
+def _labelled_elsewhere(model: Any, pool: Any, carried: Any, out: Path) -> Any:
+    """The pool's rows that the model may have been trained on, if the sheet lacks any such."""
     import numpy as np
 
-    if n_absent := len(np.setdiff1d(getattr(model, "training_digests_", carried), carried)):
-        note(
-            f"warning: The model was trained on {n_absent:,} labelled texts that {out} will lack. "
-            "They are not asked for again. To keep them, give their file with --labelled."
-        )
+    from sktext.base.record import fingerprint_of
+    from sktext.validation.duplicates import document_digests
+
+    if (fingerprint := fingerprint_of(model)) is not None:
+        n_carried = fingerprint.passes(np.unique(document_digests(carried))).sum()
+        if (n_absent := fingerprint.n_texts - n_carried) > 0:
+            note(
+                f"warning: The model was trained on {n_absent:,} labelled texts that {out} will "
+                "lack. They are not asked for again. To keep them, give their file with --labelled."
+            )
+            return fingerprint.passes(document_digests(pool))
+    return np.zeros(len(pool), bool)
 
 
 def _next_model(model: Any, model_file: Path | None, encoder: str | None) -> dict[str, Any]:
     """The options of train that go on with the model, or with the encoder, that is in use."""
-    if hasattr(model, "training_digests_") and can_train_again(model):
+    from sktext.base.record import fingerprint_of
+
+    if fingerprint_of(model) and can_train_again(model):
         return {"like": model_file}
     encoder = encoder or getattr(model, "encoder", None)
     return {} if encoder is None else {"model": "encoder", "encoder": encoder}

@@ -22,11 +22,11 @@ from sktext.cli.fitting import Fitter, check_checkpoint
 from sktext.cli.info import print_column_kinds, print_members
 from sktext.cli.model_files import save_model
 from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, reads_data
+from sktext.cli.output import Overwrite, check_out
 from sktext.cli.terminal import inert
 from sktext.cli.unlabelled import check_unlabelled, gather_unlabelled
 from sktext.datasets.tables import ReadOptions
 from sktext.selection.clock import shared_interruption
-from sktext.system.files import check_output
 
 
 @reads_data
@@ -69,6 +69,7 @@ def train(
         Option(help="The share of known texts that --unknown-label keeps. [default: 0.95]"),
     ] = None,
     score: Annotated[bool, Option(help="Whether to score the model on held-out rows.")] = True,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -87,7 +88,12 @@ def train(
         extra_column,
         max_latency,
     )
-    check_output(out, [data, validation, unlabelled, reading.class_names, *choice.files()])
+    check_out(
+        out,
+        "model",
+        [data, validation, unlabelled, reading.class_names, *choice.files()],
+        overwrite,
+    )
     estimator = choice.build()
     check_checkpoint(estimator, choice.name, checkpoint, data)
     reading = recall_columns(choice.template, reading)

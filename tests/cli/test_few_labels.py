@@ -58,10 +58,9 @@ def test_three_rounds_ask_for_no_row_twice_and_lose_no_label(sktext):
 def test_a_label_is_never_written_over(sktext):
     Path("pool.txt").write_text("\n".join(TEXTS), encoding="gb18030")
     command = "suggest pool.txt --encoding gb18030 --rows 9 --out"
-    for _ in range(2):
-        sktext(f"{command} first.xlsx")
+    sktext(f"{command} first.xlsx")
     fill_in("first.xlsx", "text")
-    assert "--labelled first.xlsx" in sktext(f"{command} first.xlsx", status=1).err
+    assert "--overwrite" in sktext(f"{command} first.xlsx", status=1).err
     sktext("train first.xlsx -m nb-svm -o m --no-score")
     assert "trained on 9 labelled texts" in sktext(f"{command} second.xlsx -m m").err
     assert (
@@ -88,6 +87,28 @@ def test_a_partly_labelled_file_keeps_its_labels_and_a_correction_stands(sktext)
     assert "--label-column" in sktext("suggest data.csv -o b.xlsx", status=1).err
     sktext("suggest data.csv -o b.xlsx --label-column Mood --rows 2")
     assert list(read_workbook("b.xlsx")[0]) == ["id", "text", "label", "Mood"]
+
+
+def test_texts_that_differ_by_a_symbol_or_a_title_all_keep_their_labels(sktext):
+    body = "the same long body under both of these titles"
+    pairs = [("C++?", "C#?"), ("service 👍", "service 👎"), ("balance -50", "balance 50")]
+    for side, name in enumerate(("a.xlsx", "b.xlsx")):
+        rows = [{"title": "", "text": pair[side], "label": name} for pair in pairs]
+        save(name, [*rows, {"title": name, "text": body, "label": name}])
+    save("pool.xlsx", [{"title": "", "text": text} for text in ("C?", "balance +50", "c++")])
+    sktext("suggest pool.xlsx --labelled a.xlsx --labelled b.xlsx -o c.xlsx")
+    rows = read_workbook("c.xlsx")
+    assert {row["text"] for row in rows[:2]} == {"C?", "balance +50"}
+    assert rows[2:] == read_workbook("a.xlsx") + read_workbook("b.xlsx")
+
+
+def test_a_correction_reaches_every_copy(sktext):
+    rows = [("1", "late", "food"), ("2", "late", "food"), ("3", "new", "")]
+    save("pool.xlsx", [dict(zip(("id", "text", "label"), row, strict=True)) for row in rows])
+    save("fixed.xlsx", [{"id": "1", "text": "late", "label": "post"}])
+    sktext("suggest pool.xlsx --labelled fixed.xlsx -o a.xlsx")
+    labels = {row["id"]: row["label"] for row in read_workbook("a.xlsx")}
+    assert labels == {"1": "post", "2": "post", "3": ""}
 
 
 def test_blank_rows_and_a_file_serve_as_unlabelled_text(sktext, encoder_folder, monkeypatch):
@@ -160,6 +181,8 @@ def test_classes_need_no_labels(sktext, encoder_folder):
     accuracy = joblib.load("again").score(TEXTS, LABELS)
     assert f"Labelled rows: accuracy {accuracy:.4f}" in printed.out
     assert "trained on" not in sktext("evaluate again data.csv").err
+    refusal = sktext(f"train data.csv -o x {options} --unknown-label other", status=1).err
+    assert "sktext suggest" in refusal and "one of --classes" not in refusal
     for more in ("--extra-column id", "--unknown-label x", "--time-limit 9", "-m encoder"):
         assert "error: " in sktext(f"train data.csv -o x {options} {more}", status=1).err
 
@@ -193,7 +216,7 @@ def test_with_few_labels_train_gives_a_command_for_an_encoder(sktext, encoder_fo
     pd.DataFrame({"My notes": texts, "Team": labels}).to_csv("a b.csv", encoding="gb18030")
     columns = ["--text-column", "My notes", "--label-column", "Team", "--encoding", "gb18030"]
     printed = sktext("train -m nb-svm -o m.joblib", "a b.csv", *columns)
-    assert "only 60 labels for 3 classes" in printed.err and "points of accuracy" in printed.err
+    assert "only 60 labels for 3 classes" in printed.err and "points" not in printed.err
     printed = sktext("", *commands(printed)[0], "--encoder", encoder_folder, *QUICK.split())
     assert "Trained encoder on 3 classes" in printed.out and Path("m-encoder.joblib").exists()
     assert "hint" not in sktext("train data.csv -m nb-svm -o m").err
