@@ -8,7 +8,7 @@ from typing import Any
 
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.headers import table_from_grid
-from sktext.datasets.tables import ReadOptions, Row, Table, cell_text
+from sktext.datasets.tables import ReadOptions, Row, Table, cell_text, unescape
 from sktext.system.extras import require_extra
 
 # A sheet is read whole, and a small archive can unpack to any size.
@@ -81,7 +81,8 @@ def _rows(sheet: Any) -> Iterator[Row]:
                 cells[column] = grid[top][column]
     for number, cells in enumerate(grid, start=1):
         cells = [re.sub("\r\n?", "\n", c) if type(c) is str and "\r" in c else c for c in cells]
-        yield Row(f"row {number}", cells)
+        # Excel keeps a CSV's apostrophes when it saves one as a workbook.
+        yield Row(f"row {number}", [unescape(c) if type(c) is str else c for c in cells])
 
 
 def read_parquet(path: Path) -> Table:

@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 
 from sktext.datasets.columns import PREFIX
 from sktext.datasets.headers import known_names, table_from_grid
-from sktext.datasets.tables import MAX_RECORD_LENGTH, NUMBER, Line, ReadOptions, Row, Table
+from sktext.datasets.tables import (
+    MAX_RECORD_LENGTH,
+    NUMBER,
+    Line,
+    ReadOptions,
+    Row,
+    Table,
+    unescape,
+)
 from sktext.system.warning import warn
 
 _LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER, _LINES_TO_A_LONE_NAME = 100, 40, 5
@@ -129,7 +137,7 @@ def _split_rows(lines: Iterator[Line], mark: str, top: list[Line]) -> Iterator[R
                 cells = [quoted.replace('""', '"') or plain for quoted, plain in found]
                 if mark != "\t" and any(re.fullmatch(f' *"{_QUOTED}', c) for _, c in found):
                     fault = "a quote opens and never closes"
-        yield Row(place, cells, fault)
+        yield Row(place, list(map(unescape, cells)), fault)
 
 
 def _values(lines: str) -> list[str]:

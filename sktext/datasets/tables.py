@@ -17,6 +17,10 @@ MAX_DOCUMENT_LENGTH = 10_000_000
 MAX_RECORD_LENGTH = 6 * MAX_DOCUMENT_LENGTH + 1_000_000
 NUMBER = re.compile(r"[-+]?\d[\d.]*")
 LEVEL_SEPARATOR = "/"
+# What a person writes for a row that has none of several labels.
+NO_LABEL = {"none", "no label", "no labels", "(none)", "无", "無", "没有", "沒有", "无标签"}
+# A spreadsheet would run this. Apostrophes may precede it, so that escaping can be undone.
+FORMULA = re.compile(r"'*[=+\-@＝＋－＠](?!\d[\d.]*\Z)")
 _ROWS_TO_JUDGE_BY = 10_000
 
 Line = tuple[int, str]
@@ -157,6 +161,11 @@ def read_lines(file: IO[str], name: str) -> Iterator[Line]:
         for line in text.split("\r") if is_cr_a_line_end else [text.replace("\r", "\n")]:
             number += 1
             yield number, line
+
+
+def unescape(cell: str) -> str:
+    """Drop the apostrophe that keeps a spreadsheet from running a cell. Any other stays."""
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
 def cell_text(cell: Any) -> str:

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import json
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import date, datetime, time, timedelta
@@ -13,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from sktext.datasets.tables import cell_text
+from sktext.datasets.tables import FORMULA, NO_LABEL, cell_text
 from sktext.system.extras import require_extra
 from sktext.system.files import write_atomically
 from sktext.system.warning import warn
@@ -21,7 +20,6 @@ from sktext.system.warning import warn
 Records = Iterable[Sequence[Any]]
 
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".json")
-_FORMULA = re.compile(r"[=+\-@＝＋－＠](?!\d[\d.]*\Z)")
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CELL = 1_048_576, 16_384, 32_767
 _TIMES = {
     datetime: "yyyy-mm-dd hh:mm:ss",
@@ -41,12 +39,14 @@ def table_format(path: Path) -> str:
     return suffix
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Records) -> None:
-    """Write atomically, in the format of the path's suffix."""
+def write_table(
+    path: Path, columns: Sequence[str], rows: Records, label_separator: str | None = None
+) -> None:
+    """Write atomically, in the format of the path's suffix. The separator joins a cell's list."""
     suffix = table_format(path)
     with write_atomically(path) as file, ExitStack() as stack:
         if suffix == ".xlsx":
-            _write_xlsx(file, columns, rows)
+            _write_xlsx(file, columns, rows, label_separator)
             return
         sink: Any = file
         if path.suffix.lower() == ".gz":
@@ -64,16 +64,24 @@ def write_table(path: Path, columns: Sequence[str], rows: Records) -> None:
             text.write("\n]\n")
         else:
             writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")
-            writer.writerows(map(spreadsheet_cells, chain([columns], rows)))
+            writer.writerows(spreadsheet_cells(r, label_separator) for r in chain([columns], rows))
 
 
-def spreadsheet_cells(row: Sequence[Any]) -> list[str]:
+def spreadsheet_cells(row: Sequence[Any], label_separator: str | None = None) -> list[str]:
     """Cells as text, with an apostrophe before any that a spreadsheet would run as a formula."""
-    texts = map(_flatten, row)
-    return ["'" + text if _FORMULA.match(text) else text for text in texts]
+    return [_escape(_flatten(cell, label_separator)) for cell in row]
 
 
-def _flatten(cell: Any) -> str:
+def _escape(text: str) -> str:
+    return "'" + text if FORMULA.match(text) else text
+
+
+def _flatten(cell: Any, separator: str | None) -> str:
+    """A list is joined, unless it would then read back as another: an empty one as a blank."""
+    if separator and isinstance(cell, list) and not any(isinstance(c, list | dict) for c in cell):
+        text = separator.join(parts := list(map(cell_text, cell)))
+        if text.split(separator) == parts and text.casefold() not in NO_LABEL:
+            return text
     is_nested = isinstance(cell, list | dict)
     return json.dumps(cell, ensure_ascii=False, default=str) if is_nested else cell_text(cell)
 
@@ -90,7 +98,9 @@ def _fits_excel(cell: Any) -> bool:
     return type(cell) in (bool, int, float) and abs(cell) < 1e15
 
 
-def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Records) -> None:
+def _write_xlsx(
+    file: IO[bytes], columns: Sequence[str], rows: Records, separator: str | None
+) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -109,8 +119,10 @@ def _write_xlsx(file: IO[bytes], columns: Sequence[str], rows: Records) -> None:
                     style = next((formats[kind] for kind in _TIMES if isinstance(cell, kind)), None)
                     sheet.write(number, column, cell, style)
                     continue
+                text = _flatten(cell, separator).encode(errors="backslashreplace").decode()
+                # A string is never run, but reading takes an apostrophe from before a formula.
+                text = _escape(text) if text.startswith("'") else text
                 # Excel counts an emoji as two characters.
-                text = _flatten(cell).encode(errors="backslashreplace").decode()
                 cut = text.encode("utf-16-le")[: 2 * _XLSX_CELL].decode("utf-16-le", "ignore")
                 n_cut += cut != text
                 sheet.write_string(number, column, cut)

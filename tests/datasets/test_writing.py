@@ -10,23 +10,16 @@ from sktext import load_corpus
 from sktext.datasets.writing import write_table
 from sktext.system.files import check_output, write_atomically
 
-CELLS = st.text(st.characters(codec="utf-8") | st.sampled_from('",;\t\n\r=-1好 '), max_size=12).map(
-    str.strip
-)
-LABELS = st.text('ab0 "好,', min_size=1, max_size=4).map(str.strip).filter(bool)
+CELLS = st.text(
+    st.characters(codec="utf-8") | st.sampled_from("\",;\t\n\r=-1好 '"), max_size=12
+).map(str.strip)
+LABELS = st.text("ab0 \"好,+-'", min_size=1, max_size=4).map(str.strip).filter(bool)
 
 
 def as_documented(text, suffix):
     if ".json" in suffix:
         return text
-    text = re.sub("\r\n?", "\n", text)
-    if suffix == ".xlsx":
-        return text
-    return (
-        "'" + text
-        if re.match(r"[=+\-@＝＋－＠]", text) and not re.fullmatch(r".\d[\d.]*", text)
-        else text
-    )
+    return re.sub("\r\n?", "\n", text)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".jsonl", ".json", ".xlsx"])
@@ -36,6 +29,28 @@ def test_a_written_table_reads_back(suffix, rows, tmp_path_factory):
     write_table(path, ["text", "label"], rows)
     expected = [[as_documented(text, suffix), label] for text, label in rows]
     assert load_corpus(path).to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_signs_and_apostrophes_survive_any_number_of_rounds(suffix, tmp_path):
+    rows = expected = [["@al hi", "+"], ["'tis so", "-"], ["'=1", "+"], ["- a dash", "'s"]]
+    for _ in range(3):
+        write_table(path := tmp_path / f"a{suffix}", ["text", "label"], rows)
+        rows = load_corpus(path).to_numpy().tolist()
+        assert rows == expected
+
+
+def test_a_typed_sign_is_the_class_that_was_written(load):
+    assert load("a.csv", "text,label\na,'+\nb,+\nc,-\nd,'-")["label"].tolist() == [*"++--"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_lists_are_joined_by_the_label_separator_and_read_back(name, tmp_path):
+    labels = [["corn", "grain"], ["corn"], [], ["a|b", "c"], ["none"], ["+", "-"]]
+    write_table(path := tmp_path / name, ["text", "label"], [["t", row] for row in labels], "|")
+    cells = load_corpus(path, text_column="label", labelled=False)["text"].tolist()
+    assert cells == ["corn|grain", "corn", "[]", '["a|b", "c"]', '["none"]', "+|-"]
+    assert load_corpus(path, label_separator="|")["label"].tolist() == labels
 
 
 def test_spreadsheets_get_chinese_and_no_formula(tmp_path):
