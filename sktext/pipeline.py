@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from sktext.base.fitted import looks_fitted
-from sktext.base.inputs import check_labels_match
+from sktext.base.inputs import as_pandas, check_labels_match
 from sktext.base.state import SavedByName, public
 from sktext.compose.fit_params import (
     check_labels_early,
@@ -82,7 +82,7 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
         check_labels_early(self, X, y, _classes_in(params))
         if "unlabelled" in params and not get_config()["enable_metadata_routing"]:
             return self._fit_with_unlabelled(X, y, **params)
-        warn_of_ignored_columns(self, X, y)
+        warn_of_ignored_columns(self, as_pandas(X), as_pandas(y))
         flat = list(_flatten(self))
         at = next((n for n, leaf in enumerate(flat[:-1]) if _adds_rows(leaf.step)), None)
         if at is None:
@@ -104,7 +104,7 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
                 if step not in (None, "passthrough"):
                     tail_params[name] = step.transform(tail_params[name])
         tail = _with_exact_copies(tail, rows)
-        tail.fit(vectors[rows], take_rows(y, rows), **take_weights(tail_params, rows))
+        tail.fit(vectors[rows], take_rows(as_pandas(y), rows), **take_weights(tail_params, rows))
         _put_back(_without_exact_copies(tail), after)
         return self
 

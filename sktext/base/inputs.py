@@ -10,6 +10,39 @@ from scipy import sparse
 
 from sktext.base.embedded import EmbeddedDocuments
 
+_OWN_TYPES = (list, tuple, str, np.ndarray, pd.DataFrame, pd.Series, EmbeddedDocuments, type(None))
+
+
+def as_pandas(data: Any) -> Any:
+    """A table or column of polars, Arrow or Hugging Face as pandas. Anything else is unchanged."""
+    if isinstance(data, _OWN_TYPES) or sparse.issparse(data):
+        return data
+    import narwhals as nw
+
+    # narwhals knows neither Hugging Face's classes nor the pieces of an Arrow table.
+    library, kind = type(data).__module__.partition(".")[0], type(data).__name__
+    if library == "datasets" and kind == "Column":
+        return pd.Series(list(data[:]), name=data.column_name)
+    if library == "datasets" and kind == "Dataset":
+        data = data.with_format("arrow", data.format["columns"])[:]
+    elif library == "pyarrow" and hasattr(data, "to_pylist"):
+        import pyarrow as pa
+
+        data = pa.table(data) if hasattr(data, "schema") else pa.chunked_array(data)
+
+    def convert(column: Any) -> pd.Series:
+        """Not by `to_pandas`, which needs pyarrow, and makes arrays of lists."""
+        is_numeric = column.dtype.is_numeric() and not column.null_count()
+        dtype = "category" if column.dtype in (nw.Categorical, nw.Enum) else None
+        cells = column.to_numpy() if is_numeric else column.to_list()
+        return pd.Series(cells, dtype=dtype, name=column.name or None)
+
+    found = nw.from_native(data, pass_through=True, allow_series=True)
+    found = found.collect() if isinstance(found, nw.LazyFrame) else found
+    if isinstance(found, nw.DataFrame):
+        return pd.DataFrame({name: convert(found[name]) for name in found.columns})
+    return convert(found) if isinstance(found, nw.Series) else data
+
 
 def object_array(items: list[Any]) -> np.ndarray:
     """Make a 1-D array, even of lists that all have the same length."""
@@ -21,7 +54,7 @@ def check_documents(X: Any) -> list[Any]:
 
     A title is joined to its text.
     """
-    if has_titles(X):
+    if has_titles(X := as_pandas(X)):
         titles, texts = check_titled_texts(X)
         return [f"{a}\n{b}" if a else b for a, b in zip(titles, texts, strict=True)]
     rows = _as_rows(X)
@@ -43,7 +76,7 @@ def check_texts(X: Any) -> list[str]:
 
 def check_table(X: Any) -> pd.DataFrame | list[str]:
     """Return a DataFrame that has `text` with its rows renumbered, or else a list of texts."""
-    if not (isinstance(X, pd.DataFrame) and "text" in X.columns):
+    if not (isinstance(X := as_pandas(X), pd.DataFrame) and "text" in X.columns):
         return check_texts(X)
     table = X.reset_index(drop=True)
     checked = check_titled_texts(X) if has_titles(X) else [check_texts(X)]
@@ -54,18 +87,19 @@ def check_table(X: Any) -> pd.DataFrame | list[str]:
 
 def holds_tokens(X: Any) -> bool:
     """Whether X's first row is a list of tokens. An iterator is left unread."""
-    if isinstance(X, np.ndarray) and X.ndim == 2:
+    if isinstance(X := as_pandas(X), np.ndarray) and X.ndim == 2:
         return X.shape[1] > 1 and X.dtype.kind in "OU"
     is_sequence = isinstance(X, list | tuple | np.ndarray | pd.Series)
     return is_sequence and _is_token_list(next(iter(X), None))
 
 
 def has_titles(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and {"title", "text"} <= set(X.columns)
+    return isinstance(X := as_pandas(X), pd.DataFrame) and {"title", "text"} <= set(X.columns)
 
 
-def check_titled_texts(X: pd.DataFrame) -> tuple[list[str], list[str]]:
+def check_titled_texts(X: Any) -> tuple[list[str], list[str]]:
     """Return the titles and the texts. A row may lack either."""
+    X = as_pandas(X)
     titles, texts = (
         X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text")
     )

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from sktext.base.inputs import object_array
+from sktext.base.inputs import as_pandas, object_array
 from sktext.system.warning import warn
 
 LabelForm = Literal["single", "lists", "matrix"]
@@ -35,7 +35,7 @@ class LabelCodec:
     @classmethod
     def learn(cls, y: Any, classes: Any = None) -> Self:
         """Find the form of `y`, and its classes unless they are given."""
-        form, values = read_labels(y)
+        form, values = read_labels(y := as_pandas(y))
         if form == "matrix":
             if classes is None:
                 named = isinstance(y, pd.DataFrame) and y.shape == values.shape
@@ -140,7 +140,9 @@ class LabelCodec:
             raise ValueError(
                 f"y has {matrix.shape[1]} columns, but the model has {len(self.classes)} classes."
             )
-        if isinstance(y, pd.DataFrame) and set(y.columns) == set(self.classes.tolist()):
+        if isinstance(y := as_pandas(y), pd.DataFrame) and set(y.columns) == set(
+            self.classes.tolist()
+        ):
             return matrix[:, y.columns.get_indexer(self.classes)]
         return matrix
 
@@ -151,7 +153,7 @@ def read_labels(y: Any, prefer_lists: bool = False) -> tuple[LabelForm, np.ndarr
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     if isinstance(y, str):
         raise ValueError("y must hold a label for each row, but it is a single string.")
-    if sparse.issparse(y):
+    if sparse.issparse(y := as_pandas(y)):
         y = y.toarray()
     values = np.asarray(y) if hasattr(y, "__array__") else object_array(list(y))
     if values.ndim == 2 and values.shape[1] == 1:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sktext.base.inputs import as_pandas
 from sktext.base.labels import LabelCodec, read_labels
 
 
 def classes_named_by(soft_targets: Any, y: Any) -> list[Any] | None:
     """A teacher may know a class that it gives to no row. A 0/1 matrix has them all already."""
+    soft_targets = as_pandas(soft_targets)
     if isinstance(soft_targets, pd.DataFrame) and read_labels(y)[0] != "matrix":
         return soft_targets.columns.tolist()
     return None
@@ -18,7 +20,7 @@ def classes_named_by(soft_targets: Any, y: Any) -> list[Any] | None:
 
 def check_soft_targets(given: Any, codec: LabelCodec, n_rows: int) -> np.ndarray:
     classes = codec.classes.tolist()
-    is_frame = isinstance(given, pd.DataFrame)
+    is_frame = isinstance(given := as_pandas(given), pd.DataFrame)
     if is_frame and sorted(map(repr, given.columns.tolist())) != sorted(map(repr, classes)):
         raise ValueError(
             f"soft_targets must have the columns {reprlib.repr(classes)}, the classes."

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from sktext.base.classifier import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import (
+    as_pandas,
     check_documents,
     check_labels_match,
     check_sample_weight,
@@ -60,7 +61,7 @@ class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
         """Forget any earlier fit, check the arguments, and learn the classes."""
         self.__dict__.pop("estimator_", None)
         check_validation_pair(X_val, y_val)
-        X = as_rows(X)
+        X, y = as_rows(X), as_pandas(y)
         check_labels_match(X, y)
         self._learn_labels(y, n_rows := count_rows(X))
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
@@ -82,12 +83,14 @@ class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
 
 def as_rows(X: Any) -> Any:
     """X in a form that can be read more than once."""
+    X = as_pandas(X)
     is_reusable = hasattr(X, "shape") or (isinstance(X, Sized) and not isinstance(X, str | bytes))
     return fill_missing_texts(X) if is_reusable else check_documents(X)
 
 
 def fill_missing_texts(X: Any) -> Any:
     """In a table with other columns, a row without a text is as ordinary as any empty cell."""
+    X = as_pandas(X)
     names = list(X.columns) if isinstance(X, pd.DataFrame) else []
     if names.count("text") != 1 or set(names) <= set(TEXT_COLUMNS) or X["text"].notna().all():
         return X

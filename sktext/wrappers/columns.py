@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.inputs import check_texts
+from sktext.base.inputs import as_pandas, check_texts
 from sktext.base.params import check_counts, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.contest import Rows, log_scores, member_probabilities
@@ -250,6 +250,7 @@ def _is_one_to_one(cells: list[str], labels: list[str]) -> bool:
 
 def choose_columns(estimator: Any, X: Any, y: Any) -> dict[Any, str]:
     """The kind of each column that an estimator's `columns` names, once X is known to have it."""
+    X, y = as_pandas(X), as_pandas(y)
     chosen = [estimator.columns] if isinstance(estimator.columns, str) else estimator.columns
     if chosen is None:
         has_text = isinstance(X, pd.DataFrame) and "text" in X.columns
