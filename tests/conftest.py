@@ -2,6 +2,7 @@ import os
 
 # The models are tiny, and test processes that each take every core only slow one another.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("SKTEXT_CACHE", None)
 
 import pytest
 from hypothesis import settings
@@ -26,13 +27,6 @@ _STRICT_FILTERS = [
 def pytest_configure(config):
     for line in _STRICT_FILTERS if IS_STRICT else ():
         config.addinivalue_line("filterwarnings", line)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SKTEXT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
 
 
 @pytest.fixture(scope="session")

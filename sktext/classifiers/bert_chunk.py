@@ -201,10 +201,9 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         if self.is_tuned_:
             return Chunks.of_ids(by_document, self._get_encoder(), device)
         is_worthwhile = for_training and self.encoder_width_ >= _NARROWEST_FOR_BFLOAT16
-        windows = list(chain.from_iterable(by_document))
-        states = self._open_states(
-            windows, device, is_worthwhile and self._trains_in_bfloat16(device)
-        )
+        bfloat16 = is_worthwhile and self._trains_in_bfloat16(device)
+        states = self._open_states(device, bfloat16, for_training)
+        states.reserve(list(chain.from_iterable(by_document)))
         return Chunks.of_states(by_document, states, device, keep=for_training)
 
     def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> Chunks:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from tokenizers import Tokenizer
 
@@ -88,25 +89,48 @@ class _WindowEncoder(torch.nn.Module):
 
 
 def _trace(module: Any, reader: TokenWindows) -> onnx.ModelProto:
-    # With padding, so that no shortcut for a full mask is recorded.
-    mask = torch.from_numpy(np.tri(3, 5, 2, dtype=bool))
-    ids, file = torch.full(mask.shape, reader.padding_id), io.BytesIO()
+    encode, file = _WindowEncoder(module).eval(), io.BytesIO()
     try:
-        # Its warnings are of branches that a trace may miss, and the export's check finds those.
+        # Its warnings are of branches that a trace may miss, and the checks find those.
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             torch.onnx.export(
-                _WindowEncoder(module).eval(),
-                (ids, mask),
+                encode,
+                _make_up_windows(reader, 3, 5),
                 file,  # type: ignore[arg-type]
                 input_names=["ids", "mask"],
                 dynamic_axes={key: {0: "windows", 1: "places"} for key in ["ids", "mask"]},
                 opset_version=OPSET,
                 dynamo=False,
             )
-    except (RuntimeError, TypeError, IndexError) as error:
+            _check_other_sizes(file.getvalue(), encode, reader)
+    except MemoryError:
+        raise
+    except Exception as error:  # torch and onnxruntime share nothing narrower
+        kind, cause = type(module.encoder.model).__name__, str(error).partition("\n")[0]
         raise ValueError(
-            f"torch cannot write this encoder as ONNX ({str(error).partition(chr(10))[0]}). Teach "
-            "a fast model with `sktext distill`, and export that."
+            f"This encoder, a {kind}, cannot be written as ONNX, so nothing was written. Teach a "
+            "fast model with `sktext distill`, and export that; or tune another encoder, such as "
+            f"a BERT. ({cause})"
         ) from error
     return onnx.load_from_string(file.getvalue())
+
+
+def _make_up_windows(reader: TokenWindows, n: int, width: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """With padding, so that no shortcut for a full mask is recorded."""
+    mask = torch.from_numpy(np.tri(n, width, width - n, dtype=bool))
+    return torch.full(mask.shape, reader.padding_id), mask
+
+
+def _check_other_sizes(trace: bytes, encode: _WindowEncoder, reader: TokenWindows) -> None:
+    """A trace records one path through the code, and some encoders choose theirs by the sizes."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # a failure is raised, so it needn't be logged too
+    session = onnxruntime.InferenceSession(trace, options, providers=["CPUExecutionProvider"])
+    for n, width in [(1, 3), (2, min(reader.width, 512))]:
+        ids, mask = _make_up_windows(reader, n, width)
+        try:
+            found = session.run(None, {"ids": ids.numpy(), "mask": mask.numpy()})[0]
+            np.testing.assert_allclose(found, encode(ids, mask), rtol=0.01, atol=0.01)
+        except Exception as error:
+            raise ValueError("Its trace holds only for texts of one length.") from error

@@ -102,13 +102,11 @@ class BertEmbedder(UsesEncoder, TextTransformer):
         by_document = self._read_windows(check_texts(X))
         windows = list(chain.from_iterable(by_document))
         rows = np.repeat(np.arange(len(by_document)), [len(document) for document in by_document])
-        states = self._open_states(windows, resolve_device(self.device, fall_back=True))
+        states = self._open_states(resolve_device(self.device, fall_back=True))
         pool = self._choose_pooling()
         sums = np.zeros((len(by_document), len(pool.modes) * self.encoder_width_))
-        for position, found in states.read(windows):
-            window = torch.from_numpy(found.astype(np.float64))[None]
-            vector = pool(window, torch.ones(1, len(found), dtype=torch.bool))
-            sums[rows[position]] += vector[0].numpy() * len(found)
+        for position, vector in states.pool(windows, pool):
+            sums[rows[position]] += vector.astype(float) * len(windows[position])
         lengths = np.array([sum(map(len, document)) for document in by_document])
         return self._indexed_like(X, self._finish(sums / lengths[:, None]))
 

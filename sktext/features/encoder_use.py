@@ -1,8 +1,9 @@
 """What `BertEmbedder` and `BertChunkClassifier` share: finding an encoder, and caching states."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,18 @@ from sktext.base.params import check_flags, check_numbers, refuse
 from sktext.features.encoder import Encoder, encoder_from_files, load_encoder
 from sktext.features.encoder_choice import check_encoder_params, locate, open_encoder, paper_encoder
 from sktext.features.encoder_settings import EncoderSettings
-from sktext.features.state_cache import StateCache, default_cache_folder
+from sktext.features.pooling import Pooling
+from sktext.features.state_cache import (
+    IN_MEMORY_FOR_TRAINING,
+    STATES,
+    VECTORS,
+    Cache,
+    FolderCache,
+    MemoryCache,
+)
 from sktext.features.window_chunker import WindowChunker
 from sktext.preprocessing.chunker import TextChunker, join_spans
+from sktext.system.warning import warn
 
 _PLAIN = EncoderSettings()
 
@@ -43,11 +53,12 @@ ENCODER_DOCS = """
         Keep a copy of the encoder inside the fitted model, for use offline. It can also be set
         after the fit, before saving.
     cache_dir : path, optional
-        Where a frozen encoder's states are cached. None is ``$SKTEXT_CACHE``, or else
-        ``~/.cache/sktext``.
+        A folder in which to keep a frozen encoder's states for other processes. Texts can be
+        recovered from them, so only you can read it. None is ``$SKTEXT_CACHE`` if that is set;
+        otherwise states are kept in memory, and nothing is written.
     cache_size : float, default=10.0
-        The cache's limit in gigabytes; 0 stores nothing. BERT-base takes 1.5 GB for a million
-        tokens.
+        The cache's limit in gigabytes; 0 stores nothing. In memory it is also held to 0.5, or to
+        4.25 once a network has trained. BERT-base takes 1.5 GB for a million tokens.
     """
 
 
@@ -151,48 +162,90 @@ class UsesEncoder:
         return [window for chunk in chunks for window in self._get_encoder().windows(chunk)]
 
     def _open_states(
-        self, windows: Sequence[np.ndarray], device: torch.device, bfloat16: bool = False
+        self, device: torch.device, bfloat16: bool = False, for_training: bool = False
     ) -> "FrozenStates":
-        folder = default_cache_folder() if self.cache_dir is None else Path(self.cache_dir)
-        cache = StateCache(folder.expanduser(), self.cache_size)
-        states = FrozenStates(self._get_encoder(), cache, device, bfloat16)
-        states.reserve(windows)
-        return states
+        folder = self.cache_dir or os.environ.get("SKTEXT_CACHE") or None
+        return FrozenStates(
+            self._get_encoder(), device, bfloat16, folder, self.cache_size, for_training
+        )
 
 
+@dataclass
 class FrozenStates:
     """Token states of windows: from the cache, or else from the encoder and into the cache."""
 
-    def __init__(
-        self, encoder: Encoder, cache: StateCache, device: torch.device, bfloat16: bool
-    ) -> None:
-        self._encoder, self._cache = encoder, cache
-        self._device, self._bfloat16 = device, bfloat16
-        self.width = encoder.width
+    encoder: Encoder
+    device: torch.device
+    bfloat16: bool
+    folder: Any
+    gigabytes: float
+    for_training: bool
+
+    @property
+    def width(self) -> int:
+        return self.encoder.width
 
     def reserve(self, windows: Sequence[np.ndarray]) -> None:
-        """Keep those that are cached from being deleted to make room for the others."""
-        for window in windows:
-            self._cache.reserve(self._key(window))
+        """Open the cache, in which these are not dropped to make room for one another."""
+        keys = map(self._key, windows)
+        self._cache: Cache
+        if self.folder is None:
+            if self.for_training:
+                STATES.limit = IN_MEMORY_FOR_TRAINING
+            self._cache = MemoryCache(STATES, self.gigabytes, keys)
+        else:
+            self._cache = FolderCache(Path(self.folder).expanduser(), self.gigabytes, keys)
 
     def read(self, windows: Sequence[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each window's position and its states (n_tokens, width), in any order."""
-        missing: dict[str, list[int]] = {}
-        for position, window in enumerate(windows):
-            key = self._key(window)
-            if (states := self._cache.load(key)) is None:
-                missing.setdefault(key, []).append(position)
-            else:
-                yield position, states
-        keys = list(missing)
-        absent = [windows[missing[key][0]] for key in keys]
-        for number, states in (
-            self._encoder.run(absent, self._device, self._bfloat16) if keys else ()
-        ):
-            self._cache.store(keys[number], states)
-            for position in missing[keys[number]]:
-                yield position, states
+        had_overflowed = self._cache.has_overflowed
+        yield from _through(
+            self._cache,
+            [self._key(window) for window in windows],
+            lambda some: self.encoder.run([windows[n] for n in some], self.device, self.bfloat16),
+        )
+        if self._cache.has_overflowed > had_overflowed and (self.for_training or self.folder):
+            remedy = "Raise cache_size" if self.folder else "Set cache_dir, to keep it on disk"
+            warn(
+                "The encoded corpus does not fit the cache, so part of it is encoded again each "
+                f"time that it is read, which is slow. {remedy}."
+            )
 
-    def _key(self, window: np.ndarray) -> str:
-        recipe = f"{self._encoder.fingerprint} {'bfloat16' if self._bfloat16 else 'float32'}"
+    def pool(
+        self, windows: Sequence[np.ndarray], pool: Pooling
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """The same for their pooled vectors, of which far more fit in memory."""
+        keys = [self._key(window, pool) for window in windows]
+
+        def compute(some: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+            self.reserve(absent := [windows[n] for n in some])
+            for number, found in self.read(absent):
+                states = torch.from_numpy(found.astype(np.float64))[None]
+                mask = torch.ones(1, len(found), dtype=torch.bool)
+                yield number, pool(states, mask)[0].numpy().astype(np.float32)
+
+        if self.folder is not None:
+            return compute(list(range(len(windows))))
+        return _through(MemoryCache(VECTORS, self.gigabytes, keys), keys, compute)
+
+    def _key(self, window: np.ndarray, pool: Pooling | None = None) -> str:
+        precision = "bfloat16" if self.bfloat16 else "float32"
+        recipe = f"{self.encoder.fingerprint} {precision}{pool or ''}"
         return blake2b(recipe.encode() + window.tobytes(), digest_size=16).hexdigest()
+
+
+def _through(
+    cache: Cache, keys: list[str], compute: Callable[[list[int]], Iterator[tuple[int, np.ndarray]]]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each key's position and array. `compute` gets one position of each absent key."""
+    missing: dict[str, list[int]] = {}
+    for position, key in enumerate(keys):
+        if (array := cache.load(key)) is None:
+            missing.setdefault(key, []).append(position)
+        else:
+            yield position, array
+    groups = list(missing.values())
+    for number, array in compute([group[0] for group in groups]) if groups else ():
+        cache.store(keys[groups[number][0]], array)
+        for position in groups[number]:
+            yield position, array

@@ -1,7 +1,8 @@
 """Loading a Hugging Face model and its tokenizer, or saying why that cannot be done."""
 
+import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,10 @@ def is_downloaded(name: str) -> bool:
 
 
 def find_file(source: str, revision: str | None, name: str) -> Path | None:
-    """A file of a model's folder or of its repository on the hub, or None if it has none."""
+    """A file of a model's folder or of its repository on the hub, or None if it has none.
+
+    It is an error if the hub cannot be asked.
+    """
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     if Path(source).is_dir():
@@ -39,8 +43,37 @@ def find_file(source: str, revision: str | None, name: str) -> Path | None:
         return Path(known) if isinstance(known, str) else None
     try:
         return Path(hf_hub_download(source, name, revision=revision))
+    except errors.LocalEntryNotFoundError as error:
+        # A mirror may answer 404 without the headers by which the library knows a missing file.
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        if status != 404 and not _is_known_to_lack(source, revision, name):
+            raise
     except errors.EntryNotFoundError:
-        return None
+        pass
+    if revision and isinstance(
+        config := try_to_load_from_cache(source, "config.json", revision=revision), str
+    ):
+        # The cache's own record, which the library writes only if the answer names the commit.
+        record = Path(config).parents[2] / ".no_exist" / revision / name
+        with suppress(OSError):
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.touch()
+    return None
+
+
+def _is_known_to_lack(source: str, revision: str | None, name: str) -> bool:
+    """Whether an earlier download of the whole repository shows that it has no such file."""
+    import huggingface_hub as hub
+
+    try:
+        return name not in {
+            file.path for file in hub.get_cached_repo_tree(source, revision=revision)
+        }
+    except Exception:  # no listing is cached, or this version keeps none
+        # Every repository has this file, and no loader asks for it.
+        return isinstance(
+            hub.try_to_load_from_cache(source, ".gitattributes", revision=revision), str
+        )
 
 
 def load_pretrained(
@@ -91,11 +124,11 @@ def _measure_width(model: Any) -> int:
 
 @contextmanager
 def explain_failure(source: str) -> Iterator[None]:
-    from safetensors import SafetensorError
-
     try:
         yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (MemoryError, Warning):
+        raise
+    except Exception as error:  # pickle, safetensors and tokenizers share nothing narrower
         if "trust_remote_code" in str(error):
             raise OSError(
                 f"The encoder {source!r} comes with Python code that it needs to run. If you trust "
@@ -106,16 +139,33 @@ def explain_failure(source: str) -> Iterator[None]:
             ) from error
         if _is_unreachable(error):
             raise OSError(
-                f"The encoder {source!r} is not on this machine, and the Hugging Face hub did not "
-                "give it. Check the connection; or set HF_ENDPOINT to a mirror; or run "
+                f"The encoder {source!r} is not wholly on this machine, and the Hugging Face hub "
+                "did not give it. Check the connection; or set HF_ENDPOINT to a mirror; or run "
                 f"`hf download {source} --local-dir FOLDER` elsewhere, and give that folder as the "
                 "encoder; or take a model that needs no download, such as the recipe nb-svm."
             ) from error
-        cause = str(error).strip().partition("\n")[0]
+        if pointers := _find_lfs_pointers(source):
+            raise OSError(
+                f"The encoder {source!r} could not be loaded: {pointers[0]} is only a Git LFS "
+                "pointer to the real file. Run `git lfs pull` in that folder, or download the "
+                "model with `hf download NAME --local-dir FOLDER`."
+            ) from error
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        # torch's own advice is to load the file as a pickle, which would run whatever is in it.
+        if isinstance(error, pickle.UnpicklingError | EOFError):
+            cause = "Its weights are damaged, or hold more than tensors."
         raise OSError(
             f"The encoder {source!r} could not be loaded. Set encoder= to a model's name on "
-            f"huggingface.co, or to a folder that holds one. ({cause})"
+            f"huggingface.co, or to a folder that holds one, and download any damaged file "
+            f"again. ({cause})"
         ) from error
+
+
+def _find_lfs_pointers(source: str) -> list[str]:
+    """Files that a clone without Git LFS leaves in the place of large ones."""
+    files = [*Path(source).glob("*.*"), *Path(source).glob("[0-9]*/*.*")]
+    small = (file for file in sorted(files) if file.is_file() and file.stat().st_size < 1_024)
+    return [file.name for file in small if file.read_bytes().startswith(b"version https://git-lfs")]
 
 
 def _is_unreachable(error: BaseException | None) -> bool:

@@ -1,17 +1,37 @@
+import copy
+import os
 import pickle
 import shutil
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 
-from sktext import BertChunkClassifier, BertEmbedder, TextChunker
-from sktext.features import encoder_use
+from sktext import (
+    BertChunkClassifier,
+    BertEmbedder,
+    EncoderClassifier,
+    TextChunker,
+    compare,
+    make_recipe,
+)
+from sktext.features import encoder_use, state_cache
 from sktext.features.encoder import Encoder, load_encoder
-from sktext.features.state_cache import StateCache
-from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
+from sktext.features.state_cache import FolderCache
+from tests.support import (
+    answers,
+    assert_same,
+    build_encoder,
+    make_corpus,
+    make_small,
+    run_python,
+    shrink,
+)
 
 TEXTS, LABELS = make_corpus()
 BOTH = pytest.mark.parametrize("cls", [BertChunkClassifier, BertEmbedder])
@@ -19,7 +39,10 @@ BOTH = pytest.mark.parametrize("cls", [BertChunkClassifier, BertEmbedder])
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """Every window that the encoder is run on."""
+    """Every window that the encoder is run on, in a process that has cached nothing yet."""
+    for memory in (state_cache.STATES, state_cache.VECTORS):
+        for name, value in [("arrays", OrderedDict()), ("size", 0), ("limit", 250_000_000)]:
+            monkeypatch.setattr(memory, name, value)
     seen, run = [], Encoder.run
 
     def spy(self, windows, *args):
@@ -46,6 +69,78 @@ def test_each_chunk_is_encoded_once_for_all_epochs_heads_and_estimators(
     assert {np.load(file).dtype for file in tmp_path.glob("*/*")} == {np.dtype("float16")}
 
 
+def test_no_state_is_left_in_the_home_or_temporary_folder(encoder_folder, tmp_path):
+    code = """if True:
+        import joblib, sktext, sys
+        folder, texts = sys.argv[1], ["面条 my pin is 4821", "股票基金", "足球"]
+        sktext.ZeroShotClassifier(["food", "money"], encoder=folder).fit(texts).predict(texts)
+        sktext.suggest_rows(None, texts, 1, encoder=folder)
+        sktext.BertChunkClassifier(encoder=folder, max_epochs=1).fit(texts, [0, 1, 0])
+        for file in sys.argv[2:]:
+            model = joblib.load(file)
+            (getattr(model, "predict", None) or model.transform)(texts)"""
+    saved = Path(__file__).parents[1] / "saved_models"
+    old = [*saved.glob("format-[12]/Bert*.joblib"), *saved.glob("format-2/ZeroShot*.joblib")]
+    places = dict.fromkeys(["HOME", "USERPROFILE", "XDG_CACHE_HOME", "TMPDIR"], str(tmp_path))
+    run_python(code, encoder_folder, *old, **places)
+    assert len(old) == 5 and not [file for file in tmp_path.rglob("*") if file.is_file()]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such modes")
+@pytest.mark.parametrize("way", ["parameter", "variable", "earlier folder"])
+def test_a_named_cache_is_private(way, encoder_folder, tmp_path, monkeypatch):
+    folder = tmp_path / "cache"
+    if way == "variable":
+        monkeypatch.setenv("SKTEXT_CACHE", str(folder))
+    elif way == "earlier folder":
+        folder.mkdir(0o700)
+        (folder / "encoder-states").mkdir(0o755)
+    BertEmbedder(encoder_folder, cache_dir=None if way == "variable" else folder).fit_transform(
+        TEXTS
+    )
+    modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in tmp_path.rglob("*")}
+    assert modes == {(True, 0o700), (False, 0o600)}
+
+
+def test_searches_encode_each_text_once_and_no_state_is_pickled(encoder_folder, encoded):
+    logistic, chunked = (
+        shrink(make_recipe(name), encoder_folder, max_epochs=1)
+        for name in ("bert-logistic", "bert-chunk")
+    )
+    grid = {"bert__pooling": ["mean", "cls"], "clf__C": [1, 10]}
+    best = GridSearchCV(logistic, grid, cv=2).fit(TEXTS, LABELS).best_estimator_
+    compare(TEXTS, LABELS, {"logistic": logistic, "chunked": chunked}, cv=2)
+    assert len(encoded) == len(set(TEXTS))
+    saved = pickle.dumps(best)
+    best.predict(make_corpus(seed=1)[0])
+    assert pickle.dumps(best) == saved
+
+
+def test_vectors_are_kept_where_their_states_do_not_fit(encoder_folder, encoded):
+    state_cache.STATES.limit = 5_000
+    embedder = BertEmbedder(encoder_folder).fit(TEXTS)
+    np.testing.assert_array_equal(embedder.transform(TEXTS), embedder.transform(TEXTS))
+    assert len(encoded) == len(set(TEXTS))
+    state_cache.VECTORS.limit = state_cache.VECTORS.size
+    embedder.transform(["好" * 9])
+    for memory in (state_cache.STATES, state_cache.VECTORS):
+        assert (
+            0 < sum(array.nbytes for array in memory.arrays.values()) < memory.size <= memory.limit
+        )
+    embedder.transform(["好" * 9])
+    assert len(encoded) == len(set(TEXTS)) + 1
+
+
+def test_a_corpus_too_large_for_memory_is_encoded_again_in_part(encoder_folder, encoded):
+    model = make_small(BertChunkClassifier, encoder_folder, max_epochs=2, cache_size=2e-5)
+    with pytest.warns(UserWarning, match="does not fit the cache.* cache_dir"):
+        found = model.fit(TEXTS, LABELS).predict_proba(TEXTS)
+    counts = [encoded.count(window) for window in set(encoded)]
+    assert min(counts) == 1 and max(counts) > 2 and state_cache.STATES.size <= 20_000
+    expected = model.set_params(cache_size=1).fit(TEXTS, LABELS).predict_proba(TEXTS)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_a_corpus_too_large_for_the_cache_warns_and_gives_the_same_model(encoder_folder, tmp_path):
     model = make_small(BertChunkClassifier, encoder_folder, max_epochs=1, precision="float32")
     expected = model.fit(TEXTS, LABELS).predict_proba(TEXTS)
@@ -59,7 +154,7 @@ def test_the_cache_evicts_what_is_old_and_survives_damage_and_parallel_writers(t
     array = np.ones((100, 4), np.float16)
 
     def fill(keys, gigabytes):
-        cache = StateCache(tmp_path, gigabytes)
+        cache = FolderCache(tmp_path, gigabytes, keys)
         for key in keys:
             cache.store(key, array)
             np.testing.assert_array_equal(cache.load(key), array)
@@ -67,8 +162,8 @@ def test_the_cache_evicts_what_is_old_and_survives_damage_and_parallel_writers(t
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill, ["abc" * 9] * 4, [1] * 4))
     (tmp_path / "encoder-states" / "a.npy").write_bytes(b"\x93NUMPY cut short")
-    assert StateCache(tmp_path, 1).load("a") is None
-    fill("de", 2e-6)
+    assert FolderCache(tmp_path, 1, []).load("a") is None
+    fill("de", 2.2e-6)
     assert {file.name for file in tmp_path.glob("*/*")} - {"a.npy"} == {"d.npy", "e.npy"}
 
 
@@ -79,7 +174,7 @@ def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr(np, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        StateCache(tmp_path, 1).store("key", np.ones(3))
+        FolderCache(tmp_path, 1, []).store("key", np.ones(3))
     assert not list(tmp_path.glob("*/*"))
 
 
@@ -189,11 +284,15 @@ def test_tuning_trains_a_copy_which_is_saved(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "name"),
-    [("新款 iPhone 发布", "chinese"), ("We met in 北京 last year, twice", "uncased")],
+    [
+        ("新款 iPhone 发布", "bert-base-chinese"),
+        ("We met in 北京 last year, twice", "bert-base-uncased"),
+        ("Ich habe meine Karte verloren", "multilingual-MiniLM-L12-v2"),
+    ],
 )
 def test_the_default_encoder_follows_the_language(text, name, encoder_folder, monkeypatch):
     monkeypatch.setattr(encoder_use, "open_encoder", lambda *_: load_encoder(encoder_folder))
-    assert BertEmbedder().fit([text]).encoder_source_ == f"google-bert/bert-base-{name}"
+    assert BertEmbedder().fit([text]).encoder_source_.endswith(name)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -233,6 +332,35 @@ def test_a_broken_encoder_is_refused(fault, tmp_path):
             file.unlink()
     with pytest.raises(OSError, match="could not be loaded"):
         BertEmbedder(encoder=tmp_path).fit(TEXTS)
+
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "pytorch_model.bin", "tokenizer.json"])
+@pytest.mark.parametrize("content", [LFS_POINTER, b"", b"<html>", b"{}", b"PK\x03\x04 cut short"])
+def test_a_file_that_did_not_download_is_refused_with_a_remedy(name, content, tmp_path):
+    build_encoder(tmp_path)
+    if name == "pytorch_model.bin":
+        (tmp_path / "model.safetensors").unlink()
+    (tmp_path / name).write_bytes(content)
+    remedy = f"{name} is only a Git LFS.*git lfs pull" if content == LFS_POINTER else "file again"
+    with pytest.raises(OSError, match=remedy) as caught:
+        BertEmbedder(encoder=tmp_path).fit(TEXTS)
+    assert "weights_only" not in str(caught.value)
+
+
+@pytest.mark.parametrize("cls", [BertChunkClassifier, BertEmbedder, EncoderClassifier])
+def test_a_tokenizer_with_more_tokens_than_embeddings_is_refused(cls, tmp_path):
+    encoder = load_encoder(str(build_encoder(tmp_path)))
+    model, tokenizer = copy.deepcopy((encoder.model, encoder.tokenizer))
+    tokenizer.add_tokens(["refund"])
+    tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(OSError, match=r"embeddings for only .*resize_token_embeddings"):
+        make_small(cls, tmp_path).fit(TEXTS, LABELS)
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    model.save_pretrained(tmp_path)
+    assert np.isfinite(answers(make_small(cls, tmp_path).fit(TEXTS, LABELS), ["refund"])).all()
 
 
 def test_default_chunks_do_not_depend_on_the_corpus(encoder_folder):

@@ -260,6 +260,18 @@ def test_explain_and_compare_take_it(encoder_folder):
         (["这个iPhone很好"], "cpu", True, "bert-base-chinese"),
         (["这个iPhone很好"], "cpu", False, "multilingual"),
         (["很好", "good"], "cpu", True, "multilingual"),
+        (["je veux annuler ma commande", "le colis est en retard"], "cpu", True, "multilingual"),
+        (["Wo ist mein Paket?", "Die Rechnung ist falsch"], "cpu", False, "multilingual"),
+        (["mi tarjeta no funciona", "quiero cancelar el pedido"], "cpu", True, "multilingual"),
+        (["saya tidak bisa masuk", "kartu saya sudah hilang"], "cpu", True, "multilingual"),
+        (["where is my card", "ik wil mijn geld terug"], "cpu", True, "multilingual"),
+        (["car rental", "used car price", "car wash", "play despacito"], "cpu", True, "all-MiniLM"),
+        (
+            ["set alarm", "die hard", "café menu", "pour over", "flights to LA"],
+            "cpu",
+            True,
+            "all-Mini",
+        ),
         (["хороший фильм"], "cuda", True, "multilingual"),
     ],
 )

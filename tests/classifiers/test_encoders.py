@@ -5,17 +5,25 @@ import pickle
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pytest
 import torch
 import transformers
-from huggingface_hub import constants
+from huggingface_hub import constants, errors
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
-from sktext import BertChunkClassifier, BertEmbedder, TextChunker, make_recipe
+from sktext import (
+    BertChunkClassifier,
+    BertEmbedder,
+    EncoderClassifier,
+    TextChunker,
+    export_model,
+    make_recipe,
+)
 from sktext.auto.candidates import frozen_embedder
 from sktext.features.encoder import load_encoder
 from sktext.features.pretrained import latest_revision
@@ -298,6 +306,57 @@ def test_a_saved_model_outlives_a_change_on_the_hub(cls, tmp_path, monkeypatch):
         publish(commit * 40, seed)
         fit(cls, name)
     assert_same(answers(pickle.loads(saved), TEXTS), expected)
+
+
+@pytest.fixture
+def cached_model(tmp_path, monkeypatch):
+    """A model's name, and its folder in a cache that holds only what transformers asks for."""
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    repository = tmp_path / f"models--tests--{tmp_path.name}"
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs" / "main").write_text("a" * 40)
+    return f"tests/{tmp_path.name}", build_encoder(repository / "snapshots" / ("a" * 40))
+
+
+def test_a_hub_that_cannot_be_asked_is_an_error(cached_model):
+    name, folder = cached_model
+    with pytest.raises(OSError, match=r"not wholly on this machine.*HF_ENDPOINT"):
+        fit(BertEmbedder, name)
+    add_modules(folder, {"pooling_mode": "max"}, text={"max_seq_length": 9})
+    assert fit(BertEmbedder, name).encoder_settings_["max_length"] == 9
+    (folder / "sentence_bert_config.json").unlink()
+    with pytest.raises(OSError, match="not wholly on this machine"):
+        fit(BertEmbedder, name)
+
+
+@pytest.mark.parametrize("before", ["downloaded whole", "asked the hub", "asked a mirror"])
+def test_a_model_that_has_no_more_files_works_offline(before, cached_model, monkeypatch):
+    name, folder = cached_model
+
+    def answer_404(*args, **kwargs):
+        if before == "asked the hub":
+            raise errors.EntryNotFoundError("no such file")
+        cause = OSError()
+        cause.response = SimpleNamespace(status_code=404)
+        raise errors.LocalEntryNotFoundError("no such file") from cause
+
+    if before == "downloaded whole":
+        (folder / ".gitattributes").touch()
+    else:
+        with monkeypatch.context() as online:
+            online.setattr("huggingface_hub.hf_hub_download", answer_404)
+            fit(BertEmbedder, name)
+    assert_same(answers(fit(BertEmbedder, name), TEXTS), answers(fit(BertEmbedder, folder), TEXTS))
+
+
+@pytest.mark.parametrize(("kind", "sizes"), [("longformer", {"attention_window": 4}), ("fnet", {})])
+def test_an_encoder_that_cannot_be_traced_is_not_exported(kind, sizes, tmp_path):
+    folder, tokenizer = tmp_path / "encoder", byte_tokenizer("[CLS] $A [SEP]")
+    build(folder, kind, tokenizer, **SMALL, **sizes, intermediate_size=16)
+    with pytest.raises(ValueError, match=r"Model, cannot be written as ONNX.*sktext distill"):
+        export_model(fit(EncoderClassifier, folder), tmp_path / "export")
+    assert list(tmp_path.iterdir()) == [folder]
 
 
 OWN_CODE = """
