@@ -123,10 +123,11 @@ def _count_foreign(texts: list[str]) -> int:
         if odd := [word for word in words if word in signs or not word.isascii()]:
             doubtful.append((odd, [word for word in words if word in ENGLISH_STOP_WORDS]))
     ranked = [word for word, _ in Counter(w for odd, _ in doubtful for w in odd).most_common()]
+    accented = [word for word in ranked if not word.isascii()]
     foreign: set[int] = set()
     for own in languages:
         # One word proves nothing: "car" is French, and also what a corpus may be about.
-        found = set([word for word in ranked if word in own or not word.isascii()][1:])
+        found = {*[word for word in ranked if word in own][1:], *accented[1:]}
         rows = {
             row
             for row, (odd, english) in enumerate(doubtful)
