@@ -5,6 +5,9 @@ An *encoding* is plain data on how one column is read. Further texts need a mode
 
 import re
 from collections import Counter
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,18 @@ _MOST_CATEGORIES = 1_000
 # Cells this long on average are sentences, even if they repeat.
 _SENTENCE_BYTES = 30
 _AROUND_DIGITS = re.compile(r"[$€£¥%元\s]|(?<=\d),(?=\d{3}(?!\d))")
+_CURRENCY = re.compile(
+    r"(?:US|HK|NT|[ACR])?\$|[€£¥₹₽₩₺₫₪฿元円]|(?<![A-Za-z])(?:USD|EUR|GBP|CNY|RMB|JPY|CHF|kr\.?|zł|Kč)"
+    r"(?![A-Za-z])|\s|(?<=\d)['’](?=\d{3})"
+)
+_UNITS = {"%": 100, "‰": 1_000, "万": 1e-4, "萬": 1e-4, "亿": 1e-8, "億": 1e-8}
+# For each decimal mark, the numbers that can be read with it. The other mark groups digits.
+_WRITTEN = {
+    mark: re.compile(
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d*)(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})(?:日 ?)?")
 _YEAR_LAST = re.compile(r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})")
 _TWELVE_HOURS = re.compile(r"(?i)(\d{1,2})((?::\d\d){1,2}) ?([AP])M$")
@@ -51,7 +66,9 @@ def learn_encoding(name: Any, column: pd.Series, kind: str) -> Encoding:
     elif kind != "text":
         if kind == "date":
             encoding["day_first"] = _is_day_first(name, cells)
-        values = _read(encoding, cells)
+        else:
+            encoding["decimal"] = _learn_decimal_mark(name, column)
+        values = _read(encoding, column)
         values = values[~np.isnan(values)]
         knots = np.unique(values)
         if len(knots) > _N_KNOTS:
@@ -67,7 +84,7 @@ def encode(encoding: Encoding, column: pd.Series) -> sparse.csr_matrix:
     if encoding["kind"] == "category":
         known = pd.Index(encoding["categories"], dtype=object)
         return _one_hot(known.get_indexer(_keys(cells)), len(known))
-    values = _read(encoding, cells)
+    values = _read(encoding, column)
     is_missing = np.isnan(values)
     if (is_unread := is_missing & _is_filled(cells)).any():
         usual = "1200.5" if encoding["kind"] == "number" else "2024-12-31 09:30"
@@ -93,7 +110,7 @@ def _infer_kind(cells: pd.Series) -> str:
         return "date"
     # Only a code, such as a postcode, is written with a leading zero.
     has_codes = any(map(_PADDED_CODE.fullmatch, filled))
-    if not has_codes and np.mean(~np.isnan(_numbers(filled))) >= _MOSTLY:
+    if not has_codes and np.mean(~np.isnan(_numbers(filled, "."))) >= _MOSTLY:
         return "number"
     size = np.mean([len(cell.encode(errors="replace")) for cell in filled])
     is_free = len(set(_keys(filled))) > len(filled) / 2 or size >= _SENTENCE_BYTES
@@ -110,10 +127,14 @@ def _is_filled(cells: pd.Series) -> np.ndarray:
     return np.array([cell.lower() not in _MISSING for cell in cells], bool)
 
 
-def _read(encoding: Encoding, cells: pd.Series) -> np.ndarray:
+def _read(encoding: Encoding, column: pd.Series) -> np.ndarray:
     """Numbers, or dates as seconds. Any other cell is NaN."""
+    if encoding["kind"] == "number" and encoding["decimal"]:
+        return _numbers(column, _decimal_mark(_readings(column)) or encoding["decimal"])
+    cells = as_strings(column)
     if encoding["kind"] == "number":
-        return _numbers(cells)
+        # Models of formats 1 and 2 have no decimal mark, and learnt 5% as 5.
+        return _finite(pd.to_numeric(cells.map(lambda c: _AROUND_DIGITS.sub("", c)), "coerce"))
     texts = [_as_iso(cell, encoding["day_first"]) for cell in cells]
     dates = pd.to_datetime(pd.Series(texts, dtype=object), "coerce", format="ISO8601", utc=True)
     # In nanoseconds, the 9999-12-31 that stands for "never" would overflow.
@@ -133,10 +154,60 @@ def _as_iso(cell: str, day_first: bool | None) -> str:
     return _YEAR_FIRST.sub(r"\1-\2-\3", cell)
 
 
-def _numbers(cells: pd.Series) -> np.ndarray:
-    plain = pd.Series([_AROUND_DIGITS.sub("", cell) for cell in cells], dtype=object)
-    values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
+def _numbers(column: pd.Series, mark: str) -> np.ndarray:
+    """The decimal mark settles only cells such as 1,234, which can be read with either."""
+    return _finite([of.get(mark, next(iter(of.values()), np.nan)) for of in _readings(column)])
+
+
+def _finite(values: Any) -> np.ndarray:
+    values = np.asarray(values, float)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def _readings(column: pd.Series) -> list[dict[str, float]]:
+    """Each cell's value under each decimal mark that fits it. A typed number needs none."""
+    cells = as_strings(column)
+    is_typed = [isinstance(c, Real | Decimal) and not isinstance(c, bool) for c in column]
+    written = {text: _read_amount(text) for text in set(cells[~np.array(is_typed, bool)])}
+    pairs = zip(cells, is_typed, strict=True)
+    return [
+        dict.fromkeys(_WRITTEN, float(c or "nan")) if typed else written[c] for c, typed in pairs
+    ]
+
+
+def _read_amount(text: str) -> dict[str, float]:
+    text = _CURRENCY.sub("", text).replace("−", "-")
+    # Accountants write a loss as (12) or 12-.
+    text = re.sub(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", text)
+    text, divisor = (text[:-1], _UNITS[text[-1]]) if text[-1:] in _UNITS else (text, 1)
+    values = {}
+    for mark, pattern in _WRITTEN.items():
+        if pattern.fullmatch(text):
+            with suppress(ValueError):
+                digits = text.replace("," if mark == "." else ".", "").replace(",", ".")
+                values[mark] = float(digits) / divisor
+    return values
+
+
+def _decimal_mark(readings: list[dict[str, float]]) -> str | None:
+    """The mark that some cells must have, if no others must have the other."""
+    marks = {mark for of in readings if len(of) == 1 for mark in of}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _learn_decimal_mark(name: Any, column: pd.Series) -> str:
+    if mark := _decimal_mark(readings := _readings(column)):
+        return mark
+    for cell, of in zip(as_strings(column), readings, strict=True):
+        # Where amounts are in dollars, pounds or yuan, the point is the decimal mark.
+        if len(of) == 2 and abs(of["."] - of[","]) > 0 and not re.search("[$£¥元]", cell):
+            warn(
+                f"The column {name!r} does not show its decimal mark: {cell!r} is read as "
+                f"{of['.']:.15g}, but could be {of[',']:.15g}. To settle it, write the numbers "
+                "with no mark between thousands, or with two decimals."
+            )
+            break
+    return "."
 
 
 def _is_day_first(name: Any, cells: pd.Series) -> bool | None:

@@ -149,6 +149,12 @@ class TextAndColumnsClassifier(WrapperClassifier):
     def columns_(self) -> dict[Any, str]:
         return {encoding["name"]: encoding["kind"] for encoding in self.encodings_}
 
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format < 3:
+            for encoding in state.get("encodings_", []):
+                encoding["decimal"] = None
+
     def _stack(self, X: Any, sources: list[tuple[Any, Rows, Any]], class_weight: Any) -> None:
         """Learn the columns' weights. The first source is the text, and the rest further texts."""
         n_classes = self.is_weighed_.sum()

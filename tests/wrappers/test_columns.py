@@ -219,3 +219,52 @@ def test_a_plain_model_says_which_columns_it_ignores(plain):
         plain.fit(table, table["label"])
     [message] = [str(w.message) for w in caught if "ignores" in str(w.message)]
     assert "['price']" in message
+
+
+def fit_on_amounts(cells):
+    table = pd.DataFrame({"text": [f"order {n}" for n in range(len(cells))], "amount": cells})
+    model = TextAndColumnsClassifier(make_recipe("nb-svm"), cv=2, random_state=0)
+    return model.fit(table, ["low", "high"] * (len(cells) // 2))
+
+
+def weigh(model, cells):
+    return model.predict_proba(pd.DataFrame({"text": "my order", "amount": cells}))
+
+
+@pytest.mark.parametrize(
+    ("numbers", "written"),
+    [
+        ([0.05, 0.3, 0.075, 0.5], ["5%", "30 %", "7.5%", "５０％"]),
+        ([0.05, 0.3, 0.075, 0.5], ["5%", "30%", "7,5 %", "50%"]),
+        ([12.5, 1234.56, 1.234, 2500], ["12,5", "1234,56", "1,234", "2500"]),
+        ([12.5, 1234.56, 1200, 2e6], ["12,50 €", "1.234,56 €", "1.200 €", "EUR 2.000.000"]),
+        ([12.5, 1234.56, 1200, 123456], ["12.5", "1,234.56", "$1,200", "₹1,23,456"]),
+        ([12.5, 1234.56, 1200, 15000], ["12,5", "1\u202f234,56", "CHF 1'200", "1,5万"]),
+        ([-12, 30, -5.5, 40], ["(12)", "+30", "−5.5", "4e1"]),
+    ],
+)
+def test_written_numbers_are_the_numbers(numbers, written):
+    typed, read = fit_on_amounts(numbers * 10), fit_on_amounts(written * 10)
+    assert read.columns_ == {"amount": "number"}
+    for model, cells in [(typed, written), (read, numbers), (read, written)]:
+        np.testing.assert_allclose(weigh(model, cells), weigh(typed, numbers), atol=1e-6)
+    assert typed.predict(pd.DataFrame({"text": "my order", "amount": written}))[1] == "high"
+
+
+def test_a_lone_cell_is_read_with_the_decimal_mark_of_training():
+    model = fit_on_amounts(["12,5", "1.300,5"] * 20)
+    np.testing.assert_allclose(weigh(model, ["1.200"]), weigh(model, [1200]))
+
+
+@pytest.mark.parametrize("cell", ["1.200", "1,200"])
+def test_an_unclear_decimal_mark_is_pointed_out(cell):
+    with pytest.warns(UserWarning, match=f"decimal mark: '{cell}' is read as .* but could be"):
+        fit_on_amounts(["950", cell] * 20)
+
+
+def test_a_model_of_format_2_still_reads_a_percentage_as_it_learnt_it():
+    state = (model := fit_on_amounts([5, 30] * 20)).__getstate__()
+    expected = weigh(model, [5, 30])
+    del state["attributes"]["encodings_"][0]["decimal"]
+    (old := TextAndColumnsClassifier()).__setstate__(state | {"format": 2})
+    np.testing.assert_allclose(weigh(old, ["5%", "30%"]), expected)
