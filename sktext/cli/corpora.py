@@ -48,11 +48,6 @@ def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[A
             "warning: Each label stands on one row, and the other rows have no label. If it is "
             "meant for the rows below it too, fill it down."
         )
-    if (n_bare := sum(label == [] for label in sheet.corpus["label"])) > len(sheet.corpus) / 2:
-        note(
-            f"warning: {n_bare:,} rows list no label, and are learnt as having none. If they are "
-            "only waiting to be labelled, move them to another file."
-        )
     codec = LabelCodec.learn(training_labels(sheet.corpus))
     separator = level_separator(sheet.corpus, reading)
     if separator and codec.multilabel:
@@ -135,7 +130,8 @@ def recall_columns(model: Any, reading: ReadOptions) -> ReadOptions:
     layout = getattr(model, "data_layout_", {})
     # A student has its teacher's layout, but not its extra columns.
     columns = {role: of for role, of in layout.get("columns", {}).items() if role != "extra"}
-    reading = replace(reading, remembered=_fitted_columns(model) | columns)
+    classes = list(map(str, getattr(model, "classes_", ())))
+    reading = replace(reading, remembered=_fitted_columns(model) | columns, classes=classes)
     if reading.label_separator or reading.level_separator:
         return reading
     separator = None if reading.level_column else layout.get("separator")

@@ -14,7 +14,8 @@ from typer import Argument, Option
 from sktext.cli.corpora import check_columns, check_extra_columns, read_rows, recall_columns
 from sktext.cli.model_files import model_input
 from sktext.cli.terminal import note
-from sktext.datasets.reading import UNREAD_FORMATS, Document, DocumentReader, open_documents
+from sktext.datasets.formats import TABLE_SUFFIXES, UNREAD_FORMATS
+from sktext.datasets.reading import Document, DocumentReader, open_documents
 from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
 
 InputFiles = Annotated[
@@ -26,15 +27,15 @@ Texts = Annotated[
 ]
 
 _CHUNK_CHARACTERS = 2_000_000
-_DATA_FORMATS = (
-    "csv tsv psv txt json jsonl ndjson xlsx xlsm xlsb parquet pq gz bz2 xz zst dat data tab log "
-    "xml pkl pickle feather arrow sav dta rds sqlite"
-)
-_SUFFIXES = (*UNREAD_FORMATS, *(f".{suffix}" for suffix in _DATA_FORMATS.split()))
+_OTHER_FORMATS = ".psv .txt .xlsm .pq .gz .dat .data .tab .log .feather"
+_SUFFIXES = (*TABLE_SUFFIXES, *UNREAD_FORMATS, *_OTHER_FORMATS.split())
+_ADDRESS = re.compile(r"(://|www\.)\S*\.html?$")
 # ./new, /srv/new, data/ or data/new.xyz; but not a web address, "and/or" or "/help".
 _PATH = re.compile(
     r"(?:[.~]+|/[^/]+|[A-Z]:)[/\\].*|(?!.*(?://|www\.)).*[/\\].*\.[A-Za-z]\w*|\w{2,}/"
 )
+# data/new could be a path or a text. "and/or", "n/a" and "5/10" are what people write.
+_BARE_PATH = re.compile(r"(?!(?i:and|yes|he|his|on)/|www\.|[\d/]+$)[\w.-]{2,}(?:[/\\][\w.-]+)+")
 
 
 class Source:
@@ -92,7 +93,7 @@ def read_texts(file: Path, reading: ReadOptions, model: Any) -> Any:
 
 
 def _find_file(arguments: list[str], alone: bool) -> Path | None:
-    files = [argument for argument in arguments if _names_a_file(argument)]
+    files = [argument for argument in arguments if _names_a_file(argument, len(arguments))]
     if files and not (len(arguments) == 1 and alone):
         raise ValueError(
             f"{files[0]!r} looks like a file. Give one file at a time, or pass texts with --text."
@@ -104,11 +105,15 @@ def _find_file(arguments: list[str], alone: bool) -> Path | None:
     return Path(files[0]) if files else None
 
 
-def _names_a_file(argument: str) -> bool:
+def _names_a_file(argument: str, n_arguments: int) -> bool:
     """A misspelt file name must not be classified as if it were a text."""
     path = Path(argument)
     try:
-        if argument.lower().endswith(_SUFFIXES) or (argument and path.exists()):
+        if (argument.lower().endswith(_SUFFIXES) and not _ADDRESS.search(argument)) or (
+            argument and path.exists()
+        ):
+            return True
+        if n_arguments == 1 and _BARE_PATH.fullmatch(argument):
             return True
         is_word = len(argument.split()) == 1
         return bool(is_word and _PATH.fullmatch(argument)) or bool(

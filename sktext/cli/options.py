@@ -12,7 +12,7 @@ from sktext.datasets.tables import ReadOptions
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model, or an exported folder.")]
 DataFile = Annotated[
-    Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder for each class.")
+    Path, Argument(metavar="DATA", help="Labelled text: a file, or a folder of shards or classes.")
 ]
 ReportFile = Annotated[Path | None, Option(help="An HTML file to write a report in.")]
 TableFile = Annotated[
@@ -37,7 +37,9 @@ IdColumn = Annotated[str | None, Option(help="The column that names rows in the 
 
 def _read_options(
     *,
-    text_column: Annotated[list[str] | None, Option(help="The column of texts.")] = None,
+    text_column: Annotated[
+        list[str] | None, Option(help="The column of texts, or a path such as data.text.")
+    ] = None,
     title_column: Annotated[list[str] | None, Option(help="The column of titles.")] = None,
     label_column: Annotated[
         list[str] | None, Option(help="The column of labels. Repeat it for 0/1 columns.")
@@ -60,7 +62,9 @@ def _read_options(
     delimiter: Annotated[
         str | None, Option(help="What parts columns: characters, tab, space (the first) or none.")
     ] = None,
-    sheet: Annotated[str | None, Option(help="A workbook's sheet, or a JSON object's key.")] = None,
+    sheet: Annotated[
+        str | None, Option(help="A workbook's sheet, a JSON object's key, or a folder's split.")
+    ] = None,
     encoding: Annotated[str, Option(help="Such as gb18030, for Chinese Windows files.")] = "utf-8",
     errors: Annotated[str, Option(help="On invalid bytes: strict, replace or ignore.")] = "strict",
     skip_bad_rows: Annotated[

@@ -1,8 +1,8 @@
-"""Excel workbooks and Parquet files."""
+"""Tables of typed cells: Excel workbooks, Parquet and Arrow files, and frames in memory."""
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
 
@@ -85,18 +85,61 @@ def _rows(sheet: Any) -> Iterator[Row]:
         yield Row(f"row {number}", [unescape(c) if type(c) is str else c for c in cells])
 
 
-def read_parquet(path: Path) -> Table:
-    require_extra("pyarrow", "files", "Reading Parquet")
-    from pyarrow import ArrowException, parquet
+def read_arrow(path: Path, is_parquet: bool) -> Table:
+    """Parquet, or Arrow as a file (Feather) or as a stream, which is how Hugging Face saves it."""
+    kind = "Parquet" if is_parquet else "Arrow"
+    require_extra("pyarrow", "files", f"Reading {kind}")
+    from pyarrow import ArrowException, ipc, parquet
 
     def names_and_rows() -> Iterator[Any]:
         try:
-            with parquet.ParquetFile(path) as file:
-                yield (names := [c for c in file.schema_arrow.names if "__index_level_" not in c])
-                batches = file.iter_batches(batch_size=1_024, columns=names)
+            with path.open("rb") as stream:
+                if is_parquet:
+                    file = parquet.ParquetFile(stream)
+                    schema, batches = file.schema_arrow, file.iter_batches(batch_size=1_024)
+                elif stream.peek().startswith(b"ARROW1"):
+                    file = ipc.open_file(stream)
+                    schema, batches = (
+                        file.schema,
+                        map(file.get_batch, range(file.num_record_batches)),
+                    )
+                else:
+                    batches = ipc.open_stream(stream)
+                    schema = batches.schema
+                yield (names := [c for c in schema.names if "__index_level_" not in c])
                 records = (record for batch in batches for record in batch.to_pylist())
-                yield from (Row(f"row {n}", [*r.values()]) for n, r in enumerate(records, start=1))
+                for number, record in enumerate(records, start=1):
+                    yield Row(f"row {number}", [record[name] for name in names])
         except ArrowException as error:
-            raise ValueError(f"{path} is not a whole Parquet file ({error}).") from None
+            raise ValueError(f"{path} is not a whole {kind} file ({error}).") from None
 
     return Table(next(rows := names_and_rows()), rows)
+
+
+def read_frame(data: Any) -> Table:
+    # Not at the top: the command line's help loads no pandas.
+    import numpy as np
+    import pandas as pd
+
+    from sktext.base.inputs import as_pandas
+
+    def plain(cell: Any) -> Any:
+        if isinstance(cell, dict):
+            return {key: plain(inner) for key, inner in cell.items()}
+        if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+            return list(map(plain, sorted(cell, key=str) if isinstance(cell, Set) else cell))
+        return cell.item() if isinstance(cell, np.number | np.bool_) else cell
+
+    if isinstance(frame := as_pandas(data), pd.Series):
+        frame = frame.to_frame(frame.name or "text")
+    if not isinstance(frame, pd.DataFrame):
+        raise ValueError(
+            "Expected a path, a list of paths, or a table of pandas, polars or Arrow; got "
+            f"{type(data).__name__}."
+        )
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"The table has more than one column named {name!r}. Rename the others.")
+    records = frame.astype(object).where(frame.notna(), None).to_numpy()
+    rows = (Row(f"row {n}", list(map(plain, cells))) for n, cells in enumerate(records, start=1))
+    return Table(list(map(str, frame.columns)), rows)

@@ -37,6 +37,13 @@ def is_id_name(name: object) -> bool:
     return bool(_ID_NAME.fullmatch(str(name)))
 
 
+def _is_phrase(text: str, n_words: int = 3) -> bool:
+    """Two Chinese characters make about one word."""
+    return len(re.findall(r"[一-鿿]{1,2}|[^\s一-鿿]+", text)) >= n_words + bool(
+        re.match("[一-鿿]", text)
+    )
+
+
 class Layout:
     """Positions of columns, by role. Several labels are 0/1 columns, and none is unlabelled text.
 
@@ -47,11 +54,13 @@ class Layout:
         self._table, self._name, self._free = table, name, list(range(len(table.columns)))
         named, remembered, names = options.named(), options.remembered, table.columns
         self._listed = ", ".join(map(reprlib.repr, names[:_NAMES_TO_LIST]))
+        fields = ", ".join(map(repr, table.fields[:_NAMES_TO_LIST]))
+        self.fields_note = f" Fields inside them can be named as columns: {fields}." * bool(fields)
         reads_labels = options.labelled or options.partly_labelled
         for role in ("label", "level") if reads_labels and not options.labelled else ():
             if not any(self._find(name, self._free) for name in named.get(role, [])):
                 named.pop(role, None)
-        if options.labelled and len(names) == 1 and "label" not in named:
+        if options.labelled and len(names) == 1 and "label" not in named and not fields:
             raise ValueError(
                 f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
                 "has a label, give the --delimiter (delimiter= in Python), such as ';' or space."
@@ -81,6 +90,8 @@ class Layout:
             roles[role] = roles.get(role, []) if reads_labels else []
         if options.labelled and not roles["level"]:
             roles["label"] = self._check_labels(has_label, options)
+        if reads_labels and "text" not in named and not has_label:
+            self._doubt_header(options)
 
     def _find(self, asked: str, among: Iterable[int]) -> list[int]:
         names = {c: self._table.columns[c] for c in among}
@@ -92,6 +103,7 @@ class Layout:
             raise ValueError(
                 f"{self._name} has no column {asked!r}, or it is named twice. Its columns are "
                 f"{self._listed}. If they are wrong, give --header, --no-header or --delimiter."
+                f"{self.fields_note}"
             )
         return found[0]
 
@@ -121,11 +133,13 @@ class Layout:
                 if is_longer and not self._holds_only(wordless, rival):
                     choices = f"{names[found[0]]!r} and {names[rival]!r}"
                     raise self._error("text", f"has {choices}, and neither is clearly the text")
+        if self._is_nested(found[0]):
+            raise self._error("text", f"has structures in {names[found[0]]!r}, and not texts")
         return found.pop()
 
     def _guess_text(self, options: ReadOptions) -> int:
-        names, free = self._table.columns, self._free
-        may_be_data = self._table.has_header and not options.header
+        names, free = self._table.columns, [c for c in self._free if not self._is_nested(c)]
+        may_be_data = self._table.has_guessed_header and not options.header
         if len(names) == 1 and free:
             if may_be_data and column_key(names[0]) not in LONE_NAMES:
                 warn(
@@ -137,7 +151,10 @@ class Layout:
         found = [c for c in free if not (self._size(c) and self._holds_only(NUMBER, c))]
         is_labelled_pair = options.labelled and not self._table.has_header and len(free) > 1
         if len(found) > 1 and not is_labelled_pair:
-            found = [c for c in found if not (self._size(c) and self._holds_only(_CODE, c))]
+            codes = [c for c in found if self._size(c) and self._holds_only(_CODE, c)]
+            found = [c for c in found if c not in codes]
+            if len(found) == 1 and not self._table.has_header and self._may_be_texts(codes, *found):
+                raise self._error("text", "has codes in one column, which may be ids or the texts")
         if not self._table.has_header and len(free) == 2 and (options.labelled or len(found) > 1):
             # Of a text and a label, the text varies more. Beside an id, it is the longer too.
             rivals = [c for c in free if not next(self._values(c), "").startswith(PREFIX)] or free
@@ -148,6 +165,28 @@ class Layout:
         if len(found) != 1 or has_odd_names or not self._size(found[0]):
             raise self._error("text", "has no column that is clearly the text")
         return found[0]
+
+    def _may_be_texts(self, codes: list[int], words: int) -> bool:
+        """Ids all have one shape, and do not stand beside what looks like labels."""
+        values = list(self._values(words))
+        are_labels = 2 <= len(set(values)) <= len(values) / 2 and not any(map(_is_phrase, values))
+        shapes = {c: {re.sub("[0-9a-fA-F]+", "0", v) for v in self._values(c)} for c in codes}
+        return any(
+            are_labels or (len(shapes[c]) > 1 and self._size(c) > self._size(words)) for c in codes
+        )
+
+    def _doubt_header(self, options: ReadOptions) -> None:
+        """A row of a phrase and a word such as "topic" may be the first text and its label."""
+        text, labels = self._table.columns[self.roles["text"][0]], self.roles["label"]
+        is_open = self._table.has_guessed_header and options.header is None and len(labels) == 1
+        is_name = is_open and (
+            text in options.remembered.get("text", []) or self._find("label", labels)
+        )
+        if is_open and not is_name and _is_phrase(text, n_words=2):
+            warn(
+                f"The first row of {self._name}, {self._listed}, is taken as its header. If it is "
+                "a text and its label, pass --no-header (header=False in Python); if not, --header."
+            )
 
     def _check_labels(self, is_known: bool, options: ReadOptions) -> list[int]:
         labels, free = self.roles["label"], self._free
@@ -184,13 +223,18 @@ class Layout:
     def _holds_only(self, pattern: re.Pattern[str], column: int) -> bool:
         return all(map(pattern.fullmatch, self._values(column)))
 
+    def _is_nested(self, column: int) -> bool:
+        return isinstance(next(self._table.peek(column), None), list | dict)
+
     def _are_flags(self, column: int) -> bool:
         flags = [value.lower() in FLAGS for value in self._values(column)]
         return sum(flags) > _SHARE_OF_FLAGS * len(flags)
 
     def _error(self, role: str, problem: str) -> ValueError:
         header = ", or pass --no-header (header=False) if the first row is data"
+        header = header if self._table.has_guessed_header else ""
         return ValueError(
             f"{self._name} {problem}. Its columns are {self._listed}. Name one with "
-            f"--{role}-column ({role}_column= in Python){header if self._table.has_header else ''}."
+            f"--{role}-column ({role}_column= in Python){header}."
+            f"{self.fields_note}"
         )

@@ -1,9 +1,8 @@
 """A user's file as a DataFrame."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -45,13 +44,13 @@ class Sheet(NamedTuple):
 
 
 def load_corpus(
-    path: str | PathLike[str],
+    path: Any,
     *,
     text_column: str | None = None,
     label_column: str | Sequence[str] | None = None,
     title_column: str | None = None,
     label_separator: str | None = None,
-    class_names: str | PathLike[str] | Sequence[str] | None = None,
+    class_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None,
     header: bool | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
@@ -59,28 +58,34 @@ def load_corpus(
     skip_bad_rows: bool = False,
     labelled: bool = True,
     delimiter: str | None = None,
+    extra_column: str | Sequence[str] | None = None,
+    level_column: str | Sequence[str] | None = None,
+    level_separator: str | None = None,
+    partly_labelled: bool = False,
 ) -> pd.DataFrame:
-    """Read labelled text from a file, or from a folder with a folder for each class.
+    """Read labelled text from files, a folder or a table in memory.
 
-    The formats are CSV, TSV, JSON, JSON Lines and fastText (gzipped or not), xlsx and Parquet.
-    Texts and labels are strings, as written but for outer white space.
+    The formats are CSV, TSV, JSON, JSON Lines and fastText (gzipped or not), xlsx, Parquet and
+    Arrow. Texts and labels are strings, as written but for outer white space.
 
     Parameters
     ----------
-    path : path
+    path : path, list of paths, or a table of pandas, polars or Arrow
+        A folder holds the shards of one table, or a folder of documents for each class.
     text_column, title_column : str, optional
-        The columns to read, where their names are not common ones.
+        The columns to read, where their names are not common ones. Any column may be a path into
+        nested cells, such as ``"data.text"``.
     label_column : str or list of str, optional
         The column of labels, or the 0/1 columns of multi-label data.
     label_separator : str, optional
         What parts several labels in one cell, such as ``"|"``.
-    class_names : path or list of str, optional
-        The names of classes 0, 1, 2 and so on; in a file, one a line.
+    class_names : path, list of str or dict, optional
+        The names of classes 0, 1, 2 and so on; in a file, one a line. Or each with its number.
     header : bool, optional
         Whether the first row names the columns. Without one, they are "1", "2" and so on. By
         default CSV and xlsx have one, and tab-separated lines have one if a name is known.
     sheet : str, optional
-        The table to read, of a workbook or a JSON object that holds several.
+        The table to read, of a workbook or a JSON object that holds several; or a folder's split.
     encoding, errors : str, default="utf-8" and "strict"
         As in `open`. The encoding is never guessed; try "gb18030" for Chinese Windows files.
     skip_bad_rows : bool, default=False
@@ -89,11 +94,19 @@ def load_corpus(
         False reads text to predict, and returns no `label`.
     delimiter : str, optional
         What parts the columns: any characters, "tab", "space" (the first only) or "none".
+    extra_column : str or list of str, optional
+        Further columns to return, as for `TextAndColumnsClassifier`. An empty cell is None.
+    level_column : list of str, optional
+        The columns of a label's levels, top first. They are joined into one label.
+    level_separator : str, optional
+        What joins them. None is "/".
+    partly_labelled : bool, default=False
+        Keep rows whose label is blank, with None as their label.
 
     Returns
     -------
     DataFrame
-        With `text`, `label` (lists, for multi-label data) and, if there is one, `title`.
+        With `text`, `label` (lists, for multi-label data) and any `title` and extra columns.
 
     See Also
     --------
@@ -108,23 +121,27 @@ def load_corpus(
     [{'text': '很好吃', 'label': '007'}]
     """
     options = {name: value for name, value in locals().items() if name != "path"}
-    return read_sheet(Path(path), ReadOptions(**options)).corpus
+    corpus = read_sheet(path, ReadOptions(**options)).corpus
+    if partly_labelled:
+        corpus["label"] = _objects([None if label == "" else label for label in corpus["label"]])
+    return corpus
 
 
 def read_sheet(
-    path: Path, options: ReadOptions, keep: Sequence[str | None] = (), whole: bool = False
+    source: Any, options: ReadOptions, keep: Sequence[str | None] = (), whole: bool = False
 ) -> Sheet:
     """Of the file's cells, keep the `whole`, or else the columns `keep` and those named as ids."""
-    with open_documents(path, options) as reader:
+    with open_documents(source, options) as reader:
         every, roles = range(len(reader.columns)), reader.layout.roles
         kept = {reader.layout.position(name, every) for name in keep if name is not None}
         kept |= {c for c in every if whole or is_id_name(reader.columns[c])}
         needed = kept.union(roles["extra"])
         documents = list(reader) if whole else [_trim(document, needed) for document in reader]
     if not documents:
-        raise ValueError(f"{path} has no rows. Check that it is the right file.")
+        raise ValueError(f"{reader.name} has no rows. Check that it is the right file.")
     frame = document_frame(documents, reader)
     frame.attrs["columns"] = reader.describe_columns()
+    frame.attrs["level_separator"] = options.level_separator
     # The number of a column holds only for a file as wide, and is not worth keeping if guessed.
     numbered = reader.taken | {"all": reader.table.columns} if options.named() else {}
     frame.attrs["roles"] = reader.taken if reader.table.has_header else numbered

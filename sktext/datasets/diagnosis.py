@@ -2,15 +2,19 @@
 
 import reprlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from sktext.base.inputs import as_pandas
 from sktext.base.labels import label_key
+from sktext.validation.duplicates import same_text_keys
 
 # Ten rows give up one to validation.
 _SMALLEST_CLASS = 10
+_LISTS = (list, tuple, set, np.ndarray)
 _MESSAGES = {
     "empty": "Empty texts: {found}.",
     "duplicates": "Duplicate rows: {found}. Remove them before splitting, or test scores will be "
@@ -60,23 +64,26 @@ def diagnose_corpus(corpus: pd.DataFrame) -> list[str]:
     >>> diagnose_corpus(pd.DataFrame({"text": ["fine", ""], "label": ["a", "b"]}))[0]
     'Empty texts: 1.'
     """
-    return list(map(str, find_faults(corpus)))
+    return list(map(str, find_faults(as_pandas(corpus))))
 
 
 def find_faults(corpus: pd.DataFrame) -> Iterator[Finding]:
-    titles = corpus["title"] if "title" in corpus else [""] * len(corpus)
-    documents = list(zip(titles, corpus["text"], strict=True))
-    labels = [frozenset(row if isinstance(row, list) else [row]) for row in corpus["label"]]
+    has_label = [isinstance(row, _LISTS) or not pd.isna(row) for row in corpus["label"]]
+    corpus = corpus[np.array(has_label, bool)]
+    labels = [frozenset(row if isinstance(row, _LISTS) else [row]) for row in corpus["label"]]
+    texts = corpus[[name for name in ("text", "title") if name in corpus]].fillna("")
+    keys = same_text_keys(texts).tolist()
 
-    if n_empty := sum(not any(document) for document in documents):
+    if n_empty := keys.count(0):
         yield Finding("empty", f"{n_empty:,}")
 
-    labels_of = defaultdict(set)
-    for document, row in zip(documents, labels, strict=True):
-        labels_of[document].add(row)
-    if n_repeats := len(documents) - sum(map(len, labels_of.values())):
+    labels_of, examples = defaultdict(set), dict[int, str]()
+    for key, row, parts in zip(keys, labels, texts.to_numpy(), strict=True):
+        labels_of[key].add(row)
+        examples.setdefault(key, parts[0] or parts[-1])
+    if n_repeats := len(keys) - sum(map(len, labels_of.values())):
         yield Finding("duplicates", f"{n_repeats:,}")
-    if torn := [text or title for (title, text), rows in labels_of.items() if len(rows) > 1]:
+    if torn := [examples[key] for key, rows in labels_of.items() if len(rows) > 1]:
         yield Finding("conflicts", _examples(torn))
 
     sizes = Counter(label for row in labels for label in row)
@@ -89,10 +96,28 @@ def find_faults(corpus: pd.DataFrame) -> Iterator[Finding]:
     if twins := sorted((one for one in sizes if spellings[label_key(one)] > 1), key=label_key):
         is_case = len({str(label).casefold() for label in sizes}) == len(spellings)
         yield Finding("case" if is_case else "spelling", _examples(twins))
-    for mark in "|,;，、":
-        joined = [label for label in sizes if mark in str(label)]
-        if any(part.strip() in sizes for label in joined for part in str(label).split(mark)):
+    for mark in "|,;，；、#":
+        is_for_levels = mark in (corpus.attrs.get("level_separator") or "")
+        if not is_for_levels and (joined := _joined_labels(list(map(str, sizes)), mark)):
             yield Finding("joined", _examples(joined), mark)
+
+
+def _joined_labels(labels: Collection[str], mark: str) -> list[str]:
+    """The labels that hold the mark, if they seem to be put together from smaller ones."""
+    split = {label: [part.strip() for part in label.split(mark)] for label in labels}
+    joined = {label: parts for label, parts in split.items() if parts[1:] and all(parts)}
+    counts = Counter(
+        part
+        for label, parts in split.items()
+        for part in (set(parts) if label in joined else [label])
+    )
+    # A name such as "Toys, Games" has a space after its mark, and parts that are its own.
+    is_list = any(f"{mark} " not in label and mark in "|,;#" for label in joined) and 2 * len(
+        joined
+    ) > len(labels)
+    return (
+        list(joined) if is_list or any(counts[p] > 1 for of in joined.values() for p in of) else []
+    )
 
 
 def _examples(items: Iterable[str]) -> str:

@@ -1,13 +1,43 @@
-"""A folder with a file for each document, in a folder for each class."""
+"""A folder: of one table's shards, or with a folder for each class and a file for each document."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from sktext.datasets.formats import TABLE_SUFFIXES, suffix_of
 from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table, open_text
 from sktext.system.warning import warn
 
 _CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
 _SPLITS = frozenset(["train", "training", "test", "testing", "dev", "val", "valid", "validation"])
+# What programs leave beside the shards that they write.
+_NOTES = re.compile(r"(?i)_.*|(readme|licen[cs]e)(\.\w+)?|(dataset_(infos?|dict)|state)\.json")
+
+
+def find_shards(folder: Path, options: ReadOptions) -> tuple[dict[str, Path], str | None]:
+    """The files by name, if all are tables; and `sheet`, unless it was used to choose a split."""
+    files = {
+        f.relative_to(folder).as_posix(): f for f in _files(folder) if not _NOTES.fullmatch(f.name)
+    }
+    # In a class's folder, a JSON file is one document.
+    suffixes = {
+        suffix_of(f) if f.parent == folder or suffix_of(f) != ".json" else ""
+        for f in files.values()
+    }
+    if not suffixes <= set(TABLE_SUFFIXES):
+        return {}, None
+    splits = {name: _SPLITS.intersection(re.split("[^a-z]+", name.lower())) for name in files}
+    found = sorted(frozenset().union(*splits.values()))
+    if options.sheet in found:
+        return {name: file for name, file in files.items() if options.sheet in splits[name]}, None
+    if len(set(splits.values())) > 1:
+        raise ValueError(
+            f"{folder} holds splits ({', '.join(found)}), which must not be mixed. Give one of its "
+            "files, or choose a split with --sheet (sheet= in Python)."
+        )
+    # part-2 comes before part-10.
+    order = sorted(files, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(12), name))
+    return {name: files[name] for name in order}, options.sheet
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Table:
@@ -23,7 +53,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
         if loose == files:
             raise ValueError(
                 f"{folder} has no folder for each class. Give one of its files, or sort the "
-                "documents into folders named after their classes."
+                "documents into folders named after their classes. To be read as one table, it "
+                "must hold only tables, such as CSV or Parquet files."
             )
         warn(
             f"{len(loose)} files in {folder} are in no class's folder, and are left out: "

@@ -1,5 +1,6 @@
 """Finding the header of a grid of cells."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice, repeat, tee, zip_longest
 from statistics import median_high
@@ -12,6 +13,9 @@ from sktext.system.warning import warn
 _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30
 _TITLES_ABOVE_ONE_COLUMN = 4
+_RULE = re.compile(r"[-=_*#~—]{3,}")
+_WORDS = re.compile(r"\D{3,}")
+_NUMBER_OR_DATE = re.compile(r"[\d\W]*\d[\dTZ\W]*")
 
 
 def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
@@ -29,6 +33,8 @@ def table_from_grid(
     rows: Iterator[Row], options: ReadOptions, expect_header: bool, is_list: bool = False
 ) -> Table:
     """Find the header below any title lines, and hold every later row to its width."""
+    if options.header is not False and not expect_header:
+        rows = _skip_titles(rows)
     rows, ahead = tee(rows)
     top = list(islice((row for row in ahead if row.fault or _cells(row)), _ROWS_TO_JUDGE_BY))
     if not top:
@@ -47,9 +53,83 @@ def table_from_grid(
                 f"{number} is called '{name} {number}'."
             )
         columns.append(name if name and name not in columns else f"{name or 'column'} {number}")
-    rows = islice(dropwhile(lambda row: row is not header, rows), 1, None)
-    choices = [f"header: {header.place}"] if start else []
-    return Table(columns, _body(rows, len(columns), header, options), choices=choices)
+    last = top[start + _count_subheaders(top[start:], options)]
+    rows = islice(dropwhile(lambda row: row is not last, rows), 1, None)
+    span = header.place if last is header else f"{header.place} to {last.place}"
+    choices = [f"header: {span}"] if last is not top[0] else []
+    body = _body(rows, len(columns), header, options)
+    return Table(columns, body, choices=choices, has_guessed_header=True)
+
+
+def _skip_titles(rows: Iterator[Row]) -> Iterator[Row]:
+    """A few lines are a title if a blank, a rule or a colon sets them off, as no others are."""
+    top = list(islice(rows, _ROWS_TO_JUDGE_BY))
+    lines = [" ".join(map(cell_text, row.cells)).strip() for row in top]
+    filled = [at for at, line in enumerate(lines) if line]
+    breaks = [
+        at
+        for at, line in enumerate(lines[: filled[-1]] if filled else [])
+        if at >= filled[0] and (not line or _RULE.fullmatch(line) or line.endswith((":", "：")))
+    ]
+    end = breaks[-1] + 1 if breaks else 0
+    titles = [at for at in filled if at < end and not _RULE.fullmatch(lines[at])]
+    is_apart = (
+        all(not lines[at] or at == titles[-1] or at not in titles for at in breaks)
+        if titles
+        else False
+    )
+    n_below = sum(at >= end for at in filled)
+    is_narrow = all(
+        len(_cells(top[at])) == 1 and not known_names(top[at].cells, ReadOptions()) for at in titles
+    )
+    if not (
+        is_apart
+        and is_narrow
+        and len(titles) <= _TITLES_ABOVE_ONE_COLUMN
+        and n_below > len(titles) + 1
+    ):
+        return chain(top, rows)
+    warn(
+        f"What stands above {top[end].place}, {lines[titles[0]][:60]!r}, is taken as a title and "
+        "left out. If it is a text, pass --no-header (header=False in Python)."
+    )
+    return chain(top[end:], rows)
+
+
+def _count_subheaders(top: list[Row], options: ReadOptions) -> int:
+    """A survey's export has each question's wording below its name, and then perhaps its id."""
+    grid = [list(map(cell_text, row.cells)) for row in top]
+    for at, cells in enumerate(grid[1:3], start=1):
+        if any(cell.startswith('{"ImportId"') for cell in cells):
+            return at
+    if options.header or len(grid) < 4 or len(grid[0]) < 2 or grid[1] == grid[0] or top[1].fault:
+        return 0
+    signs = 0.0
+    for name, cell, *below in zip_longest(*grid, fillvalue=""):
+        values = list(filter(None, below))
+        are_numbers = len(values) > 1 and all(map(_NUMBER_OR_DATE.fullmatch, values))
+        if are_numbers and _NUMBER_OR_DATE.fullmatch(cell):
+            return 0
+        if not cell or cell in values:
+            continue
+        is_closed = are_numbers or len(set(values)) <= len(values) / 2
+        is_question = cell.endswith(("?", "？")) and _WORDS.search(cell) and is_closed
+        is_question = is_question and not any(value.endswith(("?", "？")) for value in values)
+        is_respelt = cell != name and cell.replace(" ", "") == name
+        is_caption = (is_closed and cell == "Response") or cell == "Open-Ended Response"
+        # One word among numbers may be "unknown", so it takes two.
+        signs += (
+            1
+            if is_question or is_respelt or is_caption
+            else 0.5 * bool(are_numbers and _WORDS.match(cell))
+        )
+    if signs < 1:
+        return 0
+    warn(
+        f"The row below the header, at {top[1].place}, looks like a second header and is left out. "
+        "If it is data, pass --header (header=True in Python)."
+    )
+    return 1
 
 
 def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: bool) -> int | None:
@@ -94,6 +174,15 @@ def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: 
         return 0
     if not options.labelled and any(map(str.isalpha, over_numbers)):
         return 0
+    # A lone name such as "topic" that recurs below it is one of the labels.
+    lone_label = [ROLES.get(key) for key in names[first].values()] == ["label"]
+    recurs = any(
+        names[first].items() & names[n].items()
+        for n in range(first + 1, len(top))
+        if cells[n] != cells[first]
+    )
+    if lone_label and recurs and not options.header:
+        return None
     return first if expected or (names[first] and not is_data(first)) else None
 
 

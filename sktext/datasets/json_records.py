@@ -8,11 +8,20 @@ from typing import IO, Any
 
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.headers import table_from_grid
-from sktext.datasets.tables import MAX_RECORD_LENGTH, Line, ReadOptions, Row, Table, too_long
+from sktext.datasets.tables import (
+    MAX_RECORD_LENGTH,
+    Line,
+    ReadOptions,
+    Row,
+    Table,
+    read_lines,
+    too_long,
+)
 from sktext.system.warning import warn
 
 _RECORDS_TO_FIND_KEYS_IN = 1_000
 _CHUNK = 1 << 20
+_ROWS_AS_LINES = re.compile(r"[\s\ufeff]*\[ *[^][{\s][^\n]*\]\s*\n\s*\[")
 _BETWEEN_RECORDS: Any = re.compile(r"[\s,\ufeff]*")
 
 Record = tuple[str, Any]  # a place, and the value there or the error in parsing it
@@ -39,6 +48,10 @@ def read_json_lines(lines: Iterator[Line], options: ReadOptions) -> Table:
 
 def read_json(file: IO[str], name: str, options: ReadOptions) -> Table:
     """Read a list of records, records one after another, or an object that holds the table."""
+    are_lines = _ROWS_AS_LINES.match(file.read(_CHUNK))
+    file.seek(0)
+    if are_lines:
+        return read_json_lines(read_lines(file, name), options)
     records = _top_level_values(file, name)
     first = list(islice(records, 2))
     if len(first) == 1 and (inner := _unwrap(first[0][1], name, options.sheet)) is not None:
@@ -52,6 +65,9 @@ def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
     if any(ROLES.get(column_key(key)) == "text" and type(value[key]) is str for key in value):
         return None
     parts: Any = list(value.values())
+    # One record of a labelling tool, and not an object that holds a table.
+    if isinstance(value.get("data"), dict) and "annotations" in value:
+        return None
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         keys = list(map(str, value["columns"]))
         rows = (r if isinstance(r, list) and len(r) == len(keys) else None for r in value["data"])

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice, tee
@@ -26,6 +26,10 @@ _ROWS_TO_JUDGE_BY = 10_000
 Line = tuple[int, str]
 
 
+class BadRow(Exception):
+    """Says why one row cannot be read."""
+
+
 class Row(NamedTuple):
     """A row's cells and its place in the file; or, with a `fault`, why it cannot be read."""
 
@@ -44,17 +48,20 @@ class Table:
     has_header: bool = True
     has_prefixes: bool = False  # its labels are written as fastText's are
     choices: list[str] = field(default_factory=list)  # such as the sheet, to tell the user
+    has_guessed_header: bool = False  # a grid's first row may be data, unlike a record's keys
+    fields: list[str] = field(default_factory=list)  # the paths into its cells, to tell the user
 
-    def peek(self, column: int) -> Iterator[Any]:
+    def peek(self, column: int, n_rows: int = _ROWS_TO_JUDGE_BY) -> Iterator[Any]:
         """A column's first cells that are not empty. No row is used up."""
         self.rows, rows = tee(self.rows)
-        sound = (row for row in islice(rows, _ROWS_TO_JUDGE_BY) if not row.fault)
+        sound = (row for row in islice(rows, n_rows) if not row.fault)
         return filter(cell_text, (row.cells[column] for row in sound))
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `load_corpus`. `remembered` names the columns that a model was trained on, by role.
+    """See `load_corpus`. `remembered` names the columns that a model was trained on, by role,
+    and `classes` its classes.
 
     With `partly_labelled`, a row may have no label; and unless `labelled`, so may the whole file.
     """
@@ -63,7 +70,7 @@ class ReadOptions:
     label_column: str | Sequence[str] | None = None
     title_column: str | Sequence[str] | None = None
     label_separator: str | None = None
-    class_names: str | PathLike[str] | Sequence[str] | None = None
+    class_names: str | PathLike[str] | Sequence[str] | Mapping[int, str] | None = None
     header: bool | None = None
     sheet: str | None = None
     encoding: str = "utf-8"
@@ -73,9 +80,10 @@ class ReadOptions:
     delimiter: str | None = None
     remembered: dict[str, list[str]] = field(default_factory=dict)
     partly_labelled: bool = False
-    extra_column: Sequence[str] | None = None
-    level_column: Sequence[str] | None = None
+    extra_column: str | Sequence[str] | None = None
+    level_column: str | Sequence[str] | None = None
     level_separator: str | None = None
+    classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.level_separator == "":

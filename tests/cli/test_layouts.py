@@ -125,7 +125,20 @@ def test_delimiter(sktext):
 
 
 @pytest.mark.parametrize(
-    "path", ["data/new.dat", "new.dat", "./new", "/no/such", "new/", "new.pkl", "d\\new.xyz"]
+    "path",
+    [
+        "data/new",
+        "数据/新的",
+        "a1/b/c",
+        "new.arff",
+        "data/new.dat",
+        "new.dat",
+        "./new",
+        "/no/such",
+        "new/",
+        "new.pkl",
+        "d\\new.xyz",
+    ],
 )
 def test_a_missing_path_is_no_text(path, sktext):
     assert "no file or folder" in (error := sktext("predict model", path, status=1).err)

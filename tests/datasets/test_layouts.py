@@ -139,9 +139,9 @@ def test_rows_may_omit_their_last_empty_cells(load):
         assert pairs(load("a.csv", "text,a,b\nx,1\ny,0,1")) == [("x", ["a"]), ("y", ["b"])]
 
 
-def test_a_record_without_the_key_has_none_of_several_labels(load):
-    corpus = load("a.jsonl", '{"text":"x"}\n{"text":"y","labels":["a","b"]}')
-    assert pairs(corpus) == [("x", []), ("y", ["a", "b"])]
+def test_a_record_without_the_key_is_unlabelled(load):
+    corpus = load("a.jsonl", '{"text":"x"}\n{"text":"y","labels":["a","b"]}', partly_labelled=True)
+    assert pairs(corpus) == [("x", None), ("y", ["a", "b"])]
 
 
 @pytest.mark.parametrize("vectors", [[[1, 0], [0, 1]], [[True, False]] * 2, [[1.0, 0.0], [0, 1]]])

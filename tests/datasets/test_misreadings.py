@@ -118,3 +118,98 @@ def test_a_repeated_column_name_is_pointed_out_and_each_can_be_named(tmp_path):
     for column, expected in [(None, ["a", "b"]), ("label 3", ["x", "y"])]:
         with pytest.warns(UserWarning, match="column 3 is called 'label 3'"):
             assert load_corpus(path, label_column=column)["label"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("a.csv", "text,label\ns,a|b\nt,\nu,None\nv,[]", {"label_separator": "|"}),
+        ("a.csv", "text,label\ns,\"['a', 'b']\"\nt, \nu,无\nv,[]", {}),
+        ("a.csv", "text,a,b\ns,1,1\nt,,\nu,0,0\nv,,0", {}),
+        (
+            "a.json",
+            json.dumps([{"text": "t", "label": row} for row in (["a", "b"], None, [], [])]),
+            {},
+        ),
+    ],
+)
+def test_a_blank_among_several_labels_is_unlabelled(name, content, options, load):
+    corpus = load(name, content, partly_labelled=True, **options)
+    assert corpus["label"].tolist() == [["a", "b"], None, [], []]
+    with pytest.raises(ValueError, match=r"it has no label.*meant to have none"):
+        load(name, content, **options)
+
+
+def test_none_may_be_a_class(load):
+    assert load("a.csv", "text,label\ns,none\nt,a")["label"].tolist() == ["none", "a"]
+    corpus = load("a.csv", "text,label\ns,none\nt,a|none", label_separator="|")
+    assert corpus["label"].tolist() == [["none"], ["a", "none"]]
+
+
+def test_texts_that_say_the_same_conflict_and_others_do_not():
+    texts = ["Great food!", "great food", "learn C++", "learn C#", "ok 👍", "ok 👎", "-50", "50"]
+    found = diagnose_corpus(pd.DataFrame({"text": texts, "label": ["a", "b"] * 4}))
+    assert found[0] == "Texts with different labels in different rows: 1 ('Great food!')."
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["Feedback in May\n\n", "Feedback\nBy the shop\n\n\n", "Feedback\n=====\n", "客户反馈：\n"],
+)
+@pytest.mark.parametrize("name", ["", "text\n"])
+def test_a_title_above_a_list(title, name, load):
+    texts = ["rain today", "fried rice", "a late bus", "good tea"]
+    content = title + name + "\n".join(texts)
+    with pytest.warns(UserWarning, match="taken as a title.*--no-header"):
+        assert load("a.txt", content, labelled=False)["text"].tolist() == texts
+    assert load("a.txt", content, labelled=False, header=False)["text"][0] == title.split("\n")[0]
+
+
+def test_texts_with_blank_lines_between_them_have_no_title(load):
+    texts = ["rain", "", "rice", "", "bus", "", "tea"]
+    assert load("a.txt", "\n".join(texts), labelled=False)["text"].tolist() == texts
+
+
+def test_class_numbers_that_could_count_from_0_or_1(load, tmp_path):
+    content, names = "text,label\nwar,1\ngoal,2\nshares,3", ["World", "Sports", "Business", "Tech"]
+    with pytest.raises(ValueError, match=r"'World' is 0 or 1.*'unused'.*'0: World'"):
+        load("a.csv", content, class_names=names)
+    (tmp_path / "names").write_text("".join(f"{n}: {name}\n" for n, name in enumerate(names)))
+    for given, expected in [
+        (["unused", *names], names[:3]),
+        (dict(enumerate(names, start=1)), names[:3]),
+        (tmp_path / "names", names[1:]),
+    ]:
+        assert load("a.csv", content, class_names=given)["label"].tolist() == expected
+
+
+@pytest.mark.parametrize("label", ["topic", "Class", "分类"])
+def test_a_first_label_that_is_also_a_columns_name(label, load):
+    rows = [["a warm cup", label], ["ice cubes", "other"], ["tea", label], ["rice", "other"]]
+    assert load("a.csv", "\n".join(map(",".join, rows))).to_numpy().tolist() == rows
+
+
+def test_a_first_label_that_is_a_columns_name_and_never_recurs(load):
+    content = "a warm cup,topic\nice cubes,a\ntea,b"
+    with pytest.warns(UserWarning, match="--no-header"):
+        load("a.csv", content)
+    assert load("a.csv", content, header=True)["label"].tolist() == ["a", "b"]
+
+
+def test_json_with_a_list_on_each_line(load):
+    content = '["warm cup", "hot"]\r\n["ice cubes", "cold"]\r\n'
+    assert load("a.json", content)["label"].tolist() == ["hot", "cold"]
+    assert load("a.json", content, labelled=False)["text"].tolist() == ["warm cup", "ice cubes"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "E1001\tdisk\nE1002\tnet\nE2003\tdisk\nE2004\tnet\n",
+        "ERR_42:timeout\tal\nhttp://x.org/p?q=1\tbo\n",
+    ],
+)
+def test_codes_may_be_the_texts(content, load):
+    with pytest.raises(ValueError, match=r"ids or the texts.*--text-column"):
+        load("a.tsv", content, labelled=False)
+    assert load("a.tsv", content, labelled=False, text_column="1")["text"][0] == content.split()[0]
