@@ -130,8 +130,8 @@ def recall_columns(model: Any, reading: ReadOptions) -> ReadOptions:
     layout = getattr(model, "data_layout_", {})
     # A student has its teacher's layout, but not its extra columns.
     columns = {role: of for role, of in layout.get("columns", {}).items() if role != "extra"}
-    classes = list(map(str, getattr(model, "classes_", ())))
-    reading = replace(reading, remembered=_fitted_columns(model) | columns, classes=classes)
+    columns["classes"] = list(map(str, getattr(model, "classes_", ())))
+    reading = replace(reading, remembered=_fitted_columns(model) | columns)
     if reading.label_separator or reading.level_separator:
         return reading
     separator = None if reading.level_column else layout.get("separator")

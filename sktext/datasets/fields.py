@@ -49,7 +49,7 @@ def add_fields(table: Table, options: ReadOptions) -> ReadOptions:
     )
     table.fields = [path for path in dict.fromkeys(paths) if path not in table.columns]
 
-    asked = options.remembered | options.named()
+    asked = options.remembered | options.named() | {"classes": []}
     for role in ("text", "title", "label"):
         given = role in options.named() or (role == "label" and "level" in asked)
         is_known = any(n in table.columns or n in table.fields for n in asked.get(role, []))

@@ -26,7 +26,8 @@ def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
 
 def _keys(columns: dict[str, list[str]]) -> set[str]:
     # A column's number may just as well be a label in the first row.
-    return {column_key(name) for name in chain(*columns.values()) if not name.isdigit()}
+    names = (name for role, of in columns.items() if role != "classes" for name in of)
+    return {column_key(name) for name in names if not name.isdigit()}
 
 
 def table_from_grid(

@@ -64,7 +64,7 @@ class LabelReader:
         lists = [labels for _, labels in found if isinstance(labels, list)]
         # "none" is a class if it stands beside another label, or in a list, or the model has it.
         classes = [c for cell, of in found if isinstance(of, list) and of != [cell] for c in of]
-        classes += [*options.classes, *(self._class_names or {}).values()]
+        classes += [*options.remembered.get("classes", []), *(self._class_names or {}).values()]
         self._no_label = NO_LABEL - {cell_text(c).casefold() for c in classes} if lists else set()
         # [0, 1] lists two classes, unless every row is such a pair.
         self._are_pairs = all(_are_flags(cell) and len(cell) == 2 for cell in cells)

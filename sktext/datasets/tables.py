@@ -61,7 +61,7 @@ class Table:
 @dataclass(frozen=True)
 class ReadOptions:
     """See `load_corpus`. `remembered` names the columns that a model was trained on, by role,
-    and `classes` its classes.
+    and under "classes" its classes.
 
     With `partly_labelled`, a row may have no label; and unless `labelled`, so may the whole file.
     """
@@ -83,7 +83,6 @@ class ReadOptions:
     extra_column: str | Sequence[str] | None = None
     level_column: str | Sequence[str] | None = None
     level_separator: str | None = None
-    classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.level_separator == "":

@@ -106,9 +106,28 @@ def test_a_model_with_no_record_of_columns_goes_by_names(sktext):
 
 def test_the_label_separator_is_remembered(sktext):
     texts, labels = make_multilabel_corpus()
-    pd.DataFrame({"text": texts, "label": map("|".join, labels)}).to_csv("a.csv")
+    pd.DataFrame({"text": texts, "label": ["|".join(of) or "none" for of in labels]}).to_csv(
+        "a.csv"
+    )
     sktext("train a.csv -m nb-svm -o m --label-separator |")
     assert accuracy(sktext("evaluate m a.csv --json")) == 1
+
+
+def test_blank_rows_among_several_labels_are_not_learnt_and_none_may_be_a_class(sktext):
+    rows = "hot tea,hot|none\n" * 10 + "ice,none\n" * 10 + "rain,[]\n" * 10 + "ice,\n" * 40
+    Path("a.csv").write_text("text,label\n" + rows)
+    assert "no label: 40" in sktext("train a.csv -m nb-svm -o m --label-separator |").err
+    Path("b.csv").write_text("text,label\nice,none\nrain,[]\n")
+    assert accuracy(sktext("evaluate m b.csv --json")) == 1
+
+
+def test_a_nested_field_is_remembered(sktext):
+    tasks = [{"m": {"said": t, "by": "al", "kind": k}} for t, k in zip(TEXTS, LABELS, strict=True)]
+    Path("a.json").write_text(json.dumps(tasks))
+    assert "'m.said'" in sktext("train a.json -m nb-svm -o m", status=1).err
+    sktext("train a.json -m nb-svm -o m --text-column m.said --label-column m.kind")
+    assert accuracy(sktext("evaluate m a.json --json")) == 1
+    assert predictions(sktext("predict m a.json")) == list(LABELS)
 
 
 @pytest.mark.parametrize("option", ["--text-column", "--title-column"])

@@ -63,7 +63,10 @@ def test_predict_answers_each_row_in_order(name, sktext):
         # Empty rows at the very end of a sheet leave no trace in it.
         frame = pd.DataFrame({"text": [*texts, "goal"]})
         SAVERS[name](frame.reset_index() if has_ids else frame, name)
-        if DOUBT in sktext(f"predict model {name} --out out.jsonl").err and name == "a.tsv":
+        if (
+            DOUBT in sktext(f"predict model {name} --out out.jsonl --overwrite").err
+            and name == "a.tsv"
+        ):
             return
         written = list(map(json.loads, re.findall(".+", Path("out.jsonl").read_text("utf-8"))))
         read = [as_read(text, name) for text in frame["text"]]
