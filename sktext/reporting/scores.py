@@ -57,8 +57,8 @@ def score_model(model: Any, X: Any, y: Any) -> dict[str, Any]:
 def tabulate(outcomes: Outcomes) -> dict[str, Any]:
     """Return accuracy, and precision, recall and F1 for each class and on average.
 
-    Classes that are neither present nor predicted are left out of the macro averages. A row with
-    several labels is accurate if all of them are right.
+    Macro averages are over the classes that the rows hold. A row with several labels is accurate
+    if all of them are right.
     """
     truth, chosen = outcomes.truth, outcomes.chosen
     counts = np.stack([truth & chosen, chosen, truth], axis=-1).sum(axis=0).tolist()
@@ -70,8 +70,9 @@ def tabulate(outcomes: Outcomes) -> dict[str, Any]:
         if claimed or support
     }
     scores: dict[str, Any] = {"rows": len(truth), "accuracy": outcomes.score("accuracy")}
+    held = [figures for figures in classes.values() if figures["support"]]
     for rate in ("precision", "recall"):
-        scores[f"macro_{rate}"] = sum(c[rate] for c in classes.values()) / max(len(classes), 1)
+        scores[f"macro_{rate}"] = sum(figures[rate] for figures in held) / max(len(held), 1)
     scores["macro_f1"] = outcomes.score("macro_f1")
     if outcomes.multilabel or (truth.sum(axis=1) != 1).any():
         scores["micro_f1"] = outcomes.score("micro_f1")

@@ -69,7 +69,8 @@ def confidence_in(chosen: np.ndarray, probabilities: np.ndarray, multilabel: boo
 def measure(sums: np.ndarray, metric: str) -> np.ndarray:
     """A metric from sums of `Outcomes.counts`, which lie along the last axis.
 
-    Classes that are neither present nor predicted are left out of a macro average.
+    A macro average is over the classes that the rows hold. Answering with another class costs the
+    row's own class its recall.
     """
     right, claimed, support = np.split(sums[..., 2:], 3, axis=-1)
     if metric == "accuracy":
@@ -77,7 +78,7 @@ def measure(sums: np.ndarray, metric: str) -> np.ndarray:
     if metric == "micro_f1":
         return _ratio(2 * right.sum(axis=-1), (claimed + support).sum(axis=-1))
     sizes = support if metric == "balanced_accuracy" else (claimed + support) / 2
-    return _ratio(_ratio(right, sizes).sum(axis=-1), (sizes > 0).sum(axis=-1))
+    return _ratio(_ratio(right, sizes).sum(axis=-1), (support > 0).sum(axis=-1))
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
