@@ -1,10 +1,11 @@
-"""Finished trials on disk, so that a comparison resumes."""
+"""Finished trials on disk, so that a comparison resumes. Models stay out: they hold words."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import joblib
+import numpy as np
 
 import sktext
 from sktext.selection.folds import Fold
@@ -21,14 +22,17 @@ class TrialCache:
         if self._folder is not None:
             if self._folder.is_file():
                 raise ValueError(f"The cache must be a folder, but {folder} is a file.")
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
         self._corpus = self._folder and fingerprint(sktext.__version__, *corpus)
 
     def load(self, model: Any, fold: Fold) -> Trial | None:
         if (file := self._file(model, fold)) is None:
             return None
         try:
-            return Trial(**joblib.load(file))
+            with file.open("rb") as stream:
+                saved: dict[str, Any] = dict(np.load(stream))
+            figures = {name: part.tolist() for name, part in saved.items() if part.ndim < 2}
+            return Trial(probabilities=saved.pop("probabilities", None), **saved | figures)
         except Exception:
             # Missing or damaged, it is only work to do again.
             return None
@@ -36,9 +40,11 @@ class TrialCache:
     def save(self, model: Any, fold: Fold, trial: Trial) -> None:
         if (file := self._file(model, fold)) is None:
             return
+        parts = vars(replace(trial, model=None)).items()
         try:
             with write_atomically(file) as stream:
-                joblib.dump(vars(trial), stream)
+                Path(stream.name).chmod(0o600)
+                np.savez(stream, **{name: part for name, part in parts if part is not None})
         except OSError as error:
             warn(f"A fold could not be cached ({error}). Free some space.")
 

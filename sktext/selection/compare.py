@@ -2,12 +2,13 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from sktext.base.inputs import check_not_empty, check_table
+from sktext.base.inputs import check_not_empty, check_table, object_array
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.base.state import SavedByName, public
@@ -26,7 +27,7 @@ from sktext.system.warning import warn
 class Details:
     """What lies behind a comparison's table.
 
-    `models` were fitted on the first of `folds`. `outcomes` has one answer for each of `rows`.
+    `outcomes` has one answer for each of `rows`.
     """
 
     table: pd.DataFrame
@@ -34,7 +35,18 @@ class Details:
     metric: str
     folds: list[Fold]
     outcomes: dict[str, Outcomes]
-    models: dict[str, Any]
+    _data: Rows
+    _unfitted: dict[str, Any]
+    _fitted: dict[str, Any]
+
+    @cached_property
+    def models(self) -> dict[str, Any]:
+        """Fitted on the first of `folds`. A cache holds none, so those are fitted on demand."""
+        runner = TrialRunner(self._data, LabelCodec.learn(self._data.y))
+        return {
+            name: runner.run(self._unfitted[name], self.folds[0]).model if model is None else model
+            for name, model in self._fitted.items()
+        }
 
     @property
     def rows(self) -> np.ndarray:
@@ -103,8 +115,8 @@ def compare(
         What ranks the models, and what the test compares.
     cache : path, optional
         A folder that keeps each finished fold, so that the same call resumes after an
-        interruption. It knows a model by its parameters and the files that they name, and holds
-        pickles.
+        interruption. It knows a model by its parameters and the files that they name. It holds
+        answers and times, and neither texts nor models, and only its owner can read it.
     random_state : int or RandomState, default=0
         Seeds the folds and the resampling.
     verbose : int, default=1
@@ -151,7 +163,8 @@ def compare(
         trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
 
     in_order, once_each = np.argsort(held, kind="stable"), np.unique(held, return_index=True)[1]
-    outcomes = {name: _gather(done, codec, codes[held], in_order) for name, done in trials.items()}
+    joined = _gather(trials, codec, codes[held])
+    outcomes = {name: each.take(in_order) for name, each in joined.items()}
     ranked = sorted(outcomes, key=lambda name: -outcomes[name].score(metric))
     metrics = dict.fromkeys(["accuracy", "macro_f1", *["micro_f1"] * codec.multilabel, metric])
     rows: dict[str, dict[str, Any]] = {}
@@ -164,7 +177,7 @@ def compare(
             "p_value": paired_p_value(outcomes[name], outcomes[ranked[0]], metric, groups, rng),
             "fit_seconds": np.mean([trial.fit_seconds for trial in trials[name]]),
             "rows_per_second": len(held) / sum(trial.predict_seconds for trial in trials[name]),
-            "megabytes": saved_megabytes(trials[name][0].model),
+            "megabytes": trials[name][0].megabytes,
             "error": "",
         }
     rows |= {name: {"error": error} for name, error in errors.items()}
@@ -176,7 +189,9 @@ def compare(
         X,
         metric,
         folds,
-        {name: _gather(trials[name], codec, codes[held], once_each) for name in ranked},
+        {name: joined[name].take(once_each) for name in ranked},
+        data,
+        named,
         {name: trials[name][0].model for name in ranked},
     )
     return table
@@ -211,11 +226,13 @@ def _run_trials(
             model = waiting.pop(name)
             try:
                 trial = cached = store.load(model, fold)
-                # Only a first fold keeps its model, and another seed can reorder the folds.
-                if trial is None or (number == 1 and trial.model is None):
+                # Only a first fold's model is weighed, and another seed can reorder the folds.
+                if trial is None or (number == 1 and not trial.megabytes):
                     cached = None
                     trial = runner.run(model, fold)
-                    trial = trial if number == 1 else replace(trial, model=None)
+                    kept = trial.model if number == 1 else None
+                    size = 0.0 if kept is None else saved_megabytes(kept)
+                    trial = replace(trial, model=kept, megabytes=size)
                     store.save(model, fold, trial)
             except Exception as error:
                 errors[name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
@@ -225,7 +242,7 @@ def _run_trials(
             runner.keep_for(waiting.values())
             trials[name].append(trial)
             if verbose:
-                held = Outcomes.from_codes(codec.classes, codes[fold.held], trial.chosen)
+                held = _gather({name: [trial]}, codec, codes[fold.held])[name]
                 line = f"accuracy {held.right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
                 line += " (cached)" * (cached is not None)
                 print(f"fold {number} of {len(folds)}, {name}: {line}", file=sys.stderr)
@@ -233,10 +250,24 @@ def _run_trials(
 
 
 def _gather(
-    trials: list[Trial], codec: LabelCodec, codes: np.ndarray, order: np.ndarray
-) -> Outcomes:
-    """Join the folds' answers end to end, as `codes` are, and select `order` of them."""
-    chosen = np.concatenate([trial.chosen for trial in trials])[order]
-    shares = [trial.probabilities for trial in trials if trial.probabilities is not None]
-    probabilities = np.concatenate(shares)[order] if len(shares) == len(trials) else None
-    return Outcomes.from_codes(codec.classes, codes[order], chosen, probabilities)
+    trials: dict[str, list[Trial]], codec: LabelCodec, codes: np.ndarray
+) -> dict[str, Outcomes]:
+    """Join each model's folds end to end, as `codes` are, with the same classes for all models."""
+    own = sorted({name for done in trials.values() for t in done for name in t.own_classes})
+    classes = object_array([*codec.classes.tolist(), *own]) if own else codec.classes
+    n_held = len(codec.classes)
+
+    def widen(part: np.ndarray, own_classes: list[str]) -> np.ndarray:
+        wide = np.zeros((len(part), len(classes)), part.dtype)
+        wide[:, [*range(n_held), *(n_held + own.index(name) for name in own_classes)]] = part
+        return wide
+
+    truth, outcomes = widen(codes if codec.multilabel else codes[:, None] == range(n_held), []), {}
+    for name, done in trials.items():
+        chosen = np.concatenate([widen(t.chosen, t.own_classes) for t in done])
+        shares = [
+            widen(t.probabilities, t.own_classes) for t in done if t.probabilities is not None
+        ]
+        probabilities = np.concatenate(shares) if len(shares) == len(done) else None
+        outcomes[name] = Outcomes(classes, codec.multilabel, truth, chosen, probabilities)
+    return outcomes

@@ -12,7 +12,8 @@ from sklearn import pipeline
 from sklearn.base import clone
 
 from sktext.base.classifier import LabelledClassifier
-from sktext.base.labels import LabelCodec
+from sktext.base.inputs import object_array
+from sktext.base.labels import LabelCodec, find_classes
 from sktext.classifiers.contest import Rows, member_probabilities, readable_rows
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import last_step
@@ -27,13 +28,19 @@ _UNPICKLABLE = (pickle.PicklingError, AttributeError, TypeError)
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A model's answers on a fold's held-out rows. Times include those of shared steps."""
+    """A model's answers on a fold's held-out rows. Times include those of shared steps.
+
+    `chosen` is boolean. It and `probabilities` have a column for each of the data's classes, and
+    then for each of the model's `own_classes`, which no row holds, such as an open set's "other".
+    """
 
     chosen: np.ndarray
     probabilities: np.ndarray | None
+    own_classes: list[str]
     fit_seconds: float
     predict_seconds: float
-    model: Any
+    megabytes: float = 0.0
+    model: Any = None
 
 
 class _Stage(NamedTuple):
@@ -74,15 +81,14 @@ class TrialRunner:
         started = time.perf_counter()
         rest = fit_clone(model[len(keys) :] if keys else model, stage.train, y_train)
         fitted = time.perf_counter()
-        chosen, probabilities = self._answer(rest, stage.held)
+        answers = self._answer(rest, stage.held)
         seconds = fitted - started, time.perf_counter() - fitted
         whole = type(model)([*stage.steps, *rest.steps]) if keys else rest
         return Trial(
-            chosen,
-            probabilities,
+            *answers,
             stage.fit_seconds + seconds[0],
             stage.predict_seconds + seconds[1],
-            whole,
+            model=whole,
         )
 
     def keep_for(self, models: Iterable[Any]) -> None:
@@ -103,15 +109,24 @@ class TrialRunner:
         train, held = (take_rows(output, rows) for rows in fold)
         return _Stage([(name, step)], train, held, per_row * len(train), per_row * len(held))
 
-    def _answer(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        codec, probabilities = self._codec, None
+    def _answer(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+        codec, probabilities, own = self._codec, None, []
+        is_ours = isinstance(last_step(model), LabelledClassifier)
+        if not codec.multilabel or (is_ours and codec.form == "lists"):
+            known = object_array(np.asarray(getattr(model, "classes_", [])).tolist())
+            own = known[find_classes(known, codec.classes) < 0].tolist()
+        if own:
+            codec = LabelCodec(object_array([*codec.classes.tolist(), *own]), codec.form)
         if hasattr(model, "predict_proba"):
             probabilities = member_probabilities(model, X, codec)
-            if isinstance(last_step(model), LabelledClassifier):
-                return codec.choose(probabilities), probabilities
-        # Another library's predict need not be its likeliest class.
-        predictions = model.predict(X)
-        return codec.encode(predictions, predictions.shape[0]), probabilities
+        if probabilities is not None and is_ours:
+            codes = codec.choose(probabilities)
+        else:
+            # Another library's predict need not be its likeliest class.
+            predictions = model.predict(X)
+            codes = codec.encode(predictions, predictions.shape[0])
+        chosen = codes if codec.multilabel else codes[:, None] == np.arange(len(codec.classes))
+        return chosen, probabilities, list(map(str, own))
 
 
 def fingerprint(*objects: Any) -> str | None:

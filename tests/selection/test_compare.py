@@ -1,3 +1,4 @@
+import os
 import re
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.dummy import DummyClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import (
     GroupKFold,
@@ -26,12 +28,14 @@ from sklearn.svm import LinearSVC
 from sktext import (
     JiebaTokenizer,
     LogisticClassifier,
+    OpenSetClassifier,
     TfidfWeighter,
     compare,
     make_recipe,
     write_report,
 )
 from sktext.reporting.leaderboard import verdict
+from sktext.reporting.scores import score_model
 from sktext.selection.outcomes import Outcomes
 from sktext.selection.statistics import interval, paired_p_value
 from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
@@ -206,6 +210,35 @@ def test_an_interrupted_run_resumes_and_other_data_does_not(tmp_path, monkeypatc
     pd.testing.assert_frame_equal(run(), resumed)
     run(LABELS[::-1])
     assert len(FITS) == 6
+
+
+def test_the_cache_is_private_and_holds_no_text(tmp_path):
+    def run():
+        models = [make_pipeline(CountVectorizer(), LinearSVC(random_state=0)), "nb-svm"]
+        return compare(texts, LABELS, models, cv=2, cache=tmp_path / "folds", verbose=0)
+
+    texts = [f"{text} swordfish" for text in TEXTS]
+    first, resumed, files = run(), run(), list((tmp_path / "folds").iterdir())
+    assert len(files) == 4 and not any(b"swordfish" in file.read_bytes() for file in files)
+    if os.name == "posix":
+        assert [p.stat().st_mode & 0o777 for p in (files[0].parent, *files)] == [0o700] + [
+            0o600
+        ] * 4
+    pd.testing.assert_frame_equal(first, resumed)
+    before, after = (t.details.models["nb-svm"].predict_proba(texts) for t in (first, resumed))
+    np.testing.assert_allclose(before, after)
+
+
+def test_a_class_that_only_the_model_has_is_scored_as_evaluate_scores_it(tmp_path):
+    model = OpenSetClassifier(make_recipe("nb-svm"), known_recall=0.7, random_state=0)
+    model.fit(*make_noisy_corpus(90, seed=5))
+    expected, models = score_model(model, TEXTS, LABELS), [FrozenEstimator(model), "nb-svm"]
+    assert "other" in expected["classes"]
+    for _ in ("fitted", "cached"):
+        table = compare(TEXTS, LABELS, dict(enumerate(models)), cv=2, cache=tmp_path, verbose=0)
+        for metric in ("accuracy", "macro_f1"):
+            assert table[metric]["0"] == pytest.approx(expected[metric])
+    write_report(table, tmp_path / "report.html")
 
 
 def test_several_labels_and_titles():
