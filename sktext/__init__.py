@@ -56,7 +56,7 @@ _MODULES = {
     "score_levels": "reporting.levels",
     "write_report": "reporting.report",
     "coverage_curve": "reporting.unsure",
-    "find_threshold": "reporting.unsure",
+    "find_threshold": "reporting.thresholds",
     "triage": "reporting.unsure",
     "load_exported": "runtime.model",
     "AutoTextClassifier": "auto.classifier",

@@ -45,8 +45,8 @@ from sktext.reporting.explanation import Explanation as Explanation
 from sktext.reporting.label_errors import find_label_errors as find_label_errors
 from sktext.reporting.levels import score_levels as score_levels
 from sktext.reporting.report import write_report as write_report
+from sktext.reporting.thresholds import find_threshold as find_threshold
 from sktext.reporting.unsure import coverage_curve as coverage_curve
-from sktext.reporting.unsure import find_threshold as find_threshold
 from sktext.reporting.unsure import triage as triage
 from sktext.runtime.model import load_exported as load_exported
 from sktext.selection.compare import Comparison as Comparison

@@ -1,6 +1,7 @@
 """``sktext evaluate``."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Option
@@ -21,7 +22,10 @@ def evaluate(
     data: DataFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
     target_accuracy: Annotated[
-        float | None, Option(help="Find the --min-confidence that reaches this accuracy.")
+        float | None, Option(help="Find a --min-confidence that guarantees this accuracy.")
+    ] = None,
+    confidence: Annotated[
+        float | None, Option(help="How sure that guarantee is. [default: 0.9]")
     ] = None,
     report: ReportFile = None,
     language: Language = None,
@@ -30,12 +34,15 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
-    from sktext.reporting.overlap import trained_on, warn_of_overlap
+    from sktext.base.record import fingerprint_of
+    from sktext.reporting.overlap import count_trained_on, trained_on, warn_of_overlap
     from sktext.reporting.scores import judge, majority_baseline, tabulate
-    from sktext.reporting.unsure import check_share, landmarks, trace_coverage, widest_point
+    from sktext.reporting.thresholds import Target, guarantee, number_evidence, warn_if_memorised
+    from sktext.reporting.unsure import landmarks, trace_coverage
 
-    if target_accuracy is not None:
-        check_share("--target-accuracy", target_accuracy)
+    given = {"accuracy": target_accuracy, "confidence": confidence}
+    target = Target(**{name: share for name, share in given.items() if share is not None})
+    target.check("--target-accuracy", "--confidence")
     request = ReportRequest(report, language, id_column)
     request.check([model_file, data, reading.class_names])
     model = load_model(model_file)
@@ -47,9 +54,12 @@ def evaluate(
     scores = tabulate(outcomes)
     scores["baseline"] = dict(zip(("labels", "accuracy"), majority_baseline(outcomes), strict=True))
     warn_of_overlap(seen := trained_on(model, corpus))
-    if hasattr(model, "training_digests_"):
+    if fingerprint_of(model):
         rest = None if seen.all() else outcomes.take(~seen).score("accuracy")
-        scores["trained_on"] = {"rows": int(seen.sum()), "accuracy_on_the_rest": rest}
+        scores["trained_on"] = {
+            "rows": count_trained_on(model, corpus),
+            "accuracy_on_the_rest": rest,
+        }
     unseen = sorted(outcomes.classes[len(model.classes_) :])
     is_unmatched = not outcomes.truth[:, : len(model.classes_)].any()
     if is_unmatched and unseen and all(map(str.isdigit, unseen)):
@@ -57,23 +67,28 @@ def evaluate(
     scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
     if separator := level_separator(corpus, reading):
         scores["levels"] = score_levels(outcomes, separator)
-    if outcomes.probabilities is not None or target_accuracy is not None:
-        curve = trace_coverage(outcomes)
-        scores["coverage"] = landmarks(curve)
-        if target_accuracy is not None:
-            scores["target"] = widest_point(curve, target_accuracy)
+    if outcomes.probabilities is not None:
+        scores["coverage"] = landmarks(trace_coverage(outcomes))
+    found = None
+    if target_accuracy is not None or confidence is not None:
+        warn_if_memorised(model, outcomes)
+        found = guarantee(outcomes, target, number_evidence(model, X, seen), separator)
+        scores |= {"target": found.point, "rows_needed": found.rows_needed}
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
-        _print_scores(scores)
+        _print_scores(scores, n_rest=int((~seen).sum()))
         print_levels(scores.get("levels", []))
         if "coverage" in scores:
-            _print_coverage(scores, target_accuracy)
+            _print_coverage(scores)
+        if found:
+            use = f"Use --min-confidence {found.point['threshold']:.4f}. " if found.point else ""
+            print(f"\n{use}{found.describe()}")
     if report is not None:
         from sktext.reporting.report import write_model_report
 
         context = request.context(sheet, data, reading, model, model_file)
-        write_model_report(model, report, X, outcomes, seen, context)
+        write_model_report(model, report, X, outcomes, seen, replace(context, target=target))
         note(f"Wrote {report}.")
 
 
@@ -98,7 +113,7 @@ def print_levels(levels: list[dict[str, Any]]) -> None:
         )
 
 
-def _print_scores(scores: dict[str, Any]) -> None:
+def _print_scores(scores: dict[str, Any], n_rest: int) -> None:
     rows = [
         [label, *(f"{figures[rate]:.4f}" for rate in _RATES), figures["support"]]
         for label, figures in scores["classes"].items()
@@ -106,25 +121,20 @@ def _print_scores(scores: dict[str, Any]) -> None:
     macro = ["macro average", *(f"{scores[f'macro_{rate}']:.4f}" for rate in _RATES), ""]
     print_table(["class", ">precision", ">recall", ">F1", ">rows"], [*rows, [], macro])
     print(f"\naccuracy {scores['accuracy']:.4f} on {scores['rows']:,} rows")
-    if 0 < (n_seen := scores.get("trained_on", {}).get("rows", 0)) < scores["rows"]:
-        rest, n_rest = scores["trained_on"]["accuracy_on_the_rest"], scores["rows"] - n_seen
+    if 0 < n_rest < scores["rows"]:
+        rest = scores["trained_on"]["accuracy_on_the_rest"]
         print(f"accuracy {rest:.4f} on the {n_rest:,} rows that the model was not trained on")
     print(inert(describe_baseline(**scores["baseline"])))
     if "micro_f1" in scores:
         print(f"micro-F1 {scores['micro_f1']:.4f}")
 
 
-def _print_coverage(scores: dict[str, Any], target: float | None) -> None:
+def _print_coverage(scores: dict[str, Any]) -> None:
     print(f"calibration error {scores['calibration_error']:.4f}\n")
     rows = [
         [f"{point['threshold']:.4f}", f"{point['answered']:.1%}", f"{point['accuracy']:.4f}"]
         for point in scores["coverage"]
     ]
     print_table([">--min-confidence", ">rows answered", ">accuracy on them"], rows)
-    if point := scores.get("target"):
-        print(
-            f"\n--min-confidence {point['threshold']:.4f} answers {point['answered']:.1%} of these "
-            f"rows, with accuracy {point['accuracy']:.4f}."
-        )
-    elif target is not None:
-        print(f"\nNo threshold reaches an accuracy of {target:g} on these rows.")
+    if "target" not in scores:
+        print("\nNew rows may fall short of these. For a guarantee, give --target-accuracy.")

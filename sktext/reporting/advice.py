@@ -10,15 +10,13 @@ import numpy as np
 from sktext.reporting.mistakes import confusion
 from sktext.reporting.overlap import is_flattering
 from sktext.reporting.scores import majority_baseline
-from sktext.reporting.unsure import trace_coverage, widest_point
+from sktext.reporting.thresholds import Guarantee
 from sktext.reporting.wording import Wording
 from sktext.selection.outcomes import Outcomes
 from sktext.selection.statistics import interval
 
 # With fewer rows, a recall of 0.8 has a 95% interval wider than 0.6 to 0.9.
 FEWEST_ROWS_TO_JUDGE = 20
-_TARGETS, _LEAST_GAIN = (0.95, 0.9, 0.99), 0.02
-_LEAST_ANSWERED, _FEWEST_ANSWERED = 0.2, 50
 _LEAST_CONFUSED, _FEWEST_CONFUSED = 0.1, 5
 _NAMED_CLASSES = 5
 
@@ -32,7 +30,8 @@ class Step(NamedTuple):
 class Advice:
     """`groups` numbers the duplicates, and `seen` marks the rows that the model was trained on.
 
-    The model knows the first `n_known` classes of the `outcomes`.
+    The model knows the first `n_known` classes of the `outcomes`. Folds give no `guarantee`, since
+    the model that is put to use will be another.
     """
 
     name: str
@@ -40,7 +39,8 @@ class Advice:
     groups: np.ndarray
     seen: np.ndarray
     n_known: int
-    n_suspects: int
+    has_suspects: bool
+    guarantee: Guarantee | None
     say: Wording
     reading_options: str = ""
     column_options: str = ""
@@ -64,8 +64,8 @@ class Advice:
         """The most pressing first."""
         if is_flattering(self.seen):
             return [Step(self.say("next.retest"))]
-        use = self._threshold() if self.is_useful else Step(self.say("next.no_better"))
-        return [use, *self._improvements()]
+        use = self._uses() if self.is_useful else [Step(self.say("next.no_better"))]
+        return [*use, *self._improvements()]
 
     @property
     def is_useful(self) -> bool:
@@ -75,28 +75,30 @@ class Advice:
     def _interval(self) -> tuple[float, float]:
         return interval(self.outcomes, "accuracy", self.groups, np.random.default_rng(0))
 
-    def _threshold(self) -> Step:
-        right = self.outcomes.right
-        if self.outcomes.probabilities is not None:
-            curve = trace_coverage(self.outcomes)
-            curve = curve[curve["answered"] >= max(_LEAST_ANSWERED, _FEWEST_ANSWERED / len(right))]
-            for target in _TARGETS:
-                if target >= right.mean() + _LEAST_GAIN and (point := widest_point(curve, target)):
-                    command = f"sktext predict MODEL NEW --min-confidence {point['threshold']:.4f}"
-                    words = [self.say("next.threshold", **point)]
-                    words += [self.say("next.levels")] * self.has_levels
-                    return Step(self.say("page.space").join(words), command)
-        return Step(self.say("next.watch", accuracy=right.mean()))
+    def _uses(self) -> Iterator[Step]:
+        say, found = self.say, self.guarantee
+        if found and found.point and found.point["answered"] < 1:
+            words = [say("next.threshold", **found.point), found.describe(say)]
+            words += [say("next.levels")] * self.has_levels
+            command = f"sktext predict MODEL NEW --min-confidence {found.point['threshold']:.4f}"
+            yield Step(say("page.space").join(words), command)
+            return
+        yield Step(say("next.watch", accuracy=self.outcomes.right.mean()))
+        if found and not found.point:
+            yield Step(found.describe(say))
+        elif not found and self.outcomes.probabilities is not None:
+            command = f"sktext evaluate MODEL TEST --target-accuracy 0.95{self.reading_options}"
+            yield Step(say("next.find_threshold"), command)
 
     def _improvements(self) -> Iterator[Step]:
         say, classes = self.say, self.outcomes.classes
         if len(unseen := classes[self.n_known :]):
             command = f"sktext train DATA --like MODEL --out NEW_MODEL{self.reading_options}"
             yield Step(say("next.unseen", labels=self._some(unseen)), command)
-        if self.n_suspects:
+        if self.has_suspects:
             options = self.reading_options + self.column_options
             command = f"sktext audit DATA --out suspects.xlsx{options}"
-            yield Step(say("next.suspects", n=self.n_suspects), command)
+            yield Step(say("next.suspects"), command)
         counts = confusion(self.outcomes)
         mixed = np.triu(counts + counts.T, 1)
         if len(classes) > 2 and mixed.max() >= max(_FEWEST_CONFUSED, _LEAST_CONFUSED * mixed.sum()):

@@ -1,6 +1,6 @@
 """One HTML file, which opens offline, about a comparison or a single model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.resources import files
 from os import PathLike
@@ -30,6 +30,7 @@ from sktext.reporting.scores import (
     tabulate,
 )
 from sktext.reporting.telling_words import telling_words
+from sktext.reporting.thresholds import Guarantee, Target, guarantee, number_evidence
 from sktext.reporting.unsure import landmarks, trace_coverage
 from sktext.reporting.wording import Wording
 from sktext.selection.catalogue import display_name, list_models
@@ -59,6 +60,7 @@ class Context:
     reading_options: str = ""
     column_options: str = ""
     training_options: str = ""
+    target: Target = field(default_factory=Target)
 
 
 def write_report(
@@ -141,7 +143,11 @@ def write_model_report(
 ) -> None:
     """`seen` marks the rows that the model was trained on."""
     name, rows = display_name(model), np.arange(len(X))
-    best = _Subject({name: model}, {name: outcomes}, X, rows, rows, seen, len(classes_of(model)))
+    found, n_known = None, len(classes_of(model))
+    if outcomes.probabilities is not None:
+        groups = number_evidence(model, X, seen)
+        found = guarantee(outcomes, context.target, groups, context.level_separator)
+    best = _Subject({name: model}, {name: outcomes}, X, rows, rows, seen, n_known, found)
     blends = [part for _, part in fitted_parts(model) if hasattr(part, "standings_")]
     _write(path, _describe(best, context) | {"blend": next(iter(blends), None)}, context)
 
@@ -191,6 +197,7 @@ class _Subject:
     explainable: np.ndarray
     seen: np.ndarray
     n_known: int
+    guarantee: Guarantee | None = None
 
 
 def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
@@ -199,7 +206,7 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
     groups, mistakes = group_duplicates(X), confident_mistakes(best)
     suspects = likely_mislabelled(list(subject.outcomes.values()))
     separator = context.level_separator
-    found = best, groups, subject.seen, subject.n_known, len(suspects)
+    found = best, groups, subject.seen, subject.n_known, len(suspects) > 0, subject.guarantee
     options = context.reading_options, context.column_options
     advice = Advice(name, *found, say, *options, has_levels=bool(separator))
     ids = subject.rows + 1 if context.ids is None else context.ids.iloc[subject.rows]
@@ -221,7 +228,6 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
         "confusion": _confusion_table(best),
         "id_column": say(f"rows.{column}") if column in ("row", "line", "record") else column,
         "suspects": lister.tabulate(suspects),
-        "n_suspects": len(suspects),
         "explanations": lister.explain(subject.models[name], X, subject.explainable),
         "mistakes": lister.tabulate(mistakes),
         "n_mistakes": len(mistakes),

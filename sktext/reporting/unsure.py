@@ -1,4 +1,4 @@
-"""Sending doubtful rows to a person, and choosing how many to send."""
+"""Sending doubtful rows to a person."""
 
 from numbers import Real
 from typing import Any
@@ -14,7 +14,7 @@ from sktext.reporting.levels import sure_paths
 from sktext.selection.outcomes import Outcomes, confidence_in
 
 # Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
-_STEPS = 10_000
+_THRESHOLDS = np.arange(10_001) / 10_000
 
 
 def triage(
@@ -35,7 +35,7 @@ def triage(
         Give this many labels, the likeliest first.
     min_confidence : float, optional
         Mark the rows whose answer has a lower probability. With several labels a row, that is the
-        probability that the whole set is right. `find_threshold` suggests a value. A row
+        probability that the whole set is right. `find_threshold` chooses a value. A row
         with no text is marked whatever its probability, unless a model with columns answers
         it by those.
     level_separator : str, optional
@@ -69,7 +69,7 @@ def triage(
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
     order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
     is_unsure = confidence_in(chosen, shares, multilabel) < (min_confidence or 0)
-    is_unsure |= (is_empty := _empty_rows(model, X))
+    is_unsure |= (is_empty := empty_rows(model, X))
     labels, shares = classes_of(model)[order], np.take_along_axis(shares, order, axis=1)
     columns = []
     if multilabel:
@@ -119,7 +119,7 @@ def answering_columns(model: Any) -> list[Any]:
     return [name for reader in column_readers(model) for name in reader.columns_]
 
 
-def _empty_rows(model: Any, X: Any) -> np.ndarray:
+def empty_rows(model: Any, X: Any) -> np.ndarray:
     """The blank rows, but for those that the model's other columns answer."""
     is_empty = blank_rows(X)
     for name in answering_columns(model) if is_empty.any() else ():
@@ -172,7 +172,7 @@ def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
 
     See Also
     --------
-    find_threshold : Picks a point on the curve.
+    find_threshold : Picks a threshold whose accuracy holds on new rows.
     triage : Applies a threshold.
 
     Examples
@@ -188,52 +188,16 @@ def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
     return trace_coverage(judge(model, X, y))
 
 
-def find_threshold(model: Any, X: Any, y: Any, accuracy: float) -> float | None:
-    """The lowest `min_confidence` at which the answered rows reach `accuracy`, if there is one.
-
-    It is chosen on these rows, so new ones may fall a little short.
-
-    Parameters
-    ----------
-    model : fitted classifier
-    X : texts, or a DataFrame with `text` and optionally `title`
-    y : labels
-        Of rows that the model was not trained on.
-    accuracy : float
-        From 0 to 1.
-
-    Returns
-    -------
-    float or None
-        None if no threshold reaches it.
-
-    See Also
-    --------
-    coverage_curve : Every threshold, with its accuracy.
-    triage : Applies the threshold.
-
-    Examples
-    --------
-    >>> from sktext import find_threshold, make_recipe
-    >>> model = make_recipe("tfidf-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
-    >>> find_threshold(model, ["很好吃", "难"], ["good", "good"], accuracy=0.95) > 0.7
-    True
-    """
-    check_share("accuracy", accuracy)
-    point = widest_point(coverage_curve(model, X, y), accuracy)
-    return None if point is None else point["threshold"]
+def round_down(confidence: np.ndarray) -> np.ndarray:
+    """The highest threshold at which each row is answered."""
+    return _THRESHOLDS[np.searchsorted(_THRESHOLDS, confidence, side="right") - 1]
 
 
 def trace_coverage(outcomes: Outcomes) -> pd.DataFrame:
-    steps = np.floor(outcomes.confidence * _STEPS)
+    steps = round_down(outcomes.confidence)
     sums = pd.Series(outcomes.right).groupby(steps).agg(["sum", "size"])[::-1].cumsum()
-    curve = {"threshold": sums.index / _STEPS, "answered": sums["size"] / len(steps)}
+    curve = {"threshold": sums.index, "answered": sums["size"] / len(steps)}
     return pd.DataFrame({**curve, "accuracy": sums["sum"] / sums["size"]}).reset_index(drop=True)
-
-
-def widest_point(curve: pd.DataFrame, accuracy: float) -> dict[str, float] | None:
-    reached = curve[curve["accuracy"] >= accuracy]
-    return reached.iloc[-1].to_dict() if len(reached) else None
 
 
 def landmarks(curve: pd.DataFrame) -> list[dict[str, float]]:

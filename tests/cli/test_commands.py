@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from sktext import TextCleaner, load_corpus, make_recipe
+from sktext import TextCleaner, find_threshold, load_corpus, make_recipe
 from sktext.base import state
 from sktext.datasets.reviews import load_demo_reviews
 from tests.support import make_corpus, make_multilabel_corpus
@@ -144,8 +144,14 @@ def test_unsure_rows(sktext, tmp_path):
     assert (sure[-1], unsure[-1]) == ("False", "True")
     pd.DataFrame({"text": ["足球比赛", "今天"], "label": ["sport", "new"]}).to_csv("test.csv")
     printed = sktext("evaluate model test.csv --target-accuracy 0.9 --report r").out
-    assert "answers 50.0% of these rows, with accuracy 1.0000" in printed
+    assert "That needs 22 or more distinct rows" in printed
     assert "今天" in (tmp_path / "r").read_text(encoding="utf-8")
+    texts, labels = make_corpus(90, seed=7)
+    pd.DataFrame({"text": texts, "label": labels}).to_csv("test.csv")
+    command = "evaluate model test.csv --target-accuracy 0.9 --confidence 0.99"
+    threshold = find_threshold(joblib.load("model"), texts, labels, 0.9, 0.99)
+    assert f"--min-confidence {threshold:.4f}. With 99% confidence" in sktext(command).out
+    assert json.loads(sktext(f"{command} --json").out)["target"]["threshold"] == threshold
 
 
 def test_settings_and_info(sktext):

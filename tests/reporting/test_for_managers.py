@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sktext import make_recipe, write_report
+from sktext import compare, make_recipe, write_report
 from sktext.datasets import diagnosis
 from sktext.reporting.advice import Advice
 from sktext.reporting.overlap import remember_rows
 from sktext.reporting.telling_words import telling_words
+from sktext.reporting.thresholds import Target, guarantee
 from sktext.reporting.wording import ENGLISH, read_phrases
 from sktext.selection.outcomes import Outcomes
 from tests.reporting.test_report import Page
@@ -87,7 +88,8 @@ def advise(chosen, confidence):
     shares = np.where(chosen[:, None] == [0, 1], confidence[:, None], 1 - confidence[:, None])
     outcomes = Outcomes.from_codes(np.array(["a", "b"]), truth, chosen, shares)
     rows = np.arange(len(chosen))
-    return Advice("m", outcomes, rows, rows < 0, 2, 0, ENGLISH).next_steps()
+    found = guarantee(outcomes, Target(), rows)
+    return Advice("m", outcomes, rows, rows < 0, 2, False, found, ENGLISH).next_steps()
 
 
 def test_the_advice_follows_the_results():
@@ -96,7 +98,19 @@ def test_the_advice_follows_the_results():
     assert "accuracy of 100% is enough" in advise(truth, confidence)[0].advice
     assert "Don’t use" in advise(0 * truth, confidence)[0].advice
     (step,) = advise(truth * is_sure, confidence)
-    assert step.command.endswith("--min-confidence 0.8750") and "50% of the rows" in step.advice
+    assert step.command.endswith("--min-confidence 0.8750") and "50.0% of the rows" in step.advice
+    assert "needs 45 or more" in advise(truth[:40], confidence[:40])[1].advice
+
+
+def test_a_comparison_promises_no_threshold_and_leaves_counting_suspects_to_audit(tmp_path):
+    texts, labels = make_corpus(90)
+    labels[77] = labels[76]
+    write_report(compare(texts, labels, "nb-svm", cv=2, verbose=0), tmp_path / "r")
+    page = (tmp_path / "r").read_text(encoding="utf-8")
+    assert "--min-confidence" not in page and "evaluate MODEL TEST --target-accuracy" in page
+    advice = re.search("<li>(.*)<code>sktext audit", page)[1]
+    note = re.search("(?s)Likely mislabelled rows</h2>(.*?)change any", page)[1]
+    assert not re.search(r"\d", advice + note)
 
 
 def test_a_report_on_training_rows_says_so_first(tmp_path):
@@ -105,7 +119,7 @@ def test_a_report_on_training_rows_says_so_first(tmp_path):
     with pytest.warns(UserWarning, match="trained on 150 of these 150"):
         write_report(model, tmp_path / "r", TEXTS, LABELS)
     page = (tmp_path / "r").read_text(encoding="utf-8")
-    assert "trained on 150 of them" in page and "On new rows like them" not in page
+    assert "trained on up to 150 of them" in page and "On new rows like them" not in page
     with pytest.raises(ValueError, match="en or zh"):
         write_report(model, tmp_path / "r", TEXTS, LABELS, language="fr")
     with pytest.raises(ValueError, match="each of the 150 rows"):
