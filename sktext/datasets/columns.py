@@ -37,7 +37,7 @@ def is_id_name(name: object) -> bool:
     return bool(_ID_NAME.fullmatch(str(name)))
 
 
-def _is_phrase(text: str, n_words: int = 3) -> bool:
+def is_phrase(text: str, n_words: int = 3) -> bool:
     """Two Chinese characters make about one word."""
     return len(re.findall(r"[一-鿿]{1,2}|[^\s一-鿿]+", text)) >= n_words + bool(
         re.match("[一-鿿]", text)
@@ -133,12 +133,12 @@ class Layout:
                 if is_longer and not self._holds_only(wordless, rival):
                     choices = f"{names[found[0]]!r} and {names[rival]!r}"
                     raise self._error("text", f"has {choices}, and neither is clearly the text")
-        if self._is_nested(found[0]):
+        if self._table.is_nested(found[0]):
             raise self._error("text", f"has structures in {names[found[0]]!r}, and not texts")
         return found.pop()
 
     def _guess_text(self, options: ReadOptions) -> int:
-        names, free = self._table.columns, [c for c in self._free if not self._is_nested(c)]
+        names, free = self._table.columns, [c for c in self._free if not self._table.is_nested(c)]
         may_be_data = self._table.has_guessed_header and not options.header
         if len(names) == 1 and free:
             if may_be_data and column_key(names[0]) not in LONE_NAMES:
@@ -169,7 +169,7 @@ class Layout:
     def _may_be_texts(self, codes: list[int], words: int) -> bool:
         """Ids all have one shape, and do not stand beside what looks like labels."""
         values = list(self._values(words))
-        are_labels = 2 <= len(set(values)) <= len(values) / 2 and not any(map(_is_phrase, values))
+        are_labels = 2 <= len(set(values)) <= len(values) / 2 and not any(map(is_phrase, values))
         shapes = {c: {re.sub("[0-9a-fA-F]+", "0", v) for v in self._values(c)} for c in codes}
         return any(
             are_labels or (len(shapes[c]) > 1 and self._size(c) > self._size(words)) for c in codes
@@ -182,7 +182,7 @@ class Layout:
         is_name = is_open and (
             text in options.remembered.get("text", []) or self._find("label", labels)
         )
-        if is_open and not is_name and _is_phrase(text, n_words=2):
+        if is_open and not is_name and is_phrase(text, n_words=2):
             warn(
                 f"The first row of {self._name}, {self._listed}, is taken as its header. If it is "
                 "a text and its label, pass --no-header (header=False in Python); if not, --header."
@@ -222,9 +222,6 @@ class Layout:
 
     def _holds_only(self, pattern: re.Pattern[str], column: int) -> bool:
         return all(map(pattern.fullmatch, self._values(column)))
-
-    def _is_nested(self, column: int) -> bool:
-        return isinstance(next(self._table.peek(column), None), list | dict)
 
     def _are_flags(self, column: int) -> bool:
         flags = [value.lower() in FLAGS for value in self._values(column)]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from sktext.datasets.columns import ROLES, column_key
+from sktext.datasets.columns import ROLES, column_key, is_phrase
 from sktext.datasets.tables import ReadOptions, Table
 
 _CELLS_TO_LIST_FROM, _DEEPEST = 20, 6
@@ -39,35 +39,24 @@ def add_fields(table: Table, options: ReadOptions) -> ReadOptions:
 
     Return options that remember such a field, as if a model had been trained on it.
     """
+    # Typed lines must not wait for later ones.
+    if table.columns == ["text"] and not table.is_nested(0):
+        return options
     nested = {}
     for column, name in enumerate(table.columns):
         cells = table.peek(column, n_rows=50 * _CELLS_TO_LIST_FROM)
         if found := list(filter(None, map(parse_structure, islice(cells, _CELLS_TO_LIST_FROM)))):
             nested[name] = found
-    paths = (
-        path for name, found in nested.items() for cell in found for path in _paths(cell, name)
-    )
+    paths = (path for name, of in nested.items() for cell in of for path in _paths(cell, name))
     table.fields = [path for path in dict.fromkeys(paths) if path not in table.columns]
 
     asked = options.remembered | options.named() | {"classes": []}
-    for role in ("text", "title", "label"):
-        given = role in options.named() or (role == "label" and "level" in asked)
-        is_known = any(n in table.columns or n in table.fields for n in asked.get(role, []))
-        plain = [name for name in table.columns if role == "label" or name not in nested]
-        if given or is_known or role in (ROLES.get(column_key(name)) for name in plain):
-            continue
-        # A field in a list, such as a span's text or a turn's content, is not the whole row's.
-        inner = [p for p in table.fields if isinstance(nested[_split(p, nested)[0]][0], dict)]
-        usual = [p for p in inner if ROLES.get(column_key(p.rpartition(".")[2])) == role]
-        if role == "title":
-            usual = [p for p in usual if p.rpartition(".")[0] + ".text" in asked.get("text", [])]
-        if role == "label":
-            usual = [name for name in _LABEL_STRUCTURES if name in nested][:1] or usual
-        # Beside a column of words, a field such as user.comment is not clearly the text.
-        if len(usual) == 1 and not (role == "text" and _has_sentences(table, nested)):
-            asked[role] = usual
+    for role, path in _usual_fields(table, nested).items():
+        is_known = any(name in (*table.columns, *table.fields) for name in asked.get(role, []))
+        if not (is_known or role in options.named() or (role == "label" and "level" in asked)):
+            asked[role] = [path]
             remembered = {r: of for r, of in options.remembered.items() if r != "all"}
-            options = replace(options, remembered=remembered | {role: usual})
+            options = replace(options, remembered=remembered | {role: [path]})
 
     wanted = [name for name in dict.fromkeys(chain(*asked.values())) if name not in table.columns]
     for path in wanted:
@@ -79,10 +68,34 @@ def add_fields(table: Table, options: ReadOptions) -> ReadOptions:
     return options
 
 
-def _has_sentences(table: Table, nested: dict[str, Any]) -> bool:
-    plain = (column for column, name in enumerate(table.columns) if name not in nested)
+def _usual_fields(table: Table, nested: dict[str, list[Any]]) -> dict[str, str]:
+    """For the roles that no column has a usual name for: the one field that has."""
+    if not nested:
+        return {}
+
+    def role_of(path: str) -> str | None:
+        return ROLES.get(column_key(path.rpartition(".")[2]))
+
+    # JSON in a string may be the text itself. A field in a list is not the whole row's.
+    plain = [column for column in range(len(table.columns)) if not table.is_nested(column)]
+    objects = {
+        name
+        for c, name in enumerate(table.columns)
+        if c not in plain and isinstance(nested.get(name, [0])[0], dict)
+    }
+    texts = [p for p in table.fields if _split(p, nested)[0] in objects and role_of(p) == "text"]
+    # Beside a column of words, a field such as user.comment is not clearly the text.
     cells = (cell for column in plain for cell in table.peek(column, _CELLS_TO_LIST_FROM))
-    return any(re.search(r"[^\W\d]{2} [^\W\d]{2}|[一-鿿]{5}", str(cell)) for cell in cells)
+    has_text = any(ROLES.get(column_key(table.columns[column])) == "text" for column in plain)
+    found = {}
+    if len(texts) == 1 and not (has_text or any(is_phrase(str(cell)) for cell in cells)):
+        beside = [p for p in table.fields if p.rpartition(".")[0] == texts[0].rpartition(".")[0]]
+        by_role = {role: [p for p in beside if role_of(p) == role] for role in ("title", "label")}
+        found = {role: of[0] for role, of in by_role.items() if len(of) == 1} | {"text": texts[0]}
+    if structures := [name for name in _LABEL_STRUCTURES if name in nested]:
+        found["label"] = structures[0]
+    taken = {ROLES.get(column_key(name)) for name in table.columns} - {"text"}
+    return {role: path for role, path in found.items() if role not in taken}
 
 
 def _add_column(table: Table, path: str, column: int, steps: list[str]) -> None:

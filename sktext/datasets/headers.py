@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice, repeat, tee, zip_longest
+from itertools import chain, dropwhile, islice, pairwise, repeat, tee, zip_longest
 from statistics import median_high
 from typing import Any
 
@@ -35,7 +35,7 @@ def table_from_grid(
 ) -> Table:
     """Find the header below any title lines, and hold every later row to its width."""
     if options.header is not False and not expect_header:
-        rows = _skip_titles(rows)
+        rows = _skip_titles(rows, options)
     rows, ahead = tee(rows)
     top = list(islice((row for row in ahead if row.fault or _cells(row)), _ROWS_TO_JUDGE_BY))
     if not top:
@@ -62,39 +62,38 @@ def table_from_grid(
     return Table(columns, body, choices=choices, has_guessed_header=True)
 
 
-def _skip_titles(rows: Iterator[Row]) -> Iterator[Row]:
-    """A few lines are a title if a blank, a rule or a colon sets them off, as no others are."""
+def _skip_titles(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
+    """Above a list or a table with no header. Lines that may be texts are kept, with a warning."""
     top = list(islice(rows, _ROWS_TO_JUDGE_BY))
     lines = [" ".join(map(cell_text, row.cells)).strip() for row in top]
-    filled = [at for at, line in enumerate(lines) if line]
-    breaks = [
-        at
-        for at, line in enumerate(lines[: filled[-1]] if filled else [])
-        if at >= filled[0] and (not line or _RULE.fullmatch(line) or line.endswith((":", "：")))
-    ]
-    end = breaks[-1] + 1 if breaks else 0
-    titles = [at for at in filled if at < end and not _RULE.fullmatch(lines[at])]
-    is_apart = (
-        all(not lines[at] or at == titles[-1] or at not in titles for at in breaks)
-        if titles
-        else False
-    )
-    n_below = sum(at >= end for at in filled)
-    is_narrow = all(
-        len(_cells(top[at])) == 1 and not known_names(top[at].cells, ReadOptions()) for at in titles
-    )
-    if not (
-        is_apart
-        and is_narrow
-        and len(titles) <= _TITLES_ABOVE_ONE_COLUMN
-        and n_below > len(titles) + 1
+    titles, end = _find_titles(lines)
+    if not titles or any(
+        len(_cells(top[n])) > 1 or known_names(top[n].cells, options) for n in titles
     ):
         return chain(top, rows)
-    warn(
-        f"What stands above {top[end].place}, {lines[titles[0]][:60]!r}, is taken as a title and "
-        "left out. If it is a text, pass --no-header (header=False in Python)."
-    )
-    return chain(top[end:], rows)
+    is_table = all(len(_cells(row)) != 1 for row in top[end:])
+    starts_anew = is_table or column_key(lines[end]) in {"text", *_keys(options.named())}
+    if options.header and not starts_anew:
+        return chain([top[titles[0]]], top[end:], rows)
+    is_sure = starts_anew or any(map(_RULE.fullmatch, lines[:end]))
+    if not is_sure:
+        warn(
+            f"What stands above {top[end].place}, {lines[titles[0]][:60]!r}, may be a title, but "
+            "is read as text. Pass --header to leave it out, or --no-header to keep it (header= "
+            "in Python)."
+        )
+    return chain(top[end if is_sure else 0 :], rows)
+
+
+def _find_titles(lines: list[str]) -> tuple[list[int], int]:
+    """A few first lines that a blank, a rule or a colon sets off, and where the rest begin."""
+    filled = [n for n, line in enumerate(lines) if line and not _RULE.fullmatch(line)]
+    gaps = [n for n, (at, after) in enumerate(pairwise(filled), start=1) if after > at + 1]
+    if not gaps and filled and lines[filled[0]].endswith((":", "：")):
+        gaps = [1]
+    if len(gaps) != 1 or gaps[0] > min(_TITLES_ABOVE_ONE_COLUMN, len(filled) / 2 - 1):
+        return [], 0
+    return filled[: gaps[0]], filled[gaps[0]]
 
 
 def _count_subheaders(top: list[Row], options: ReadOptions) -> int:

@@ -20,6 +20,7 @@ from sktext.datasets.tables import (
     ReadOptions,
     Row,
     Table,
+    as_word,
     cell_text,
     open_text,
     read_lines,
@@ -65,7 +66,7 @@ class LabelReader:
         # "none" is a class if it stands beside another label, or in a list, or the model has it.
         classes = [c for cell, of in found if isinstance(of, list) and of != [cell] for c in of]
         classes += [*options.remembered.get("classes", []), *(self._class_names or {}).values()]
-        self._no_label = NO_LABEL - {cell_text(c).casefold() for c in classes} if lists else set()
+        self._no_label = NO_LABEL - set(map(as_word, classes)) if lists else set()
         # [0, 1] lists two classes, unless every row is such a pair.
         self._are_pairs = all(_are_flags(cell) and len(cell) == 2 for cell in cells)
 
@@ -79,7 +80,7 @@ class LabelReader:
                 return self._blank("; put a 0 in a row that is meant to have none")
             return [self._table.columns[c] for c in self._columns if self._flag(row, c)]
         cell = self._parse(row.cells[self._columns[0]])
-        if isinstance(cell, str) and cell.casefold() in self._no_label:
+        if self._no_label and as_word(cell or "") in self._no_label:
             return []
         if not cell_text(labels := self._unpack(cell)):
             return self._blank("; write [] if it is meant to have none" if self._no_label else "")

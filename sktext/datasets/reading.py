@@ -25,6 +25,7 @@ from sktext.datasets.tables import (
     ReadOptions,
     Row,
     Table,
+    as_word,
     cell_text,
     open_text,
     plural,
@@ -36,8 +37,8 @@ from sktext.system.warning import warn
 # Many bad rows mean that the file is misread, and what is left of it would mislead.
 _SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4
 _FAULTS_TO_SHOW = 10
-# An annotator's answers to a proposed label.
-_ANSWERS = {"accept", "reject", "ignore"}
+# What an annotator answers to a proposed label, other than "accept".
+_REFUSALS = ("reject", "ignore")
 
 
 class Document(NamedTuple):
@@ -158,10 +159,10 @@ class DocumentReader:
         self._answers = [
             column
             for column, key in enumerate(table.columns)
-            if key == "answer"
+            if column_key(key) == "answer"
             and roles["label"]
             and column not in chain(*roles.values())
-            and {*map(cell_text, table.peek(column))} <= _ANSWERS
+            and _are_answers(list(map(as_word, table.peek(column))))
         ]
 
     def describe_columns(self) -> str:
@@ -219,7 +220,7 @@ class DocumentReader:
         return Document(self._text(row, self._texts[0]), title, label, row.cells, row.place)
 
     def _is_rejected(self, row: Row) -> bool:
-        return not row.fault and any(row.cells[c] in ("reject", "ignore") for c in self._answers)
+        return not row.fault and any(as_word(row.cells[c]) in _REFUSALS for c in self._answers)
 
     def _text(self, row: Row, column: int) -> str:
         if isinstance(cell := row.cells[column], list | dict | bytes):
@@ -227,3 +228,8 @@ class DocumentReader:
         if len(text := cell_text(cell)) > MAX_DOCUMENT_LENGTH:
             raise too_long(f"{self.name}, {row.place}")
         return text
+
+
+def _are_answers(words: list[str]) -> bool:
+    """Not all need be, or one stray word would have every rejected label learnt."""
+    return 4 * sum(word in ("accept", *_REFUSALS) for word in words) > len(words)

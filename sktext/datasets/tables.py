@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -56,6 +57,9 @@ class Table:
         self.rows, rows = tee(self.rows)
         sound = (row for row in islice(rows, n_rows) if not row.fault)
         return filter(cell_text, (row.cells[column] for row in sound))
+
+    def is_nested(self, column: int) -> bool:
+        return isinstance(next(self.peek(column), None), list | dict)
 
 
 @dataclass(frozen=True)
@@ -168,6 +172,11 @@ def read_lines(file: IO[str], name: str) -> Iterator[Line]:
         for line in text.split("\r") if is_cr_a_line_end else [text.replace("\r", "\n")]:
             number += 1
             yield number, line
+
+
+def as_word(cell: Any) -> str:
+    """A typed word, whatever its letter case, width or final stop."""
+    return unicodedata.normalize("NFKC", cell_text(cell)).casefold().rstrip(".。")
 
 
 def unescape(cell: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from sktext.datasets.tables import FORMULA, NO_LABEL, cell_text
+from sktext.datasets.tables import FORMULA, NO_LABEL, as_word, cell_text
 from sktext.system.extras import require_extra
 from sktext.system.files import write_atomically
 from sktext.system.warning import warn
@@ -80,7 +80,7 @@ def _flatten(cell: Any, separator: str | None) -> str:
     """A list is joined, unless it would then read back as another: an empty one as a blank."""
     if separator and isinstance(cell, list) and not any(isinstance(c, list | dict) for c in cell):
         text = separator.join(parts := list(map(cell_text, cell)))
-        if text.split(separator) == parts and text.casefold() not in NO_LABEL:
+        if text.split(separator) == parts and as_word(text) not in NO_LABEL:
             return text
     is_nested = isinstance(cell, list | dict)
     return json.dumps(cell, ensure_ascii=False, default=str) if is_nested else cell_text(cell)

@@ -1,5 +1,6 @@
 """The commands take the right columns and labels, and say which."""
 
+import io
 import json
 from pathlib import Path
 
@@ -135,6 +136,20 @@ def test_a_role_takes_one_column(option, sktext):
     printed = sktext(f"predict model data.csv {option} id {option} label", status=1)
     assert "['id', 'label']" in printed.err and f"Name one with {option}" in printed.err
     assert "column 'label'" in sktext(f"predict model data.csv {option} label").err
+
+
+def test_a_typed_line_is_answered_before_the_next_is_read(sktext, monkeypatch, capsys):
+    class Keyboard(io.StringIO):
+        def isatty(self):
+            return True
+
+        def readline(self, size):
+            assert not self.tell() or "sport" in capsys.readouterr().out
+            return super().readline(size)
+
+    monkeypatch.setattr("sys.stdin", keyboard := Keyboard("goal\ngoal\n"))
+    sktext("predict model")
+    assert keyboard.tell() == len("goal\ngoal\n")
 
 
 def test_delimiter(sktext):

@@ -152,17 +152,26 @@ def test_texts_that_say_the_same_conflict_and_others_do_not():
     assert found[0] == "Texts with different labels in different rows: 1 ('Great food!')."
 
 
-@pytest.mark.parametrize(
-    "title",
-    ["Feedback in May\n\n", "Feedback\nBy the shop\n\n\n", "Feedback\n=====\n", "客户反馈：\n"],
-)
-@pytest.mark.parametrize("name", ["", "text\n"])
-def test_a_title_above_a_list(title, name, load):
-    texts = ["rain today", "fried rice", "a late bus", "good tea"]
-    content = title + name + "\n".join(texts)
-    with pytest.warns(UserWarning, match="taken as a title.*--no-header"):
-        assert load("a.txt", content, labelled=False)["text"].tolist() == texts
-    assert load("a.txt", content, labelled=False, header=False)["text"][0] == title.split("\n")[0]
+LIST = ["rain today", "fried rice", "a late bus", "good tea"]
+TITLES = ["Feedback in May\n\n", "Feedback\nBy the shop\n\n\n", "客户反馈：\n"]
+
+
+@pytest.mark.parametrize("title", TITLES)
+def test_what_may_be_a_title_above_a_list_is_pointed_out(title, load):
+    content = title + "\n".join(LIST)
+    with pytest.warns(UserWarning, match="may be a title.*--header.*--no-header"):
+        kept = load("a.txt", content, labelled=False)
+    assert kept.equals(load("a.txt", content, labelled=False, header=False))
+    assert load("a.txt", content, labelled=False, header=True)["text"].tolist() == LIST
+
+
+@pytest.mark.parametrize("title", ["In May\n=====\n", *(f"{title}text\n" for title in TITLES)])
+def test_a_clear_title_above_a_list_is_left_out(title, load):
+    assert load("a.txt", title + "\n".join(LIST), labelled=False)["text"].tolist() == LIST
+
+
+def test_a_title_above_labelled_lines_is_left_out(load):
+    assert len(load("a.txt", "Labelled in May\n\n" + MANY)) == 30
 
 
 def test_texts_with_blank_lines_between_them_have_no_title(load):

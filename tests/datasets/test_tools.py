@@ -139,12 +139,25 @@ def test_a_field_of_json_in_a_csv_and_of_a_parquet_struct(load):
     files = {"a.parquet": frame.to_parquet()}
     files["a.csv"] = frame.assign(data=list(map(json.dumps, data))).to_csv()
     for name, content in files.items():
-        corpus = load(name, content, extra_column="data.stars")
+        corpus = load(name, content, text_column="data.body", extra_column="data.stars")
         assert corpus.to_dict("records") == [record | {"data.stars": 5} for record in RECORDS]
 
 
+def test_json_that_is_the_text_stays_whole(load):
+    texts = ['{"message": "disk full"}', '{"message": "no route"}']
+    for name in ("text", "event"):
+        content = pd.DataFrame({name: texts, "label": ["a", "b"]}).to_csv(index=False)
+        assert load("a.csv", content)["text"].tolist() == texts
+
+
+def test_a_field_elsewhere_is_not_taken_for_the_text_or_the_label(load):
+    record = {"said": "it came late", "meta": {"comment": "x", "topic": "y"}, "a": 1, "b": 0}
+    corpus = load("a.jsonl", jsonl(record, record | {"b": 1}))
+    assert corpus.to_dict("list") == {"text": ["it came late"] * 2, "label": [["a"], ["a", "b"]]}
+
+
 def test_rejected_labels_are_left_out_and_counted(load):
-    answers = ["accept", "reject", "ignore"]
+    answers = ["accept", "Reject.", "ignore"]
     lines = jsonl(*(r | {"answer": a} for r, a in zip(RECORDS, answers, strict=True)))
     with pytest.warns(UserWarning, match="Left out 2 rows"):
         assert load("a.jsonl", lines).to_dict("records") == RECORDS[:1]
