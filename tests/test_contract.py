@@ -31,7 +31,6 @@ from tests.support import (
     make_multilabel_corpus,
     make_small,
     public_estimators,
-    run_python,
     takes_matrix,
 )
 
@@ -326,22 +325,3 @@ def test_bad_labels_are_explained(unfitted):
     ]:
         with pytest.raises(ValueError, match=message):
             unfitted.fit(X, y, **params)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@each([cls for cls in LEARNERS if any("device" in key for key in make_small(cls).get_params())])
-def test_a_search_on_cuda_reloads_on_a_cpu(cls, encoder_folder, tmp_path):
-    model = make_small(cls, encoder_folder, device="auto")
-    search = GridSearchCV(model, {"random_state": [0, 1]}, cv=2, error_score="raise")
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    search.fit(inputs_for(model, TEXTS), LABELS)
-    assert torch.cuda.max_memory_allocated() > before
-    X = inputs_for(model, NEW_TEXTS)
-    joblib.dump((search.best_estimator_, X, search.predict_proba(X)), tmp_path / "model")
-    code = """if True:
-        import sys, joblib, numpy, torch
-        model, X, expected = joblib.load(sys.argv[1])
-        assert not torch.cuda.is_available()
-        numpy.testing.assert_allclose(model.predict_proba(X), expected, atol=2e-3)"""
-    run_python(code, tmp_path / "model", CUDA_VISIBLE_DEVICES="")

@@ -1,5 +1,6 @@
-"""The CUDA tests and the GPU benchmarks, in under nine minutes.
+"""The CUDA tests, or else the GPU benchmarks. Either stops within nine minutes.
 
+    python examples/benchmarks/gpu.py
     python examples/benchmarks/gpu.py HEADLINES ARTICLES
 
 HEADLINES is a corpus of short texts, such as thucnews-titles, and ARTICLES one of long texts, such
@@ -20,20 +21,36 @@ import torch
 HERE = Path(__file__).resolve().parent
 SECONDS = 520
 
+# A title, a share of the time, and arguments to Python. Time that is left over passes on.
+Stage = tuple[str, float, list[object]]
 
-def stages(headlines: Path, articles: Path) -> list[tuple[str, float, list[object]]]:
-    """Each stage's title, its share of the time, and its arguments to Python."""
-    tests = ["tests/training/test_cuda.py", "tests/test_contract.py", "-k", "cuda"]
+
+def test_stages() -> list[Stage]:
+    tests = [
+        "-m",
+        "pytest",
+        "-v",
+        "--tb=short",
+        "tests/training/test_cuda.py",
+        "-k",
+        "not stand_in",
+    ]
+    return [
+        ("Quick CUDA tests", 0.6, [*tests, "-m", "not slow"]),
+        ("CUDA tests with threads and processes", 0.4, [*tests, "-m", "slow"]),
+    ]
+
+
+def benchmark_stages(headlines: Path, articles: Path) -> list[Stage]:
     speed, profile = HERE / "speed.py", HERE / "stages.py"
     flat, longer = ["textcnn", "bilstm", "bilstm-cnn"], ["--epochs", 5]
     random_bert = ["--encoder", "random", "--rows", 10_000]
     return [
-        ("CUDA tests", 0.27, ["-m", "pytest", "-q", "--tb=short", *tests]),
-        ("A tuned encoder", 0.2, [HERE / "tuning_speed.py", headlines, *random_bert]),
-        ("Flat networks", 0.23, [speed, headlines, *flat, "--scale", 3, *longer]),
-        ("HAN", 0.13, [speed, articles, "han", "--scale", 10, *longer]),
-        ("A recipe on headlines", 0.07, [profile, headlines, "textcnn", "--rows", 10_000]),
-        ("Recipes on articles", 0.1, [profile, articles, "han-wc", "bert-chunk", "--rows", 400]),
+        ("A tuned encoder", 0.27, [HERE / "tuning_speed.py", headlines, *random_bert]),
+        ("Flat networks", 0.31, [speed, headlines, *flat, "--scale", 3, *longer]),
+        ("HAN", 0.18, [speed, articles, "han", "--scale", 10, *longer]),
+        ("A recipe on headlines", 0.1, [profile, headlines, "textcnn", "--rows", 10_000]),
+        ("Recipes on articles", 0.14, [profile, articles, "han-wc", "bert-chunk", "--rows", 400]),
     ]
 
 
@@ -58,12 +75,15 @@ def run(arguments: list[object], seconds: float) -> bool:
 def main() -> None:
     deadline = time.monotonic() + SECONDS
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("headlines", type=Path)
-    parser.add_argument("articles", type=Path)
+    parser.add_argument("headlines", type=Path, nargs="?")
+    parser.add_argument("articles", type=Path, nargs="?")
     arguments = parser.parse_args()
+    corpora = [path.resolve() for path in (arguments.headlines, arguments.articles) if path]
+    if len(corpora) == 1:
+        parser.error("name both corpora for the benchmarks, or neither for the tests")
     if not torch.cuda.is_available():
         raise SystemExit("There is no CUDA device. speed.py and stages.py run on a CPU too.")
-    left, failed = stages(arguments.headlines.resolve(), arguments.articles.resolve()), []
+    left, failed = benchmark_stages(*corpora) if corpora else test_stages(), []
     while left:
         title, _, command = left.pop(0)
         print(f"\n## {title}\n", flush=True)

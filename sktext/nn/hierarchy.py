@@ -127,9 +127,10 @@ class Standardizer(nn.Module):
         for batch in batches:
             x = batch.cpu().double()
             n_rows, sums, squares = n_rows + len(x), sums + x.sum(0), squares + x.square().sum(0)
-        self.mean.copy_(sums / n_rows)
+        # MPS has no float64.
+        self.mean.copy_((sums / n_rows).float())
         # One more row, of variance 1, keeps the scale sane with few rows or a constant column.
-        self.scale.copy_(((squares - sums.square() / n_rows + 1) / (n_rows + 1)).rsqrt())
+        self.scale.copy_(((squares - sums.square() / n_rows + 1) / (n_rows + 1)).rsqrt().float())
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean) * self.scale

@@ -65,7 +65,7 @@ class NetworkParameters(FlatNet):
     callbacks : list of skorch callbacks, optional
         They are copied at fit, into `callbacks_`. Tune them as ``callbacks__name__param``.
     device : str, default="auto"
-        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
+        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA or MPS if it passes a trial, or the CPU.
     precision : {"auto", "float32"}, default="auto"
         "auto" trains in bfloat16 on hardware that has it. Prediction is always float32.
     accelerate : bool, default=True

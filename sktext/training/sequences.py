@@ -91,11 +91,8 @@ class Sequences:
 
     def _first_occurrences(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """A slot for each position, so that sizes are fixed. A word uses only its first."""
-        listed = words.flatten().long()
-        places = torch.arange(len(listed), device=words.device)
-        first = places.new_empty(len(self.word_ids))
-        first.scatter_reduce_(0, listed, places, "amin", include_self=False)
-        return listed, first[words]
+        listed = words.flatten().sort().values
+        return listed, torch.searchsorted(listed, words)
 
     def _distinct_words(self, words: Tensor) -> tuple[Tensor, Tensor]:
         """List a batch's words, and say which of them stands at each position."""

@@ -98,8 +98,7 @@ class Trainer:
         position = self.state.step % self.schedule.steps_per_epoch
         if not position:
             net.notify("on_epoch_begin", **self._datasets)
-        with self._accelerators.for_epoch() as self._replay:
-            is_whole = self._train(position)
+        is_whole = self._train(position)
         self._read_losses()
         trained = [batch for batch in net.history[-1]["batches"] if "train_loss" in batch]
         sizes = [batch["train_batch_size"] for batch in trained]
@@ -131,7 +130,12 @@ class Trainer:
         with progress_bar(
             self.net.verbose, title, n_left, n_later, schedule.stops_early
         ) as advance:
+            first = position
             while True:
+                # Only at these times can the user's code have run since the last step.
+                if position == first or self._is_watched or state.step == state.last_validated:
+                    self.net._set_mode(training=True)
+                    self._replay = self._accelerators.choose()
                 validation = schedule.next_validation(position)
                 self._step(batches[position * size : (position + 1) * size])
                 position, state.step = position + 1, state.step + 1

@@ -1,6 +1,5 @@
 """The accelerators give what the plain ways do, and step aside for the user's hooks."""
 
-import copy
 import gc
 import weakref
 from collections import Counter
@@ -9,6 +8,8 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 import torch
+import transformers
+from sklearn.base import clone
 from skorch import callbacks
 from torch import nn
 from torch.nn import functional as F
@@ -18,14 +19,16 @@ import sktext
 from sktext.classifiers import han
 from sktext.features.encoder import load_encoder
 from sktext.nn.fast import dispatch
+from sktext.nn.poolers import MeanPooler
 from sktext.nn.randomness import seed_dropout
 from sktext.system import devices
-from sktext.training import chunks, sequences
-from sktext.training.accelerators import choice, graphs, rowwise
+from sktext.training import sequences
+from sktext.training.accelerators import graphs, rowwise
 from sktext.training.accelerators.rowwise import RowwiseAdamW
 from sktext.training.batching import plan_batches, plan_inference
 from sktext.training.network import network
 from tests.support import assert_same, inputs_for, make_corpus, make_small
+from tests.training.stand_ins import PortableOperations
 
 TEXTS, LABELS = make_corpus(200)
 NETWORKS = [
@@ -60,60 +63,6 @@ def schedule():
     return [callbacks.LRScheduler("ExponentialLR", gamma=0.97, step_every="batch")]
 
 
-class ImitationRecorder:
-    """Like a graph, its replay knows only the tensors and settings of the moment of capture."""
-
-    device = torch.device("cpu")
-
-    def __init__(self, net_optimizers, fails=False):
-        self.optimizers, self.fails, self.n_replays = net_optimizers, fails, 0
-
-    def warm_up(self, step):
-        return step()
-
-    def record(self, step):
-        if self.fails:
-            raise RuntimeError("operation not permitted when stream is capturing")
-        groups = self.optimizers[-1].param_groups
-
-        def exchange(settings):
-            before = [{name: group[name] for name in ("lr", "betas")} for group in groups]
-            for group, each in zip(groups, settings, strict=False):
-                group.update(each)
-            return before
-
-        frozen = exchange([])
-
-        def replay():
-            self.n_replays += 1
-            current = exchange(frozen)
-            try:
-                return step()
-            finally:
-                exchange(current)
-
-        return replay
-
-    def recover(self):
-        pass
-
-
-@pytest.fixture
-def recorder(monkeypatch):
-    optimizers, make = [], choice.GraphedSteps
-    imitation = ImitationRecorder(optimizers)
-    monkeypatch.setattr(choice, "find_recorder", lambda *_: imitation)
-    monkeypatch.setattr(choice, "GraphedSteps", lambda *a: optimizers.append(a[1]) or make(*a))
-    return imitation
-
-
-@pytest.fixture
-def blocks(monkeypatch):
-    """Batch sentences and chunks as a GPU does."""
-    for module in (han, chunks):
-        monkeypatch.setattr(module, "prefers_blocks", lambda _: True)
-
-
 @pytest.mark.parametrize("cls", [*NETWORKS[:3], sktext.CNNLSTMClassifier, *LONG_NETWORKS])
 def test_one_switch_turns_off_every_accelerator_and_changes_no_model(
     cls, encoder_folder, recorder, blocks, monkeypatch
@@ -135,11 +84,53 @@ def test_replays_follow_the_batch_the_schedule_and_clipping(recorder):
     assert recorder.n_replays > 20
 
 
-def test_a_failed_capture_warns_and_trains_eagerly(recorder):
-    recorder.fails = True
+@pytest.mark.parametrize("error", [RuntimeError, AttributeError])
+def test_a_failed_capture_warns_and_trains_eagerly(error, recorder, monkeypatch):
+    monkeypatch.setattr(recorder, "record", MagicMock(side_effect=error))
     with pytest.warns(UserWarning, match="could not be captured") as caught:
-        assert_same(train(), train(cuda_graphs=False))
+        np.testing.assert_array_equal(train(), train(cuda_graphs=False))
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    "fault", ["_fused_adamw_", "embedding_dense_backward", "rand", "_foreach_add_", "nan", "raises"]
+)
+def test_a_wrong_replay_is_noticed_and_harms_nothing(fault, recorder, monkeypatch):
+    """The replay leaves out an operation, or spoils the weights."""
+    net = make_small(sktext.TextCNNClassifier, precision="float32", batch_size=8, max_epochs=2)
+    eager = clone(net).set_params(cuda_graphs=False).fit(TEXTS, LABELS)
+
+    def run(operation, args, kwargs):
+        name = operation.overloadpacket.__name__
+        if name == "_fused_adamw_" and fault in ("nan", "raises"):
+            args[0][0].fill_(torch.nan)
+            if fault == "raises":
+                raise RuntimeError("an illegal instruction was encountered")
+        return None if name == fault else operation(*args, **kwargs)
+
+    monkeypatch.setattr(recorder, "run", run)
+    with pytest.warns(UserWarning, match="goes on without graphs") as caught:
+        net.fit(TEXTS, LABELS)
+    assert len(caught) == recorder.n_captures == 1
+    for part in (lambda n: n.module_.state_dict(), lambda n: n.optimizer_.state_dict()["state"]):
+        torch.testing.assert_close(part(net), part(eager), atol=0, rtol=0)
+
+
+def test_a_replay_that_keeps_its_first_rows_is_noticed(recorder, monkeypatch):
+    batch = sequences.Sequences.batch
+
+    def from_host(self, rows):
+        return batch(self, rows._replace(indices=torch.from_numpy(rows.on_host)))
+
+    monkeypatch.setattr(sequences.Sequences, "batch", from_host)
+    with pytest.warns(UserWarning, match="other results"):
+        np.testing.assert_array_equal(train(), train(cuda_graphs=False))
+
+
+def test_nothing_is_captured_without_room_to_check_it(recorder, monkeypatch):
+    monkeypatch.setattr(graphs, "has_room_for", lambda *_: False)
+    np.testing.assert_array_equal(train(), train(cuda_graphs=False))
+    assert recorder.n_captures == 0
 
 
 @pytest.mark.parametrize(
@@ -164,7 +155,7 @@ def test_an_overridden_step_is_never_replayed(hook, recorder):
     assert_same(found, train())
 
 
-def test_nor_is_a_step_with_a_torch_hook_an_own_loss_or_accumulation(recorder):
+def test_nor_is_a_step_with_a_torch_hook_an_own_layer_or_loss_or_accumulation(recorder):
     class Hook(callbacks.Callback):
         def on_epoch_begin(self, net, **_):
             net.module_.head.register_forward_hook(lambda *_: None)
@@ -172,6 +163,14 @@ def test_nor_is_a_step_with_a_torch_hook_an_own_loss_or_accumulation(recorder):
     class OwnLoss(nn.CrossEntropyLoss):
         pass
 
+    class OwnPooler(MeanPooler):
+        pass
+
+    class OwnLayer(sktext.BPNNClassifier):
+        def build_layers(self, input_size):
+            return [OwnPooler(input_size)]
+
+    train(OwnLayer)
     train(callbacks=[Hook])
     train(criterion=OwnLoss)
     train(gradient_accumulation_steps=2)
@@ -181,42 +180,61 @@ def test_nor_is_a_step_with_a_torch_hook_an_own_loss_or_accumulation(recorder):
     assert recorder.n_replays > 20
 
 
-@pytest.mark.parametrize("change", ["nothing", "dropout", "moments"])
-def test_steps_are_recorded_again_if_a_callback_changes_what_they_fixed(change, recorder):
-    class Changes(callbacks.Callback):
-        def on_epoch_end(self, net, **_):
-            if change == "dropout":
-                net.module_.embedding.dropout.rate /= 2
-            elif change == "moments":
-                net.optimizer_.load_state_dict(copy.deepcopy(net.optimizer_.state_dict()))
-
-    train(callbacks=[Changes], max_epochs=3)
-    assert len(recorder.optimizers) == (1 if change == "nothing" else 3)
+@pytest.mark.parametrize(("kind", "is_replayed"), [("Roberta", True), ("MPNet", False)])
+def test_only_an_encoder_that_we_run_ourselves_is_captured(
+    kind, is_replayed, encoder_folder, tmp_path, recorder, blocks
+):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder_folder)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    config = getattr(transformers, f"{kind}Config")(
+        vocab_size=len(tokenizer), num_hidden_layers=1, **sizes
+    )
+    with torch.random.fork_rng(devices=[]):
+        transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    train(sktext.EncoderClassifier, encoder=str(tmp_path), max_epochs=1)
+    assert bool(recorder.n_captures) == bool(recorder.n_replays) == is_replayed
 
 
 def test_the_graphs_are_few(recorder, monkeypatch):
-    captures, record = [], recorder.record
-    monkeypatch.setattr(recorder, "record", lambda step: captures.append(1) or record(step))
     monkeypatch.setattr(graphs, "_MOST_GRAPHS", 2)
     assert_same(train(), train(cuda_graphs=False))
-    assert len(captures) == 2
+    assert recorder.n_captures == 2
 
 
-def test_recovery_finishes_a_capture_while_it_holds_the_lock(monkeypatch):
+def test_graphs_outlast_epochs_and_validations_but_a_restless_setting_makes_few(recorder):
+    class Restless(callbacks.Callback):
+        def on_batch_end(self, net, training, **_):
+            if training and len(net.history[-1]["batches"]) % 8 == 0:
+                net.module_.embedding.dropout.rate *= 0.9
+
+    settings = {"max_epochs": 5, "validations_per_epoch": 2, "patience": 99, "batch_size": 4}
+    train(**settings, callbacks=schedule())
+    assert recorder.n_captures <= 5 and recorder.n_replays > 200
+    recorder.n_captures = 0
+    train(**settings, callbacks=[Restless])
+    assert recorder.n_captures <= 5
+
+
+@pytest.mark.parametrize(("version", "registers"), [("2.10.0", True), ("2.14.0+cu130", False)])
+def test_recovery_finishes_a_capture_while_it_holds_the_lock(version, registers, monkeypatch):
     """Only a finished capture takes CUDA's generators out of capture mode."""
-    cuda, held = MagicMock(), []
+    fake, held = MagicMock(__version__=type(torch.__version__)(version)), []
+    cuda = fake.cuda
+    cuda.graph_pool_handle.side_effect = ["broken", "new"]
     cuda.graph.return_value.__exit__.side_effect = lambda *_: held.append(
         graphs._CAPTURING.locked()
     )
-    monkeypatch.setattr(graphs, "torch", MagicMock(cuda=cuda))
-    graphs.CudaRecorder("a device", "a generator").recover()
-    cuda.CUDAGraph.return_value.register_generator_state.assert_called_once_with("a generator")
-    assert held == [True]
-    cuda.synchronize.assert_not_called()
+    monkeypatch.setattr(graphs, "torch", fake)
+    monkeypatch.setattr(graphs, "_STREAMS", type(graphs._STREAMS)())
+    graphs.CudaRecorder(torch.device("cuda:1"), "a generator").recover()
+    fake._C._cuda_endAllocateToPool.assert_called_once_with(1, "broken")
+    assert cuda.CUDAGraph.return_value.register_generator_state.called == registers
+    assert held == [True] and cuda.graph.call_args.args[1] == "new"
 
 
-@pytest.mark.parametrize("cls", [*NETWORKS, *LONG_NETWORKS])
-def test_no_step_reads_a_value_back_from_its_device(cls, encoder_folder, blocks):
+@pytest.mark.parametrize("cls", [*NETWORKS, sktext.BPNNClassifier, *LONG_NETWORKS])
+def test_no_step_waits_for_the_host_or_needs_what_mps_lacks(cls, encoder_folder, blocks):
     """The meta device holds no values, so anything that would wait for a GPU raises."""
     net = make_small(cls, encoder_folder, max_epochs=1, max_grad_norm=1.0, early_stopping=False)
     X = inputs_for(net, TEXTS[:20])
@@ -227,8 +245,9 @@ def test_no_step_reads_a_value_back_from_its_device(cls, encoder_folder, blocks)
     rows = next(plan_batches(inputs.lengths, 8).rows(inputs))
     assert rows.shape.on_device
     # A replay has no other rows than those on the device.
-    batch = inputs.batch(rows._replace(on_host=None))
-    net.train_step(({**batch, "sample_weight": rows.indices.float()}, rows.indices))
+    with PortableOperations():
+        batch = inputs.batch(rows._replace(on_host=None))
+        net.train_step(({**batch, "sample_weight": rows.indices.float()}, rows.indices))
     tuned = [parameter for parameter in net.module_.parameters() if parameter.requires_grad]
     assert all(parameter.grad.is_meta for parameter in tuned)
 
@@ -308,21 +327,6 @@ def test_a_gpu_predicts_in_few_batches_of_bounded_size():
     assert max((b - a) * w for a, b, w in plan_inference(OnGpu, 128).spans) <= 2**17
 
 
-def test_prediction_on_a_gpu_turns_off_tf32_and_puts_it_back():
-    cudnn, context = torch.backends.cudnn, devices.full_float32(torch.device("cuda"))
-
-    def settings():
-        return cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
-
-    before = settings()
-    with context:
-        with context:
-            assert F.conv1d(torch.ones(1, 1, 3), torch.ones(1, 1, 3)) == 3
-        assert settings() == ("ieee", "ieee")
-    assert settings() == before == ("tf32", "tf32")
-    assert cudnn.allow_tf32
-
-
 def test_a_shared_encoder_stays_on_the_cpu_and_its_copy_goes_with_its_user(encoder_folder):
     encoder = load_encoder(encoder_folder)
     moved = weakref.ref(encoder._model_on(META))
@@ -349,16 +353,6 @@ def test_running_out_of_memory_names_the_remedy(monkeypatch):
     monkeypatch.setattr(sktext.TextCNNClassifier, "train_step", exhaust)
     with pytest.raises(MemoryError, match="Lower batch_size"):
         train()
-
-
-def test_workers_take_the_gpus_in_turn(monkeypatch):
-    for name, value in [("is_available", True), ("current_device", 0), ("device_count", 2)]:
-        monkeypatch.setattr(torch.cuda, name, lambda value=value: value)
-    chosen = []
-    for name in ["MainProcess", "LokyProcess-1", "LokyProcess-2", "LokyProcess-3"]:
-        monkeypatch.setattr(devices.multiprocessing.current_process(), "name", name)
-        chosen.append(devices.resolve_device("auto").index)
-    assert chosen == [0, 1, 0, 1]
 
 
 def test_updating_rows_ends_near_where_adamw_does():

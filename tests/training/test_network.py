@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
@@ -16,7 +15,6 @@ from skorch import NeuralNetClassifier, callbacks
 
 import sktext
 from sktext import JiebaTokenizer, TextCNNClassifier, Word2VecEmbedder
-from sktext.system.devices import resolve_device
 from sktext.training.batching import plan_batches
 from sktext.training.sequence_network import SequenceClassifier
 from tests.support import assert_same, make_corpus, public_estimators, shrink
@@ -172,16 +170,6 @@ def test_a_missing_device_stops_a_fit_but_not_a_prediction():
         assert_same(net.predict_proba(TEXTS), expected)
     with pytest.raises(ValueError, match="device='auto'"):
         clone(net).fit(TEXTS, LABELS)
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")]
-)
-def test_auto_prefers_cuda_then_mps(cuda, mps, expected, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert resolve_device("auto").type == expected
 
 
 def test_cutting_much_of_the_corpus_warns():

@@ -11,6 +11,11 @@ from sktext.nn.transformer import TokenStates
 _KINDS = ("BertModel", "RobertaModel", "XLMRobertaModel")
 
 
+def is_supported(model: Any) -> bool:
+    is_stock = type(model).__module__.startswith("transformers.models.")
+    return is_stock and type(model).__name__ in _KINDS and not model.config.is_decoder
+
+
 def encode(layer: TokenStates, ids: Tensor, mask: Tensor) -> Tensor:
     """On a CPU, all but attention runs on the real tokens alone, and padding has no states.
 
@@ -18,8 +23,7 @@ def encode(layer: TokenStates, ids: Tensor, mask: Tensor) -> Tensor:
     that the step can be replayed as a graph.
     """
     model = layer.model
-    is_stock = type(model).__module__.startswith("transformers.models.")
-    if not (is_stock and type(model).__name__ in _KINDS) or model.config.is_decoder:
+    if not is_supported(model):
         return layer(ids, mask)
     x = model.embeddings(input_ids=ids).flatten(0, 1)
     places = mask.flatten().nonzero()[:, 0] if ids.is_cpu else None

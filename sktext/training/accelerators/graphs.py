@@ -2,17 +2,19 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from sktext.system.devices import agrees, has_room_for
 from sktext.system.warning import warn
-from sktext.training.batching import Rows, Shape
+from sktext.training.batching import EncodedDataset, Rows, Shape
+from sktext.training.steps import SkorchSteps
 
 Outputs = dict[str, Tensor]
-Step = Callable[[Rows], Outputs]
 Replay = Callable[[], Outputs]
 
 # Eager steps come first, and one of each shape: they make the optimiser's state and libraries'
@@ -26,70 +28,139 @@ _STREAMS = threading.local()
 
 
 class GraphedSteps:
-    """Runs ``step(rows)``, from a graph for each shape of batch once it has recurred.
+    """Takes a net's steps, from a graph for each shape of batch once it has recurred.
 
-    A graph fixes every Python value that the step read. The learning rate is therefore passed in
-    a tensor, and if any other setting changes, or a capture fails, the rest runs eagerly.
+    A graph fixes every Python value and every address that the step read. The rows and the
+    learning rate are therefore passed in tensors, and `review` drops the graphs if anything else
+    has changed. If a capture fails, or its first replay differs from an eager step, the rest of the
+    fit runs eagerly.
     """
 
-    def __init__(
-        self, step: Step, optimizer: torch.optim.Optimizer, recorder: "CudaRecorder"
-    ) -> None:
-        self._step, self._optimizer, self._recorder = step, optimizer, recorder
-        self._rates = [torch.zeros((), device=recorder.device) for _ in optimizer.param_groups]
-        self._seen: set[tuple[int, Shape]] = set()
-        self._n_warm_ups = 0
+    def __init__(self, net: SkorchSteps, train: EncodedDataset, recorder: "CudaRecorder") -> None:
+        self._net, self._train, self._recorder = net, train, recorder
         self._graphs: dict[tuple[int, Shape], tuple[Tensor, Replay]] = {}
-        self._captured_settings: list[Any] | None = None
+        self._seen: dict[tuple[int, Shape], Rows] = {}
+        self._rates: list[Tensor] = []
+        self._gradients: dict[Tensor, Tensor] = {}
+        self._settings: list[Any] = []
+        self._n_warm_ups, self._n_needed = 0, _WARM_UP_STEPS
         self._is_eager = False
 
     def __call__(self, rows: Rows) -> Outputs:
-        if self._graphs and self._settings() != self._captured_settings:
-            self._turn_eager()
         key = len(rows.indices), rows.shape
-        is_full = len(self._graphs) >= _MOST_GRAPHS and key not in self._graphs
-        if self._is_eager or is_full or not rows.shape.on_device:
+        if key in self._graphs:
+            return self._replay(*self._graphs[key], rows)
+        if self._is_eager or len(self._graphs) >= _MOST_GRAPHS or not rows.shape.on_device:
             return self._step(rows)
-        if key not in self._seen or self._n_warm_ups < _WARM_UP_STEPS:
-            self._seen.add(key)
-            self._n_warm_ups += 1
-            return self._recorder.warm_up(lambda: self._step(rows))
-        if key not in self._graphs and not self._capture(rows):
-            return self._step(rows)
-        indices, replay = self._graphs[key]
+        if key in self._seen and self._n_warm_ups >= self._n_needed:
+            return self._capture(self._seen[key], rows)
+        outputs = self._recorder.warm_up(lambda: self._step(rows))
+        self._seen[key] = rows
+        self._n_warm_ups += 1
+        self.review()
+        return outputs
+
+    def review(self) -> None:
+        """Warm up anew if anything that a graph would fix has changed since the last review."""
+        net, optimizer = self._net, self._net.optimizer_
+        groups = [group | {"lr": None} for group in optimizer.param_groups]
+        own = [net.max_grad_norm, net.precision, net.class_weight]
+        settings = _describe([own, [*net._all_modules().values()], groups, optimizer.state])
+        if settings != self._settings:
+            # Capturing is dear, so settings that keep changing must hold for longer each time.
+            self._n_needed *= 2 if self._graphs else 1
+            self._settings = settings
+            self._drop_graphs()
+
+    def _step(self, rows: Rows) -> Outputs:
+        outputs = self._net.train_step(self._train.batch(rows))
+        return {name: value.detach() for name, value in outputs.items()}
+
+    def _replay(self, indices: Tensor, replay: Replay, rows: Rows) -> Outputs:
         indices.copy_(rows.indices)
-        for rate, group in zip(self._rates, self._optimizer.param_groups, strict=True):
+        for rate, group in zip(self._rates, self._net.optimizer_.param_groups, strict=True):
             rate.fill_(group["lr"])
         # Graphs share their memory, so the next replay may overwrite these.
-        return {name: value.clone() for name, value in replay().items()}
+        outputs = {name: value.clone() for name, value in replay().items()}
+        for weight, gradient in self._gradients.items():
+            weight.grad = gradient
+        return outputs
 
-    def _capture(self, rows: Rows) -> bool:
-        self._captured_settings = self._settings()
-        fixed = rows._replace(indices=rows.indices.clone())
+    def _capture(self, earlier: Rows, rows: Rows) -> Outputs:
+        """Record a step on earlier rows, and try it on these. The step that counts is eager."""
+        state, generator = self._state(), self._recorder.generator
+        if not (self._graphs or has_room_for(sum(t.nbytes for t in state), generator.device)):
+            self._is_eager = True
+            return self._step(rows)
         try:
-            with self._capturable():
-                replay = self._recorder.record(lambda: self._step(fixed))
-        except RuntimeError as error:
-            # Capturing runs no kernel, so the weights are as they were.
-            self._turn_eager()
+            graph = self._record(earlier._replace(indices=earlier.indices.clone()))
+            before, draws = [tensor.clone() for tensor in state], generator.get_state()
+            try:
+                found = self._replay(*graph, rows)
+                changes = [now - old for now, old in zip(state, before, strict=True)]
+                has_drawn = not generator.get_state().equal(draws)
+            finally:
+                for tensor, old in zip(state, before, strict=True):
+                    tensor.copy_(old)
+                generator.set_state(draws)
+        except Exception as error:
             self._recorder.recover()
-            warn(
-                "A training step could not be captured as a CUDA graph, so training goes on "
-                f"without graphs, more slowly. cuda_graphs=False skips the attempt. ({error})"
-            )
-            return False
-        self._graphs[len(rows.indices), rows.shape] = fixed.indices, replay
-        return True
+            self._give_up(f"could not be captured as a CUDA graph ({error})")
+            return self._step(rows)
+        expected = self._recorder.warm_up(lambda: self._step(rows))
+        pairs = {name: [(found[name], value)] for name, value in expected.items()}
+        for (now, kind), old, change in zip(state.items(), before, changes, strict=True):
+            pairs.setdefault(kind, []).append((change, torch.sub(now, old, out=old)))
+        wrong = [kind for kind in pairs if not agrees(*zip(*pairs[kind], strict=True))]
+        if has_drawn == generator.get_state().equal(draws):
+            wrong.append("dropout")
+        if wrong:
+            self._give_up(f"gave other results as a CUDA graph ({', '.join(wrong)})")
+        else:
+            self._graphs[len(rows.indices), rows.shape] = graph
+        return expected
 
-    def _turn_eager(self) -> None:
+    def _state(self) -> dict[Tensor, str]:
+        """The tensors that a step may change, and what kind each is."""
+        module, moments = self._net._all_modules(), self._net.optimizer_.state.values()
+        state = {t.detach(): "weights" for t in module.parameters() if t.requires_grad}
+        state |= {t: "buffers" for t in module.buffers() if t.dtype != torch.bool}
+        return state | {t: name for each in moments for name, t in each.items()}
+
+    def _record(self, rows: Rows) -> tuple[Tensor, Replay]:
+        if not self._graphs:
+            groups, device = self._net.optimizer_.param_groups, self._recorder.device
+            self._rates = [torch.zeros((), device=device) for _ in groups]
+            weights = self._net._all_modules().parameters()
+            self._gradients = {w: torch.empty_like(w) for w in weights if w.requires_grad}
+
+        def step() -> Outputs:
+            outputs = self._step(rows)
+            # Each graph has gradients of its own, but callbacks look for them in one place.
+            self._gradients = {w: g for w, g in self._gradients.items() if w.grad is not None}
+            gradients: Any = [weight.grad for weight in self._gradients]
+            torch._foreach_copy_(list(self._gradients.values()), gradients)
+            return outputs
+
+        with self._capturable():
+            return rows.indices, self._recorder.record(step)
+
+    def _give_up(self, problem: str) -> None:
         self._is_eager = True
-        self._optimizer.zero_grad()
-        self._graphs.clear()
+        self._drop_graphs()
+        warn(
+            f"A training step {problem}, so training goes on without graphs, more slowly. "
+            "cuda_graphs=False skips the attempt."
+        )
+
+    def _drop_graphs(self) -> None:
+        self._graphs, self._seen, self._gradients, self._n_warm_ups = {}, {}, {}, 0
+        self._recorder.renew_pool()
 
     @contextmanager
     def _capturable(self) -> Iterator[None]:
         """Schedulers and the history see a plain number at all other times."""
-        groups = self._optimizer.param_groups
+        groups = self._net.optimizer_.param_groups
         usual = [{"lr": group["lr"], "capturable": group["capturable"]} for group in groups]
         for group, rate in zip(groups, self._rates, strict=True):
             group.update(lr=rate, capturable=True)
@@ -99,28 +170,31 @@ class GraphedSteps:
             for group, settings in zip(groups, usual, strict=True):
                 group.update(settings)
 
-    def _settings(self) -> list[Any]:
-        return [
-            (
-                group["betas"],
-                group["eps"],
-                group["weight_decay"],
-                [p.requires_grad for p in group["params"]],
-            )
-            for group in self._optimizer.param_groups
-        ]
+
+def _describe(value: Any) -> Any:
+    """What a graph fixes of a value: a setting itself, but only the place of a tensor."""
+    if isinstance(value, Tensor):
+        return value.data_ptr(), value.shape, value.requires_grad
+    if isinstance(value, nn.Module):
+        return type(value), _describe(vars(value))
+    if isinstance(value, dict | list | tuple):
+        return list(map(_describe, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, int | float | str | np.generic) else id(value)
 
 
 class CudaRecorder:
     """The calls to CUDA itself."""
 
     def __init__(self, device: torch.device, generator: torch.Generator) -> None:
-        self.device = device
-        self._generator = generator
+        self.device, self.generator = device, generator
         # One for each thread, since cuBLAS keeps a workspace for every stream that it has seen.
         if device not in vars(_STREAMS).setdefault("by_device", {}):
             _STREAMS.by_device[device] = torch.cuda.Stream(device)
         self._stream = _STREAMS.by_device[device]
+        self.renew_pool()
+
+    def renew_pool(self) -> None:
+        """A pool of memory cannot be used again once its last graph has gone."""
         self._pool = torch.cuda.graph_pool_handle()
 
     def warm_up(self, step: Callable[[], Outputs]) -> Outputs:
@@ -137,7 +211,8 @@ class CudaRecorder:
         current = torch.cuda.current_stream(self.device)
         # The outer contexts put the device and stream back even if the capture ends badly.
         with _CAPTURING, torch.cuda.device(self.device), torch.cuda.stream(current):
-            graph.register_generator_state(self._generator)
+            if torch.__version__ < "2.14.0a0":  # Later ones find the generator themselves.
+                graph.register_generator_state(self.generator)
             with torch.cuda.graph(
                 graph, self._pool, self._stream, capture_error_mode="thread_local"
             ):
@@ -150,9 +225,14 @@ class CudaRecorder:
         return replay
 
     def recover(self) -> None:
-        """Finish a capture, since a broken one leaves our generator and torch's in capture mode."""
-        self._pool = torch.cuda.graph_pool_handle()
-        self.record(lambda: {"anything": torch.ones((), device=self.device)})
+        """Take the allocator and the generators out of the capture mode of a broken capture."""
+        # Older versions of torch leave this undone, and newer ones refuse to do it twice.
+        with suppress(AttributeError, RuntimeError):
+            torch._C._cuda_endAllocateToPool(self.device.index, self._pool)
+        self.renew_pool()
+        # Only a finished capture frees the generators.
+        with suppress(Exception):
+            self.record(lambda: {"anything": torch.ones((), device=self.device)})
 
 
 def find_recorder(device: torch.device, generator: torch.Generator) -> CudaRecorder | None:
