@@ -137,14 +137,15 @@ def test_the_frontier_resumes_and_draws_every_point(monkeypatch):
 def test_the_gpu_commands_stages_exist_and_stop_in_time(monkeypatch, capfd):
     monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
     gpu = runpy.run_path(str(ROOT / "examples" / "benchmarks" / "gpu.py"))
-    stages = gpu["stages"](Path.cwd(), Path.cwd())
-    assert gpu["SECONDS"] * sum(share for _, share, _ in stages) < 9 * 60
-    assert gpu["run"]([*stages[0][2], "--collect-only"], 600)
-    assert "test_graphs_train_as_eager_steps_do[HANClassifier]" in capfd.readouterr().out
+    tests, stages = gpu["test_stages"](), gpu["benchmark_stages"](Path.cwd(), Path.cwd())
+    for each in (tests, stages):
+        assert gpu["SECONDS"] * sum(share for _, share, _ in each) < 9 * 60
+    assert gpu["run"]([*tests[0][2], "--collect-only"], 600)
+    assert "test_graphs_train_as_eager_steps_do[cuda-HANClassifier]" in capfd.readouterr().out
     assert not gpu["run"](["-c", "import time; time.sleep(600)"], 0.1)
 
     Path("reviews.csv").rename("train.csv")
-    for _, _, (script, *arguments) in stages[3:5]:
+    for _, _, (script, *arguments) in stages[2:4]:
         monkeypatch.setattr(sys, "argv", list(map(str, [script, *arguments])))
         monkeypatch.setattr("_measure.in_new_process", lambda work, *given: work(*given))
         runpy.run_path(str(script), run_name="__main__")

@@ -153,7 +153,7 @@ def _passes_trial(device: torch.device) -> bool:
 
 
 def _run_trial(device: torch.device) -> dict[str, Tensor]:
-    """One training step through each kind of operation that the networks and encoders use."""
+    """One training step through the kinds of operation that the networks and encoders use."""
     generator = torch.Generator().manual_seed(0)
     # Made without values, since initialising them would draw on torch's global generator.
     blank: Any = {"device": "meta", "dtype": torch.float32}
