@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from sktext.auto.mixing import mix
-from sktext.base.inputs import check_documents
+from sktext.base.inputs import as_pandas, check_documents
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import log_scores, member_probabilities, probabilities_of
 from sktext.classifiers.linear import LinearClassifier
@@ -24,7 +24,9 @@ _TIMING_SECONDS = 0.2
 
 def check_rows(X: Any) -> Any:
     """A table stays whole, since some member may read its titles or its other columns."""
-    is_table = isinstance(X, pd.DataFrame) and "text" in X.columns and X.shape[1] > 1
+    is_table = (
+        isinstance(X := as_pandas(X), pd.DataFrame) and "text" in X.columns and X.shape[1] > 1
+    )
     return X if is_table else check_documents(X)
 
 

@@ -49,7 +49,8 @@ class Fingerprint:
         return max(float((self.passes(digests).mean() - chance) / (1 - chance)), 0.0)
 
     def to_json(self) -> dict[str, Any]:
-        return {"texts": self.n_texts, "bits": base64.b64encode(np.packbits(self.bits)).decode()}
+        packed = np.packbits(self.bits).tobytes()
+        return {"texts": self.n_texts, "bits": base64.b64encode(packed).decode()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:

@@ -9,7 +9,7 @@ from scipy.special import logit
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
 from sktext.base.classifier import LabelledClassifier
-from sktext.base.inputs import check_texts, count_rows
+from sktext.base.inputs import as_pandas, check_texts, count_rows
 from sktext.base.labels import LabelCodec
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import input_readers, last_step
@@ -104,7 +104,7 @@ def readable_X(member: Any, X: Any) -> Any:
     vectorizes = any(
         isinstance(r, CountVectorizer | HashingVectorizer) for r in input_readers(member)
     )
-    return check_texts(X) if vectorizes and isinstance(X, pd.DataFrame) else X
+    return check_texts(X) if vectorizes and isinstance(as_pandas(X), pd.DataFrame) else X
 
 
 def log_scores(probabilities: np.ndarray, codec: LabelCodec) -> np.ndarray:

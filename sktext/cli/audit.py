@@ -65,7 +65,7 @@ def audit(
         [*cells[row], _plain(suggested), round(score, 4), numbers[row], numbers[copy]]
         for row, suggested, score, copy in found
     )
-    put_table(out, [*sheet.cells, *added], rows)
+    put_table(out, [*sheet.cells, *added], rows, reading.label_separator)
     advice = (
         f" Of those, {is_torn.sum():,} have a copy with another label. Read from the top, and stop "
         "where the labels turn out right."

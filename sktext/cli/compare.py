@@ -18,6 +18,7 @@ from sktext.cli.options import (
     ReportFile,
     reads_data,
 )
+from sktext.cli.output import Overwrite
 from sktext.cli.reports import ReportRequest
 from sktext.cli.terminal import note, print_table
 from sktext.datasets.tables import ReadOptions
@@ -49,6 +50,7 @@ def compare(
     encoder: Encoder = None,
     language: Language = None,
     id_column: IdColumn = None,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -76,7 +78,7 @@ def compare(
         for name in names
     }
     request = ReportRequest(report, language, id_column)
-    request.check([data, reading.class_names])
+    request.check([data, reading.class_names], overwrite)
     if cache is not None and cache.resolve().is_relative_to(data.resolve()):
         raise ValueError(f"A cache in {cache} would change the input {data}. Choose another path.")
     sheet, blanks = read_training_data(data, reading, keep=[group_column, id_column])

@@ -9,6 +9,7 @@ from typer import Option
 from sktext.cli.corpora import has_levels, level_separator, read_rows, recall_columns
 from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import DataFile, IdColumn, Language, ModelFile, ReportFile, reads_data
+from sktext.cli.output import Overwrite
 from sktext.cli.reports import ReportRequest
 from sktext.cli.terminal import inert, note, print_table
 from sktext.datasets.tables import ReadOptions
@@ -30,12 +31,13 @@ def evaluate(
     report: ReportFile = None,
     language: Language = None,
     id_column: IdColumn = None,
+    overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
     from sktext.base.record import fingerprint_of
-    from sktext.reporting.overlap import count_trained_on, trained_on, warn_of_overlap
+    from sktext.reporting.overlap import find_overlap
     from sktext.reporting.scores import judge, majority_baseline, tabulate
     from sktext.reporting.thresholds import Target, guarantee, number_evidence, warn_if_memorised
     from sktext.reporting.unsure import landmarks, trace_coverage
@@ -44,7 +46,7 @@ def evaluate(
     target = Target(**{name: share for name, share in given.items() if share is not None})
     target.check("--target-accuracy", "--confidence")
     request = ReportRequest(report, language, id_column)
-    request.check([model_file, data, reading.class_names])
+    request.check([model_file, data, reading.class_names], overwrite)
     model = load_model(model_file)
     reading = recall_columns(model, reading)
     sheet = read_rows(data, reading, keep=[id_column])
@@ -53,13 +55,10 @@ def evaluate(
     outcomes = judge(model, X, corpus["label"])
     scores = tabulate(outcomes)
     scores["baseline"] = dict(zip(("labels", "accuracy"), majority_baseline(outcomes), strict=True))
-    warn_of_overlap(seen := trained_on(model, corpus))
+    seen = (overlap := find_overlap(model, corpus)).rows
     if fingerprint_of(model):
         rest = None if seen.all() else outcomes.take(~seen).score("accuracy")
-        scores["trained_on"] = {
-            "rows": count_trained_on(model, corpus),
-            "accuracy_on_the_rest": rest,
-        }
+        scores["trained_on"] = {"rows": overlap.n_rows, "accuracy_on_the_rest": rest}
     unseen = sorted(outcomes.classes[len(model.classes_) :])
     is_unmatched = not outcomes.truth[:, : len(model.classes_)].any()
     if is_unmatched and unseen and all(map(str.isdigit, unseen)):
@@ -88,7 +87,7 @@ def evaluate(
         from sktext.reporting.report import write_model_report
 
         context = request.context(sheet, data, reading, model, model_file)
-        write_model_report(model, report, X, outcomes, seen, replace(context, target=target))
+        write_model_report(model, report, X, outcomes, overlap, replace(context, target=target))
         note(f"Wrote {report}.")
 
 
@@ -123,7 +122,7 @@ def _print_scores(scores: dict[str, Any], n_rest: int) -> None:
     print(f"\naccuracy {scores['accuracy']:.4f} on {scores['rows']:,} rows")
     if 0 < n_rest < scores["rows"]:
         rest = scores["trained_on"]["accuracy_on_the_rest"]
-        print(f"accuracy {rest:.4f} on the {n_rest:,} rows that the model was not trained on")
+        print(f"accuracy {rest:.4f} on {n_rest:,} rows that the model was not trained on")
     print(inert(describe_baseline(**scores["baseline"])))
     if "micro_f1" in scores:
         print(f"micro-F1 {scores['micro_f1']:.4f}")

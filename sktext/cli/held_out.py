@@ -12,7 +12,7 @@ from sktext.cli.evaluate import describe_baseline
 from sktext.cli.fitting import Fitter
 from sktext.cli.model_files import model_input
 from sktext.cli.terminal import inert, note
-from sktext.reporting.overlap import trained_on, warn_of_overlap
+from sktext.reporting.overlap import find_overlap
 from sktext.reporting.scores import judge, majority_baseline
 from sktext.selection.catalogue import keys_named
 from sktext.selection.clock import shared_interruption
@@ -52,7 +52,7 @@ def print_score(
     """`model` was fitted on `corpus` in `seconds`. Return what its score is based on, if any."""
     outcomes: Outcomes | None
     if validation is not None:
-        warn_of_overlap(trained_on(model, validation))
+        find_overlap(model, validation)
         outcomes = _judge(model, validation)
         method = "A model may stop early or calibrate on these rows, which flatters it a little."
     elif spared is not None:

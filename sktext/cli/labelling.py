@@ -67,7 +67,10 @@ class LabellingSheet:
     def tabulate(self, asked: np.ndarray) -> tuple[list[str], list[list[Any]]]:
         """The columns and the rows, given the positions in the pool of those to label."""
         columns = list(dict.fromkeys([*self._pool.cells, *self.label_columns, *self._cells]))
-        parts = (self._pool.cells.iloc[asked], self._cells)
+        parts = (
+            self._pool.cells.iloc[asked].drop(columns=self.label_columns, errors="ignore"),
+            self._cells,
+        )
         rows = [row for part in parts for row in part.reindex(columns=columns).to_numpy(object)]
         return columns, list(map(list, rows))
 

@@ -51,12 +51,14 @@ def unused_names(names: list[str], taken: Iterable[str]) -> list[str]:
     return names
 
 
-def put_table(out: Path | None, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write a file, or without one print tab-separated lines."""
+def put_table(
+    out: Path | None, columns: Sequence[str], rows: Iterable[Sequence[Any]], separator: str | None
+) -> None:
+    """Write a file, or without one print tab-separated lines. `separator` joins a row's labels."""
     if out is not None:
-        write_table(out, columns, rows)
+        write_table(out, columns, rows, separator)
         note(f"Wrote {out}.")
         return
     print("\t".join(map(inert, spreadsheet_cells(columns))))
     for row in rows:
-        print("\t".join(map(inert, spreadsheet_cells(row))))
+        print("\t".join(map(inert, spreadsheet_cells(row, separator))))

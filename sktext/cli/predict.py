@@ -40,7 +40,7 @@ def predict(
     check_out(out, "table", [model_file, source.file, reading.class_names], overwrite)
     model = load_model(model_file)
     min_confidence = confidence_threshold(model, min_confidence)
-    levels = recall_columns(model, reading).level_separator
+    levels = (recalled := recall_columns(model, reading)).level_separator
     added = triage_columns(model, top_k, min_confidence, levels)
     n_blank, answering = 0, answering_columns(model)
 
@@ -59,7 +59,8 @@ def predict(
 
     with source.open(model) as reader:
         rows = chain.from_iterable(starmap(answer, source.batches(reader, model, _CHUNK_ROWS)))
-        put_table(out, [*reader.columns, *unused_names(added, reader.columns)], rows)
+        columns = [*reader.columns, *unused_names(added, reader.columns)]
+        put_table(out, columns, rows, recalled.label_separator)
     if n_blank:
         note(f"warning: Empty texts: {n_blank:,}. Their rows have no prediction, and need review.")
 

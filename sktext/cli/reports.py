@@ -6,8 +6,8 @@ from typing import Any
 
 from sktext.cli.corpora import has_levels, level_separator
 from sktext.cli.hints import name_columns, spell_columns, spell_options
+from sktext.cli.output import check_out
 from sktext.datasets.tables import ReadOptions
-from sktext.system.files import check_output
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class ReportRequest:
     language: str | None
     id_column: str | None
 
-    def check(self, inputs: list[object]) -> None:
+    def check(self, inputs: list[object], overwrite: bool) -> None:
         if self.path is None:
             if self.language or self.id_column:
                 raise ValueError("--language and --id-column are for a report. Add --report FILE.")
@@ -26,7 +26,7 @@ class ReportRequest:
 
         check_report_extra()
         Wording(self.language or "en")
-        check_output(self.path, inputs)
+        check_out(self.path, "report", inputs, overwrite)
 
     def context(
         self, sheet: Any, data: Path, reading: ReadOptions, model: Any, file: Path | None = None

@@ -65,7 +65,7 @@ def suggest(
         note(f"warning: Only {len(candidates):,} texts still need a label.")
     texts, known = (_texts(model, part) for part in (pool.corpus.iloc[candidates], sheet.corpus))
     chosen = suggest_rows(model, texts, rows, labelled=known, encoder=encoder, random_state=0)
-    put_table(out, *sheet.tabulate(candidates[chosen]))
+    put_table(out, *sheet.tabulate(candidates[chosen]), recalled.label_separator)
 
     below = f" The {len(sheet.corpus):,} labelled rows follow them." if len(sheet.corpus) else ""
     columns = ", ".join(map(repr, sheet.label_columns))

@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.inputs import check_labels_match, check_sample_weight
+from sktext.base.inputs import as_pandas, check_labels_match, check_sample_weight
 from sktext.base.labels import LabelCodec, read_labels
 from sktext.compose.nesting import TEXT_COLUMNS, is_search, last_step, reads_only_text
 from sktext.system.warning import warn
@@ -27,7 +27,7 @@ def take_rows(data: Any, rows: np.ndarray) -> Any:
     """Select rows by position from any form of X or y, and keep that form."""
     if data is None:
         return None
-    if hasattr(data, "iloc"):
+    if hasattr(data := as_pandas(data), "iloc"):
         return data.iloc[rows]
     if sparse.issparse(data):
         return data.tocsr()[rows]
@@ -70,7 +70,11 @@ def _is_flat(y: Any) -> bool:
 
 def readable_columns(model: Any, X: Any) -> Any:
     """A model of text alone would warn of the columns that are there for another."""
-    if isinstance(X, pd.DataFrame) and "text" in X.columns and reads_only_text(model):
+    if (
+        isinstance(X := as_pandas(X), pd.DataFrame)
+        and "text" in X.columns
+        and reads_only_text(model)
+    ):
         return text_columns(X)
     return X
 

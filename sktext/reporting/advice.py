@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sktext.reporting.mistakes import confusion
-from sktext.reporting.overlap import is_flattering
+from sktext.reporting.overlap import Overlap
 from sktext.reporting.scores import majority_baseline
 from sktext.reporting.thresholds import Guarantee
 from sktext.reporting.wording import Wording
@@ -37,7 +37,7 @@ class Advice:
     name: str
     outcomes: Outcomes
     groups: np.ndarray
-    seen: np.ndarray
+    seen: Overlap
     n_known: int
     has_suspects: bool
     guarantee: Guarantee | None
@@ -47,9 +47,11 @@ class Advice:
     has_levels: bool = False
 
     def summary(self) -> Iterator[str]:
-        say, right, seen = self.say, self.outcomes.right, self.seen
-        if is_flattering(seen):
-            yield say("summary.flattered", name=self.name, accuracy=right.mean(), n=seen.sum())
+        say, right, seen = self.say, self.outcomes.right, self.seen.rows
+        if self.seen.is_flattering:
+            yield say(
+                "summary.flattered", name=self.name, accuracy=right.mean(), n=self.seen.n_rows
+            )
             if not seen.all():
                 yield say("summary.rest", n=(~seen).sum(), accuracy=right[~seen].mean())
         else:
@@ -62,7 +64,7 @@ class Advice:
 
     def next_steps(self) -> list[Step]:
         """The most pressing first."""
-        if is_flattering(self.seen):
+        if self.seen.is_flattering:
             return [Step(self.say("next.retest"))]
         use = self._uses() if self.is_useful else [Step(self.say("next.no_better"))]
         return [*use, *self._improvements()]

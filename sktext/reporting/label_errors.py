@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from sktext.base.inputs import check_labels_match, check_sample_weight, check_table
+from sktext.base.inputs import as_pandas, check_labels_match, check_sample_weight, check_table
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.bayes import NaiveBayesClassifier
@@ -17,7 +17,7 @@ from sktext.compose.nesting import reads_only_text
 from sktext.recipes import make_recipe
 from sktext.reporting.unsure import blank_rows
 from sktext.selection.out_of_fold import fit_rows, usable_folds
-from sktext.validation.duplicates import group_duplicates
+from sktext.validation.duplicates import group_duplicates, same_text_keys
 from sktext.wrappers.base import fill_missing_texts
 
 _FEW_ROWS = 20_000
@@ -84,7 +84,7 @@ def find_label_errors(
             f"estimator must be a classifier with predict_proba, such as make_recipe gives; got "
             f"{estimator!r}."
         )
-    table = check_table(fill_missing_texts(X))
+    table = check_table(fill_missing_texts(X := as_pandas(X)))
     check_labels_match(table, y)
     codec = LabelCodec.learn(y)
     codes, is_blank = codec.encode(y, len(table)), blank_rows(table)
@@ -111,7 +111,9 @@ def find_label_errors(
     if estimator is None and not codec.multilabel:
         probabilities = _smooth(probabilities, models[0][0].fit_transform(inputs))
 
-    suggested, conflicts = codec.choose(probabilities), _find_conflicts(codes, groups)
+    copies = np.where(is_blank, apart, pd.factorize(same_text_keys(table))[0])
+    suggested = codec.choose(probabilities)
+    conflicts = _find_conflicts(codes, pd.factorize(copies)[0])
     differs = (suggested != codes).reshape(len(codes), -1).any(axis=1)
     if estimator is None or reads_only_text(estimator):
         differs &= ~is_blank

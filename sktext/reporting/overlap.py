@@ -1,6 +1,6 @@
 """Which of the rows that a model is scored on it was trained on."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,36 +13,33 @@ from sktext.validation.duplicates import document_digests
 _HARMLESS_SHARE = 0.01
 
 
+class Overlap(NamedTuple):
+    """About `n_rows` were trained on. `rows` marks them all, and one in sixteen of the others."""
+
+    rows: np.ndarray
+    n_rows: int = 0
+
+    @property
+    def is_flattering(self) -> bool:
+        return self.n_rows >= _HARMLESS_SHARE * len(self.rows)
+
+
 def remember_rows(model: Any, X: Any) -> None:
     update_record(model, fingerprint=Fingerprint.of(document_digests(X)).to_json())
 
 
-def trained_on(model: Any, X: Any) -> np.ndarray:
-    """Whether each row may be a training row. If the rows as a whole show none, none is.
-
-    Otherwise about one in sixteen of the others is marked too. `count_trained_on` allows for that.
-    """
-    if not count_trained_on(model, X):
-        return np.zeros(len(X), bool)
-    digests = document_digests(X)
-    seen = fingerprint_of(model).passes(digests)  # type: ignore[union-attr]
+def find_overlap(model: Any, X: Any) -> Overlap:
+    """The rows that are training rows, or near copies of them. Warn if they flatter a score."""
+    if (fingerprint := fingerprint_of(model)) is None:
+        return Overlap(np.zeros(len(X), bool))
+    if not (share := fingerprint.share_of(digests := document_digests(X))):
+        return Overlap(np.zeros(len(X), bool))
     # An empty text has no hash, but among nothing but training rows it is one too.
-    return seen | seen[digests != 0].all()
-
-
-def count_trained_on(model: Any, X: Any) -> int:
-    """About how many of the rows the model was trained on, or on near copies of."""
-    fingerprint = fingerprint_of(model)
-    return 0 if fingerprint is None else round(len(X) * fingerprint.share_of(document_digests(X)))
-
-
-def is_flattering(seen: np.ndarray) -> bool:
-    return bool(seen.mean() >= _HARMLESS_SHARE)
-
-
-def warn_of_overlap(seen: np.ndarray) -> None:
-    if is_flattering(seen):
+    found = Overlap(fingerprint.passes(digests) | (share == 1), round(share * len(X)))
+    if found.is_flattering:
         warn(
-            f"The model was trained on {seen.sum():,} of these {len(seen):,} rows, or on their "
-            "duplicates, so the scores are too high. Score it on rows that it has not seen."
+            f"The model was trained on {'about ' * (share < 1)}{found.n_rows:,} of these "
+            f"{len(X):,} rows, or on their duplicates, so the scores are too high. Score it on "
+            "rows that it has not seen."
         )
+    return found

@@ -22,7 +22,7 @@ from sktext.reporting.leaderboard import leaderboard, verdict
 from sktext.reporting.levels import tabulate_levels
 from sktext.reporting.listed_rows import RowLister
 from sktext.reporting.mistakes import confident_mistakes, confusion, likely_mislabelled
-from sktext.reporting.overlap import is_flattering, trained_on, warn_of_overlap
+from sktext.reporting.overlap import Overlap, find_overlap
 from sktext.reporting.scores import (
     calibration_bins,
     judge,
@@ -121,7 +121,7 @@ def write_report(
     if is_comparison:
         write_comparison_report(subject.details, Path(path), context)
     else:
-        warn_of_overlap(seen := trained_on(subject, X))
+        seen = find_overlap(subject, X)
         write_model_report(subject, Path(path), X, judge(subject, X, y), seen, context)
 
 
@@ -139,13 +139,12 @@ def find_ids(table: Any) -> pd.Series | None:
 
 
 def write_model_report(
-    model: Any, path: Path, X: Any, outcomes: Outcomes, seen: np.ndarray, context: Context
+    model: Any, path: Path, X: Any, outcomes: Outcomes, seen: Overlap, context: Context
 ) -> None:
-    """`seen` marks the rows that the model was trained on."""
     name, rows = display_name(model), np.arange(len(X))
     found, n_known = None, len(classes_of(model))
     if outcomes.probabilities is not None:
-        groups = number_evidence(model, X, seen)
+        groups = number_evidence(model, X, seen.rows)
         found = guarantee(outcomes, context.target, groups, context.level_separator)
     best = _Subject({name: model}, {name: outcomes}, X, rows, rows, seen, n_known, found)
     blends = [part for _, part in fitted_parts(model) if hasattr(part, "standings_")]
@@ -165,7 +164,7 @@ def write_comparison_report(details: Details, path: Path, context: Context) -> N
         take_rows(details.X, rows),
         rows,
         explainable=np.flatnonzero(np.isin(rows, details.folds[0].held)),
-        seen=np.zeros(len(rows), bool),
+        seen=Overlap(np.zeros(len(rows), bool)),
         n_known=len(next(iter(details.outcomes.values())).classes),
     )
     page, best = _describe(subject, context), next(iter(details.outcomes))
@@ -195,7 +194,7 @@ class _Subject:
     X: Any
     rows: np.ndarray
     explainable: np.ndarray
-    seen: np.ndarray
+    seen: Overlap
     n_known: int
     guarantee: Guarantee | None = None
 
@@ -220,7 +219,7 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
         "baseline": majority_baseline(best)[1],
         "levels": levels,
         "summary": list(advice.summary()),
-        "is_flattered": is_flattering(subject.seen),
+        "is_flattered": subject.seen.is_flattering,
         "is_useful": advice.is_useful,
         "steps": advice.next_steps(),
         "faults": _list_faults(texts, best, say),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktext.base.inputs import check_labels_match, object_array
+from sktext.base.inputs import as_pandas, check_labels_match, object_array
 from sktext.base.labels import find_classes, read_labels
 from sktext.reporting.answers import answer, classes_of, label_form
 from sktext.selection.outcomes import Outcomes
@@ -17,7 +17,7 @@ _CALIBRATION_BINS = 15
 
 def judge(model: Any, X: Any, y: Any) -> Outcomes:
     """Labels match as in `find_classes`. Those that the model never saw follow its own classes."""
-    check_labels_match(X, y)
+    check_labels_match(X, y := as_pandas(y))
     chosen, probabilities, multilabel = answer(model, X)
     known = classes_of(model)
     columns = {str(label): column for column, label in enumerate(known.tolist())}

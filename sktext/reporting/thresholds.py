@@ -11,7 +11,7 @@ from sktext.base.inputs import check_table
 from sktext.base.levels import cut_paths
 from sktext.base.record import fingerprint_of
 from sktext.reporting.levels import sure_paths
-from sktext.reporting.overlap import trained_on, warn_of_overlap
+from sktext.reporting.overlap import find_overlap
 from sktext.reporting.scores import judge
 from sktext.reporting.unsure import check_share, empty_rows, round_down, triage_columns
 from sktext.reporting.wording import ENGLISH, Wording
@@ -130,7 +130,7 @@ def find_threshold(
     triage_columns(model, None, 1, level_separator)
     X = check_table(fill_missing_texts(X))
     outcomes = judge(model, X, y)
-    warn_of_overlap(seen := trained_on(model, X))
+    seen = find_overlap(model, X).rows
     warn_if_memorised(model, outcomes)
     found = guarantee(outcomes, target, number_evidence(model, X, seen), level_separator)
     if found.rows_needed:

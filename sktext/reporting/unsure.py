@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktext.base.inputs import object_array
+from sktext.base.inputs import as_pandas, object_array
 from sktext.base.levels import check_separator
 from sktext.base.params import is_count
 from sktext.reporting.answers import answer, classes_of, confidence_threshold, is_multilabel
@@ -65,7 +65,7 @@ def triage(
     """
     min_confidence = confidence_threshold(model, min_confidence)
     names = triage_columns(model, top_k, min_confidence, level_separator)
-    chosen, probabilities, multilabel = answer(model, X)
+    chosen, probabilities, multilabel = answer(model, X := as_pandas(X))
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
     order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
     is_unsure = confidence_in(chosen, shares, multilabel) < (min_confidence or 0)

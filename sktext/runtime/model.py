@@ -168,9 +168,14 @@ def _pad(encoded: list[list[int]], padding_id: int) -> np.ndarray:
 
 
 def _read_texts(X: Any, title_separator: str) -> list[str]:
-    """Take the forms of X that the estimators take, without importing pandas."""
+    """Take the forms of X that the estimators take."""
     if type(X) is list:
         return _check_strings(X)
+    if not isinstance(X, str | bytes | tuple | np.ndarray):
+        # Only here is pandas imported, for whoever has a table already.
+        from sktext.base.inputs import as_pandas
+
+        X = as_pandas(X)
     columns = list(getattr(X, "columns", []))
     if {"text", "title"} <= set(columns):
         parts = (X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text"))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from sktext.base.inputs import check_not_empty, check_table, object_array
+from sktext.base.inputs import as_pandas, check_not_empty, check_table, object_array
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.base.state import SavedByName, public
@@ -146,7 +146,7 @@ def compare(
         raise ValueError(f"metric must be one of {', '.join(METRICS)}; got {metric!r}.")
     named, X = name_models(models), check_table(X)
     check_not_empty(len(X))
-    codec = LabelCodec.learn(y)
+    codec = LabelCodec.learn(y := as_pandas(y))
     codes = codec.encode(y, len(X))
     seed, linked = draw_seed(random_state), group_rows(X, groups)
     if is_count(cv, minimum=2):

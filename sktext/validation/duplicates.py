@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.inputs import check_texts, check_titled_texts, has_titles
+from sktext.base.inputs import as_pandas, check_texts, check_titled_texts, has_titles
 from sktext.base.tokens import TokenIds
 from sktext.preprocessing.normalize import normalize
 from sktext.validation.splits import group_copies, row_contents
@@ -32,7 +32,7 @@ def group_duplicates(X: Any) -> np.ndarray:
     Documents, as texts or as tokens, are duplicates if they differ only in case, width, white
     space and punctuation, or have one long body under two titles. Rows of numbers must be equal.
     """
-    if not has_titles(X):
+    if not has_titles(X := as_pandas(X)):
         return group_copies(_row_keys(X))
     titles, bodies = check_titled_texts(X)
     wholes = (f"{title}\n{body}" for title, body in zip(titles, bodies, strict=True))

@@ -220,3 +220,29 @@ def test_with_few_labels_train_gives_a_command_for_an_encoder(sktext, encoder_fo
     printed = sktext("", *commands(printed)[0], "--encoder", encoder_folder, *QUICK.split())
     assert "Trained encoder on 3 classes" in printed.out and Path("m-encoder.joblib").exists()
     assert "hint" not in sktext("train data.csv -m nb-svm -o m").err
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv"])
+def test_rounds_with_several_labels_leave_blank_rows_unlabelled(name, sktext):
+    cells = ["food|money", "sport", "none", "food", *[""] * 8]
+    save("pool.xlsx", [{"text": t, "label": c} for t, c in zip(TEXTS, cells, strict=False)])
+    train, _ = commands(sktext(f"suggest pool.xlsx --label-separator | --rows 5 -o {name}"))
+    assert "no label: 5." in sktext("", *train, "-mnb-svm", "--no-score").err
+    assert joblib.load("a.joblib")["clf"].n_training_rows_ == 3
+
+
+def test_several_labels_are_written_as_they_were_read(sktext):
+    rows = [{"text": text, "label": f"all|{label}"} for text, label in TRUTH.items()]
+    save("a.xlsx", rows)
+    sktext("train a.xlsx -m nb-svm -o m --label-separator | --no-score")
+    sktext("predict m a.xlsx -o b.xlsx")
+    written = read_workbook("b.xlsx")
+    assert all({*row["prediction"].split("|")} == {*row["label"].split("|")} for row in written)
+
+
+def test_audit_finds_a_conflict_only_in_the_same_text(sktext):
+    pairs = ["balance -50", "balance 50", "Great food!", "great food"]
+    table = pd.DataFrame({"text": [*pairs, *TEXTS], "label": [*["food", "money"] * 2, *LABELS]})
+    table.to_csv("a.csv", index=False)
+    sktext("audit a.csv -o a.xlsx")
+    assert {row["text"] for row in read_workbook("a.xlsx") if row["conflicts_with"]} == {*pairs[2:]}

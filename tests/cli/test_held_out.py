@@ -72,7 +72,8 @@ def test_a_slow_model_with_plenty_of_labels_is_trained_once(sktext, fits, monkey
     for name, value in {"_PLENTY": 60, "_PLENTY_A_CLASS": 10, "_FEWEST_SPARED": 12}.items():
         monkeypatch.setattr(held_out, name, value)
     assert held(sktext(f"train data.csv -o m {NETWORK}"))[1] == 12 and fits == [48]
-    assert json.loads(sktext("evaluate m data.csv --json").out)["trained_on"]["rows"] == 48
+    trained_on = json.loads(sktext("evaluate m data.csv --json").out)["trained_on"]
+    assert trained_on["rows"] == pytest.approx(48, abs=2)
 
 
 def test_several_labels_a_row_and_too_few_rows(sktext, fits):
@@ -91,9 +92,9 @@ def test_evaluate_knows_the_rows_that_were_trained_on_without_their_texts(sktext
     copies = [text.upper().replace("。", "!") for text in TEXTS[:30]]
     save("mixed.csv", copies + new, [*LABELS[:30], *np.roll(labels, 1)])
     printed = sktext("evaluate model mixed.csv")
-    assert "trained on 30 of these 60 rows" in printed.err
-    assert "accuracy 0.5000 on 60" in printed.out and "accuracy 0.0000 on the 30" in printed.out
-    assert "trained on 30" in sktext("train data.csv -o m -m nb-svm --validation mixed.csv").err
+    assert re.search(r"trained on about (2[89]|3[012]) of these 60 rows", printed.err)
+    assert "accuracy 0.5000 on 60" in printed.out and re.search("0.0000 on (2.|30) ", printed.out)
+    assert "trained on about" in sktext("train data.csv -o m -m nb-svm --validation mixed.csv").err
     saved = Path("model").read_bytes()
     assert not any(text.encode() in saved for text in TEXTS)
 

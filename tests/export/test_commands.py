@@ -81,3 +81,10 @@ def test_predict_on_a_folder_imports_neither_torch_nor_scikit_learn(run):
     header, sure, unsure = (line.split("\t") for line in run_python(code).stdout.splitlines())
     assert (header[-1], sure[1], sure[-1], unsure[-1]) == ("needs_review", "food", "False", "True")
     assert pd.read_csv("out.csv")["prediction"].tolist() == LABELS.tolist()
+
+
+def test_evaluate_knows_an_exports_training_rows(run):
+    run("train data.csv -m fast --text-column Words --no-score -o m")
+    run("export m -o folder")
+    for model in ("m", "folder"):
+        assert "trained on 60 of these 60" in run(f"evaluate {model} data.csv").err

@@ -11,7 +11,7 @@ import pytest
 from sktext import compare, make_recipe, write_report
 from sktext.datasets import diagnosis
 from sktext.reporting.advice import Advice
-from sktext.reporting.overlap import remember_rows
+from sktext.reporting.overlap import Overlap, remember_rows
 from sktext.reporting.telling_words import telling_words
 from sktext.reporting.thresholds import Target, guarantee
 from sktext.reporting.wording import ENGLISH, read_phrases
@@ -89,7 +89,7 @@ def advise(chosen, confidence):
     outcomes = Outcomes.from_codes(np.array(["a", "b"]), truth, chosen, shares)
     rows = np.arange(len(chosen))
     found = guarantee(outcomes, Target(), rows)
-    return Advice("m", outcomes, rows, rows < 0, 2, False, found, ENGLISH).next_steps()
+    return Advice("m", outcomes, rows, Overlap(rows < 0), 2, False, found, ENGLISH).next_steps()
 
 
 def test_the_advice_follows_the_results():
