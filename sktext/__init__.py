@@ -36,7 +36,7 @@ _MODULES = {
     "export_model": "export.folder",
     "OnlineLogisticClassifier": "classifiers.online",
     "NgramHasher": "features.hashing",
-    "BertEmbedder": "features.bert",
+    "BertEmbedder": "encoders.estimators",
     "Doc2VecIncentive": "features.doc2vec",
     "LDATopics": "features.lda",
     "TfidfWeighter": "features.tfidf",

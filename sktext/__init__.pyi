@@ -24,8 +24,8 @@ from sktext.classifiers.zero_shot import ZeroShotClassifier as ZeroShotClassifie
 from sktext.datasets.corpus import load_corpus as load_corpus
 from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
 from sktext.distillation.classifier import DistilledClassifier as DistilledClassifier
+from sktext.encoders.estimators import BertEmbedder as BertEmbedder
 from sktext.export.folder import export_model as export_model
-from sktext.features.bert import BertEmbedder as BertEmbedder
 from sktext.features.doc2vec import Doc2VecIncentive as Doc2VecIncentive
 from sktext.features.hashing import NgramHasher as NgramHasher
 from sktext.features.lda import LDATopics as LDATopics

@@ -15,7 +15,7 @@ import pytest
 
 from sktext import list_recipes
 from sktext.cli import main
-from sktext.features import encoder_choice
+from sktext.encoders import choice as encoder_choice
 from tests.cli.test_few_labels import fill_in
 from tests.support import make_corpus
 

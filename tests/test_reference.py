@@ -9,7 +9,7 @@ import pytest
 
 import sktext
 from docs import write_api
-from sktext.features import encoder_choice
+from sktext.encoders import choice as encoder_choice
 from tests.support import public_estimators
 
 ROOT = Path(__file__).parent.parent

@@ -18,8 +18,10 @@ parser.add_argument("--encoder", help="a name or folder; BERT-base, or a tiny on
 parser.add_argument("--chunks", type=int, help="cut as the paper does, into at most N chunks")
 options = parser.parse_args()
 study = Study(options)
+bert_base = f"google-bert/bert-base-{'chinese' if study.is_chinese else 'uncased'}"
 bert = {
-    "clf__encoder": options.encoder or (TINY_ENCODER if options.quick else "auto"),
+    "clf__encoder": options.encoder or (TINY_ENCODER if options.quick else bert_base),
+    "clf__cache_dir": study.memory,
     "clf__cache_size": 25,
 }
 # Epochs are compared, so every network takes steps of one size.

@@ -87,11 +87,11 @@ def added_candidates(X: Any, encoder: Any, columns: Any, device: Any) -> dict[st
     if encoder is None:
         return added
     if encoder == "auto":
-        from sktext.features.encoder_choice import choose_encoder
+        from sktext.encoders.choice import resolve_encoder
         from sktext.system.devices import resolve_device
 
         # One download serves both.
-        encoder = choose_encoder(check_texts(X), resolve_device(device), tuned=True, verbose=0)
+        encoder = resolve_encoder(encoder, check_texts(X), resolve_device(device))
     # A wrong name shows here, before any time is spent.
     embedder = frozen_embedder(encoder, device)
     clone(embedder).fit(check_texts(X))

@@ -1,6 +1,5 @@
 """Chunked BERT with fused features."""
 
-import copy
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -14,8 +13,8 @@ from sktext.base.params import check_counts, check_flags, check_numbers
 from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
 from sktext.classifiers.layers import check_convolutions
-from sktext.features.encoder_use import ENCODER_DOCS, UsesEncoder
-from sktext.features.pooling import Pooling
+from sktext.encoders.encoder import Pooling
+from sktext.encoders.estimators import ENCODER_DOCS, ReadsChunks
 from sktext.nn.encoders import RecurrentEncoder
 from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder, Standardizer
 from sktext.nn.models import Head
@@ -32,7 +31,7 @@ _CHUNKS_TO_MEASURE = 256
 
 @public
 @network
-class BertChunkClassifier(UsesEncoder, NetworkClassifier):
+class BertChunkClassifier(ReadsChunks, NetworkClassifier):
     """A pretrained encoder over a raw text's chunks, however many (Bao et al.).
 
     Each chunk's ``[CLS]`` and mean states are joined to a TextCNN over its tokens'. A BiLSTM,
@@ -123,7 +122,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
             convolutions = ConvolutionPooler(self.encoder_width_, self.kernel_sizes, self.n_filters)
             size += convolutions.output_size
         if self.is_tuned_:
-            tuned = copy.deepcopy(self._get_encoder().model).requires_grad_(True)
+            tuned = self._model_to_tune().requires_grad_(True)
         document = AttentiveEncoder(RecurrentEncoder(size, self.hidden_size))
         head = Head(document.output_size, len(self.classes_), self.dense_size, self.dropout)
         scalers = (
@@ -148,7 +147,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         with torch.no_grad(), full_float32(self.device_):
             by_window = iter(self.module_.attention(**batch)[0].tolist())
         pieces = []
-        for spans in self.chunker_.locate(text):
+        for spans in self._find_chunks(text):
             windows = self._get_encoder().windows(join_spans(text, spans))
             weight = sum(next(by_window) for _ in windows) / len(spans)
             pieces += [WeightedSpan(text[start:end], start, end, weight) for start, end in spans]
@@ -169,7 +168,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         if fitting:
             check_not_empty(len(texts))
             # Before the random split, so that the same texts always give the same chunks.
-            self._learn_encoder(texts, tune=self.tune_encoder)
+            self._learn_encoder(texts, self.tune_encoder, self.verbose)
         return object_array(texts)
 
     def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
@@ -185,7 +184,7 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
         super()._prepare(codes, device, rng, is_first)
         texts = self.__dict__.pop("_live_sample", None)
         if texts and self.standardize and isinstance(self.module_, ChunkedEncoder):
-            windows = [window for text in texts for window in self._windows_of(text)]
+            windows = list(chain.from_iterable(self._read_windows(texts, warn=False)))
             chosen = np.random.default_rng(0).permutation(len(windows))[:_CHUNKS_TO_MEASURE]
             sample = self._load([[windows[n] for n in chosen]], device, for_training=True)
             self.module_.eval().measure(sample.as_groups(np.array([0]))["groups"])
@@ -202,8 +201,8 @@ class BertChunkClassifier(UsesEncoder, NetworkClassifier):
             return Chunks.of_ids(by_document, self._get_encoder(), device)
         is_worthwhile = for_training and self.encoder_width_ >= _NARROWEST_FOR_BFLOAT16
         bfloat16 = is_worthwhile and self._trains_in_bfloat16(device)
-        states = self._open_states(device, bfloat16, for_training)
-        states.reserve(list(chain.from_iterable(by_document)))
+        windows = list(chain.from_iterable(by_document))
+        states = self._open_states(windows, device, bfloat16=bfloat16, for_training=for_training)
         return Chunks.of_states(by_document, states, device, keep=for_training)
 
     def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> Chunks:

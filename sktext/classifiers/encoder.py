@@ -1,6 +1,5 @@
 """A fine-tuned pretrained encoder."""
 
-import copy
 import math
 import reprlib
 from collections.abc import Iterable, Mapping
@@ -17,18 +16,12 @@ from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
 from sktext.classifiers.propagation import check_unlabelled, learn_from_unlabelled, sample_distinct
-from sktext.features.encoder import encoder_from_files, load_encoder
-from sktext.features.encoder_choice import (
-    check_encoder_params,
-    choose_encoder,
-    locate,
-    open_encoder,
-)
-from sktext.features.pooling import Pooling
-from sktext.features.token_windows import TokenWindows
+from sktext.encoders import Embedder
+from sktext.encoders.encoder import EncoderSettings, Pooling, TokenWindows
+from sktext.encoders.estimators import UsesEncoder
 from sktext.nn.pretrained import PooledEncoder, ScaledLinear
 from sktext.nn.transformer import TokenStates
-from sktext.system.devices import explain_out_of_memory, resolve_device
+from sktext.system.devices import explain_out_of_memory
 from sktext.system.warning import warn
 from sktext.training.batching import EncodedDataset, plan_batches
 from sktext.training.chunks import Windows
@@ -51,7 +44,7 @@ def usual_epochs(n_rows: int, n_classes: int) -> int:
 
 @public
 @network
-class EncoderClassifier(NetworkClassifier):
+class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
     """Fine-tunes a Hugging Face encoder, on anything from a few rows a class to millions.
 
     A text's vector is the encoder's pooled states, averaged over as many windows as the text
@@ -178,21 +171,14 @@ class EncoderClassifier(NetworkClassifier):
         return TokenWindows(**self.windows_)
 
     def build_module(self) -> nn.Module:
-        if self.__dict__.pop("_live_is_loading", False):
-            # The weights come with the module's.
-            model = encoder_from_files(self.encoder_files_, self.trust_remote_code).model
-        else:
-            shared = load_encoder(
-                self.encoder_source_, self.encoder_revision_, self.trust_remote_code
-            )
-            model = copy.deepcopy(shared.model)
+        model = self._model_to_tune()
         self._thaw(model)
         pool = Pooling(**self.pooling_)
         head = ScaledLinear(len(pool.modes) * self.encoder_width_, len(self.classes_), _SCALE)
         return PooledEncoder(TokenStates(model, self.dropout), pool, head)
 
     def _thaw(self, model: Any) -> None:
-        """The embeddings stay frozen, so that the words of the labelled rows keep their company."""
+        """The embeddings stay frozen, so that words in and out of the labelled rows stay close."""
         lists = [part for part in model.modules() if isinstance(part, nn.ModuleList)]
         if self.n_tuned_layers is None or not lists:
             model.requires_grad_(True)
@@ -204,7 +190,7 @@ class EncoderClassifier(NetworkClassifier):
 
     def _check_params(self) -> None:
         super()._check_params()
-        check_encoder_params(self)
+        self._check_encoder_params()
         check_counts(self, "max_length", "n_tuned_layers", also=[None])
         check_numbers(self, "dropout", below=1)
         check_numbers(self, "head_lr", positive=True)
@@ -219,14 +205,7 @@ class EncoderClassifier(NetworkClassifier):
         return object_array(texts)
 
     def _learn_inputs(self, documents: np.ndarray) -> None:
-        source = self.encoder
-        if source == "auto":
-            source = choose_encoder(
-                documents.tolist(), resolve_device(self.device), True, self.verbose
-            )
-        encoder = open_encoder(self, source := locate(source))
-        self.encoder_source_, self.encoder_revision_ = source, encoder.revision
-        self.encoder_width_, self.encoder_files_ = encoder.width, encoder.to_files(weights=False)
+        encoder = self._learn_encoder(documents.tolist(), tune=True, verbose=self.verbose)
         self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual=["mean"]))
         self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
         self._drop("_live_reader")
@@ -347,7 +326,8 @@ class EncoderClassifier(NetworkClassifier):
         self._set_mode(was_training)
         return vectors
 
-    def _import_state(self, state: dict[str, Any]) -> None:
-        if "weights" in state:
-            self._live_is_loading = True
-        super()._import_state(state)
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        super()._migrate_state(state, saved_format)
+        if saved_format < 3 and "encoder_source_" in state:
+            # It reads by `windows_` and `pooling_`, which hold what its settings were.
+            state |= {"is_tuned_": True, "encoder_settings_": asdict(EncoderSettings())}

@@ -29,7 +29,7 @@ from sktext.classifiers.propagation import (
     spread,
     with_confidence,
 )
-from sktext.features.sentence_vectors import fit_sentence_embedder, is_encoder
+from sktext.encoders import Embedder, fit_embedder
 
 # Of cosines, to make logits of them.
 _SCALE = 20.0
@@ -41,7 +41,7 @@ _EVENING_OUT = 0.5
 
 
 @public
-class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
+class ZeroShotClassifier(Embedder, LabelledClassifier, BaseEstimator):
     """Gives a text the class whose name or description is nearest to it in meaning.
 
     `fit` takes texts without labels, and moves each class from its name towards the texts that
@@ -104,14 +104,16 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
         -------
         self
         """
-        if not is_encoder(self.encoder):
-            raise refuse(self, "encoder", "'auto', a name, a folder or a BertEmbedder")
         classes, names = self._name_classes(y)
         texts = sample_distinct([text for text in check_texts(X) if text.strip()], seed=0)
-        embedder = fit_sentence_embedder(
-            self.encoder, texts + names, self.device, self.verbose, embed_encoder=True
+        embedder = fit_embedder(
+            self.encoder,
+            texts + names,
+            device=self.device,
+            verbose=self.verbose,
+            embed_encoder=True,
         )
-        vectors = embedder.transform(names + texts)
+        vectors = embedder.embed(names + texts)
         centre = vectors.mean(axis=0)
         vectors = normalize(vectors - centre)
         self.coef_, self.intercept_ = _find_centres(vectors[: len(names)], vectors[len(names) :])
@@ -127,7 +129,7 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
     def embed(self, X: Any) -> np.ndarray:
         """Return each text's vector, of length 1."""
         check_is_fitted(self)
-        vectors = self.embedder_.transform(check_texts(X)) - self.centre_
+        vectors = self.embedder_.embed(X) - self.centre_
         return normalize(vectors) if len(vectors) else vectors
 
     def predict_proba(self, X: Any) -> np.ndarray:

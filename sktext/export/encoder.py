@@ -12,8 +12,8 @@ import onnxruntime
 import torch
 from tokenizers import Tokenizer
 
+from sktext.encoders.encoder import TokenWindows
 from sktext.export.graph import FLOAT, INPUT, INT64, OPSET, Exported, Graph
-from sktext.features.token_windows import TokenWindows
 from sktext.nn.fast.dispatch import use_fast_variants
 
 # Protocol buffers hold 2 GiB, and the encoder is traced in float32 even for int8.

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
-from sklearn.utils import gen_batches
+from sklearn.utils import gen_batches, get_tags
 
 from sktext.base.inputs import check_table, check_texts
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.compose.fit_params import take_rows
 from sktext.compose.nesting import last_step, unwrap, unwrapped_steps
+from sktext.encoders import Embedder, fit_embedder
 from sktext.preprocessing.normalize import drop_unprintable
 from sktext.preprocessing.normalize import normalize as normalize_text
 from sktext.validation.duplicates import group_duplicates
@@ -91,7 +92,8 @@ def suggest_rows(
     if model is not None:
         rows = rows[np.argsort(-_doubt(model, take_rows(X, rows)), kind="stable")]
         # What a zero-shot model is sure of has no labels either, and some of it is wrong.
-        if not hasattr(last_step(unwrap(model)), "descriptions_"):
+        last: Any = last_step(unwrap(model))
+        if not isinstance(last, Embedder) or get_tags(last).target_tags.required:
             rows = rows[: _CANDIDATES_PER_ROW * n_rows]
         weights = np.linspace(1, _WEIGHT_OF_SUREST, len(rows))
     known = [known[row] for row in rng.permutation(len(known))[:_MOST_LABELLED]]
@@ -132,23 +134,9 @@ def _doubt(model: Any, X: Any) -> np.ndarray:
 
 def _embed(texts: list[str], model: Any, encoder: Any, rng: np.random.Generator) -> np.ndarray:
     """Unit vectors, whose cosine is high for texts that are alike."""
-    reader = unwrapped_steps(model)[0]
-    if encoder is not None:
-        from sktext.features.sentence_vectors import fit_sentence_embedder, is_encoder
-
-        if not is_encoder(encoder):
-            raise ValueError(
-                "encoder must be None, 'auto', a name, a folder or a BertEmbedder; "
-                f"got {encoder!r}."
-            )
-        vectors = fit_sentence_embedder(encoder, texts).transform(texts)
+    reader = unwrapped_steps(model)[0] if encoder is None else fit_embedder(encoder, texts)
     # The vectors of a model with no encoder hold little but its classes' scores.
-    elif hasattr(reader, "encoder_source_") and hasattr(reader, "embed"):
-        vectors = reader.embed(texts)
-    elif hasattr(reader, "encoder_source_") and hasattr(reader, "transform"):
-        vectors = reader.transform(texts)
-    else:
-        vectors = _embed_ngrams(texts, rng)
+    vectors = reader.embed(texts) if isinstance(reader, Embedder) else _embed_ngrams(texts, rng)
     return normalize(vectors - vectors.mean(axis=0)).astype(np.float32)
 
 

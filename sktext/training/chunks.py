@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from sktext.base.tokens import offsets_of
-from sktext.features.encoder import Encoder
-from sktext.features.encoder_use import FrozenStates
+from sktext.encoders.cache import FrozenStates
+from sktext.encoders.encoder import Encoder
 from sktext.system.devices import has_room_for
 from sktext.training.batching import BatchPlan, padded_widths, send
 from sktext.training.parts import Parts, prefers_blocks

@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recipe
 from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
 from sktext.classifiers.propagation import answer, learn_from_unlabelled
-from sktext.features import encoder_choice
+from sktext.encoders import choice
 from sktext.nn.fast import bert
 from sktext.nn.transformer import TokenStates
 from sktext.training import progress
-from tests.classifiers.test_encoders import SMALL, add_modules, build, byte_tokenizer, keep_case
+from tests.encoders.test_loading import SMALL, add_modules, build, byte_tokenizer, keep_case
 from tests.support import (
     assert_same,
     build_encoder,
@@ -276,19 +276,13 @@ def test_explain_and_compare_take_it(encoder_folder):
     ],
 )
 def test_auto_follows_language_and_device(texts, device, tuned, expected, monkeypatch, capsys):
-    monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: False)
-    name = encoder_choice.choose_encoder(texts, torch.device(device), tuned, verbose=0)
+    monkeypatch.setattr(choice, "is_downloaded", lambda _: False)
+    name = choice.resolve_encoder("auto", texts, torch.device(device), similarity=not tuned)
     assert expected in name
     assert name in (said := capsys.readouterr().err) and "MB to download" in said
-    monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: True)
-    encoder_choice.choose_encoder(texts, torch.device(device), tuned, verbose=0)
+    monkeypatch.setattr(choice, "is_downloaded", lambda _: True)
+    choice.resolve_encoder("auto", texts, torch.device(device), similarity=not tuned)
     assert not capsys.readouterr().err
-
-
-def test_the_papers_encoder_is_named_before_a_download_too(monkeypatch, capsys):
-    monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: False)
-    assert encoder_choice.paper_encoder(["a good film"]) == "google-bert/bert-base-uncased"
-    assert "bert-base-uncased (440 MB to download)" in capsys.readouterr().err
 
 
 @pytest.mark.slow

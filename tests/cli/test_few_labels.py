@@ -10,7 +10,7 @@ import pytest
 
 from sktext import EncoderClassifier
 from sktext.cli.class_lists import read_classes
-from sktext.features import encoder_choice
+from sktext.encoders import choice as encoder_choice
 from tests.cli.test_tables import save
 from tests.support import make_corpus, make_noisy_corpus, read_workbook
 

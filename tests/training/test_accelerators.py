@@ -17,7 +17,7 @@ from torch.optim.lr_scheduler import OneCycleLR
 
 import sktext
 from sktext.classifiers import han
-from sktext.features.encoder import load_encoder
+from sktext.encoders.loading import load_encoder
 from sktext.nn.fast import dispatch
 from sktext.nn.poolers import MeanPooler
 from sktext.nn.randomness import seed_dropout

@@ -25,8 +25,8 @@ from sktext import (
     make_recipe,
 )
 from sktext.auto.candidates import frozen_embedder
-from sktext.features.encoder import load_encoder
-from sktext.features.pretrained import latest_revision
+from sktext.encoders.loading import latest_revision, load_encoder
+from sktext.preprocessing.chunker import join_spans
 from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
 
 TEXTS, LABELS = make_corpus(18)
@@ -99,6 +99,10 @@ def tokens_read(model, text):
     return [tokenizer.convert_ids_to_tokens(w.tolist()) for w in model._read_windows([text])[0]]
 
 
+def chunks_of(model, text):
+    return [join_spans(text, spans) for spans in model._find_chunks(text)]
+
+
 def fit(cls, folder, **params):
     return make_small(cls, folder, max_epochs=1, **params).fit(TEXTS, LABELS)
 
@@ -141,7 +145,7 @@ def test_case_and_accents_stay_if_the_vocabulary_has_them(more, params, expected
 def test_default_chunks_fill_the_window_with_tokens(cls, text, lengths, tmp_path):
     model = fit(cls, keep_case(tmp_path))
     assert [len(window) for window in tokens_read(model, text)] == lengths
-    assert "".join(model.chunker_.transform([text])[0]) == text
+    assert "".join(chunks_of(model, text)) == text
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_tokenizers_of_bytes_or_without_offsets_fill_it_too(make, tmp_path):
     sizes = SMALL | {"vocab_size": 400, "intermediate_size": 16, "max_position_embeddings": 32}
     build(tmp_path, "bert", make(), **sizes)
     model, text = fit(BertEmbedder, tmp_path), "the match today " * 30 + "好吃😀" * 20
-    chunks, windows = model.chunker_.transform([text])[0], tokens_read(model, text)
+    chunks, windows = chunks_of(model, text), tokens_read(model, text)
     assert "".join(chunks) == text and len(chunks) == len(windows)
     assert all(26 <= len(window) <= 32 for window in windows[:-1])
 
@@ -167,7 +171,7 @@ def test_attention_points_into_the_original_text(tmp_path):
 def test_a_given_chunker_counts_characters_whatever_the_models_own_length(tmp_path):
     folder = add_modules(build_encoder(tmp_path), {}, text={"max_seq_length": 16})
     model = fit(BertEmbedder, folder, chunker=TextChunker(30, 1))
-    assert model.chunker_.transform(["today " * 10])[0] == ["today " * 5] * 2
+    assert chunks_of(model, "today " * 10) == ["today " * 5] * 2
     assert [len(window) for window in tokens_read(model, "好" * 30)] == [12, 12, 12]
 
 
@@ -244,7 +248,7 @@ def test_so_are_its_length_case_and_layers_which_are_saved_with_the_model(tmp_pa
     plain = fit(BertEmbedder, folder, pooling="mean", prompt="").transform(["NBA"])
     np.testing.assert_allclose(plain[0], states_of(folder, "nba").mean(0), atol=2e-3)
 
-    saved = pickle.dumps(fit(BertEmbedder, folder, embed_encoder=True))
+    saved = pickle.dumps(fit(BertEmbedder, folder, embed_encoder=True, normalize="auto"))
     shutil.rmtree(folder)
     embedder = pickle.loads(saved)
     found = embedder.transform(["NBA " * 7])[0]
@@ -256,7 +260,8 @@ def test_our_logistic_models_get_vectors_of_their_natural_length(tmp_path):
     folder = add_modules(build_encoder(tmp_path), {}, "Normalize")
     mean = states_of(folder, "足球").mean(0)
     for embedder, expected in [
-        (BertEmbedder(folder), mean / mean.norm()),
+        (BertEmbedder(folder), mean),
+        (BertEmbedder(folder, normalize="auto"), mean / mean.norm()),
         (BertEmbedder(folder, pooling="mean", normalize=True), mean / mean.norm()),
         (make_recipe("bert-logistic", bert__encoder=folder)["bert"], mean),
         (frozen_embedder(folder), mean),

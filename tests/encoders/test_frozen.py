@@ -2,7 +2,6 @@ import copy
 import os
 import pickle
 import shutil
-from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,9 +19,9 @@ from sktext import (
     compare,
     make_recipe,
 )
-from sktext.features import encoder_use, state_cache
-from sktext.features.encoder import Encoder, load_encoder
-from sktext.features.state_cache import FolderCache
+from sktext.encoders import cache
+from sktext.encoders.encoder import Encoder
+from sktext.encoders.loading import load_encoder
 from tests.support import (
     answers,
     assert_same,
@@ -40,9 +39,8 @@ BOTH = pytest.mark.parametrize("cls", [BertChunkClassifier, BertEmbedder])
 @pytest.fixture
 def encoded(monkeypatch):
     """Every window that the encoder is run on, in a process that has cached nothing yet."""
-    for memory in (state_cache.STATES, state_cache.VECTORS):
-        for name, value in [("arrays", OrderedDict()), ("size", 0), ("limit", 250_000_000)]:
-            monkeypatch.setattr(memory, name, value)
+    for name in ("STATES", "VECTORS"):
+        monkeypatch.setattr(cache, name, cache.Store())
     seen, run = [], Encoder.run
 
     def spy(self, windows, *args):
@@ -117,13 +115,13 @@ def test_searches_encode_each_text_once_and_no_state_is_pickled(encoder_folder, 
 
 
 def test_vectors_are_kept_where_their_states_do_not_fit(encoder_folder, encoded):
-    state_cache.STATES.limit = 5_000
+    cache.STATES.limit = 5_000
     embedder = BertEmbedder(encoder_folder).fit(TEXTS)
     np.testing.assert_array_equal(embedder.transform(TEXTS), embedder.transform(TEXTS))
     assert len(encoded) == len(set(TEXTS))
-    state_cache.VECTORS.limit = state_cache.VECTORS.size
+    cache.VECTORS.limit = cache.VECTORS.size
     embedder.transform(["好" * 9])
-    for memory in (state_cache.STATES, state_cache.VECTORS):
+    for memory in (cache.STATES, cache.VECTORS):
         assert (
             0 < sum(array.nbytes for array in memory.arrays.values()) < memory.size <= memory.limit
         )
@@ -136,7 +134,7 @@ def test_a_corpus_too_large_for_memory_is_encoded_again_in_part(encoder_folder, 
     with pytest.warns(UserWarning, match="does not fit the cache.* cache_dir"):
         found = model.fit(TEXTS, LABELS).predict_proba(TEXTS)
     counts = [encoded.count(window) for window in set(encoded)]
-    assert min(counts) == 1 and max(counts) > 2 and state_cache.STATES.size <= 20_000
+    assert min(counts) == 1 and max(counts) > 2 and cache.STATES.size <= 20_000
     expected = model.set_params(cache_size=1).fit(TEXTS, LABELS).predict_proba(TEXTS)
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
@@ -150,32 +148,38 @@ def test_a_corpus_too_large_for_the_cache_warns_and_gives_the_same_model(encoder
     assert 0 < sum(file.stat().st_size for file in tmp_path.glob("*/*")) <= 5_000
 
 
-def test_the_cache_evicts_what_is_old_and_survives_damage_and_parallel_writers(tmp_path):
-    array = np.ones((100, 4), np.float16)
-
-    def fill(keys, gigabytes):
-        cache = FolderCache(tmp_path, gigabytes, keys)
-        for key in keys:
-            cache.store(key, array)
-            np.testing.assert_array_equal(cache.load(key), array)
-
+def test_the_folder_drops_what_is_old_and_survives_damage_and_other_writers(
+    encoder_folder, tmp_path
+):
+    embedder = BertEmbedder(encoder_folder, cache_dir=tmp_path).fit(TEXTS)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(fill, ["abc" * 9] * 4, [1] * 4))
-    (tmp_path / "encoder-states" / "a.npy").write_bytes(b"\x93NUMPY cut short")
-    assert FolderCache(tmp_path, 1, []).load("a") is None
-    fill("de", 2.2e-6)
-    assert {file.name for file in tmp_path.glob("*/*")} - {"a.npy"} == {"d.npy", "e.npy"}
+        expected, *others = pool.map(embedder.transform, [TEXTS] * 4)
+    old = list(tmp_path.glob("*/*"))
+    assert len(old) == len(set(TEXTS))
+    old[0].write_bytes(b"\x93NUMPY cut short")
+    for found in [*others, embedder.transform(TEXTS)]:
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+    embedder.set_params(cache_size=1.3e-6).transform(["好", "好好"])
+    assert len(new := set(tmp_path.glob("*/*"))) == 2 and new.isdisjoint(old)
 
 
-def test_an_interrupted_write_leaves_nothing(tmp_path, monkeypatch):
+def test_an_interrupted_write_leaves_nothing(encoder_folder, tmp_path, monkeypatch):
     def interrupt(file, array):
         file.write(b"half")
         raise KeyboardInterrupt
 
     monkeypatch.setattr(np, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        FolderCache(tmp_path, 1, []).store("key", np.ones(3))
+        BertEmbedder(encoder_folder, cache_dir=tmp_path).fit_transform(TEXTS)
     assert not list(tmp_path.glob("*/*"))
+
+
+def test_a_folder_that_cannot_be_written_costs_only_time(encoder_folder, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.warns(UserWarning, match="cannot be cached.*cache_dir") as caught:
+        found = BertEmbedder(encoder_folder, cache_dir=tmp_path / "file").fit_transform(TEXTS)
+    np.testing.assert_allclose(found, BertEmbedder(encoder_folder).fit_transform(TEXTS), atol=1e-3)
+    assert len(caught) == 1
 
 
 def test_a_chunk_is_its_cls_state_its_mean_state_and_a_textcnn(encoder_folder):
@@ -282,19 +286,6 @@ def test_tuning_trains_a_copy_which_is_saved(tmp_path):
     assert torch.get_rng_state().equal(generator)
 
 
-@pytest.mark.parametrize(
-    ("text", "name"),
-    [
-        ("新款 iPhone 发布", "bert-base-chinese"),
-        ("We met in 北京 last year, twice", "bert-base-uncased"),
-        ("Ich habe meine Karte verloren", "multilingual-MiniLM-L12-v2"),
-    ],
-)
-def test_the_default_encoder_follows_the_language(text, name, encoder_folder, monkeypatch):
-    monkeypatch.setattr(encoder_use, "open_encoder", lambda *_: load_encoder(encoder_folder))
-    assert BertEmbedder().fit([text]).encoder_source_.endswith(name)
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_an_encoder_from_the_hub():
     from huggingface_hub import errors, hf_hub_download
@@ -364,5 +355,5 @@ def test_a_tokenizer_with_more_tokens_than_embeddings_is_refused(cls, tmp_path):
 
 
 def test_default_chunks_do_not_depend_on_the_corpus(encoder_folder):
-    chunkers = [BertEmbedder(encoder=encoder_folder).fit(X).chunker_ for X in (TEXTS, ["好。"])]
-    assert chunkers[0].locate("好" * 200) == chunkers[1].locate("好" * 200)
+    first, second = (BertEmbedder(encoder=encoder_folder).fit(X) for X in (TEXTS, ["好。"]))
+    assert first._find_chunks("好" * 200) == second._find_chunks("好" * 200)

@@ -1,0 +1,48 @@
+"""Pretrained encoders, and the one way to get sentence vectors from them::
+
+    embedder = fit_embedder("auto", texts)
+    vectors = embedder.embed(texts)
+
+This module imports no torch, so that any code can ask whether a model is an `Embedder`.
+"""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+
+if TYPE_CHECKING:
+    from sktext.encoders.estimators import BertEmbedder
+
+
+class Embedder:
+    """Declares that an estimator, once fitted, has a pretrained encoder's vectors for texts."""
+
+    def embed(self, X: Any) -> np.ndarray:
+        """Return a float32 row of length 1 for each text. Like texts have a high dot product."""
+        raise NotImplementedError
+
+
+def fit_embedder(
+    encoder: Any, texts: list[str], *, device: Any = "auto", verbose: int = 0, **params: Any
+) -> "BertEmbedder":
+    """Turn a user's `encoder` into a frozen embedder, with which to compare texts like these.
+
+    It is "auto", a name or a folder, which also takes `params`; or a `BertEmbedder` to copy.
+    """
+    from sktext.encoders.choice import resolve_encoder
+    from sktext.encoders.estimators import BertEmbedder
+    from sktext.system.devices import resolve_device
+
+    if isinstance(encoder, str | os.PathLike):
+        embedder = BertEmbedder(encoder, **params)
+    elif isinstance(encoder, BertEmbedder):
+        embedder = clone(encoder)
+    else:
+        raise ValueError(
+            f"encoder must be 'auto', a name, a folder or a BertEmbedder; got {encoder!r}."
+        )
+    device = embedder.device if device == "auto" else device
+    source = resolve_encoder(embedder.encoder, texts, resolve_device(device), True, verbose)
+    return embedder.set_params(encoder=source, device=device).fit(texts)
