@@ -50,7 +50,8 @@ def add_fields(table: Table, options: ReadOptions) -> ReadOptions:
     paths = (path for name, of in nested.items() for cell in of for path in _paths(cell, name))
     table.fields = [path for path in dict.fromkeys(paths) if path not in table.columns]
 
-    asked = options.remembered | options.named() | {"classes": []}
+    asked = options.remembered | options.named()
+    asked.pop("classes", None)
     for role, path in _usual_fields(table, nested).items():
         is_known = any(name in (*table.columns, *table.fields) for name in asked.get(role, []))
         if not (is_known or role in options.named() or (role == "label" and "level" in asked)):

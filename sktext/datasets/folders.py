@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 from sktext.datasets.formats import TABLE_SUFFIXES, suffix_of
 from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table, open_text
@@ -20,12 +21,18 @@ def find_shards(folder: Path, options: ReadOptions) -> tuple[dict[str, Path], st
         f.relative_to(folder).as_posix(): f for f in _files(folder) if not _NOTES.fullmatch(f.name)
     }
     # In a class's folder, a JSON file is one document.
-    suffixes = {
-        suffix_of(f) if f.parent == folder or suffix_of(f) != ".json" else ""
-        for f in files.values()
-    }
-    if not suffixes <= set(TABLE_SUFFIXES):
+    others = [
+        name
+        for name, file in files.items()
+        if suffix_of(file) not in TABLE_SUFFIXES or (suffix_of(file) == ".json" and "/" in name)
+    ]
+    if 2 * len(others) > len(files):
         return {}, None
+    if others:
+        raise ValueError(
+            f"{folder} holds tables, but also {others[0]}. Give one of its files, or move out "
+            "those that are not shards of one table."
+        )
     splits = {name: _SPLITS.intersection(re.split("[^a-z]+", name.lower())) for name in files}
     found = sorted(frozenset().union(*splits.values()))
     if options.sheet in found:
@@ -38,6 +45,12 @@ def find_shards(folder: Path, options: ReadOptions) -> tuple[dict[str, Path], st
     # part-2 comes before part-10.
     order = sorted(files, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(12), name))
     return {name: files[name] for name in order}, options.sheet
+
+
+def read_partitions(name: str) -> dict[str, str]:
+    """A folder such as label=spam in a shard's path holds a column that the shard leaves out."""
+    found = re.findall(r"([^/=]+)=([^/]*)/", name.replace("__HIVE_DEFAULT_PARTITION__", ""))
+    return {unquote(column): unquote(value) for column, value in found}
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Table:
@@ -53,8 +66,7 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
         if loose == files:
             raise ValueError(
                 f"{folder} has no folder for each class. Give one of its files, or sort the "
-                "documents into folders named after their classes. To be read as one table, it "
-                "must hold only tables, such as CSV or Parquet files."
+                "documents into folders named after their classes."
             )
         warn(
             f"{len(loose)} files in {folder} are in no class's folder, and are left out: "

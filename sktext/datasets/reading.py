@@ -15,7 +15,7 @@ from sktext.datasets.binary_tables import read_arrow, read_frame, read_xlsx
 from sktext.datasets.columns import Layout, column_key
 from sktext.datasets.delimited import read_delimited
 from sktext.datasets.fields import add_fields
-from sktext.datasets.folders import find_shards, read_folder
+from sktext.datasets.folders import find_shards, read_folder, read_partitions
 from sktext.datasets.formats import find_format
 from sktext.datasets.json_records import read_json, read_json_lines
 from sktext.datasets.label_cells import LabelReader
@@ -88,8 +88,7 @@ def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
 def _join_files(files: dict[str, Path], options: ReadOptions) -> Table:
     """One table of several files, whose columns are matched by name. One is open at a time."""
     joined, names, first = Table([], iter(())), dict[str, str](), ""
-    # A folder such as label=spam holds a column that its files leave out.
-    partitions = {name: dict(re.findall(r"([^/=]+)=([^/]*)/", name)) for name in files}
+    partitions = {name: read_partitions(name) for name in files}
     for name, path in files.items():
         with warnings.catch_warnings(action="ignore"), open_table(path, options) as table:
             if next(table.rows, None) is None:

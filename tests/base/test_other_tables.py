@@ -67,6 +67,15 @@ USES = {
     )["accuracy"],
     "explain": lambda make: [e.probability for e in sktext.explain(fitted(), table(make, "text"))],
     "triage": lambda make: sktext.triage(fitted(), table(make, "text"))["probability"],
+    "errors": lambda make: sktext.find_label_errors(
+        table(make, "text", "price"), make({"y": [*LABELS[1::-1], *LABELS[2:]]})["y"], cv=2
+    )[["row", "price"]].astype(float),
+    "unlabelled": lambda make: answers(
+        sktext.DistilledClassifier(recipe(), recipe(), random_state=0),
+        table(make, "text"),
+        column(make, "label"),
+        unlabelled=make({"text": [f"{text} again" for text in TEXTS]}),
+    ),
     "suggest": lambda make: sktext.suggest_rows(fitted(), table(make, "text"), 5, random_state=0),
 }
 

@@ -8,7 +8,7 @@ import joblib
 import pandas as pd
 import pytest
 
-from sktext import Word2VecEmbedder, triage
+from sktext import Word2VecEmbedder, load_corpus, triage
 from tests.support import make_corpus, make_multilabel_corpus, read_workbook
 
 TEXTS, LABELS = make_corpus()
@@ -224,3 +224,31 @@ def test_a_hopeless_corpus_is_refused_before_any_step(texts, labels, message, sk
     monkeypatch.setattr(Word2VecEmbedder, "fit_transform", lambda *_: pytest.fail("it trained"))
     pd.DataFrame({"text": texts, "label": labels}).to_parquet("a.parquet")
     assert message in sktext("train a.parquet -m textcnn -o m", status=1).err
+
+
+def test_percent_cells_of_a_workbook_are_the_percentages_of_a_csv(sktext):
+    shares, labels = [0.05, 0.4] * 20, ["keep", "return"] * 20
+    frame = pd.DataFrame({"text": [f"order {n}" for n in range(40)], "label": labels})
+    with pd.ExcelWriter("a.xlsx", engine="xlsxwriter") as book:
+        frame.assign(discount=shares).to_excel(book, sheet_name="a", index=False)
+        book.sheets["a"].set_column("C:C", None, book.book.add_format({"num_format": "0%"}))
+    sktext("train a.xlsx -m nb-svm -o m --extra-column discount")
+    Path("b.csv").write_text("text,discount\nmy order,5%\nmy order,40%\n")
+    assert predictions(sktext("predict m b.csv")) == ["keep", "return"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected", "separator"),
+    [(["+", "-"], ["+", "-"], None), (["a|b", "none", ""], [["a", "b"], [], None], "|")],
+)
+def test_typed_labels_last_through_two_rounds_in_csv(typed, expected, separator, sktext):
+    Path("pool.csv").write_text("text\n" + "".join(f"@shop {word}\n" for word in "abcdefghij"))
+    options = f"--rows {len(typed)}" + (f" --label-separator {separator}" if separator else "")
+    for name, earlier in [("a.csv", ""), ("b.csv", "--labelled a.csv")]:
+        sktext(f"suggest pool.csv -o {name} {earlier} {options}")
+        sheet = pd.read_csv(name, dtype=str, keep_default_na=False)
+        sheet.loc[: len(typed) - 1, "label"] = typed
+        sheet.to_csv(name, index=False)
+    corpus = load_corpus("b.csv", label_separator=separator, partly_labelled=True)
+    assert corpus["label"].tolist() == expected + [label for label in expected if label is not None]
+    assert all(text.startswith("@shop") for text in corpus["text"])

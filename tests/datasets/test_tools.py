@@ -246,11 +246,16 @@ def test_a_folder_of_shards(suffix, tmp_path):
     (tmp_path / "README.md").write_text("About")
     assert load_corpus(tmp_path).to_dict("records") == RECORDS
     assert load_corpus(tmp_path, labelled=False)["text"].tolist() == [*FRAME["text"]]
+    (tmp_path / "notes.txt").write_text("About")
+    with pytest.raises(ValueError, match=r"holds tables, but also notes\.txt"):
+        load_corpus(tmp_path, labelled=False)
 
 
 def test_a_folder_that_is_partitioned_by_label(tmp_path):
-    FRAME.to_parquet(tmp_path, partition_cols=["label"])
-    assert load_corpus(tmp_path).to_dict("records") == [RECORDS[n] for n in (1, 0, 2)]
+    frame = FRAME.assign(label=["a b/c", "热", None])
+    frame.to_parquet(tmp_path, partition_cols=["label"])
+    corpus = load_corpus(tmp_path, partly_labelled=True)
+    assert dict(corpus.to_numpy()) == {"warm cup": "a b/c", "ice cubes": "热", "tea": None}
 
 
 def test_splits_are_not_mixed(tmp_path):
