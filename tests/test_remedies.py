@@ -53,7 +53,7 @@ def test_a_steps_parameter_for_auto():
 def test_a_tokenizer_that_is_not_one():
     with pytest.raises(ValueError, match=r"JiebaTokenizer\(unit='char'\)"):
         sktext.TfidfWeighter(tokenizer="char").fit(["好吃"])
-    weighter = sktext.TfidfWeighter(tokenizer=JiebaTokenizer(unit="char")).fit(["好吃"])
+    weighter = sktext.TfidfWeighter(tokenizer=JiebaTokenizer(unit="char")).fit(["好吃", "吃好"])
     assert set(weighter.get_feature_names_out()) == {"好", "吃"}
 
 

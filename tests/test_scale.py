@@ -43,11 +43,13 @@ def test_hashing_keeps_the_geometry_of_exact_counts():
     }
     X = pd.DataFrame({"title": TEXTS[:9], "text": TEXTS[9:18]})
     hashed = NgramHasher(2**30, **settings).fit_transform(X)
-    exact = TfidfWeighter(idf=None, sublinear_tf=True, **settings).fit_transform(X)
+    # A vocabulary stores what two different texts hold.
+    twice = pd.concat([X, X.assign(text=X["text"] + "too")])
+    exact = TfidfWeighter(idf=None, sublinear_tf=True, **settings).fit(twice).transform(X)
     assert hashed.nnz == exact.nnz
     for ours, expected in zip(hashed, exact, strict=True):
         np.testing.assert_allclose(np.sort(ours.data), np.sort(expected.data))
-    assert len(set(hashed.indices)) == exact.shape[1]
+    assert len(set(hashed.indices)) == len(set(exact.indices))
 
 
 @pytest.mark.parametrize("name", ["hashed-logistic", "textcnn"])

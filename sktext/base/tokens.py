@@ -90,25 +90,6 @@ class TokenIds:
     def word_counts(self) -> np.ndarray:
         return np.bincount(self.ids, minlength=len(self.words))
 
-    def most_frequent(self, min_count: int = 1, limit: int | None = None) -> list[str]:
-        """Words by falling count. Ties go alphabetically, so that row order doesn't matter."""
-        counts = self.word_counts()
-        kept = counts >= min_count
-        ranked = sorted(zip((-counts[kept]).tolist(), self.words[kept], strict=True))
-        return [word for _, word in ranked[:limit]]
-
-    def choose_words(self, min_count: int | str, limit: int | None) -> list[str]:
-        """The words to learn vectors for. A small corpus cannot spare those that it sees once."""
-        if min_count == "auto":
-            repeats = len(self.ids) >= 500_000 and self.word_counts().max() > 1
-            min_count = 2 if repeats else 1
-        words = self.most_frequent(int(min_count), limit)
-        if not len(self.ids):
-            raise ValueError("All the training documents are empty. Check X, and the tokenizer.")
-        if not words:
-            raise ValueError(f"No token occurs min_count={min_count} times. Lower min_count.")
-        return words
-
 
 def index_words(words: Sequence[str], start: int = 0) -> dict[str, int]:
     return dict(zip(words, count(start)))

@@ -17,13 +17,14 @@ from sktext.base.soft_targets import check_soft_targets, classes_named_by
 from sktext.base.state import public
 from sktext.base.transformer import tag_text_input
 from sktext.features.characters import build_tokenizer, count_ngrams, place_values, select_ngrams
+from sktext.features.vocabulary import distinct_texts
 from sktext.validation.calibration import calibration_split, fit_scale, to_probabilities
 
 _BATCH_SIZE = 64
-_FEWEST_STEPS = 200
+_FEWEST_STEPS = 400
 _EPSILON = 1e-3
 _INTERCEPT_LR, _HEAD_LR = 0.5, 0.05
-# With fewer texts than this, an n-gram of a single text is worth keeping.
+# With fewer texts than this, a character of a single text is worth keeping.
 _FEW_TEXTS = 2_000
 
 
@@ -44,13 +45,14 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     max_weights : int, default=4_000_000
         Keep as many of the commonest n-grams as this many weights allow, of four bytes each.
     min_df : int or "auto", default="auto"
-        Leave out n-grams that fewer texts hold. "auto" is 2, or 1 with under 2,000 texts.
-    max_length : int, default=2048
-        Read this many characters of a text, its title included.
+        Leave out n-grams that fewer different texts hold. "auto" is 2, or 1 with under 2,000
+        texts. Of what a single text holds, only single characters are ever stored.
+    max_length : int, optional
+        Read only this many characters of a text, its title included.
     lr : float, default=0.5
         The length of an n-gram's first step.
     max_epochs : int, default=5
-        Passes over the rows, and more if that takes under 200 steps.
+        Passes over the rows, and more if that takes under 400 steps.
     dropout : float, default=0.3
         The share of a text's n-grams that each training step leaves out.
     calibrate : bool, default=True
@@ -92,7 +94,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         vector_size: int = 32,
         max_weights: int = 4_000_000,
         min_df: int | str = "auto",
-        max_length: int = 2048,
+        max_length: int | None = None,
         lr: float = 0.5,
         max_epochs: int = 5,
         dropout: float = 0.3,
@@ -120,6 +122,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         X_val: Any = None,
         y_val: Any = None,
         soft_targets: Any = None,
+        is_variation: Any = None,
     ) -> Self:
         """Fit on all of X.
 
@@ -134,6 +137,9 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         soft_targets : array of shape (n_rows, n_classes), optional
             Probabilities to learn instead of y, such as a teacher's. The columns are those of
             `predict_proba`; a DataFrame's name the classes, and may name some that y lacks.
+        is_variation : boolean array of shape (n_rows,), optional
+            Marks the rows that were made from other rows. They are learnt from, but add no n-gram:
+            what a single text holds would recur in its variations, and so be stored.
         """
         self._check_params()
         check_validation_pair(X_val, y_val)
@@ -148,10 +154,11 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
             targets = codes if codes.ndim == 2 else codes[:, None] == range(len(self.classes_))
         class_weight = self._codec.weigh_classes(self.class_weight, codes)
         kept = np.flatnonzero(weights)
+        originals = kept if is_variation is None else kept[~np.asarray(is_variation, bool)[kept]]
+        self._learn_ngrams([texts[row] for row in originals])
         texts, codes, targets = [texts[row] for row in kept], codes[kept], targets[kept]
         weights = weights[kept] / weights[kept].mean()
 
-        self._learn_ngrams(texts)
         features, seed, scale = self._features(texts), draw_seed(self.random_state), 1.0
         calibrates = self.calibrate and soft_targets is None
         if calibrates and X_val is None:
@@ -189,7 +196,8 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
 
     def _check_params(self) -> None:
         check_counts(self, "max_ngram", "min_df", also=["auto"])
-        check_counts(self, "vector_size", "max_weights", "max_length", "max_epochs")
+        check_counts(self, "vector_size", "max_weights", "max_epochs")
+        check_counts(self, "max_length", also=[None])
         check_numbers(self, "lr", positive=True)
         check_numbers(self, "dropout", below=1)
         check_flags(self, "calibrate")
@@ -205,6 +213,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         self.max_ngram_ = len(place_values(self._live_tokenizer, longest))
         if self.max_ngram not in ("auto", self.max_ngram_):
             raise refuse(self, "max_ngram", f"at most {self.max_ngram_} with so many characters")
+        texts = distinct_texts(texts)
         min_df = 1 + (len(texts) >= _FEW_TEXTS) if self.min_df == "auto" else int(self.min_df)
         limit = max(self.max_weights // self._width, 1)
         self.ngrams_, counts = select_ngrams(
@@ -213,7 +222,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         if not len(counts):
             raise ValueError(
                 f"No character is in {min_df} or more of the texts. Check that they are not "
-                "empty, or lower min_df."
+                "empty, or only long numbers and email addresses; or lower min_df."
             )
         self.idf_ = np.append(0, np.log((1 + len(texts)) / (1 + counts)) + 1).astype(np.float32)
 

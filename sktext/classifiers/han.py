@@ -1,7 +1,7 @@
 """The hierarchical attention network."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -185,6 +185,8 @@ class HANClassifier(TokenClassifier):
         return (documents.tokens.ids[start:end].tobytes() for start, end in pairwise(bounds))
 
     def _learn_inputs(self, documents: _Sentences) -> None:
+        # A vocabulary goes by how many texts hold a word, not how many sentences.
+        texts = replace(documents.tokens, offsets=documents.tokens.offsets[documents.offsets])
         self.embedder_ = None
         if self.embedder is not None:
             embedder = self._default_embedder() if self.embedder == "auto" else clone(self.embedder)
@@ -193,8 +195,8 @@ class HANClassifier(TokenClassifier):
                 embedder.set_params(random_state=self.random_state or 0)
             if embedder.tokenizer is None:
                 embedder.set_params(tokenizer=self.tokenizer_)
-            self.embedder_ = embedder.fit(documents.tokens).set_params(unlabelled=None)
-        self._learn_tokens(self._embed(documents))
+            self.embedder_ = embedder.fit(texts).set_params(unlabelled=None)
+        self._learn_tokens(self._embed(texts))
 
     def _default_embedder(self) -> Word2VecEmbedder:
         embedder = Word2VecEmbedder(min_count=self.min_count, max_vocabulary=self.max_vocabulary)
@@ -202,14 +204,10 @@ class HANClassifier(TokenClassifier):
             embedder.set_params(vector_size=self.embedding_dim)
         return embedder
 
-    def _embed(self, documents: _Sentences) -> Documents:
-        return (
-            documents.tokens
-            if self.embedder_ is None
-            else self.embedder_.transform(documents.tokens)
-        )
+    def _embed(self, tokens: TokenIds) -> Documents:
+        return tokens if self.embedder_ is None else self.embedder_.transform(tokens)
 
     def _encode(self, documents: _Sentences, device: torch.device) -> _EncodedSentences:
-        sentences = self._encode_tokens(self._embed(documents), device)
+        sentences = self._encode_tokens(self._embed(documents.tokens), device)
         largest = _LARGEST_BLOCK if prefers_blocks(device) and sentences.is_resident else 0
         return _EncodedSentences(device, documents.offsets, sentences.lengths, largest, sentences)

@@ -88,6 +88,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         is many times faster.
     min_count : int or "auto", default="auto"
         Rarer words are left out. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
+        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
     max_vocabulary : int, optional
         Keep this many of the most frequent words.
     epochs : int or "auto", default="auto"
@@ -349,6 +350,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         state.setdefault("normalize", False)
         for model in state.get("models_", ()):
             model.setdefault("length", None)
+            model.setdefault("n_buckets", 0)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,7 @@ from sktext.base.tokens import TITLE_END, TokenIds
 from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
 from sktext.features.terms import spell_chinese, spelling_origins, title_lengths
+from sktext.features.vocabulary import find_private
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
 # Part of the saved format: another multiplier would move every feature.
@@ -27,7 +28,8 @@ class NgramHasher(TextTransformer):
 
     Nothing is learnt, so a token that first appears late in a stream has a column like any other.
     Counts are sublinear and normalised, with no idf. As in `TfidfWeighter`, titles that are kept
-    apart count again as features of their own.
+    apart count again as features of their own. Long numbers and email addresses are skipped, since
+    their hashes would give them away.
 
     Parameters
     ----------
@@ -57,6 +59,9 @@ class NgramHasher(TextTransformer):
     3
     """
 
+    # False in a model that was saved before they were skipped.
+    skips_private_ = False
+
     def __init__(
         self,
         n_features: int = 2**20,
@@ -74,7 +79,7 @@ class NgramHasher(TextTransformer):
         """Check the parameters."""
         check_counts(self, "n_features")
         check_ngram_ranges(self)
-        self.tokenizer_ = fit_tokenizer(self.tokenizer, X)
+        self.tokenizer_, self.skips_private_ = fit_tokenizer(self.tokenizer, X), True
         return self
 
     def transform(self, X: Any) -> sparse.csr_matrix:
@@ -126,6 +131,8 @@ class NgramHasher(TextTransformer):
             [murmurhash3_32(word, seed, positive=True) for word in encoded], np.uint64
         )
         is_word = (tokens.words != TITLE_END)[tokens.ids]
+        if self.skips_private_:
+            is_word &= ~find_private(tokens)
         hashes, rows = by_word[tokens.ids], tokens.token_rows()
         keys, is_whole = np.zeros_like(hashes), is_word
         for skip in range(min(sizes[1], len(hashes))):

@@ -23,6 +23,7 @@ from sktext.base.tokens import TokenIds, index_words
 from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
 from sktext.features.training_text import scale_epochs
+from sktext.features.vocabulary import as_stored, choose_words, is_bucket
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 from sktext.system.extras import import_quietly
 
@@ -53,6 +54,7 @@ class LDATopics(TextTransformer):
         paper has 1,000, and the default priors.
     min_count : int or "auto", default="auto"
         Rarer words are left out. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
+        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
     max_vocabulary : int, optional
         Keep this many of the most frequent words.
     tokenizer : transformer, optional
@@ -76,12 +78,15 @@ class LDATopics(TextTransformer):
     Examples
     --------
     >>> from sktext import LDATopics
-    >>> lda = LDATopics(2, random_state=0).fit(["goal goal team", "bank bank loan"] * 20)
+    >>> texts = ["goal goal team", "team goal", "bank bank loan", "loan bank"]
+    >>> lda = LDATopics(2, random_state=0).fit(texts * 10)
     >>> sorted(lda.top_words(2))
     [['bank', 'loan'], ['goal', 'team']]
     >>> lda.transform([""]).tolist()
     [[0.5, 0.5]]
     """
+
+    n_buckets_ = 0
 
     def __init__(
         self,
@@ -126,9 +131,9 @@ class LDATopics(TextTransformer):
         if not is_count(n_words):
             raise ValueError(f"n_words must be an integer of at least 1; got {n_words!r}.")
         words = np.array(list(self.vocabulary_), dtype=object)
-        return [
-            words[np.argsort(-row, kind="stable")[:n_words]].tolist() for row in self.components_
-        ]
+        named = np.array([not is_bucket(word) for word in words])
+        order = np.argsort(-self.components_[:, named], kind="stable")
+        return words[named][order[:, :n_words]].tolist()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the topics' names, after those of any pooled columns that pass through."""
@@ -151,9 +156,11 @@ class LDATopics(TextTransformer):
         tokenizer = fit_tokenizer(self.tokenizer, X)
         tokens = read_tokens(X, tokenizer)
         check_not_empty(len(tokens))
-        vocabulary = index_words(tokens.choose_words(self.min_count, self.max_vocabulary))
+        counts, self.n_buckets_ = choose_words(tokens, self.min_count, self.max_vocabulary)
+        vocabulary = index_words(list(counts))
         alpha = 1 / self.n_topics if self.alpha == "auto" else float(self.alpha)
-        self.components_ = self._sample_topics(tokens, vocabulary, alpha)
+        stored = as_stored(tokens, vocabulary, self.n_buckets_)
+        self.components_ = self._sample_topics(stored, vocabulary, alpha)
         self.tokenizer_, self.vocabulary_, self.alpha_ = tokenizer, vocabulary, alpha
         self.n_pooled_columns_ = X.shape[1] if isinstance(X, EmbeddedDocuments) else 0
         return tokens
@@ -189,6 +196,7 @@ class LDATopics(TextTransformer):
         return components
 
     def _fold_in(self, tokens: TokenIds) -> np.ndarray:
+        tokens = as_stored(tokens, self.vocabulary_, self.n_buckets_)
         columns = tokens.look_up(self.vocabulary_)[tokens.ids]
         known = columns >= 0
         shape = (len(tokens), len(self.vocabulary_))

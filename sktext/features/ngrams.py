@@ -2,65 +2,102 @@
 
 An n-gram's key is ``index of its first n - 1 tokens * vocabulary size + its last token``, so
 the n-grams of each length are one sorted array. A token id of -1 is unknown, and ends n-grams.
+The table of 2-grams may start with hash buckets, whose keys go down from -2.
 """
 
 from collections.abc import Iterator
 from copy import copy
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from sktext.features.vocabulary import BUCKETS_A_TERM, split_shared
+
+# Among fewer words, so few wrong pairs would pass for a word's own that a text could be followed.
+_WORDS_TO_HASH_PAIRS = 256
+
+
+class Layout(NamedTuple):
+    """The number of words, the sorted keys of each longer n-gram, and the 2-grams' buckets."""
+
+    n_words: int
+    tables: list[np.ndarray]
+    n_buckets: int
+
 
 def learn_ngrams(
-    ids: np.ndarray, rows: np.ndarray, n_words: int, longest: int, min_count: int
-) -> list[np.ndarray]:
-    """Return the sorted keys of the 2-grams, the 3-grams and so on, up to `longest`."""
+    ids: np.ndarray,
+    rows: np.ndarray,
+    texts: np.ndarray,
+    is_plain: np.ndarray,
+    longest: int,
+    min_count: int,
+) -> Layout:
+    """Choose the n-grams, up to `longest`, that several of the `texts` hold.
+
+    If `min_count` is 1, a single text's pair of words gets a bucket, if both are `is_plain`.
+    """
     tables: list[np.ndarray] = []
-    shorter = ids
+    shorter = ids = np.where(texts >= 0, ids, -1)
+    n_words, n_buckets = len(is_plain), 0
     for length in range(2, longest + 1):
         keys = _extend(shorter, ids, rows, n_words, length)
-        distinct, counts = np.unique(keys, return_counts=True)
-        tables.append(distinct[(counts >= min_count) & (distinct >= 0)])
+        known = keys >= 0
+        distinct, which, counts = np.unique(keys[known], return_inverse=True, return_counts=True)
+        is_shared, is_rare = split_shared(which, texts[: len(keys)][known], len(distinct))
+        table = distinct[is_shared & (counts >= min_count)]
+        if length == 2 and min_count == 1 and is_plain.sum() >= _WORDS_TO_HASH_PAIRS:
+            rare = distinct[is_rare & is_plain[distinct // n_words] & is_plain[distinct % n_words]]
+            n_buckets = BUCKETS_A_TERM * len(rare) + 1
+            table = np.append(np.unique(_bucket_keys(rare, n_buckets)), table)
+        tables.append(table)
         if length < longest:
-            shorter = _find(keys, tables[-1])
-    return tables
+            shorter = _find(keys, table)
+    return Layout(n_words, tables, n_buckets)
 
 
 def count_ngrams(
-    ids: np.ndarray, rows: np.ndarray, n_rows: int, n_words: int, tables: list[np.ndarray]
+    ids: np.ndarray, rows: np.ndarray, n_rows: int, layout: Layout
 ) -> sparse.csr_matrix:
     """Count each document's words, 2-grams and so on, in that order of columns."""
     blocks = []
-    for indices, width in _ngram_indices(ids, rows, n_words, tables):
+    for indices, width in _ngram_indices(ids, rows, layout):
         known = indices >= 0
         blocks.append(count_pairs(rows[: len(indices)][known], indices[known], (n_rows, width)))
-    return sparse.hstack(blocks, format="csr") if tables else blocks[0]
+    return sparse.hstack(blocks, format="csr") if layout.tables else blocks[0]
 
 
-def list_ngrams(ids: list[int], n_words: int, tables: list[np.ndarray]) -> list[int]:
+def list_ngrams(ids: list[int], layout: Layout) -> list[int]:
     """The column of `count_ngrams` for each n-gram of one short document, by plain Python."""
+    n_words, tables, n_buckets = layout
     columns, first_column = [word for word in ids if word >= 0], n_words
     shorter = ids
     for skip, table in enumerate(tables, start=1):
         if not len(table):
             break
         pairs = zip(shorter, ids[skip:], strict=False)
-        keys = np.array([a * n_words + b if a >= 0 and b >= 0 else -1 for a, b in pairs], np.int64)
+        wanted = [a * n_words + b if a >= 0 and b >= 0 else -1 for a, b in pairs]
+        n = len(wanted)
+        if skip == 1 and n_buckets:
+            wanted += [-1 if key < 0 else -2 - key % n_buckets for key in wanted]
+        keys = np.array(wanted, np.int64)
         places = table.searchsorted(keys)
         places[table.take(places, mode="clip") != keys] = -1
         shorter = places.tolist()
+        if len(shorter) > n:
+            # Buckets come first in the table, so a pair's own place is the greater.
+            shorter = [a if a > b else b for a, b in zip(shorter, shorter[n:], strict=False)]
         columns += [first_column + place for place in shorter if place >= 0]
         first_column += len(table)
     return columns
 
 
-def locate_ngrams(
-    ids: np.ndarray, n_words: int, tables: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
+def locate_ngrams(ids: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """For each token of each n-gram in one document: the column of `count_ngrams`, and where."""
     columns, positions, first_column = [], [], 0
-    indexed = _ngram_indices(ids, np.zeros_like(ids), n_words, tables)
+    indexed = _ngram_indices(ids, np.zeros_like(ids), layout)
     for length, (indices, width) in enumerate(indexed, start=1):
         starts = np.flatnonzero(indices >= 0)
         columns.append(np.repeat(first_column + indices[starts], length))
@@ -95,19 +132,28 @@ def name_ngrams(words: list[str], tables: list[np.ndarray]) -> np.ndarray:
     """The text of each column of `count_ngrams`."""
     names = [np.array(words, dtype=object)]
     for keys in tables:
-        first, last = np.divmod(keys, len(words))
-        names.append(names[-1][first] + " " + names[0][last])
+        first, last = np.divmod(keys[keys >= 0], len(words))
+        buckets = np.array([f"<rare pair {-2 - key}>" for key in keys[keys < 0]], dtype=object)
+        names.append(np.append(buckets, names[-1][first] + " " + names[0][last]))
     return np.concatenate(names)
 
 
 def _ngram_indices(
-    ids: np.ndarray, rows: np.ndarray, n_words: int, tables: list[np.ndarray]
+    ids: np.ndarray, rows: np.ndarray, layout: Layout
 ) -> Iterator[tuple[np.ndarray, int]]:
     indices = ids
-    yield indices, n_words
-    for length, table in enumerate(tables, start=2):
-        indices = _find(_extend(indices, ids, rows, n_words, length), table)
+    yield indices, layout.n_words
+    for length, table in enumerate(layout.tables, start=2):
+        keys = _extend(indices, ids, rows, layout.n_words, length)
+        indices = _find(keys, table)
+        if length == 2 and layout.n_buckets:
+            rare = (indices < 0) & (keys >= 0)
+            indices[rare] = _find(_bucket_keys(keys[rare], layout.n_buckets), table)
         yield indices, len(table)
+
+
+def _bucket_keys(keys: np.ndarray, n_buckets: int) -> np.ndarray:
+    return -2 - keys % n_buckets
 
 
 def _extend(

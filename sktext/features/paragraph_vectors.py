@@ -8,7 +8,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from sktext.base.tokens import TokenIds, index_words
-from sktext.features.training_text import count_chosen_words, pieces
+from sktext.features.training_text import pieces
+from sktext.features.vocabulary import as_stored, choose_words
 
 # A trained model is a dict of plain data: gensim's own objects never reach a saved file.
 Model = dict[str, Any]
@@ -27,8 +28,9 @@ def train_model(
     """Train "dbow", "dm" (the context averaged) or "dm-concat" (the context concatenated)."""
     from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 
-    counts = count_chosen_words(tokens, settings["min_count"], settings["max_vocabulary"])
-    counts = {_safe(word): count for word, count in counts.items()}
+    counts, n_buckets = choose_words(
+        _safe(tokens), settings["min_count"], settings["max_vocabulary"]
+    )
     model = Doc2Vec(
         dm=int(algorithm != "dbow"),
         dm_mean=1,
@@ -44,7 +46,7 @@ def train_model(
     model.build_vocab_from_freq(counts)
     documents = [
         TaggedDocument(piece, [row])
-        for row, document in enumerate(_documents(tokens))
+        for row, document in enumerate(_documents(tokens, counts, n_buckets))
         for piece in pieces(document)
     ]
     # A file sorted by label would leave the weights leaning towards its last class.
@@ -53,6 +55,7 @@ def train_model(
     return {
         "algorithm": algorithm,
         "words": index_words(model.wv.index_to_key),
+        "n_buckets": n_buckets,
         # Pure DBOW never reads its word vectors.
         "word_vectors": model.wv.vectors[: 1 if algorithm == "dbow" else None].copy(),
         "output_weights": model.syn1neg,
@@ -75,14 +78,14 @@ def infer_vectors(model: Model, tokens: TokenIds, n_workers: int) -> np.ndarray:
     return np.concatenate(Parallel(n_workers)(tasks))
 
 
-def _documents(tokens: TokenIds) -> list[list[str]]:
-    words = np.fromiter(map(_safe, tokens.words), object, len(tokens.words))
-    return TokenIds(tokens.ids, tokens.offsets, words).to_tokens()
+def _documents(tokens: TokenIds, vocabulary: dict[str, int], n_buckets: int) -> list[list[str]]:
+    return as_stored(_safe(tokens), vocabulary, n_buckets).to_tokens()
 
 
-def _safe(word: str) -> str:
+def _safe(tokens: TokenIds) -> TokenIds:
     """Keep a user's token from being taken for gensim's padding."""
-    return word * 2 if word == _NULL_WORD else word
+    words = (word * 2 if word == _NULL_WORD else word for word in tokens.words)
+    return TokenIds(tokens.ids, tokens.offsets, np.fromiter(words, object, len(tokens.words)))
 
 
 def _infer(model: Model, tokens: TokenIds) -> np.ndarray:
@@ -102,7 +105,7 @@ def _infer(model: Model, tokens: TokenIds) -> np.ndarray:
     fixed = {"work": work, "learn_words": False, "learn_hidden": False, "doctag_vectors": vector}
     if model["algorithm"] != "dbow":
         fixed["neu1"] = hidden
-    for row, document in enumerate(_documents(tokens)):
+    for row, document in enumerate(_documents(tokens, model["words"], model["n_buckets"])):
         if not (known := list(filter(model["words"].__contains__, document))):
             continue
         frozen.random.seed(_seed_of(known))

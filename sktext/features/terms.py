@@ -9,16 +9,19 @@ from scipy import sparse
 
 from sktext.base.tokens import TITLE_END, TokenIds, index_words, offsets_of
 from sktext.features.ngrams import (
+    Layout,
     count_ngrams,
     learn_ngrams,
     list_ngrams,
     locate_ngrams,
     name_ngrams,
 )
+from sktext.features.vocabulary import as_stored, count_words, find_words, has_digit, number_texts
 from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 
 # Plain data, since it is saved: words, ngram_keys, has_titles, columns (each n-gram's, or -1),
-# frequencies (each column's number of documents), is_alphabetic and first_title_column.
+# frequencies (each column's number of documents), is_alphabetic, first_title_column, and the
+# numbers of hash buckets: word_buckets and pair_buckets.
 Terms = dict[str, Any]
 
 _CHARACTER = re.compile(rf"[\d{IDEOGRAPHS}]|[^\d{IDEOGRAPHS}]+")
@@ -29,15 +32,21 @@ def learn_terms(
 ) -> tuple[Terms, sparse.csr_matrix]:
     """Return the terms, and their counts in `tokens`."""
     shortest, longest = ngram_range
-    found = set(tokens.words[tokens.word_counts() >= min_df])
-    words = index_words(sorted(found - {TITLE_END}))
-    ids = tokens.look_up(words)[tokens.ids]
-    keys = learn_ngrams(ids, tokens.token_rows(), len(words), longest, min_df)
-    terms: Terms = {"words": words, "ngram_keys": keys, "has_titles": TITLE_END in found}
+    texts = number_texts(tokens)
+    found, n_buckets = count_words(tokens, texts, min_df)
+    words = index_words(sorted(found.keys() - {TITLE_END}))
+    has_titles = tokens.word_counts()[tokens.words == TITLE_END].sum() >= min_df
+    terms: Terms = {"words": words, "word_buckets": n_buckets, "has_titles": bool(has_titles)}
+    # Pairs of digits are so few that their buckets would spell a number out.
+    is_plain = np.array([not has_digit(word) for word in words], bool)
+    layout = learn_ngrams(
+        _word_ids(terms, tokens), tokens.token_rows(), texts, is_plain, longest, min_df
+    )
+    terms |= {"ngram_keys": layout.tables, "pair_buckets": layout.n_buckets}
 
     counts = _count_all(terms, tokens)
     frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
-    sizes = [len(words), *map(len, keys)]
+    sizes = [len(words), *map(len, layout.tables)]
     lengths = np.tile(np.repeat(np.arange(len(sizes)) + 1, sizes), 1 + terms["has_titles"])
     kept = np.flatnonzero((frequencies >= min_df) & (lengths >= shortest))
     if limit is not None:
@@ -67,11 +76,10 @@ def count_terms(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:
 
 def count_document_terms(terms: Terms, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The columns and the counts of one row of `count_terms`."""
-    words = terms["words"]
-    ids, layout = [words.get(token, -1) for token in tokens], (len(words), terms["ngram_keys"])
-    indices = list_ngrams(ids, *layout)
+    ids, layout = find_words(tokens, terms["words"], terms["word_buckets"]), _layout(terms)
+    indices = list_ngrams(ids, layout)
     if terms["has_titles"]:
-        in_title = list_ngrams(ids[: title_length(tokens)], *layout)
+        in_title = list_ngrams(ids[: title_length(tokens)], layout)
         indices += [index + len(terms["columns"]) // 2 for index in in_title]
     counts: dict[int, int] = {}
     for column in terms["columns"].take(sorted(indices)).tolist():
@@ -82,11 +90,10 @@ def count_document_terms(terms: Terms, tokens: list[str]) -> tuple[np.ndarray, n
 
 def locate_terms(terms: Terms, tokens: TokenIds) -> tuple[np.ndarray, np.ndarray]:
     """For each token of each term in one document: the term's column, and the token's position."""
-    ids = tokens.look_up(terms["words"])[tokens.ids]
-    layout = len(terms["words"]), terms["ngram_keys"]
-    indices, positions = locate_ngrams(ids, *layout)
+    ids, layout = _word_ids(terms, tokens), _layout(terms)
+    indices, positions = locate_ngrams(ids, layout)
     if terms["has_titles"]:
-        in_title, title_positions = locate_ngrams(ids[: title_lengths(tokens)[0]], *layout)
+        in_title, title_positions = locate_ngrams(ids[: title_lengths(tokens)[0]], layout)
         indices = np.concatenate([indices, in_title + len(terms["columns"]) // 2])
         positions = np.concatenate([positions, title_positions])
     columns = terms["columns"][indices]
@@ -135,10 +142,19 @@ def spelling_origins(tokens: list[str]) -> np.ndarray:
     return np.repeat(np.arange(len(tokens)), [len(_CHARACTER.findall(token)) for token in tokens])
 
 
+def _layout(terms: Terms) -> Layout:
+    return Layout(len(terms["words"]), terms["ngram_keys"], terms["pair_buckets"])
+
+
+def _word_ids(terms: Terms, tokens: TokenIds) -> np.ndarray:
+    words = terms["words"]
+    return as_stored(tokens, words, terms["word_buckets"]).look_up(words)[tokens.ids]
+
+
 def _count_all(terms: Terms, tokens: TokenIds) -> sparse.csr_matrix:
     """Count every known n-gram, in whole documents and then in titles."""
-    ids, rows = tokens.look_up(terms["words"])[tokens.ids], tokens.token_rows()
-    layout = (len(tokens), len(terms["words"]), terms["ngram_keys"])
+    ids, rows = _word_ids(terms, tokens), tokens.token_rows()
+    layout = len(tokens), _layout(terms)
     counts = count_ngrams(ids, rows, *layout)
     if not terms["has_titles"]:
         return counts

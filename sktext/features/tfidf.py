@@ -73,7 +73,8 @@ class TfidfWeighter(TextTransformer):
         alphabet keep their weight.
     min_df : int or "auto", default=1
         Leave out terms in fewer documents than this. "auto" is 2 from 20,000 documents up, and
-        1 below. For matrices only.
+        1 below. A term of a single text, or of its copies, is never stored: at 1, words and pairs
+        of words have hash buckets, with names such as ``<rare 12>``. For matrices only.
     max_features : int, optional
         Keep this many terms, those in the most documents, and as many again of characters. For
         matrices only.
@@ -104,11 +105,11 @@ class TfidfWeighter(TextTransformer):
     Examples
     --------
     >>> from sktext import TfidfWeighter
-    >>> tfidf = TfidfWeighter(ngram_range=(1, 2)).fit(["not good", "good"])
+    >>> tfidf = TfidfWeighter(ngram_range=(1, 2)).fit(["not good", "not good enough"])
     >>> tfidf.get_feature_names_out().tolist()
-    ['good', 'not', 'not good']
+    ['<rare 2>', 'good', 'not', 'not good']
     >>> tfidf.transform(["good"]).toarray()
-    array([[1., 0., 0.]])
+    array([[0., 1., 0., 0.]])
     """
 
     def __init__(
@@ -152,10 +153,14 @@ class TfidfWeighter(TextTransformer):
         self.n_pooled_columns_ = X.shape[1] if isinstance(X, EmbeddedDocuments) else 0
         if self.n_pooled_columns_:
             self._warn_of_matrix_params()
-            self.terms_ = [learn_terms(tokens, (1, 1), 1, None)[0]]
+            # A word of a single text weighs as an unknown one does, and needs no bucket.
+            self.terms_ = [learn_terms(tokens, (1, 1), 2, None)[0]]
             return self._weigh_tokens(X)
 
-        min_df = 1 + (len(tokens) >= _ROWS_TO_PRUNE) if self.min_df == "auto" else int(self.min_df)
+        min_df = 1 if self.min_df == "auto" else int(self.min_df)
+        if self.min_df == "auto" and len(tokens) >= _ROWS_TO_PRUNE:
+            # Many copies of a few texts are still a small corpus.
+            min_df += len(set(tokens.contents())) >= _ROWS_TO_PRUNE // 2
         learnt, blocks = [], []
         for analyze, sizes in zip(
             _ANALYZERS, (self.ngram_range, self.char_ngram_range), strict=True
@@ -168,8 +173,9 @@ class TfidfWeighter(TextTransformer):
                 blocks.append(self._weigh_terms(terms, units, counts))
         if not any(block.shape[1] for block in blocks):
             raise ValueError(
-                "TfidfWeighter found no terms. The documents may be empty or all stop words; "
-                f"otherwise lower min_df ({self.min_df}) or ngram_range ({self.ngram_range})."
+                "TfidfWeighter found no terms. The documents may be empty or all stop words. If "
+                "no two different ones share a term, "
+                f"lower min_df ({self.min_df}) or ngram_range ({self.ngram_range})."
             )
         self.terms_ = learnt
         return self._join(blocks)
@@ -227,6 +233,9 @@ class TfidfWeighter(TextTransformer):
             state["char_share"] = 0.5
             for terms in state.get("terms_", []):
                 terms["is_alphabetic"] = alphabetic_columns(terms)
+        if saved_format < 3:
+            for terms in state.get("terms_", []):
+                terms |= {"word_buckets": 0, "pair_buckets": 0}
 
     def _check_params(self) -> None:
         check_ngram_ranges(self)

@@ -41,11 +41,6 @@ def pieces(document: list[str]) -> Iterator[list[str]]:
         yield document[start : start + GENSIM_MAX_LENGTH]
 
 
-def count_chosen_words(tokens: TokenIds, min_count: int | str, limit: int | None) -> dict[str, int]:
-    counts = dict(zip(tokens.words, tokens.word_counts().tolist(), strict=True))
-    return {word: counts[word] for word in tokens.choose_words(min_count, limit)}
-
-
 def scale_epochs(n_tokens: int, *, budget: int, fewest: int, most: int) -> int:
     """Passes that read about `budget` tokens in all: a small corpus needs many."""
     return int(np.clip(round(budget / max(n_tokens, 1)), fewest, most))

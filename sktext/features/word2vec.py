@@ -20,13 +20,13 @@ from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
 from sktext.base.transformer import TextTransformer
 from sktext.features.training_text import (
-    count_chosen_words,
     pieces,
     scale_epochs,
     warn_if_cut_differently,
     with_unlabelled,
 )
 from sktext.features.vector_files import read_vectors
+from sktext.features.vocabulary import as_stored, choose_words
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 from sktext.system.warning import warn
 
@@ -56,6 +56,7 @@ class Word2VecEmbedder(TextTransformer):
         How many tokens on each side are a word's context.
     min_count : int or "auto", default="auto"
         Rarer words get no vector. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
+        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
     max_vocabulary : int, optional
         Keep this many words: the most frequent, or the first of the pretrained ones.
     epochs : int or "auto", default="auto"
@@ -85,7 +86,7 @@ class Word2VecEmbedder(TextTransformer):
     Attributes
     ----------
     vocabulary_ : dict from str to int
-        Each word's row in `vectors_`.
+        Each word's row in `vectors_`. A bucket has a name such as ``<rare 12>``.
     vectors_ : ndarray of shape (n_words, width)
     coverage_ : float
         The share of the training tokens that have a vector.
@@ -102,6 +103,8 @@ class Word2VecEmbedder(TextTransformer):
     >>> Word2VecEmbedder(vector_size=16).fit_transform(["送餐很快", "送餐太慢"])
     <EmbeddedDocuments: 2 documents, 16 features>
     """
+
+    n_buckets_ = 0
 
     def __init__(
         self,
@@ -188,11 +191,14 @@ class Word2VecEmbedder(TextTransformer):
         check_not_empty(len(tokens))
         if self.pretrained is None:
             warn_if_cut_differently(self, X)
-            words, vectors = self._train(with_unlabelled(tokens, self.unlabelled, tokenizer))
+            corpus = with_unlabelled(tokens, self.unlabelled, tokenizer)
+            counts, self.n_buckets_ = choose_words(corpus, self.min_count, self.max_vocabulary)
+            words, vectors = self._train(as_stored(corpus, counts, self.n_buckets_), counts)
         else:
             words, vectors = self._read_pretrained()
+            self.n_buckets_ = 0
         self.tokenizer_, self.vocabulary_, self.vectors_ = tokenizer, index_words(words), vectors
-        covered = tokens.word_counts()[tokens.look_up(self.vocabulary_) >= 0].sum()
+        covered = tokens.word_counts()[self._embed(tokens).vector_rows >= 0].sum()
         self.coverage_ = float(covered / max(len(tokens.ids), 1))
         if self.pretrained is not None and self.coverage_ < _LOW_COVERAGE:
             warn(
@@ -202,10 +208,9 @@ class Word2VecEmbedder(TextTransformer):
             )
         return tokens
 
-    def _train(self, tokens: TokenIds) -> tuple[list[str], np.ndarray]:
+    def _train(self, tokens: TokenIds, counts: dict[str, int]) -> tuple[list[str], np.ndarray]:
         from gensim.models import Word2Vec
 
-        counts = count_chosen_words(tokens, self.min_count, self.max_vocabulary)
         epochs = self.epochs
         if epochs == "auto":
             epochs = scale_epochs(len(tokens.ids), budget=10_000_000, fewest=3, most=30)
@@ -227,5 +232,5 @@ class Word2VecEmbedder(TextTransformer):
         return model.wv.index_to_key, model.wv.vectors
 
     def _embed(self, tokens: TokenIds) -> EmbeddedDocuments:
-        rows = tokens.look_up(self.vocabulary_)
+        rows = as_stored(tokens, self.vocabulary_, self.n_buckets_).look_up(self.vocabulary_)
         return EmbeddedDocuments(tokens, self.vectors_, rows, self.pooling)

@@ -8,6 +8,7 @@ import torch
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.params import check_counts, check_flags, check_numbers, warn_no_effect
 from sktext.base.tokens import TokenIds, index_words
+from sktext.features.vocabulary import as_stored, choose_words
 from sktext.nn.embedding import TokenEmbedding
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.sequences import Sequences
@@ -35,6 +36,7 @@ class TokenClassifier(NetworkClassifier):
         Whether to train a `Word2VecEmbedder`'s vectors further, or leave them frozen.
     min_count : int or "auto", default="auto"
         Rarer tokens get no trained vector. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
+        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
     max_vocabulary : int, optional
         Train vectors for only this many of the most frequent tokens.
     embedding_dropout : float
@@ -58,6 +60,8 @@ class TokenClassifier(NetworkClassifier):
     max_vocabulary: int | None = None
     embedding_dropout: float = 0.1
     token_dropout: float | str = 0.1
+
+    n_buckets_ = 0
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -84,8 +88,9 @@ class TokenClassifier(NetworkClassifier):
         )
 
     def _learn_tokens(self, documents: Documents) -> None:
-        words = tokens_of(documents).choose_words(self.min_count, self.max_vocabulary)
-        self.vocabulary_ = index_words(words, start=1)
+        tokens = tokens_of(documents)
+        words, self.n_buckets_ = choose_words(tokens, self.min_count, self.max_vocabulary)
+        self.vocabulary_ = index_words(list(words), start=1)
         self.vector_scaling_: Any = None
         if not isinstance(documents, EmbeddedDocuments):
             self.embedding_dim_ = 100 if self.embedding_dim == "auto" else int(self.embedding_dim)
@@ -104,7 +109,8 @@ class TokenClassifier(NetworkClassifier):
 
     def _encode_tokens(self, documents: Documents, device: torch.device) -> Sequences:
         tokens = tokens_of(documents)
-        word_ids = tokens.look_up(self.vocabulary_, missing=0)
+        stored = as_stored(tokens, self.vocabulary_, self.n_buckets_)
+        word_ids = stored.look_up(self.vocabulary_, missing=0)
         if not isinstance(documents, EmbeddedDocuments):
             return Sequences.build(tokens, word_ids, device)
         vectors = _scale(documents.vectors[documents.vector_rows], *self.vector_scaling_)

@@ -15,6 +15,7 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.compose.fit_params import transform_through
 from sktext.compose.nesting import unwrapped_steps
 from sktext.features.hashing import NgramHasher
+from sktext.features.vocabulary import BUCKETS_A_TERM
 
 Reference = dict[str, Any]
 
@@ -36,8 +37,10 @@ def describe(model: Any, X: Any) -> tuple[str, Any]:
     if not isinstance(X, EmbeddedDocuments) and _holds_numbers(X):
         return "embed", normalize(X)
     # Hashing keeps the words that training never saw, which a vocabulary would drop.
-    hasher = NgramHasher(ngram_range=(1, 1), char_ngram_range=(1, 1))
-    return "words", hasher.fit(X).transform(X).sign()
+    hasher = NgramHasher(ngram_range=(1, 1), char_ngram_range=(1, 1)).fit(X)
+    # Saved references count every word. `learn_reference` keeps too little of one to tell it by.
+    hasher.skips_private_ = False
+    return "words", hasher.transform(X).sign()
 
 
 def learn_reference(kind: str, view: Any, members: Any) -> Reference:
@@ -46,7 +49,9 @@ def learn_reference(kind: str, view: Any, members: Any) -> Reference:
         return {"kind": kind, "centres": normalize(members @ view).astype(np.float32)}
     if kind == "familiarity":
         return {"kind": kind}
-    counts = (members @ view).tocsr()
+    # As in a vocabulary, few enough columns that a wrong guess at a word often finds one in use.
+    width = min(BUCKETS_A_TERM * len(np.unique(view.indices)) + 1, view.shape[1])
+    counts = (members @ _fold(view, width)).tocsr()
     counts.sort_indices()
     arrays = counts.data.astype(np.float32), counts.indices, counts.indptr
     return {"kind": kind, "counts": arrays, "shape": counts.shape}
@@ -66,7 +71,13 @@ def _distance(reference: Reference, view: Any, classes: np.ndarray) -> np.ndarra
         return 1 - view
     if reference["kind"] == "embed":
         return 1 - (view * reference["centres"][classes]).sum(axis=1)
-    return _rarity(sparse.csr_matrix(reference["counts"], reference["shape"]), view, classes)
+    counts = sparse.csr_matrix(reference["counts"], reference["shape"])
+    return _rarity(counts, _fold(view, counts.shape[1]), classes)
+
+
+def _fold(words: Any, width: int) -> sparse.csr_matrix:
+    parts = words.data, words.indices % width, words.indptr
+    return sparse.csr_matrix(parts, (words.shape[0], width))
 
 
 def _rarity(counts: Any, words: Any, classes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sktext import FastClassifier
+from sktext import FastClassifier, export_model, load_exported
 from sktext.features import characters
 from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, run_python
 
@@ -22,7 +22,7 @@ def ngrams(text, longest):
 @given(st.lists(st.text("ab好 \n", max_size=12), min_size=1, max_size=4), st.integers(1, 8))
 def test_codes_count_the_ngrams_that_slicing_finds(texts, longest):
     tokenizer, _ = characters.build_tokenizer(["ab好"], 100)
-    codes, _ = characters.select_ngrams(tokenizer, ["a", texts[0]], longest, 1, 1_000)
+    codes, _ = characters.select_ngrams(tokenizer, ["a", texts[0]] * 2, longest, 1, 1_000)
     known = ngrams("a", longest) + ngrams(texts[0], longest)
     assert len(codes) == len(known)
     [matrix] = characters.count_ngrams(tokenizer, texts, longest, codes)
@@ -32,11 +32,29 @@ def test_codes_count_the_ngrams_that_slicing_finds(texts, longest):
         assert row[0] == sum(counts[n] for n in counts if n not in known)
 
 
-def test_reading_in_chunks_changes_nothing(monkeypatch):
-    whole = FastClassifier(random_state=0).fit(TEXTS, LABELS)
+@pytest.mark.parametrize("max_length", [None, 150])
+def test_reading_in_chunks_changes_nothing(monkeypatch, max_length):
+    texts = [" \n ".join(TEXTS), *TEXTS[1:-2], " " * 300, "好" * 250]
+    whole = FastClassifier(max_length=max_length, random_state=0).fit(texts, LABELS)
+    expected = whole.predict_proba(texts)
     monkeypatch.setattr(characters, "_CHUNK_CHARACTERS", 100)
-    chunked = FastClassifier(random_state=0).fit(TEXTS, LABELS)
-    np.testing.assert_allclose(chunked.predict_proba(TEXTS), whole.predict_proba(TEXTS), atol=1e-6)
+    chunked = FastClassifier(max_length=max_length, random_state=0).fit(texts, LABELS)
+    np.testing.assert_array_equal(chunked.ngrams_, whole.ngrams_)
+    np.testing.assert_allclose(chunked.predict_proba(texts), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("opening", ["nothing to see here ", "今天没有什么事情。"])
+def test_the_whole_text_is_read_unless_max_length_is_given(opening, tmp_path):
+    def late(clues):
+        return [opening * 250 + clue for clue in clues]
+
+    model = FastClassifier(random_state=0).fit(late(TEXTS), LABELS)
+    new, labels = late(["noodles tasty", "bank shares", "goal match"]), ["food", "money", "sport"]
+    assert model.predict(new).tolist() == labels
+    cut = FastClassifier(max_length=2048).fit(late(TEXTS), LABELS)
+    assert len(set(cut.predict(new))) == 1
+    pytest.importorskip("onnxruntime")
+    assert load_exported(export_model(model, tmp_path / "out")).predict(new).tolist() == labels
 
 
 def test_width_case_spacing_and_invisible_characters_do_not_matter():
@@ -62,8 +80,8 @@ def test_ngrams_are_never_too_long_for_their_codes():
 
 def test_more_classes_than_the_vectors_are_long():
     texts = [f"{a}{b} item" for a in "bcdfg" for b in "aeiou"]
-    model = FastClassifier(vector_size=8, max_weights=800, random_state=0).fit(texts, texts)
-    assert model.vectors_.shape == (101, 8)
+    model = FastClassifier(vector_size=8, max_weights=400, random_state=0).fit(texts, texts)
+    assert model.vectors_.shape == (51, 8)
     assert model.score(texts, texts) > 0.9
 
 
@@ -99,7 +117,7 @@ def test_calibration_brings_confidence_to_accuracy():
 
 
 def test_familiarity_is_the_share_of_known_ngrams():
-    model = FastClassifier(max_ngram=2).fit(["ab", "b"], [0, 1])
+    model = FastClassifier(max_ngram=2).fit(["ab", "ab ab"], [0, 1])
     # Of "ac", it knows "a" and " a", but not "c", "ac" or "c ".
     assert model.familiarity(["ab", "ac", "", "zz"]).tolist() == [1, 0.4, 0, 0]
 

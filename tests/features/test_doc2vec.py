@@ -93,7 +93,7 @@ def test_normalizing_makes_the_dm_half_a_third_as_long():
 
 def test_tokens_past_ten_thousand_are_trained_and_read():
     body = [f"w{n % 50}" for n in range(10_000)]
-    model = small(algorithm="dm", epochs=3).fit([body + ["tail", "end"] * 200])
+    model = small(algorithm="dm", epochs=3).fit([body + ["tail", "end"] * 200, ["tail", "end"]])
     (fitted,) = model.models_
     assert np.abs(fitted["word_vectors"][fitted["words"]["tail"]]).max() > 2 / 8
     first, second = model.transform([[*body, "tail"], [*body, "end"]])

@@ -59,5 +59,5 @@ def test_nothing_to_learn_from_is_an_error():
 
 
 def test_odd_tokens_and_several_threads_train():
-    lda = LDATopics(2, n_jobs=2).fit([["\ud800", "\0", ""], ["a b"]] * 5)
+    lda = LDATopics(2, n_jobs=2).fit([["\ud800", "\0", "", "a b", last] for last in "cde"])
     assert set(lda.top_words()[0]) == {"\ud800", "\0", "", "a b"}

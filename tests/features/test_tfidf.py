@@ -10,11 +10,16 @@ TRAIN, NEW = (JiebaTokenizer().fit_transform(make_corpus(40, seed)[0]).tolist() 
 NEW += [[], ["unseen"], ["足球", "unseen", "比赛"]]
 
 
+def twice(documents):
+    """Each document and another that ends differently, so that its terms are stored as text."""
+    return [*documents, *([*document, "too"] for document in documents)]
+
+
 @pytest.mark.parametrize(
     "params",
     [
         {},
-        {"ngram_range": (1, 3), "sublinear_tf": True},
+        {"ngram_range": (1, 3), "min_df": 2, "sublinear_tf": True},
         {"ngram_range": (2, 2), "min_df": 2},
         {"ngram_range": (1, 2), "min_df": 3, "binary": True, "norm": None},
     ],
@@ -34,7 +39,7 @@ def test_the_papers_formula_as_a_matrix_and_as_token_weights():
     a, b, rare = (np.log(3 / (df + 0.01)) for df in (2, 3, 1))
     weighter = TfidfWeighter(idf="paper", norm="length")
     np.testing.assert_allclose(
-        weighter.fit_transform(documents).toarray()[0], [a / 2, b / 4, rare / 4]
+        weighter.fit_transform(documents).toarray()[0], [rare / 4, a / 2, b / 4]
     )
     # "rare" has no vector, and still counts towards the length.
     embedded = Word2VecEmbedder(4, min_count=2).fit_transform(documents)
@@ -51,9 +56,9 @@ def test_token_weights_average_one_and_a_new_word_is_the_rarest():
 
 
 def test_titles_get_their_own_normalised_columns():
-    frame = pd.DataFrame({"title": ["a", ""], "text": ["b b", "a"]})
+    frame = pd.DataFrame({"title": ["a", "", ""], "text": ["b b", "a", "b b"]})
     weighter = TfidfWeighter(ngram_range=(1, 2), idf=None, tokenizer=JiebaTokenizer(titles="apart"))
-    matrix = weighter.fit_transform(frame).toarray()
+    matrix = weighter.fit_transform(frame).toarray()[:2]
     assert weighter.get_feature_names_out().tolist() == ["a", "b", "b b", "title: a"]
     np.testing.assert_allclose(matrix, [[*np.array([1, 2, 1]) / 6**0.5, 1], [1, 0, 0, 0]])
     np.testing.assert_allclose(weighter.transform(["a"]).toarray(), [[1, 0, 0, 0]])
@@ -61,7 +66,8 @@ def test_titles_get_their_own_normalised_columns():
 
 def test_character_ngrams_cross_tokens_and_skip_documents_without_chinese():
     weighter = TfidfWeighter(char_ngram_range=(2, 2), idf=None)
-    matrix = weighter.fit_transform([["only", "english"], ["服务", "ok", "98"]]).toarray()
+    documents = [["only", "english"], ["服务", "ok", "98"]]
+    matrix = weighter.fit(twice(documents)).transform(documents).toarray()
     names = weighter.get_feature_names_out()
     pairs = {"chars: 服 务", "chars: 务 ok", "chars: ok 9", "chars: 9 8"}
     assert set(names[matrix[1] > 0]) == {"服务", "ok", "98"} | pairs
@@ -100,7 +106,7 @@ def test_characters_take_their_share_only_in_chinese_documents():
 def test_a_word_in_an_alphabet_keeps_its_weight_among_chinese():
     def weights(share):
         weighter = TfidfWeighter(char_ngram_range=(1, 2), char_share=share)
-        row = weighter.fit_transform(["银行 bank", "足球 goal"]).toarray()[0]
+        row = weighter.fit_transform(twice([["银行", "bank"], ["足球", "goal"]])).toarray()[0]
         return dict(zip(weighter.get_feature_names_out(), row, strict=True))
 
     even, uneven = weights(0.5), weights(0.8)

@@ -30,13 +30,15 @@ def test_words_of_one_topic_end_up_close(params):
 
 def test_a_word_seen_only_past_ten_thousand_tokens_is_trained():
     document = [f"w{n % 50}" for n in range(10_000)] + ["tail", "end"] * 200
-    embedder = Word2VecEmbedder(8, sample=0, epochs=3, random_state=0).fit([document])
+    embedder = Word2VecEmbedder(8, sample=0, epochs=3, random_state=0).fit([document, ["tail"]])
     # An untrained vector has no entry above 1 / vector_size.
     assert np.abs(embedder.vectors_[embedder.vocabulary_["tail"]]).max() > 2 / 8
 
 
 def test_unlabelled_text_and_the_cap_shape_the_vocabulary():
-    embedder = Word2VecEmbedder(4, unlabelled=["extra extra extra"], max_vocabulary=2)
+    embedder = Word2VecEmbedder(
+        4, unlabelled=["extra extra extra", "hello extra"], max_vocabulary=2
+    )
     assert set(embedder.fit(["hello hello world"]).vocabulary_) == {"extra", "hello"}
     assert embedder.transform(["world hello"]).tokens.to_tokens() == [["world", "hello"]]
     assert not np.asarray(embedder.transform(["", "world"])).any()
