@@ -15,9 +15,8 @@ from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.compose.fit_params import take_rows
 from sktext.compose.nesting import last_step, unwrap, unwrapped_steps
 from sktext.encoders import Embedder, fit_embedder
-from sktext.preprocessing.normalize import drop_unprintable
 from sktext.preprocessing.normalize import normalize as normalize_text
-from sktext.validation.duplicates import group_duplicates
+from sktext.validation.duplicates import same_text_keys
 
 # A larger sample would take longer, and hold no better rows.
 _MOST_TO_READ = 20_000
@@ -111,9 +110,9 @@ def _check_labelled(labelled: Any) -> list[str]:
 
 
 def _new_rows(texts: list[str], known: list[str]) -> np.ndarray:
-    firsts = np.unique(group_duplicates([*known, *texts]), return_index=True)[1] - len(known)
-    rows = [row for row in firsts[firsts >= 0] if drop_unprintable(texts[row]).strip()]
-    return np.array(rows, dtype=np.int64)
+    keys = same_text_keys([*known, *texts])
+    firsts = np.unique(keys, return_index=True)[1]
+    return np.sort(firsts[(firsts >= len(known)) & (keys[firsts] != 0)]) - len(known)
 
 
 def _doubt(model: Any, X: Any) -> np.ndarray:

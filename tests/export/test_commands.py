@@ -84,7 +84,7 @@ def test_predict_on_a_folder_imports_neither_torch_nor_scikit_learn(run):
 
 
 def test_evaluate_knows_an_exports_training_rows(run):
-    run("train data.csv -m fast --text-column Words --no-score -o m")
+    run("train data.csv -m fast --text-column Head --no-score -o m")
     run("export m -o folder")
     for model in ("m", "folder"):
         assert "trained on 60 of these 60" in run(f"evaluate {model} data.csv").err
