@@ -1,12 +1,15 @@
 """The ``sktext`` command. Commands import the library only when they run, so --help is quick."""
 
+import ast
 import os
+import re
+import shlex
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import typer
@@ -57,10 +60,27 @@ def _exit_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+def _spell_flags(message: object) -> str:
+    """The library names an option as `sheet=` or `header=False`. Spell it as a flag."""
+    commands = typer.main.get_group(app).commands.values()
+    flags = {param.name: param.opts[0] for command in commands for param in command.params}
+
+    def spell(found: re.Match[str]) -> str:
+        if not (flag := flags.get(found[1], "")).startswith("--"):
+            return found[0]
+        if found[2] in ("", "True", "False"):
+            return flag.replace("--", "--no-") if found[2] == "False" else flag
+        with suppress(ValueError, SyntaxError):
+            return f"{flag} {shlex.quote(str(ast.literal_eval(found[2])))}"
+        return found[0]
+
+    return re.sub(r"`(\w+)=([^`]*)`", spell, str(message))
+
+
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     # A library's notice of a coming change is for sktext's maintainers. A user cannot act on it.
     if not issubclass(category, DeprecationWarning | PendingDeprecationWarning | FutureWarning):
-        note(f"warning: {message}")
+        note(f"warning: {_spell_flags(message)}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -86,5 +106,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 0
         except (ValueError, OSError, ImportError, FloatingPointError, MemoryError) as error:
-            note(f"error: {' '.join(str(error).split()) or type(error).__name__}")
+            note(f"error: {' '.join(_spell_flags(error).split()) or type(error).__name__}")
             return 1
