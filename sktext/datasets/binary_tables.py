@@ -45,9 +45,7 @@ def read_xlsx(path: Path, options: ReadOptions) -> Table:
     found = [name for name in wide if texts & set(map(column_key, tables[name].columns))] or wide
     found += [name for name in wide if name not in found and sheets[name].height > _LONGEST_NOTES]
     if len(found) != 1:
-        raise ValueError(
-            f"{path} has the sheets {filled}. Choose one with --sheet (sheet= in Python)."
-        )
+        raise ValueError(f"{path} has the sheets {filled}. Choose one with `sheet=`.")
     if len(sheets) > 1:
         tables[found[0]].choices.append(f"sheet: {found[0]!r}")
     return tables[found[0]]

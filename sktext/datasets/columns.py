@@ -63,7 +63,7 @@ class Layout:
         if options.labelled and len(names) == 1 and "label" not in named and not fields:
             raise ValueError(
                 f"{name} has no column for labels, only {self._listed}. Add one; or if each line "
-                "has a label, give the --delimiter (delimiter= in Python), such as ';' or space."
+                "has a label, give the `delimiter=`, such as ';' or 'space'."
             )
         self.roles = roles = {role: list(map(self._take, of)) for role, of in named.items()}
         if not table.has_header and len(names) > 2 and not (named or self._size(len(names) - 1)):
@@ -102,7 +102,8 @@ class Layout:
         if not (found := self._find(asked, among)):
             raise ValueError(
                 f"{self._name} has no column {asked!r}, or it is named twice. Its columns are "
-                f"{self._listed}. If they are wrong, give --header, --no-header or --delimiter."
+                f"{self._listed}. If they are wrong, give `header=True`, `header=False` or "
+                "`delimiter=`."
                 f"{self.fields_note}"
             )
         return found[0]
@@ -144,7 +145,7 @@ class Layout:
             if may_be_data and column_key(names[0]) not in LONE_NAMES:
                 warn(
                     f"The first row of {self._name}, {self._listed}, is taken as its header. If "
-                    "it is a text, pass --no-header (header=False in Python)."
+                    "it is a text, pass `header=False`."
                 )
             return free[0]
         # An empty column may be the text, so it keeps another from being taken for it.
@@ -185,7 +186,7 @@ class Layout:
         if is_open and not is_name and is_phrase(text, n_words=2):
             warn(
                 f"The first row of {self._name}, {self._listed}, is taken as its header. If it is "
-                "a text and its label, pass --no-header (header=False in Python); if not, --header."
+                "a text and its label, pass `header=False`; if not, `header=True`."
             )
 
     def _check_labels(self, is_known: bool, options: ReadOptions) -> list[int]:
@@ -196,7 +197,7 @@ class Layout:
             if counts.total() > _ROWS_TO_DOUBT_A_LABEL and lone == [0] and options.header is None:
                 warn(
                     f"No other row of {self._name} has the first row's label. If that row is a "
-                    "header, pass --header and --label-column (header=, label_column= in Python)."
+                    "header, pass `header=True` and `label_column=`."
                 )
             return free
         if not labels:
@@ -228,10 +229,10 @@ class Layout:
         return sum(flags) > _SHARE_OF_FLAGS * len(flags)
 
     def _error(self, role: str, problem: str) -> ValueError:
-        header = ", or pass --no-header (header=False) if the first row is data"
+        header = ", or pass `header=False` if the first row is data"
         header = header if self._table.has_guessed_header else ""
         return ValueError(
             f"{self._name} {problem}. Its columns are {self._listed}. Name one with "
-            f"--{role}-column ({role}_column= in Python){header}."
+            f"`{role}_column=`{header}."
             f"{self.fields_note}"
         )

@@ -97,7 +97,7 @@ def _is_fasttext(trial: _Trial, suffix: str, options: ReadOptions) -> bool:
     if all(has_words):
         raise ValueError(
             f"{labels[0][:80]!r} could be one label, or fastText's label and words. Pass "
-            f"--delimiter {trial.mark!r} for a table, or none for fastText (delimiter= in Python)."
+            f"`delimiter={trial.mark!r}` for a table, or `delimiter='none'` for fastText."
         )
     return suffix != ".csv" and not any(has_words)
 

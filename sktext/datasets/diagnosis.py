@@ -25,7 +25,7 @@ _MESSAGES = {
     "case": "Labels that differ only by case: {found}.",
     "spelling": "Labels that differ only by spelling: {found}.",
     "joined": "Labels that seem to be several in one: {found}. To split them, pass "
-    "--label-separator '{mark}' (label_separator= in Python).",
+    "`label_separator={mark!r}`.",
 }
 
 

@@ -40,7 +40,7 @@ def find_shards(folder: Path, options: ReadOptions) -> tuple[dict[str, Path], st
     if len(set(splits.values())) > 1:
         raise ValueError(
             f"{folder} holds splits ({', '.join(found)}), which must not be mixed. Give one of its "
-            "files, or choose a split with --sheet (sheet= in Python)."
+            "files, or choose a split with `sheet=`."
         )
     # part-2 comes before part-10.
     order = sorted(files, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(12), name))

@@ -79,8 +79,7 @@ def _skip_titles(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
     if not is_sure:
         warn(
             f"What stands above {top[end].place}, {lines[titles[0]][:60]!r}, may be a title, but "
-            "is read as text. Pass --header to leave it out, or --no-header to keep it (header= "
-            "in Python)."
+            "is read as text. Pass `header=True` to leave it out, or `header=False` to keep it."
         )
     return chain(top[end if is_sure else 0 :], rows)
 
@@ -127,7 +126,7 @@ def _count_subheaders(top: list[Row], options: ReadOptions) -> int:
         return 0
     warn(
         f"The row below the header, at {top[1].place}, looks like a second header and is left out. "
-        "If it is data, pass --header (header=True in Python)."
+        "If it is data, pass `header=True`."
     )
     return 1
 
@@ -207,7 +206,7 @@ def _body(
         elif any(map(cell_text, row.cells[width:])) or (size < width and not header):
             fault = fault or f"it has {plural(size, 'cell')}, not {width}; check its quotes"
             if not options.labelled and (width == 1 or not header):
-                fault += ", or pass --delimiter none if each line is one text"
+                fault += ", or pass `delimiter='none'` if each line is one text"
         elif size < width and not (fault or has_warned):
             has_warned = True
             message = f"Rows lack their last cells, first at {row.place}. Those are read as empty."

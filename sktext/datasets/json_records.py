@@ -83,9 +83,7 @@ def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
         return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     tables = tables or [key for key in kinds if kinds[key] is list]
     if tables and sheet not in tables and (sheet or len(tables) > 1):
-        raise ValueError(
-            f"{name} holds the tables {tables}. Choose one with --sheet (sheet= in Python)."
-        )
+        raise ValueError(f"{name} holds the tables {tables}. Choose one with `sheet=`.")
     return value[sheet or tables[0]] if tables else None
 
 

@@ -99,7 +99,7 @@ class LabelReader:
         raise ValueError(
             f"The labels of {self._name} count from {numbers[0]} to {numbers[-1]}, so it is not "
             f"clear whether the class {first!r} is 0 or 1. If it is 1, put a spare name, 'unused', "
-            f"before it. Or number every name, as in '0: {first}' (in Python, a dict will do)."
+            f"before it. Or number every name, as in '0: {first}'."
         )
 
     def _parse(self, cell: Any) -> Any:
@@ -146,7 +146,7 @@ class LabelReader:
                 raise ValueError(
                     f"{self._name}, {row.place}: its {name} {reprlib.repr(part)} holds "
                     f"{separator!r}, which parts the levels. Choose a mark that no name holds, "
-                    f"such as --level-separator '{'>' if separator != '>' else '|'}'."
+                    f"such as `level_separator='{'>' if separator != '>' else '|'}'`."
                 )
         while parts and not parts[-1]:
             parts.pop()

@@ -201,7 +201,7 @@ class DocumentReader:
             warn(f"{skipped} {'; '.join(faults)}")
             return
         remedy = (
-            "Mend it, or leave out such rows with --skip-bad-rows (skip_bad_rows=True in Python)."
+            "Mend it, or leave out such rows with `skip_bad_rows=True`."
             if n_bad < n_rows and n_bad <= 1 + n_rows * _SHARE_TO_ADVISE_SKIPPING
             else f"{n_bad:,} of {n_rows:,} rows are bad, too many to leave out. Mend or delete "
             f"them, or check how the file is read ({self.describe_columns()})."

@@ -90,22 +90,22 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.level_separator == "":
-            raise ValueError("--level-separator is empty. Give what parts the levels, such as /.")
+            raise ValueError("`level_separator=` is empty. Give what parts the levels, such as /.")
         if self.level_column and (self.label_column or self.class_names):
             raise ValueError(
-                "The --level-column columns make up the label. Leave out --label-column and "
-                "--class-names."
+                "The `level_column=` columns make up the label. Leave out `label_column=` and "
+                "`class_names=`."
             )
         if self.label_separator and (self.level_column or self.level_separator):
             raise ValueError(
-                "Levels are for one label a row. Leave out --label-separator, or else "
-                "--level-column and --level-separator."
+                "Levels are for one label a row. Leave out `label_separator=`, or else "
+                "`level_column=` and `level_separator=`."
             )
         try:
             b"".decode(codecs.lookup(self.encoding).name)
             codecs.lookup_error(self.errors)
         except LookupError as error:
-            usual = "utf-8, gb18030, big5 and utf-16; errors is strict, replace or ignore"
+            usual = "utf-8, gb18030, big5 and utf-16; `errors=` is strict, replace or ignore"
             raise ValueError(f"{error}. Usual encodings are {usual}.") from None
 
     def named(self) -> dict[str, list[str]]:
@@ -142,10 +142,10 @@ def explain_decoding(name: str, encoding: str) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         remedy = (
-            "Give its encoding, such as --encoding gb18030 for Chinese Windows files or "
-            "--encoding utf-16 for Excel's Unicode text (encoding= in Python)."
+            "Give its encoding, such as `encoding='gb18030'` for Chinese Windows files or "
+            "`encoding='utf-16'` for Excel's Unicode text."
             if error.encoding.startswith("utf-8")
-            else "If it should be, --errors replace (errors= in Python) reads past the bad bytes."
+            else "If it should be, `errors='replace'` reads past the bad bytes."
         )
         raise ValueError(f"{name} is not valid {encoding}. {remedy}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -163,7 +163,7 @@ def read_lines(file: IO[str], name: str) -> Iterator[Line]:
         if number == 0 and 3 * text.count("\0") > len(text) > 3:
             raise ValueError(
                 f"{name} is full of null bytes, as UTF-16 is. Give its encoding, such as "
-                "--encoding utf-16-le (encoding= in Python)."
+                "`encoding='utf-16-le'`."
             )
         # Files that were joined end to end have a byte-order mark at each seam.
         text = text.rstrip("\r\n").removeprefix("\ufeff")

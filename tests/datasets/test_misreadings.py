@@ -44,11 +44,11 @@ def test_read_as_meant(name, content, expected, load):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "title,story,label\nHi,a much longer body,a\n", "--text-column"),
-        ("a.csv", "id,remarks,spam\n0,x,1\n1,y,0\n", "--label-column"),
-        ("a.csv", ",text,spam\n0,x,1\n1,y,0\n", "--label-column"),
-        ("a.tsv", "warm cup\t1\t0\nice cubes\t0\t1\n", "--label-column"),
-        ("a.csv", "id,label\n1,a\n2,b\n", "--text-column"),
+        ("a.csv", "title,story,label\nHi,a much longer body,a\n", "`text_column=`"),
+        ("a.csv", "id,remarks,spam\n0,x,1\n1,y,0\n", "`label_column=`"),
+        ("a.csv", ",text,spam\n0,x,1\n1,y,0\n", "`label_column=`"),
+        ("a.tsv", "warm cup\t1\t0\nice cubes\t0\t1\n", "`label_column=`"),
+        ("a.csv", "id,label\n1,a\n2,b\n", "`text_column=`"),
         ("a.csv", 'text,label\nt,"[0,1,0]"\n', "line 2.*0/1 vector"),
         ("a.csv", "text,a,b,c\n" + FLAG_ROWS + "u,2,0,0\n", "line 22.*not 0 or 1"),
         ("a.csv", "text,topic,b,c\n" + FLAG_ROWS, "several 0/1 columns"),
@@ -62,9 +62,9 @@ def test_refused(name, content, message, load):
 
 
 def test_a_doubtful_first_row_is_reported(load):
-    with pytest.warns(UserWarning, match="--no-header"):
+    with pytest.warns(UserWarning, match="`header=False`"):
         load("a.csv", "good food\nbad food\n", labelled=False)
-    with pytest.warns(UserWarning, match="--header"):
+    with pytest.warns(UserWarning, match="`header=True`"):
         load("a.tsv", "句子\t情感\n" + MANY)
 
 
@@ -102,12 +102,12 @@ def test_splits_are_not_classes_and_an_undecodable_file_can_be_skipped(tmp_path)
 
 def test_joined_labels_are_reported():
     corpus = pd.DataFrame({"text": ["s", "t"], "label": ["x", "x|y"]})
-    assert "--label-separator '|'" in diagnose_corpus(corpus)[-1]
+    assert "`label_separator='|'`" in diagnose_corpus(corpus)[-1]
 
 
 def test_utf16_with_no_mark_is_refused_and_its_remedy_works(tmp_path):
     (path := tmp_path / "texts.txt").write_text("rain today\nfried rice\n", encoding="utf-16-le")
-    with pytest.raises(ValueError, match="--encoding utf-16-le"):
+    with pytest.raises(ValueError, match="`encoding='utf-16-le'`"):
         load_corpus(path, labelled=False)
     found = load_corpus(path, labelled=False, encoding="utf-16-le")
     assert found["text"].tolist() == ["rain today", "fried rice"]
@@ -159,7 +159,7 @@ TITLES = ["Feedback in May\n\n", "Feedback\nBy the shop\n\n\n", "客户反馈：
 @pytest.mark.parametrize("title", TITLES)
 def test_what_may_be_a_title_above_a_list_is_pointed_out(title, load):
     content = title + "\n".join(LIST)
-    with pytest.warns(UserWarning, match="may be a title.*--header.*--no-header"):
+    with pytest.warns(UserWarning, match="may be a title.*`header=True`.*`header=False`"):
         kept = load("a.txt", content, labelled=False)
     assert kept.equals(load("a.txt", content, labelled=False, header=False))
     assert load("a.txt", content, labelled=False, header=True)["text"].tolist() == LIST
@@ -200,7 +200,7 @@ def test_a_first_label_that_is_also_a_columns_name(label, load):
 
 def test_a_first_label_that_is_a_columns_name_and_never_recurs(load):
     content = "a warm cup,topic\nice cubes,a\ntea,b"
-    with pytest.warns(UserWarning, match="--no-header"):
+    with pytest.warns(UserWarning, match="`header=False`"):
         load("a.csv", content)
     assert load("a.csv", content, header=True)["label"].tolist() == ["a", "b"]
 
@@ -219,6 +219,6 @@ def test_json_with_a_list_on_each_line(load):
     ],
 )
 def test_codes_may_be_the_texts(content, load):
-    with pytest.raises(ValueError, match=r"ids or the texts.*--text-column"):
+    with pytest.raises(ValueError, match=r"ids or the texts.*`text_column=`"):
         load("a.tsv", content, labelled=False)
     assert load("a.tsv", content, labelled=False, text_column="1")["text"][0] == content.split()[0]

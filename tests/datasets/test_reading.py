@@ -70,7 +70,7 @@ def test_xlsx_and_parquet(tmp_path):
     expected = {"text": ["NA", "b"], "label": ["1", "20"], "title": ["t", ""]}
     assert load_corpus(tmp_path / "a.parquet").to_dict("list") == expected
     assert load_corpus(tmp_path / "a.xlsx", sheet="data").to_dict("list") == expected
-    with pytest.raises(ValueError, match=r"\['data', 'notes'\].*--sheet"):
+    with pytest.raises(ValueError, match=r"\['data', 'notes'\].*`sheet=`"):
         load_corpus(tmp_path / "a.xlsx")
 
 
@@ -80,7 +80,7 @@ def test_a_folder_for_each_class(tmp_path):
         (tmp_path / name).write_bytes("中文\r\n二\r\n".encode("gbk"))
     with pytest.warns(UserWarning, match="README"):
         corpus = load_corpus(tmp_path, encoding="gb18030")
-        with pytest.raises(ValueError, match=r"1\.txt is not valid utf-8.*--encoding gb18030"):
+        with pytest.raises(ValueError, match=r"1\.txt is not valid utf-8.*`encoding='gb18030'`"):
             load_corpus(tmp_path)
     assert corpus.to_dict("list") == {"text": ["中文\n二"] * 2, "label": ["a", "b"]}
 
@@ -131,7 +131,7 @@ def test_quotes(load):
     ],
 )
 def test_a_bad_row_is_named_or_skipped_aloud(name, content, fault, load):
-    with pytest.raises(ValueError, match=f"{name}, {fault}.*--skip-bad-rows"):
+    with pytest.raises(ValueError, match=f"{name}, {fault}.*`skip_bad_rows=True`"):
         load(name, content)
     with pytest.warns(UserWarning, match=f"Skipped 1 bad row .*{fault.partition(':')[0]}"):
         assert load(name, content, skip_bad_rows=True)["label"].tolist() == ["a", "b"]
@@ -163,9 +163,9 @@ def test_unlabelled_text(name, content, load):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "foo,bar\n1,2", "'foo', 'bar'.*--text-column"),
+        ("a.csv", "foo,bar\n1,2", "'foo', 'bar'.*`text_column=`"),
         ("a.csv", "content,review,label\n1,2,3", "several columns that could be the text"),
-        ("a.csv", "text,stars,user\nx,5,me", "--label-column"),
+        ("a.csv", "text,stars,user\nx,5,me", "`label_column=`"),
         ("a.csv", "", "no rows"),
         ("a.csv", "text,label\n", "no rows"),
         # The bytes are in the test's name, on which parallel workers must agree.

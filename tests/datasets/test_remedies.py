@@ -19,79 +19,79 @@ RECORDS = [{"text": text, "label": label} for text, label in PAIRS]
         (
             "a.csv",
             "words,label,by\nwarm cup,hot,me\nice cubes,cold,you",
-            "--text-column",
+            "`text_column=`",
             {"text_column": "words"},
         ),
-        ("a.csv", "text,kind\n" + ROWS, "--label-column", {"label_column": "kind"}),
-        ("a.csv", ROWS, "--no-header", {"header": False}),
+        ("a.csv", "text,kind\n" + ROWS, "`label_column=`", {"label_column": "kind"}),
+        ("a.csv", ROWS, "`header=False`", {"header": False}),
         (
             "a.csv",
             "body,review,label\nx,warm cup,hot\ny,ice cubes,cold",
-            "'body', 'review'.*--text-column",
+            "'body', 'review'.*`text_column=`",
             {"text_column": "review"},
         ),
         (
             "a.csv",
             "comment,feedback,label\n,warm cup,hot\n,ice cubes,cold",
-            "'comment'.*'feedback'.*--text-column",
+            "'comment'.*'feedback'.*`text_column=`",
             {"text_column": "feedback"},
         ),
         (
             "a.csv",
             "review,remarks,label\n5,warm cup,hot\n1,ice cubes,cold",
-            "'review'.*'remarks'.*--text-column",
+            "'review'.*'remarks'.*`text_column=`",
             {"text_column": "remarks"},
         ),
         (
             "a.csv",
             "title,story,label\nA,warm cup,hot\nB,ice cubes,cold",
-            "--text-column",
+            "`text_column=`",
             {"text_column": "story"},
         ),
         (
             "a.csv",
             "text,class,topic\nwarm cup,hot,x\nice cubes,cold,y",
-            "--label-column",
+            "`label_column=`",
             {"label_column": "class"},
         ),
         (
             "a.txt",
             "hot warm cup\ncold ice cubes\n",
-            "no column for labels.*--delimiter.*space",
+            "no column for labels.*`delimiter=`.*space",
             {"delimiter": "space"},
         ),
         (
             "a.csv",
             "text~label\nwarm cup~hot\nice cubes~cold",
-            "no column for labels.*--delimiter",
+            "no column for labels.*`delimiter=`",
             {"delimiter": "~"},
         ),
         (
             "a.json",
             json.dumps({"train": PAIRS, "test": [["x", "y"]] * 2}),
-            "'train', 'test'.*--sheet",
+            "'train', 'test'.*`sheet=`",
             {"sheet": "train"},
         ),
         (
             "a.json",
             json.dumps({"train": RECORDS[:1], "test": RECORDS}),
-            "--sheet",
+            "`sheet=`",
             {"sheet": "test"},
         ),
-        ("a.csv", CSV + "no label,\n", "--skip-bad-rows", {"skip_bad_rows": True}),
+        ("a.csv", CSV + "no label,\n", "`skip_bad_rows=True`", {"skip_bad_rows": True}),
         (
             "a.json",
             "{oops}\n" + "\n".join(map(json.dumps, RECORDS)),
-            "line 1.*--skip-bad-rows",
+            "line 1.*`skip_bad_rows=True`",
             {"skip_bad_rows": True},
         ),
         (
             "a.csv",
             (CSV + "\u3000").encode("gb18030"),
-            "--encoding gb18030",
+            "`encoding='gb18030'`",
             {"encoding": "gb18030"},
         ),
-        ("a.csv", CSV.encode("utf-16"), "--encoding utf-16", {"encoding": "utf-16"}),
+        ("a.csv", CSV.encode("utf-16"), "`encoding='utf-16'`", {"encoding": "utf-16"}),
     ],
     ids=lambda value: str(value)[:25],
 )
@@ -113,9 +113,9 @@ def test_the_option_that_an_error_names(name, content, advice, options, load):
         ),
         ("a.csv", "message,said\nM-1,a\nM-2,b", "'message' and 'said'", {"text_column": "said"}),
         ("a.csv", "title,text,said\n,,a\n,,b", "'text' and 'said'", {"text_column": "said"}),
-        ("a.csv", "user,said\na,\nb,", "'user', 'said'.*--text-column", {"text_column": "user"}),
-        ("a.csv", "1,a\n2,b\n", "--no-header", {"header": False}),
-        ("a.csv", "text\na\nb\nc,d", "line 4.*--skip-bad-rows", {"skip_bad_rows": True}),
+        ("a.csv", "user,said\na,\nb,", "'user', 'said'.*`text_column=`", {"text_column": "user"}),
+        ("a.csv", "1,a\n2,b\n", "`header=False`", {"header": False}),
+        ("a.csv", "text\na\nb\nc,d", "line 4.*`skip_bad_rows=True`", {"skip_bad_rows": True}),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Skipped 1 bad row")
@@ -127,14 +127,14 @@ def test_the_option_named_for_unlabelled_text(name, content, advice, options, lo
 
 def test_names_beside_repeated_texts_are_not_guessed_at(load):
     content = "al\tgood food\nbo\tbad food\ncy\tgood food\n"
-    with pytest.raises(ValueError, match=r"'1', '2'.*--text-column"):
+    with pytest.raises(ValueError, match=r"'1', '2'.*`text_column=`"):
         load("a.tsv", content, labelled=False)
     assert load("a.tsv", content, labelled=False, text_column="2")["text"][1] == "bad food"
 
 
 def test_lines_that_could_be_fasttext_or_a_table(load):
     content = "__label__hot warm cup, really\n__label__cold ice cubes, sadly\n"
-    with pytest.raises(ValueError, match="--delimiter ',' for a table, or none for fastText"):
+    with pytest.raises(ValueError, match="`delimiter=','` for a table, or `delimiter='none'`"):
         load("a.csv", content)
     assert load("a.csv", content, delimiter="none").iloc[0].tolist() == ["warm cup, really", "hot"]
     assert load("a.csv", content, delimiter=",").iloc[0].tolist() == ["really", "hot warm cup"]
@@ -142,14 +142,14 @@ def test_lines_that_could_be_fasttext_or_a_table(load):
 
 def test_one_column_of_texts_with_unquoted_commas(load):
     content = "text\nwarm, really\ncold, sadly\n"
-    with pytest.raises(ValueError, match=r"line 2.*--delimiter none"):
+    with pytest.raises(ValueError, match=r"line 2.*`delimiter='none'`"):
         load("a.csv", content, labelled=False)
     corpus = load("a.csv", content, labelled=False, delimiter="none")
     assert corpus["text"].tolist() == ["warm, really", "cold, sadly"]
 
 
 def test_a_table_that_is_not_there(load):
-    with pytest.raises(ValueError, match=r"\['train'\].*--sheet"):
+    with pytest.raises(ValueError, match=r"\['train'\].*`sheet=`"):
         load("a.json", json.dumps({"train": RECORDS}), sheet="test")
     assert len(load("a.json", json.dumps({"train": RECORDS}), sheet="train")) == 2
 
@@ -164,20 +164,20 @@ def test_a_key_that_comes_late(load):
 
 def test_a_column_that_is_not_found(load):
     content, names = "words~kind\nwarm cup~hot", {"text_column": "words", "label_column": "kind"}
-    with pytest.raises(ValueError, match=r"no column 'words'.*--delimiter"):
+    with pytest.raises(ValueError, match=r"no column 'words'.*`delimiter=`"):
         load("a.csv", content, **names)
     assert load("a.csv", content, delimiter="~", **names).to_numpy().tolist() == PAIRS[:1]
-    with pytest.raises(ValueError, match=r"no column '1'.*--no-header"):
+    with pytest.raises(ValueError, match=r"no column '1'.*`header=False`"):
         load("a.csv", ROWS, text_column="1")
     assert load("a.csv", ROWS, text_column="1", header=False).to_numpy().tolist() == PAIRS
 
 
 def test_doubtful_first_rows(load):
-    with pytest.warns(UserWarning, match="--no-header"):
+    with pytest.warns(UserWarning, match="`header=False`"):
         load("a.csv", "good\nbad\n", labelled=False)
     assert load("a.csv", "good\nbad\n", labelled=False, header=False)["text"][0] == "good"
     content = "words\tkind\n" + "".join(f"text {n}\t{n % 2}\n" for n in range(30))
-    with pytest.warns(UserWarning, match="--header and --label-column"):
+    with pytest.warns(UserWarning, match="`header=True` and `label_column=`"):
         load("a.tsv", content)
     assert load("a.tsv", content, header=True, label_column="kind").iloc[0].tolist() == [
         "text 0",
@@ -198,14 +198,14 @@ def test_class_numbers_from_one(n_classes, skip, load):
 
 def test_two_columns_of_classes(load):
     content = "text,a,b\nwarm cup,hot,x\nice cubes,cold,y"
-    with pytest.raises(ValueError, match=r"several label columns.*Name one with --label-column"):
+    with pytest.raises(ValueError, match=r"several label columns.*Name one with `label_column=`"):
         load("a.csv", content, label_column=["a", "b"], skip_bad_rows=True)
     assert load("a.csv", content, label_column="a").to_numpy().tolist() == PAIRS
 
 
 def test_a_topic_among_columns_of_flags(load):
     content = "text,topic,b,c\nx,1,1,0\ny,0,0,1"
-    with pytest.raises(ValueError, match="--label-column"):
+    with pytest.raises(ValueError, match="`label_column=`"):
         load("a.csv", content)
     assert load("a.csv", content, label_column="topic")["label"].tolist() == ["1", "0"]
     assert load("a.csv", content, label_column=["topic", "b", "c"])["label"][0] == ["topic", "b"]
@@ -218,7 +218,7 @@ def test_only_a_few_rows_are_skipped(n_bad, is_advised, is_allowed, load):
     content = "text,label\n" + "t,\n" * n_bad + "t,a\n" * (100 - n_bad)
     with pytest.raises(ValueError, match="line 2: it has no label") as raised:
         load("a.csv", content)
-    assert ("--skip-bad-rows" in str(raised.value)) == is_advised
+    assert ("`skip_bad_rows=True`" in str(raised.value)) == is_advised
     if is_allowed:
         with pytest.warns(UserWarning, match=f"Skipped {n_bad} bad rows"):
             assert len(load("a.csv", content, skip_bad_rows=True)) == 100 - n_bad
@@ -236,13 +236,13 @@ def test_a_vector_becomes_a_list_or_columns(load):
 
 def test_joined_labels(load):
     content = "text,label\ns,x\nt,x|y"
-    assert "--label-separator '|'" in diagnose_corpus(load("a.csv", content))[-1]
+    assert "`label_separator='|'`" in diagnose_corpus(load("a.csv", content))[-1]
     assert load("a.csv", content, label_separator="|")["label"].tolist() == [["x"], ["x", "y"]]
 
 
 def test_bad_bytes_in_a_named_encoding(load):
     content = gzip.compress(b"text,label\n\x81 ok,a")
-    with pytest.raises(ValueError, match="--errors replace"):
+    with pytest.raises(ValueError, match="`errors='replace'`"):
         load("a.csv.gz", content, encoding="gbk")
     assert load("a.csv.gz", content, encoding="gbk", errors="replace")["text"][0] == "\ufffd ok"
 

@@ -79,7 +79,7 @@ def test_spans_are_not_taken_for_labels(load):
 )
 def test_joined_labels_are_pointed_out_and_the_advice_splits_them(labels, mark, load):
     found = [f for f in diagnose_corpus(load("a.csv", with_labels(*labels))) if "several" in f]
-    assert len(found) == 1 and f"--label-separator '{mark}'" in found[0]
+    assert len(found) == 1 and f"`label_separator='{mark}'`" in found[0]
     split = load("a.csv", with_labels(*labels), label_separator=mark)["label"].tolist()
     assert split == [label.split(mark) for label in labels]
 
@@ -124,7 +124,7 @@ def test_the_error_lists_a_chats_fields_and_they_can_be_named(role, content, loa
     lines = jsonl(*(chat(**record) for record in RECORDS))
     text, label = f"messages.user.{content}", f"messages.bot.{content}"
     for labelled in (True, False):
-        with pytest.raises(ValueError, match=f"--text-column.*'{text}', '{label}'"):
+        with pytest.raises(ValueError, match=f"`text_column=`.*'{text}', '{label}'"):
             load("a.jsonl", lines, labelled=labelled)
     for name in (label, f"messages.-1.{content}"):
         corpus = load("a.jsonl", lines, text_column=text, label_column=name)
@@ -187,7 +187,7 @@ def test_a_surveys_three_header_rows(load):
 )
 def test_a_second_header_row(second, load):
     content = f"Date,N,Q1,Q2\n{second}\n{SURVEY}"
-    with pytest.warns(UserWarning, match="line 2, looks like a second header.*--header"):
+    with pytest.warns(UserWarning, match="line 2, looks like a second header.*`header=True`"):
         assert load("a.csv", content, **QUESTIONS)["label"].tolist() == [*"ababab"]
     assert len(load("a.csv", content, header=True, **QUESTIONS)) == 7
 
@@ -261,7 +261,7 @@ def test_a_folder_that_is_partitioned_by_label(tmp_path):
 def test_splits_are_not_mixed(tmp_path):
     FRAME[:2].to_parquet(tmp_path / "train-00000-of-00001.parquet")
     FRAME[2:].to_parquet(tmp_path / "test-00000-of-00001.parquet")
-    with pytest.raises(ValueError, match=r"splits \(test, train\).*--sheet"):
+    with pytest.raises(ValueError, match=r"splits \(test, train\).*`sheet=`"):
         load_corpus(tmp_path)
     assert load_corpus(tmp_path, sheet="train").to_dict("records") == RECORDS[:2]
 

@@ -59,7 +59,7 @@ def test_hidden_sheets_and_pages_of_notes_are_passed_over(notes, path):
     assert read(path, labelled=False) == [pair[:1] for pair in PAIRS]
     assert load_corpus(path).attrs["columns"].endswith("sheet: 'data'")
     assert read(path, sheet="old") == [["x", "y"]]
-    with pytest.raises(ValueError, match="--sheet"):
+    with pytest.raises(ValueError, match="`sheet=`"):
         read(path, sheet="absent")
 
 
@@ -67,7 +67,7 @@ def test_a_long_sheet_is_no_page_of_notes(path):
     with xlsxwriter.Workbook(path) as book:
         fill(book.add_worksheet("May"), [["id", "remarks"], *enumerate(["warm cup"] * 60)])
         fill(book.add_worksheet("notes"), [["field", "comment"], ["id", "the key"]])
-    with pytest.raises(ValueError, match=r"\['May', 'notes'\].*--sheet"):
+    with pytest.raises(ValueError, match=r"\['May', 'notes'\].*`sheet=`"):
         read(path, labelled=False)
     assert read(path, labelled=False, sheet="May") == [["warm cup"]] * 60
 
