@@ -168,7 +168,7 @@ class ReadsChunks(UsesEncoder):
         """Each text's windows of token ids. An empty text has one, of markers alone."""
         encoder = self._get_encoder()
         if warn and self.text_chunker_ is not None:  # of what it cuts off
-            by_text = self.text_chunker_.transform(texts)
+            by_text: Any = self.text_chunker_.transform(texts)
         else:
             by_text = [[join_spans(t, spans) for spans in self._find_chunks(t)] for t in texts]
         return [[w for c in chunks or [""] for w in encoder.windows(c)] for chunks in by_text]
