@@ -21,7 +21,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils import estimator_checks, get_tags
 
 import sktext
-from sktext.base.transformer import TextPreprocessor
+from sktext.base.estimator import TextPreprocessor
 from tests.support import (
     ODD_TEXTS,
     answers,
@@ -38,7 +38,7 @@ ESTIMATORS = public_estimators()
 CLASSIFIERS = [cls for cls in ESTIMATORS if is_classifier(make_small(cls))]
 # A zero-shot model takes no more from y than the classes' names.
 LEARNERS = [cls for cls in CLASSIFIERS if cls is not sktext.ZeroShotClassifier]
-# An open set has a class of its own, and warns of too few rows. tests/wrappers covers both.
+# An open set has a class of its own, and warns of too few rows. tests/meta covers both.
 CLOSED = [cls for cls in LEARNERS if cls is not sktext.OpenSetClassifier]
 READERS = [cls for cls in ESTIMATORS if not takes_matrix(make_small(cls))]
 TEXTS, LABELS = make_corpus()

@@ -11,8 +11,8 @@ from tests.support import IS_STRICT, make_corpus, run_python
 
 PACKAGE = Path(sktext.__file__).parent
 LAYERS = (
-    "cli auto export distillation reporting wrappers selection recipes classifiers training nn "
-    "features encoders datasets validation preprocessing pipeline compose runtime base system"
+    "cli auto export distillation evaluation meta recipes classifiers training nn features "
+    "encoders preprocessing compose datasets runtime base system"
 )
 
 

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 import sktext
 from sktext import JiebaTokenizer, LinearSVMClassifier, TextChunker
-from sktext.selection.catalogue import make_model
+from sktext.recipes import make_model
 from tests.support import count_topics, make_corpus
 
 TEXTS, LABELS = make_corpus()

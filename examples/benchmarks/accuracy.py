@@ -14,7 +14,7 @@ import joblib
 from _measure import describe_machine, in_new_process, peak_gigabytes, read_split
 
 from sktext import list_recipes, make_recipe
-from sktext.reporting.scores import score_model
+from sktext.evaluation.scores import score_model
 
 
 def run(folder: Path, recipe: str, bodies_only: bool, keep: Path | None = None) -> str:

@@ -18,7 +18,7 @@ import torch
 from _measure import describe_machine, draw_labelled, in_new_process, peak_gigabytes, read_split
 
 from sktext import AutoTextClassifier, JiebaTokenizer
-from sktext.reporting.scores import score_model
+from sktext.evaluation.scores import score_model
 
 
 def run_auto(folder: Path, train: pd.DataFrame, time_limit: float, encoder: str | None) -> str:

@@ -17,11 +17,11 @@ import numpy as np
 from _measure import describe_machine, draw_labelled, read_split
 
 from sktext import make_recipe
-from sktext.reporting.scores import judge
-from sktext.reporting.thresholds import Target, guarantee
-from sktext.reporting.unsure import trace_coverage
-from sktext.selection.outcomes import Outcomes
-from sktext.validation.duplicates import group_duplicates
+from sktext.base.duplicates import group_duplicates
+from sktext.evaluation.outcomes import Outcomes
+from sktext.evaluation.scores import evaluate
+from sktext.evaluation.thresholds import Target, guarantee
+from sktext.evaluation.triage import trace_coverage
 
 Method = Callable[[Outcomes, Target, np.ndarray], float | None]
 
@@ -97,7 +97,10 @@ def main() -> None:
         train, test = read_split(Path(folder), "train"), read_split(Path(folder), "test")
         train = draw_labelled(train, 0, int(n_train or len(train)))[0]
         model = make_recipe("nb-svm").fit(train["text"], train["label"])
-        outcomes, groups = judge(model, test["text"], test["label"]), group_duplicates(test["text"])
+        outcomes, groups = (
+            evaluate(model, test["text"], test["label"]),
+            group_duplicates(test["text"]),
+        )
         for name, method in methods.items():
             figures = measure(method, outcomes, groups, arguments.rows, arguments.draws)
             print(f"| {Path(folder).name} | {name} | {figures} |", flush=True)

@@ -8,13 +8,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
-from sktext.selection.outcomes import Outcomes
+from sktext.evaluation.outcomes import Outcomes
 
 # The prior's strength against the summed log loss. It spreads weight over members that agree.
 _WEIGHT_PRIOR = 10.0
 _OFFSET_PRIOR = 20.0
 # A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
 _AIC_PENALTY = 1.0
+# The prior's strength against the summed log loss. It pulls towards no correction.
+_PRIOR = 10.0
+_MOST_STEPS = 50
 
 
 class Blend(NamedTuple):
@@ -153,3 +156,49 @@ def _fit(
     bounds = [(0, None)] * n_members + [(None, None)] * n_classes
     found = minimize(cost, np.concatenate(start), jac=True, bounds=bounds, options={"ftol": 1e-6})
     return Blend(found.x[:n_members], found.x[n_members:]), float(found.fun)
+
+
+def mix(scores: np.ndarray, mixing: np.ndarray | None) -> np.ndarray:
+    """`mixing` has a row for each class, and a last one of offsets."""
+    return scores if mixing is None else scores @ mixing[:-1] + mixing[-1]
+
+
+def fit_mixing(
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, halves: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """Return the matrix, or None if it does not help; and the scores as it would give new rows'.
+
+    Each half of the rows is corrected as suits the other, so none is flattered.
+    """
+    n_rows, n_classes = scores.shape
+    if codes.ndim == 2 or n_classes < 3 or n_rows < n_classes**2:
+        return None, scores
+    # It would learn that a class which these rows lack never occurs.
+    if len(np.unique(codes)) < n_classes:
+        return None, scores
+    weights, crossed = weights / weights.mean(), np.empty_like(scores)
+    for own, other in permutations([halves, ~halves]):
+        crossed[own] = mix(scores[own], _fit_matrix(scores[other], codes[other], weights[other]))
+    before, after = (
+        -log_softmax(each, axis=1)[np.arange(n_rows), codes] @ weights for each in (scores, crossed)
+    )
+    return (_fit_matrix(scores, codes, weights), crossed) if after < before else (None, scores)
+
+
+def _fit_matrix(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    n_classes = scores.shape[1]
+    truth = codes[:, None] == np.arange(n_classes)
+    # A constant added to a row's scores means nothing, and must change nothing.
+    centring = np.eye(n_classes + 1)
+    centring[:-1, :-1] -= 1 / n_classes
+    inputs = np.column_stack([scores, np.ones(len(scores))]) @ centring
+
+    def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(scores + inputs @ params.reshape(-1, n_classes), axis=1)
+        gradient = inputs.T @ ((np.exp(logs) - truth) * weights[:, None])
+        loss = -logs[truth] @ weights + _PRIOR * params @ params
+        return loss, gradient.ravel() + 2 * _PRIOR * params
+
+    start, options = np.zeros((n_classes + 1) * n_classes), {"maxiter": _MOST_STEPS, "ftol": 1e-6}
+    found = minimize(cost, start, jac=True, method="L-BFGS-B", options=options)
+    return np.eye(n_classes + 1, n_classes) + centring @ found.x.reshape(-1, n_classes)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 import sktext
-from sktext.auto.members import check_rows
+from sktext.auto.ensemble import check_rows
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.compose.fit_params import take_rows
 from sktext.preprocessing.analyzer import TextAnalyzer

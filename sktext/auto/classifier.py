@@ -14,13 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.auto.blending import Blend
 from sktext.auto.candidates import added_candidates, default_tokenizer, list_candidates
-from sktext.auto.ensemble import Ensemble, Trained, blend
+from sktext.auto.ensemble import (
+    Ensemble,
+    Member,
+    Trained,
+    blend,
+    check_rows,
+    measure_latency,
+    score_members,
+)
 from sktext.auto.holdout import Holdout
 from sktext.auto.latency import add_student, choose_quick
-from sktext.auto.members import Member, check_rows, measure_latency, score_members
 from sktext.auto.scheduler import NO_TIME, Scheduler
 from sktext.auto.shared_steps import Features, SharedSteps
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
 from sktext.base.inputs import check_not_empty, check_table
 from sktext.base.params import (
     check_choice,
@@ -31,18 +38,17 @@ from sktext.base.params import (
     refuse,
 )
 from sktext.base.state import public
-from sktext.base.transformer import tag_text_input
+from sktext.compose.calibration import to_probabilities
 from sktext.compose.fit_params import take_rows, text_columns, warn_of_ignored_columns
 from sktext.compose.nesting import all_steps
+from sktext.evaluation.outcomes import METRICS, Outcomes
+from sktext.meta.columns import choose_columns
+from sktext.meta.wrapper import fill_missing_texts
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.tokenizer import fit_tokenizer
-from sktext.selection.catalogue import make_model, name_models
-from sktext.selection.clock import SEARCH_SHARE, Clock
-from sktext.selection.outcomes import METRICS, Outcomes
-from sktext.system.warning import warn
-from sktext.validation.calibration import to_probabilities
-from sktext.wrappers.base import fill_missing_texts
-from sktext.wrappers.columns import choose_columns
+from sktext.recipes import make_model, name_models
+from sktext.system.clock import SEARCH_SHARE, Clock
+from sktext.system.messages import warn
 
 # In less time, importing torch would take much of it.
 _FEWEST_SECONDS_FOR_NETWORKS = 30

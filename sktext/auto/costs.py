@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sktext.compose.nesting import all_steps
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
-from sktext.selection.clock import Clock
+from sktext.system.clock import Clock
 
 _FIRST_TRIAL_ROWS, _MOST_GROWTH = 8, 16
 # Of the time left, for one trial.

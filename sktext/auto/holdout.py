@@ -8,13 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from sktext.auto.shared_steps import Features, take_features
+from sktext.base.duplicates import group_by_part, group_duplicates, merge_groups
 from sktext.base.inputs import check_documents, check_sample_weight, check_titled_texts, has_titles
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows
-from sktext.selection.folds import Fold, assign_folds, list_folds
-from sktext.validation.calibration import drop_unseen_terms
-from sktext.validation.duplicates import group_by_part, group_duplicates, merge_groups
-from sktext.validation.splits import MOST_HELD_OUT
+from sktext.compose.calibration import drop_unseen_terms
+from sktext.compose.splits import MOST_HELD_OUT, Fold, assign_folds, list_folds
 
 _N_FOLDS = 5
 

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 import sktext
-from sktext.auto.ensemble import Ensemble, Trained, weigh_roughly
-from sktext.auto.members import Member
+from sktext.auto.ensemble import Ensemble, Member, Trained, weigh_roughly
 from sktext.auto.scheduler import NoTimeError, Scheduler
 from sktext.auto.shared_steps import Features
 from sktext.base.inputs import holds_tokens

@@ -22,9 +22,8 @@ from sktext.auto.costs import (
     list_economies,
     with_params,
 )
-from sktext.auto.ensemble import Trained, weigh_roughly
+from sktext.auto.ensemble import Trained, score_features, weigh_roughly
 from sktext.auto.holdout import Holdout
-from sktext.auto.members import score_features
 from sktext.auto.shared_steps import (
     Features,
     SharedSteps,
@@ -36,11 +35,10 @@ from sktext.base.inputs import check_documents, count_rows
 from sktext.base.labels import LabelCodec
 from sktext.classifiers.contest import Rows, readable_X
 from sktext.compose.fit_params import fit_clone, readable_columns, take_rows
-from sktext.compose.nesting import all_steps
-from sktext.selection.catalogue import keys_named
-from sktext.selection.clock import SEARCH_SHARE, Clock
-from sktext.selection.out_of_fold import without_checkpoint
-from sktext.validation.splits import MOST_HELD_OUT
+from sktext.compose.nesting import all_steps, keys_named
+from sktext.compose.splits import MOST_HELD_OUT
+from sktext.meta.out_of_fold import without_checkpoint
+from sktext.system.clock import SEARCH_SHARE, Clock
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
 _SAFETY_FACTOR = 2.0

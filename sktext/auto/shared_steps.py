@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sktext.base.state import is_public
 from sktext.base.tokens import TokenIds
 from sktext.compose.fit_params import take_rows, transform_through
-from sktext.selection.trials import fingerprint
+from sktext.evaluation.trials import fingerprint
 
 # These never read a label, so they may see the texts that a fold holds out.
 _UNSUPERVISED = (

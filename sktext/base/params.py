@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count
 
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 
 def refuse(estimator: object, name: str, allowed: str) -> ValueError:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, pairwise, repeat
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -93,3 +93,13 @@ class TokenIds:
 
 def index_words(words: Sequence[str], start: int = 0) -> dict[str, int]:
     return dict(zip(words, count(start)))
+
+
+class WeightedSpan(NamedTuple):
+    """``text[start:end]`` of a document, and its weight. A sentence may list its `tokens`."""
+
+    text: str
+    start: int
+    end: int
+    weight: float
+    tokens: tuple["WeightedSpan", ...] = ()

@@ -10,8 +10,8 @@ from torch import nn
 
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_flags, check_numbers
-from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
+from sktext.base.tokens import WeightedSpan
 from sktext.classifiers.layers import check_convolutions
 from sktext.encoders.encoder import Pooling
 from sktext.encoders.estimators import ENCODER_DOCS, ReadsChunks

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from sktext.base.classifier import LabelledClassifier
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.params import check_counts
 from sktext.base.tokens import ragged_positions
 

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.duplicates import group_duplicates
+from sktext.base.estimator import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_labels_match, check_sample_weight, count_rows
 from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
@@ -19,7 +20,6 @@ from sktext.classifiers.contest import (
     pick_winners,
     split_rows,
 )
-from sktext.validation.duplicates import group_duplicates
 
 
 @public

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import logit
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
-from sktext.base.classifier import LabelledClassifier
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.inputs import as_pandas, check_texts, count_rows
 from sktext.base.labels import LabelCodec
+from sktext.compose.calibration import confidence, fit_scale, to_probabilities
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import input_readers, last_step
-from sktext.validation.calibration import confidence, fit_scale, to_probabilities
-from sktext.validation.splits import hold_out
+from sktext.compose.splits import hold_out
 
 _FLOOR = 1e-12
 

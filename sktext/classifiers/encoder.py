@@ -22,7 +22,7 @@ from sktext.encoders.estimators import UsesEncoder
 from sktext.nn.pretrained import PooledEncoder, ScaledLinear
 from sktext.nn.transformer import TokenStates
 from sktext.system.devices import explain_out_of_memory
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, plan_batches
 from sktext.training.chunks import Windows
 from sktext.training.documents import Labelled

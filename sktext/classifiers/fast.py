@@ -10,15 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tokenizers import Tokenizer
 
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
 from sktext.base.inputs import check_not_empty, check_sample_weight, check_texts
+from sktext.base.labels import check_soft_targets, classes_named_by
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed, refuse
-from sktext.base.soft_targets import check_soft_targets, classes_named_by
 from sktext.base.state import public
-from sktext.base.transformer import tag_text_input
+from sktext.compose.calibration import calibration_split, fit_scale, to_probabilities
 from sktext.features.characters import build_tokenizer, count_ngrams, place_values, select_ngrams
 from sktext.features.vocabulary import distinct_texts
-from sktext.validation.calibration import calibration_split, fit_scale, to_probabilities
 
 _BATCH_SIZE = 64
 _FEWEST_STEPS = 400

@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from sktext.base.inputs import check_texts
 from sktext.base.params import check_choice, check_counts, refuse
-from sktext.base.spans import WeightedSpan
 from sktext.base.state import public
-from sktext.base.tokens import TokenIds, offsets_of, ragged_positions
+from sktext.base.tokens import TokenIds, WeightedSpan, offsets_of, ragged_positions
 from sktext.features.word2vec import Word2VecEmbedder
 from sktext.nn.encoders import RecurrentEncoder
 from sktext.nn.hierarchy import AttentiveEncoder, HierarchicalAttention

@@ -12,15 +12,14 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from sktext.base.classifier import check_validation_pair
-from sktext.base.fitted import check_fitted
+from sktext.base.estimator import check_fitted, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, collect, multiply
 from sktext.classifiers.ratios import relevance_scales, scale_columns
 from sktext.classifiers.svm import FEWEST_TO_SCREEN, TOLERANCE, fit_svm
-from sktext.validation.calibration import (
+from sktext.compose.calibration import (
     calibration_split,
     drop_unseen_terms,
     fit_scale_and_offsets,

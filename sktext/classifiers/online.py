@@ -8,13 +8,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import row_norms
 
-from sktext.base.classifier import check_validation_pair
-from sktext.base.fitted import check_fitted
+from sktext.base.estimator import check_fitted, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, multiply, replace_rows
-from sktext.validation.calibration import calibration_split, fit_scale, to_probabilities
+from sktext.compose.calibration import calibration_split, fit_scale, to_probabilities
 
 _EPSILON = 1e-3
 # The most weights that are dense at one time, by default: 16 classes of 2**20 features.

@@ -10,8 +10,8 @@ from sklearn.utils import gen_batches
 from torch import Tensor
 
 from sktext.base.inputs import check_texts
+from sktext.compose.calibration import to_probabilities
 from sktext.nn.loss import CrossEntropy
-from sktext.validation.calibration import to_probabilities
 
 # Finding neighbours takes time by the square of the rows.
 _MOST_UNLABELLED = 20_000

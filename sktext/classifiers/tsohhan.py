@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.duplicates import group_duplicates
+from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
 from sktext.base.inputs import (
     check_labels_match,
     check_not_empty,
@@ -20,7 +21,6 @@ from sktext.base.inputs import (
 )
 from sktext.base.params import check_flags, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.base.transformer import tag_text_input
 from sktext.classifiers.competition import CompetitionClassifier
 from sktext.classifiers.contest import (
     Rows,
@@ -34,11 +34,10 @@ from sktext.classifiers.han import HANClassifier
 from sktext.classifiers.recurrent import BiGRUClassifier, BiLSTMClassifier
 from sktext.classifiers.textcnn import TextCNNClassifier
 from sktext.compose.nesting import fitted_parts
+from sktext.compose.pipeline import Pipeline
 from sktext.features.word2vec import Word2VecEmbedder
-from sktext.pipeline import Pipeline
 from sktext.preprocessing.sentences import sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
-from sktext.validation.duplicates import group_duplicates
 
 _SIDES = ("title", "body")
 _SHARED_PARAMS = ("max_epochs", "class_weight", "device", "verbose", "random_state")

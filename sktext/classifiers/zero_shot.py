@@ -13,12 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier
+from sktext.base.estimator import LabelledClassifier, tag_text_input
 from sktext.base.inputs import check_texts, object_array
 from sktext.base.labels import LabelCodec
 from sktext.base.params import refuse
 from sktext.base.state import installed_versions, public
-from sktext.base.transformer import tag_text_input
 from sktext.classifiers.centroids import describe_classes
 from sktext.classifiers.propagation import (
     Head,

@@ -21,8 +21,9 @@ from sktext.cli.options import (
 from sktext.cli.output import Overwrite
 from sktext.cli.reports import ReportRequest
 from sktext.cli.terminal import note, print_table
+from sktext.compose.nesting import keys_named
 from sktext.datasets.tables import ReadOptions
-from sktext.selection.catalogue import DEFAULT_MODELS, keys_named, make_model
+from sktext.recipes import DEFAULT_MODELS, make_model
 
 
 @reads_data
@@ -56,9 +57,9 @@ def compare(
 ) -> None:
     """Cross-validate several models on the same folds, and rank them."""
     from sktext.cli.time_limits import share_time
-    from sktext.reporting.leaderboard import leaderboard, verdict
-    from sktext.reporting.report import write_comparison_report
-    from sktext.selection.compare import compare
+    from sktext.evaluation.compare import compare
+    from sktext.evaluation.report.page import write_comparison_report
+    from sktext.evaluation.report.wording import leaderboard, verdict
 
     names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
     reading = with_columns(reading, extra_column)

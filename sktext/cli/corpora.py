@@ -31,7 +31,7 @@ def read_training_data(data: Path, reading: ReadOptions, **kept: Any) -> tuple[A
     """
     from sktext.base.labels import LabelCodec
     from sktext.datasets.diagnosis import diagnose_corpus
-    from sktext.reporting.unsure import blank_rows
+    from sktext.evaluation.triage import blank_rows
 
     whole = read_rows(data, replace(reading, partly_labelled=True), **kept)
     has_label = (whole.corpus["label"] != "").to_numpy()

@@ -25,7 +25,7 @@ def demo(
     from sklearn.model_selection import train_test_split
 
     from sktext.datasets.reviews import load_demo_reviews
-    from sktext.reporting.unsure import triage
+    from sktext.evaluation.triage import triage
 
     reviews = load_demo_reviews()
     reviews = reviews[reviews["text"].str.len() <= _LONGEST_REVIEW]

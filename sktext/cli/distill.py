@@ -12,9 +12,9 @@ from sktext.cli.inputs import read_texts
 from sktext.cli.model_files import load_model, model_input, save_model
 from sktext.cli.options import reads_data
 from sktext.cli.output import Overwrite, check_out
-from sktext.cli.terminal import inert, note, print_table
+from sktext.cli.terminal import escape, note, print_table
 from sktext.datasets.tables import ReadOptions
-from sktext.selection.catalogue import display_name, make_model
+from sktext.recipes import display_name, make_model
 
 
 @reads_data
@@ -41,7 +41,7 @@ def distill(
     from sklearn.frozen import FrozenEstimator
 
     from sktext.distillation.classifier import DistilledClassifier
-    from sktext.reporting.unsure import blank_rows
+    from sktext.evaluation.triage import blank_rows
 
     check_out(out, "model", [model_file, texts, labelled, reading.class_names], overwrite)
     if model_file.is_dir():
@@ -65,14 +65,14 @@ def distill(
     _inherit_records(model, teacher, known)
     save_model(model, out)
     _print_report(model, {"teacher": display_name(teacher), "student": student})
-    print(inert(f"Distilled {model_file} into {student}: {out}"))
+    print(escape(f"Distilled {model_file} into {student}: {out}"))
 
 
 def _inherit_records(model: Any, teacher: Any, labelled: Any) -> None:
     """The student reads the teacher's text columns, and has learnt from the teacher's labels."""
+    from sktext.base.duplicates import document_digests
     from sktext.base.record import fingerprint_of, update_record
-    from sktext.reporting.overlap import remember_rows
-    from sktext.validation.duplicates import document_digests
+    from sktext.evaluation.scores import remember_rows
 
     if layout := getattr(teacher, "data_layout_", None):
         columns = {role: of for role, of in layout["columns"].items() if role != "extra"}

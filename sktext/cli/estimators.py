@@ -11,9 +11,9 @@ from typing import Any
 import sktext
 from sktext.cli.class_lists import read_classes
 from sktext.cli.model_files import load_model
+from sktext.compose.nesting import keys_named
 from sktext.datasets.tables import ReadOptions
-from sktext.recipes import step_names, suggest
-from sktext.selection.catalogue import display_name, keys_named, make_model, name_of
+from sktext.recipes import display_name, make_model, name_of, step_names, suggest
 
 ZERO_SHOT = "ZeroShotClassifier"
 _AUTO_OPTIONS = {
@@ -178,7 +178,7 @@ def parse_columns(options: Sequence[str] | None) -> dict[str, str]:
     """The kind of each column that --extra-column names, as Store or Store=category."""
     if not options:
         return {}
-    from sktext.wrappers.column_features import KINDS
+    from sktext.meta.column_features import KINDS
 
     parts = ((option, *option.rpartition("=")) for option in options)
     return dict(
@@ -212,7 +212,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 def _peel(estimator: Any) -> tuple[list[Any], Any]:
     """An unfitted model's wrappers, the outermost first, and the model inside them."""
-    from sktext.wrappers.base import WrapperClassifier
+    from sktext.meta.wrapper import WrapperClassifier
 
     if not isinstance(estimator, WrapperClassifier):
         return [], estimator

@@ -11,7 +11,7 @@ from sktext.cli.model_files import load_model, model_input
 from sktext.cli.options import DataFile, IdColumn, Language, ModelFile, ReportFile, reads_data
 from sktext.cli.output import Overwrite
 from sktext.cli.reports import ReportRequest
-from sktext.cli.terminal import inert, note, print_table
+from sktext.cli.terminal import escape, note, print_table
 from sktext.datasets.tables import ReadOptions
 
 _RATES = ("precision", "recall", "f1")
@@ -37,10 +37,9 @@ def evaluate(
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
     from sktext.base.record import fingerprint_of
-    from sktext.reporting.overlap import find_overlap
-    from sktext.reporting.scores import judge, majority_baseline, tabulate
-    from sktext.reporting.thresholds import Target, guarantee, number_evidence, warn_if_memorised
-    from sktext.reporting.unsure import landmarks, trace_coverage
+    from sktext.evaluation.scores import evaluate, find_overlap, majority_baseline, tabulate
+    from sktext.evaluation.thresholds import Target, guarantee, number_evidence, warn_if_memorised
+    from sktext.evaluation.triage import landmarks, trace_coverage
 
     given = {"accuracy": target_accuracy, "confidence": confidence}
     target = Target(**{name: share for name, share in given.items() if share is not None})
@@ -52,7 +51,7 @@ def evaluate(
     sheet = read_rows(data, reading, keep=[id_column])
     corpus = sheet.corpus
     X = model_input(model, corpus)
-    outcomes = judge(model, X, corpus["label"])
+    outcomes = evaluate(model, X, corpus["label"])
     scores = tabulate(outcomes)
     scores["baseline"] = dict(zip(("labels", "accuracy"), majority_baseline(outcomes), strict=True))
     seen = (overlap := find_overlap(model, corpus)).rows
@@ -84,7 +83,7 @@ def evaluate(
             use = f"Use --min-confidence {found.point['threshold']:.4f}. " if found.point else ""
             print(f"\n{use}{found.describe()}")
     if report is not None:
-        from sktext.reporting.report import write_model_report
+        from sktext.evaluation.report.page import write_model_report
 
         context = request.context(sheet, data, reading, model, model_file)
         write_model_report(model, report, X, outcomes, overlap, replace(context, target=target))
@@ -97,7 +96,7 @@ def describe_baseline(labels: list[str], accuracy: float) -> str:
 
 
 def score_levels(outcomes: Any, separator: str) -> list[dict[str, Any]]:
-    from sktext.reporting.levels import tabulate_levels
+    from sktext.evaluation.scores import tabulate_levels
 
     if not has_levels(outcomes.classes, separator):
         return []
@@ -123,7 +122,7 @@ def _print_scores(scores: dict[str, Any], n_rest: int) -> None:
     if 0 < n_rest < scores["rows"]:
         rest = scores["trained_on"]["accuracy_on_the_rest"]
         print(f"accuracy {rest:.4f} on {n_rest:,} rows that the model was not trained on")
-    print(inert(describe_baseline(**scores["baseline"])))
+    print(escape(describe_baseline(**scores["baseline"])))
     if "micro_f1" in scores:
         print(f"micro-F1 {scores['micro_f1']:.4f}")
 

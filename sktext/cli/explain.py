@@ -11,7 +11,7 @@ from typer import Option
 from sktext.cli.inputs import InputFiles, Source, Texts
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, reads_data
-from sktext.cli.terminal import encodable, inert
+from sktext.cli.terminal import encodable, escape
 from sktext.datasets.tables import ReadOptions
 
 _CHUNK_ROWS = 16
@@ -30,7 +30,7 @@ def explain(
     reading: ReadOptions,
 ) -> None:
     """Show which parts of each text drove its prediction."""
-    from sktext.reporting.explain import explain
+    from sktext.evaluation.explain import explain
 
     source, model = Source(inputs, texts, reading), load_model(model_file)
     with source.open(model) as reader:
@@ -45,7 +45,7 @@ def _print_marked(explanation: Any, top: int) -> None:
         marked = Text(encodable(marked.plain))
     Console(file=sys.stdout, soft_wrap=True).print(marked)
     for span in explanation.top(top):
-        print(inert(f"{span.weight:8.3f}  {span.text}"))
+        print(escape(f"{span.weight:8.3f}  {span.text}"))
     print()
 
 

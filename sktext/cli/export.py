@@ -9,7 +9,7 @@ from typer import Option
 from sktext.cli.inputs import read_texts
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile, reads_data
-from sktext.cli.terminal import inert
+from sktext.cli.terminal import escape
 from sktext.datasets.tables import ReadOptions
 
 _MOST_CHECKED = 1_000
@@ -45,7 +45,7 @@ def export(
         raise NotExportableError(error.args[0], shlex.quote(str(model_file))) from None
     config = read_config(out)
     check, size = config["check"], sum((out / name).stat().st_size for name in (GRAPH, TOKENIZER))
-    print(inert(f"Exported {config['model']}, of {size / 1e6:.1f} MB: {out}"))
+    print(escape(f"Exported {config['model']}, of {size / 1e6:.1f} MB: {out}"))
     print(
         f"On {check['texts']:,} texts, its probabilities are within "
         f"{check['largest_difference']:g} of the model's."
@@ -53,4 +53,4 @@ def export(
     if min_confidence is None and config["min_confidence"] is not None:
         print(f"It keeps the folder's --min-confidence of {config['min_confidence']:g}.")
     if "same_labels" in check:
-        print(inert(f"It gives the same label to {check['same_labels']:.1%} of {check_on}'s."))
+        print(escape(f"It gives the same label to {check['same_labels']:.1%} of {check_on}'s."))

@@ -8,7 +8,7 @@ from sktext.cli.corpora import training_labels
 from sktext.cli.estimators import core_of
 from sktext.cli.model_files import model_input
 from sktext.cli.unlabelled import vector_settings
-from sktext.selection.catalogue import keys_named
+from sktext.compose.nesting import keys_named
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,21 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from sktext.base.duplicates import group_duplicates
 from sktext.base.labels import LabelCodec
 from sktext.cli.corpora import training_labels
 from sktext.cli.evaluate import describe_baseline
 from sktext.cli.fitting import Fitter
 from sktext.cli.model_files import model_input
-from sktext.cli.terminal import inert, note
-from sktext.reporting.overlap import find_overlap
-from sktext.reporting.scores import judge, majority_baseline
-from sktext.selection.catalogue import keys_named
-from sktext.selection.clock import shared_interruption
-from sktext.selection.out_of_fold import usable_folds
-from sktext.selection.outcomes import Outcomes
-from sktext.selection.statistics import interval
-from sktext.validation.duplicates import group_duplicates
-from sktext.validation.splits import MOST_HELD_OUT, hold_out
+from sktext.cli.terminal import escape, note
+from sktext.compose.nesting import keys_named
+from sktext.compose.splits import MOST_HELD_OUT, hold_out
+from sktext.evaluation.outcomes import Outcomes
+from sktext.evaluation.scores import evaluate, find_overlap, interval, majority_baseline
+from sktext.meta.out_of_fold import usable_folds
+from sktext.system.clock import shared_interruption
 
 # With this many labels, in all and in the average class, a model hardly misses a few.
 _PLENTY, _PLENTY_A_CLASS = 5_000, 50
@@ -84,7 +82,7 @@ def print_outcomes(title: str, outcomes: Outcomes, method: str) -> None:
         f"{title}: accuracy {accuracy:.4f}, macro-F1 {outcomes.score('macro_f1'):.4f}{micro} on "
         f"{n_rows:,} rows (95% interval of accuracy: {low:.3f} to {high:.3f})"
     )
-    print(inert(f"  against the {describe_baseline(labels, baseline)}."))
+    print(escape(f"  against the {describe_baseline(labels, baseline)}."))
     print(f"  {method}")
     if low <= baseline:
         note("warning: These rows do not show the model to be better than the baseline.")
@@ -134,7 +132,7 @@ def _join(parts: list[Outcomes]) -> Outcomes:
 
 
 def _judge(model: Any, corpus: Any) -> Outcomes:
-    return judge(model, model_input(model, corpus), corpus["label"])
+    return evaluate(model, model_input(model, corpus), corpus["label"])
 
 
 def _encode(corpus: Any) -> tuple[np.ndarray, int]:

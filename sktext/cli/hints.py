@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from sktext.cli.terminal import note
+from sktext.compose.nesting import keys_named
 from sktext.datasets.tables import ReadOptions
-from sktext.selection.catalogue import keys_named
 
 # An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
 _FEW_ROWS, _FEW_A_CLASS = 2_000, 50

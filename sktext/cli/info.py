@@ -6,8 +6,8 @@ from typing import Any
 
 from sktext.cli.model_files import load_model
 from sktext.cli.options import ModelFile
-from sktext.cli.terminal import inert, print_table
-from sktext.selection.catalogue import list_models, name_of
+from sktext.cli.terminal import escape, print_table
+from sktext.recipes import list_models, name_of
 
 _UNKNOWN = "not recorded"
 
@@ -43,18 +43,18 @@ def info(model_file: ModelFile) -> None:
         "versions": ", ".join(f"{name} {number}" for name, number in versions.items()) or _UNKNOWN,
     }
     for name, fact in facts.items():
-        print(inert(f"{name}: {fact}"))
+        print(escape(f"{name}: {fact}"))
     print("parameters:")
     for name, value in model.get_params().items():
         if name.rpartition("__")[2] != "steps" and not hasattr(value, "get_params"):
-            print(inert(f"  {name}={reprlib.repr(value)}"))
+            print(escape(f"  {name}={reprlib.repr(value)}"))
     return print_members(classifier)
 
 
 def _describe_export(config: dict[str, Any]) -> None:
     for name, fact in config.items():
         if name not in ("sha256", "record"):
-            print(inert(f"{name}: {', '.join(map(str, fact)) if name == 'classes' else fact}"))
+            print(escape(f"{name}: {', '.join(map(str, fact)) if name == 'classes' else fact}"))
 
 
 def print_members(model: Any) -> None:
@@ -88,7 +88,7 @@ def print_column_kinds(model: Any) -> None:
 
     for reader in column_readers(model):
         listed = ", ".join(f"{name!r} as {kind}" for name, kind in reader.columns_.items())
-        print(inert(f"The model reads {listed}."))
+        print(escape(f"The model reads {listed}."))
 
 
 def _kind(step: object) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option, confirm
 
-from sktext.cli.terminal import inert, note
+from sktext.cli.terminal import escape, note
 from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
 from sktext.system.files import check_output
 
@@ -31,7 +31,7 @@ def check_out(path: Path | None, kind: Kind, inputs: list[object], overwrite: bo
         return
     problem = f"{path} is there already, and what it holds would be lost."
     is_attended = sys.stdin.isatty() and sys.stderr.isatty()
-    if not (is_attended and confirm(inert(f"{problem} Replace it?"), err=True)):
+    if not (is_attended and confirm(escape(f"{problem} Replace it?"), err=True)):
         raise ValueError(f"{problem} Choose another path, or add --overwrite.")
 
 
@@ -59,6 +59,6 @@ def put_table(
         write_table(out, columns, rows, separator)
         note(f"Wrote {out}.")
         return
-    print("\t".join(map(inert, spreadsheet_cells(columns))))
+    print("\t".join(map(escape, spreadsheet_cells(columns))))
     for row in rows:
-        print("\t".join(map(inert, spreadsheet_cells(row, separator))))
+        print("\t".join(map(escape, spreadsheet_cells(row, separator))))

@@ -33,8 +33,8 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Label a file, some texts or standard input."""
-    from sktext.reporting.answers import confidence_threshold
-    from sktext.reporting.unsure import answering_columns, triage, triage_columns
+    from sktext.compose.scores import confidence_threshold
+    from sktext.evaluation.triage import answering_columns, triage, triage_columns
 
     source = Source(inputs, texts, reading)
     check_out(out, "table", [model_file, source.file, reading.class_names], overwrite)

@@ -21,8 +21,8 @@ class ReportRequest:
             if self.language or self.id_column:
                 raise ValueError("--language and --id-column are for a report. Add --report FILE.")
             return
-        from sktext.reporting.report import check_report_extra
-        from sktext.reporting.wording import Wording
+        from sktext.evaluation.report.page import check_report_extra
+        from sktext.evaluation.report.wording import Wording
 
         check_report_extra()
         Wording(self.language or "en")
@@ -32,8 +32,8 @@ class ReportRequest:
         self, sheet: Any, data: Path, reading: ReadOptions, model: Any, file: Path | None = None
     ) -> Any:
         """A report is passed on, so it names files without their folders."""
-        from sktext.reporting.report import Context
-        from sktext.reporting.wording import Wording
+        from sktext.evaluation.report.page import Context
+        from sktext.evaluation.report.wording import Wording
 
         separator = level_separator(sheet.corpus, reading)
         return Context(
@@ -52,7 +52,7 @@ class ReportRequest:
 
     def _ids(self, sheet: Any) -> Any:
         """Failing a column of them, where each row stands in the file, as in "line 7"."""
-        from sktext.reporting.report import find_ids
+        from sktext.evaluation.report.page import find_ids
 
         ids = find_ids(sheet.cells) if self.id_column is None else sheet.column(self.id_column)
         return sheet.numbers() if ids is None else ids

@@ -40,8 +40,8 @@ def suggest(
     import pandas as pd
 
     from sktext import suggest_rows
+    from sktext.base.duplicates import same_text_keys
     from sktext.cli.labelling import LabellingSheet
-    from sktext.validation.duplicates import same_text_keys
 
     check_out(out, "table", [file, model_file, reading.class_names, *(labelled or [])], overwrite)
     model = None if model_file is None else load_model(model_file)
@@ -100,8 +100,8 @@ def _labelled_elsewhere(model: Any, pool: Any, carried: Any, out: Path) -> Any:
     """The pool's rows that the model may have been trained on, if the sheet lacks any such."""
     import numpy as np
 
+    from sktext.base.duplicates import document_digests
     from sktext.base.record import fingerprint_of
-    from sktext.validation.duplicates import document_digests
 
     if (fingerprint := fingerprint_of(model)) is not None:
         n_carried = fingerprint.passes(np.unique(document_digests(carried))).sum()

@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sktext.system.escapes import escape_controls
+from sktext.system.messages import escape_controls
 
 
-def inert(text: object) -> str:
+def escape(text: object) -> str:
     """Write control characters, and any that the terminal's encoding lacks, as escapes."""
     return encodable(escape_controls(text))
 
@@ -22,7 +22,7 @@ def encodable(text: str) -> str:
 
 
 def note(message: str) -> None:
-    print(inert(message), file=sys.stderr)
+    print(escape(message), file=sys.stderr)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -32,5 +32,5 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         justify = "right" if name.startswith(">") else "left"
         table.add_column(name.removeprefix(">"), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
+        table.add_row(*(Text(escape(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)

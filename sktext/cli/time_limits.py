@@ -4,10 +4,10 @@ from typing import Any
 
 from sktext import AutoTextClassifier, HierarchicalClassifier, OpenSetClassifier
 from sktext.cli.estimators import core_of
-from sktext.selection.catalogue import keys_named
-from sktext.wrappers.base import WrapperClassifier
-from sktext.wrappers.columns import ENOUGH_ROWS
-from sktext.wrappers.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN
+from sktext.compose.nesting import keys_named
+from sktext.meta.columns import ENOUGH_ROWS
+from sktext.meta.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN
+from sktext.meta.wrapper import WrapperClassifier
 
 # A fold may hold a little less than its share of the rows.
 _LEAST_FILLED = 0.98

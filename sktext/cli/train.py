@@ -23,10 +23,10 @@ from sktext.cli.info import print_column_kinds, print_members
 from sktext.cli.model_files import save_model
 from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, reads_data
 from sktext.cli.output import Overwrite, check_out
-from sktext.cli.terminal import inert
+from sktext.cli.terminal import escape
 from sktext.cli.unlabelled import check_unlabelled, gather_unlabelled
 from sktext.datasets.tables import ReadOptions
-from sktext.selection.clock import shared_interruption
+from sktext.system.clock import shared_interruption
 
 
 @reads_data
@@ -118,7 +118,7 @@ class _Job:
 
     def train(self) -> None:
         from sktext.cli import held_out
-        from sktext.reporting.overlap import remember_rows
+        from sktext.evaluation.scores import remember_rows
 
         estimator, choice = self.estimator, self.choice
         check_unlabelled(estimator, choice.name, self.unlabelled)
@@ -163,7 +163,7 @@ class _Job:
         print_members(model)
         print_column_kinds(model)
         line = f"Trained {self.choice.name} on {len(model.classes_)} classes in {seconds:.1f} s"
-        print(inert(f"{line}: {self.out}"), flush=True)
+        print(escape(f"{line}: {self.out}"), flush=True)
         return seconds
 
     def _print_levels(self, outcomes: Any, corpus: Any) -> None:

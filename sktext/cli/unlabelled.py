@@ -50,7 +50,7 @@ def distinct_texts(parts: list[Any], like: Any, without: Any = ()) -> Any:
     """Join corpora, with titles if `like` has them, less empty texts and duplicates."""
     import pandas as pd
 
-    from sktext.validation.duplicates import document_digests
+    from sktext.base.duplicates import document_digests
 
     columns = [column for column in ("text", "title") if column in like]
     texts = pd.concat([part.reindex(columns=columns, fill_value="") for part in parts])

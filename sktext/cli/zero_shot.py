@@ -11,10 +11,10 @@ from sktext.base.labels import find_classes
 from sktext.cli import held_out
 from sktext.cli.corpora import read_labelled, read_rows
 from sktext.cli.model_files import model_input
-from sktext.cli.terminal import inert, note
+from sktext.cli.terminal import escape, note
 from sktext.cli.unlabelled import distinct_texts, read_unlabelled
 from sktext.datasets.tables import ReadOptions
-from sktext.reporting.scores import judge
+from sktext.evaluation.scores import evaluate
 
 
 def read_data(
@@ -47,8 +47,8 @@ def fit(estimator: Any, texts: Any) -> Any:
 def print_score(model: Any, labelled: Any) -> Any:
     """Return what the score is based on, if there is one."""
     if labelled is None:
-        print(inert("No score, since no row has one of these labels. sktext suggest picks some."))
+        print(escape("No score, since no row has one of these labels. sktext suggest picks some."))
         return None
-    outcomes = judge(model, model_input(model, labelled), labelled["label"])
+    outcomes = evaluate(model, model_input(model, labelled), labelled["label"])
     held_out.print_outcomes("Labelled rows", outcomes, "The model never saw their labels.")
     return outcomes

@@ -1,1 +1,1 @@
-"""Estimators inside other estimators: finding them, and fitting them."""
+"""The one way to drive any model: find its parts, fit it, hold rows out, read its scores."""

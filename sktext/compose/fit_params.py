@@ -15,12 +15,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from sktext.base.classifier import LabelledClassifier
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.inputs import as_pandas, check_labels_match, check_sample_weight
 from sktext.base.labels import LabelCodec, read_labels
 from sktext.compose.nesting import TEXT_COLUMNS, is_search, last_step, reads_only_text
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:

@@ -147,3 +147,8 @@ def fitted_members(step: Any) -> dict[str, Any]:
 
 def _is_estimator(value: Any) -> bool:
     return hasattr(value, "fit")
+
+
+def keys_named(estimator: Any, name: str) -> list[str]:
+    """The parameters of this name, in the model and in all that it holds."""
+    return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]

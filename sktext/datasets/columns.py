@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sktext.datasets.tables import NUMBER, ReadOptions, Table, cell_text
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 # A column of one of these names is taken, unless another is too. The role's own name wins outright.
 _NAMES = {

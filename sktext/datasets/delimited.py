@@ -19,7 +19,7 @@ from sktext.datasets.tables import (
     Table,
     unescape,
 )
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER, _LINES_TO_A_LONE_NAME = 100, 40, 5
 _HALF, _NEARLY_ALL = 0.5, 0.9

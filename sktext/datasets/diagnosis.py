@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from sktext.base.duplicates import same_text_keys
 from sktext.base.inputs import as_pandas
 from sktext.base.labels import label_key
-from sktext.validation.duplicates import same_text_keys
 
 # Ten rows give up one to validation.
 _SMALLEST_CLASS = 10

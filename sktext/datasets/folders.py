@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from sktext.datasets.formats import TABLE_SUFFIXES, suffix_of
 from sktext.datasets.tables import MAX_RECORD_LENGTH, ReadOptions, Row, Table, open_text
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
 _SPLITS = frozenset(["train", "training", "test", "testing", "dev", "val", "valid", "validation"])

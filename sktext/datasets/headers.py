@@ -8,7 +8,7 @@ from typing import Any
 
 from sktext.datasets.columns import LONE_NAMES, ROLES, column_key
 from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text, plural
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30

@@ -17,7 +17,7 @@ from sktext.datasets.tables import (
     read_lines,
     too_long,
 )
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _RECORDS_TO_FIND_KEYS_IN = 1_000
 _CHUNK = 1 << 20

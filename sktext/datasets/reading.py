@@ -32,7 +32,7 @@ from sktext.datasets.tables import (
     read_lines,
     too_long,
 )
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 # Many bad rows mean that the file is misread, and what is left of it would mislead.
 _SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4

@@ -15,7 +15,7 @@ from typing import IO, Any
 from sktext.datasets.tables import FORMULA, NO_LABEL, as_word, cell_text
 from sktext.system.extras import require_extra
 from sktext.system.files import write_atomically
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 Records = Iterable[Sequence[Any]]
 

@@ -11,23 +11,22 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.classifier import LabelledClassifier, check_validation_pair
+from sktext.base.duplicates import group_duplicates
+from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
 from sktext.base.inputs import check_not_empty, check_sample_weight, check_table, check_texts
 from sktext.base.labels import LabelCodec, find_classes
 from sktext.base.params import check_counts, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import installed_versions, public
-from sktext.base.transformer import tag_text_input
 from sktext.classifiers.contest import probabilities_of, readable_X
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import Wrapper, extra_columns, reads_only_text, refiners
+from sktext.compose.scores import classes_of, is_multilabel, label_form
 from sktext.distillation.costs import measure_costs
 from sktext.distillation.teaching import soften, takes_soft_targets, teach
 from sktext.distillation.variations import vary_texts
-from sktext.reporting.answers import classes_of, is_multilabel, label_form
-from sktext.system.warning import warn
-from sktext.validation.duplicates import group_duplicates
-from sktext.wrappers.open_set import OpenSetClassifier
+from sktext.meta.open_set import OpenSetClassifier
+from sktext.system.messages import warn
 
 _MOST_HELD_OUT, _MOST_TIMED = 500, 64
 _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000

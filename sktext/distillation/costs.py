@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from sktext.classifiers.contest import probabilities_of
-from sktext.selection.trials import saved_megabytes
+from sktext.evaluation.trials import saved_megabytes
 
 
 def measure_costs(model: Any, X: Any) -> dict[str, float]:

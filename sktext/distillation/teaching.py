@@ -9,7 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 from sktext.base.labels import LabelCodec
 from sktext.compose.fit_params import fit_clone, take_rows
 from sktext.compose.nesting import all_steps, last_step
-from sktext.reporting.answers import label_form
+from sktext.compose.scores import label_form
 
 # Besides the likeliest, a class gets a copy of a row from this probability up.
 _LEAST_COPIED = 0.15

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from sktext.encoders.encoder import Encoder, Pooling
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 # Bytes. A server must stay small, but a network reads its training states in every epoch.
 _IN_MEMORY, _IN_MEMORY_FOR_TRAINING = 250_000_000, 4_000_000_000

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sktext.preprocessing.normalize import drop_unprintable
+from sktext.base.normalize import drop_unprintable
 from sktext.preprocessing.segmenter import IDEOGRAPHS
 from sktext.preprocessing.sentences import Span
 

@@ -12,10 +12,10 @@ import torch
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.estimator import TextTransformer
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.base.params import check_choice, check_flags, check_numbers, refuse
 from sktext.base.state import SavedState, public
-from sktext.base.transformer import TextTransformer
 from sktext.encoders import Embedder
 from sktext.encoders.cache import FrozenStates
 from sktext.encoders.choice import resolve_encoder

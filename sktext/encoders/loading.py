@@ -18,7 +18,7 @@ import torch
 
 from sktext.encoders.encoder import NORMALIZE, Encoder, EncoderSettings, without_accents
 from sktext.system.extras import require_extra
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _LOADING = threading.Lock()
 # Older files have a flag for each mode. Several are joined in this order.

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from sktext.export.graph import Exported, Graph
-from sktext.wrappers.novelty import FLOOR
-from sktext.wrappers.open_set import SHARPNESS
+from sktext.meta.novelty import FLOOR
+from sktext.meta.open_set import SHARPNESS
 
 _MOST_LOG_ODDS = float(np.log((1 - FLOOR) / FLOOR))
 

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from sktext.base.classifier import check_validation_pair
+from sktext.base.estimator import TextTransformer, check_validation_pair
 from sktext.base.inputs import check_labels_match, check_not_empty, check_sample_weight, count_rows
 from sktext.base.params import (
     check_choice,
@@ -24,14 +24,13 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
-from sktext.base.transformer import TextTransformer
 from sktext.compose.fit_params import check_labels_early
 from sktext.compose.nesting import Wrapper
+from sktext.compose.pipeline import Oversampler, fit_oversampled
 from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
 from sktext.features.training_text import scale_epochs, warn_if_cut_differently, with_unlabelled
-from sktext.pipeline import Oversampler, fit_oversampled
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _SETTINGS = (
     "vector_size",

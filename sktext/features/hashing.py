@@ -8,11 +8,10 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
 
-from sktext.base.fitted import check_fitted
+from sktext.base.estimator import TextTransformer, check_fitted
 from sktext.base.params import check_counts, check_ngram_ranges
 from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds
-from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
 from sktext.features.terms import spell_chinese, spelling_origins, title_lengths
 from sktext.features.vocabulary import find_private

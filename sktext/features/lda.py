@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.estimator import TextTransformer
 from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_counts,
@@ -20,7 +21,6 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
-from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs
 from sktext.features.training_text import scale_epochs
 from sktext.features.vocabulary import as_stored, choose_words, is_bucket

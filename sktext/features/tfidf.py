@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.fitted import check_fitted
+from sktext.base.estimator import TextTransformer, check_fitted
 from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_choice,
@@ -20,7 +20,6 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
-from sktext.base.transformer import TextTransformer
 from sktext.features.ngrams import count_pairs, unchecked_csr
 from sktext.features.terms import (
     Terms,

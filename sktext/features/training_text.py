@@ -8,7 +8,7 @@ import numpy as np
 from sktext.base.inputs import holds_tokens
 from sktext.base.tokens import TokenIds
 from sktext.preprocessing.tokenizer import read_tokens
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 # gensim silently ignores every token past this many in a document.
 GENSIM_MAX_LENGTH = 10_000

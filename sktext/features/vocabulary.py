@@ -14,8 +14,8 @@ from zlib import crc32
 
 import numpy as np
 
+from sktext.base.normalize import normalize
 from sktext.base.tokens import TITLE_END, TokenIds, offsets_of
-from sktext.preprocessing.normalize import normalize
 
 BUCKETS_A_TERM = 16
 # Short numbers are few enough to try them all, so they get few buckets however large the corpus.

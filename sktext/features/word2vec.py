@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.estimator import TextTransformer
 from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_choice,
@@ -18,7 +19,6 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
-from sktext.base.transformer import TextTransformer
 from sktext.features.training_text import (
     pieces,
     scale_epochs,
@@ -28,7 +28,7 @@ from sktext.features.training_text import (
 from sktext.features.vector_files import read_vectors
 from sktext.features.vocabulary import as_stored, choose_words
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _LOW_COVERAGE = 0.7
 _TRAINING_PARAMS = (

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.estimator import TextPreprocessor
 from sktext.base.inputs import check_texts
 from sktext.base.params import check_choice, is_count, refuse
 from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds, offsets_of, ragged_positions
-from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.tokenizer import chinese_parts, fit_tokenizer, read_tokens
 
 _SPELLINGS = {

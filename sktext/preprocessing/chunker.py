@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.estimator import TextPreprocessor
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_choice, check_counts
 from sktext.base.state import public
-from sktext.base.transformer import TextPreprocessor
 from sktext.preprocessing.sentences import Span, sentence_spans
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 _TEXTS_TO_MEASURE = 2_000
 _BROKEN_WORD = re.compile(r"(?<=\s)[A-Za-z]{1,20}\Z")

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
+from sktext.base.estimator import TextPreprocessor
 from sktext.base.inputs import check_texts, check_titled_texts, has_titles, object_array
+from sktext.base.normalize import drop_unprintable, fold_width
 from sktext.base.params import check_flags
 from sktext.base.state import public
-from sktext.base.transformer import TextPreprocessor
-from sktext.preprocessing.normalize import drop_unprintable, fold_width
 from sktext.system.extras import require_extra
 
 # Each part stops at the next opening of its kind, so unclosed markup takes linear time.

@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.fitted import check_fitted
+from sktext.base.estimator import TextPreprocessor, check_fitted
 from sktext.base.inputs import (
     check_documents,
     check_texts,
@@ -22,14 +22,12 @@ from sktext.base.inputs import (
     holds_tokens,
     object_array,
 )
+from sktext.base.normalize import locate_words, normalize
 from sktext.base.params import check_choice, check_flags, count_workers, refuse
 from sktext.base.state import SavedState, public
 from sktext.base.tokens import TITLE_END, TokenIds
-from sktext.base.transformer import TextPreprocessor
 from sktext.compose.nesting import first_step
-from sktext.preprocessing.alignment import locate_words
 from sktext.preprocessing.engines import part_of_speech
-from sktext.preprocessing.normalize import normalize
 from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS, cut_characters, get_segmenter
 from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user_words
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sktext.preprocessing.normalize import normalize
+from sktext.base.normalize import normalize
 
 _DICTIONARY_LINE = re.compile(r"(.+?)(?:[ \t]+(\d+)(?:[ \t]+([a-z]+))?|[ \t]+([a-z]+))?")
 

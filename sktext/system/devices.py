@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 
 # Of a result's norm. A GPU may round to TF32 or bfloat16, and add up in any order.
 _TOLERANCE = 0.02

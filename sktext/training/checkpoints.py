@@ -11,7 +11,7 @@ from skorch.history import History
 from torch import Tensor
 
 from sktext.system.files import write_atomically
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 from sktext.training.components import Components
 from sktext.training.fingerprint import fingerprint
 from sktext.training.state import FitState

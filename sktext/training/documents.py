@@ -8,15 +8,16 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
+from sktext.base.duplicates import group_copies
 from sktext.base.inputs import check_not_empty, holds_tokens
+from sktext.base.labels import classes_named_by
 from sktext.base.params import check_counts, draw_seed
-from sktext.base.soft_targets import classes_named_by
+from sktext.compose.splits import MOST_HELD_OUT, hold_out
 from sktext.nn.fast.dispatch import use_fast_variants
 from sktext.system.devices import resolve_device
 from sktext.training.batching import Batch, EncodedDataset, Inputs, plan_batches, plan_in_order
 from sktext.training.steps import SkorchSteps
 from sktext.training.targets import Targets
-from sktext.validation.splits import MOST_HELD_OUT, group_copies, hold_out
 
 # Documents, in the form that `_read` gives, and their targets.
 Labelled = tuple[Any, Targets]

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback
 
-from sktext.base.classifier import LabelledClassifier
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.params import check_nested_params
 from sktext.training.alternatives import explain_parameter
 from sktext.training.callbacks import copy_callback, name_callbacks

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sktext.base.params import warn_no_effect
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset
 
 

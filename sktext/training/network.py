@@ -14,10 +14,9 @@ from skorch.history import History
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from sktext.base.classifier import check_validation_pair
+from sktext.base.estimator import check_validation_pair, tag_text_input
 from sktext.base.inputs import object_array
 from sktext.base.params import draw_seed, is_count
-from sktext.base.transformer import tag_text_input
 from sktext.nn.loss import to_probabilities
 from sktext.nn.randomness import DrawFrom
 from sktext.system.devices import explain_out_of_memory, full_float32, resolve_device

@@ -11,7 +11,7 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.params import check_choice, check_counts
 from sktext.nn.models import Head, SequenceModel
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 from sktext.training.network import network
 from sktext.training.sequences import Sequences
 from sktext.training.token_network import Documents, TokenClassifier, take_documents, tokens_of

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from sktext.base.inputs import check_sample_weight
-from sktext.base.labels import LabelCodec
-from sktext.base.soft_targets import check_soft_targets
+from sktext.base.labels import LabelCodec, check_soft_targets
 from sktext.training.batching import EncodedDataset, Inputs
 
 

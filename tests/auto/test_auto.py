@@ -30,8 +30,8 @@ from sktext import (
 )
 from sktext.auto import ensemble, scheduler
 from sktext.auto.blending import fit_blend
-from sktext.reporting.scores import score_model
-from sktext.selection.clock import Clock, shared_interruption
+from sktext.evaluation.scores import score_model
+from sktext.system.clock import Clock, shared_interruption
 from tests.support import (
     assert_same,
     make_corpus,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sktext import AutoTextClassifier, list_candidates
+from sktext.auto.blending import fit_mixing, mix
 from sktext.auto.holdout import Holdout
-from sktext.auto.mixing import fit_mixing, mix
 from sktext.base.labels import LabelCodec
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sktext.base.fingerprint import Fingerprint
-from sktext.validation.duplicates import document_digests
+from sktext.base.duplicates import document_digests
+from sktext.base.record import Fingerprint
 
 
 def digests(template, n):

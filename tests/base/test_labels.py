@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from sktext.base.labels import LabelCodec
-from sktext.validation.splits import hold_out
+from sktext.compose.splits import hold_out
 
 
 @pytest.mark.parametrize(

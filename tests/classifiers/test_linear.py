@@ -15,7 +15,7 @@ from sktext import (
     NBSVMClassifier,
     OnlineLogisticClassifier,
 )
-from sktext.validation.calibration import fit_scale_and_offsets
+from sktext.compose.calibration import fit_scale_and_offsets
 
 LINEAR = [LinearSVMClassifier, LogisticClassifier, NBSVMClassifier, NaiveBayesClassifier]
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sktext import JiebaTokenizer
+from sktext.base.normalize import fold_width
 from sktext.preprocessing import segmenter
-from sktext.preprocessing.normalize import fold_width
 from sktext.system.extras import import_quietly
 from tests.support import make_corpus
 

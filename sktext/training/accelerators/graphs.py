@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sktext.system.devices import agrees, has_room_for
-from sktext.system.warning import warn
+from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, Rows, Shape
 from sktext.training.steps import SkorchSteps
 

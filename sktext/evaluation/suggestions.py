@@ -1,0 +1,180 @@
+"""Active learning: which rows are most worth labelling next."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches, get_tags
+
+from sktext.base.duplicates import same_text_keys
+from sktext.base.inputs import check_table, check_texts
+from sktext.base.normalize import normalize as normalize_text
+from sktext.base.params import draw_seed, is_count
+from sktext.classifiers.contest import probabilities_of, readable_X
+from sktext.compose.fit_params import take_rows
+from sktext.compose.nesting import last_step, unwrap, unwrapped_steps
+from sktext.encoders import Embedder, fit_embedder
+
+# A larger sample would take longer, and hold no better rows.
+_MOST_TO_READ = 20_000
+_MOST_LABELLED = 5_000
+# How many of a model's least sure rows there are to choose from, for each that is asked for.
+_CANDIDATES_PER_ROW = 6
+_WEIGHT_OF_SUREST = 0.25
+_MOST_NEIGHBOURS = 1_000
+_N_COMPONENTS = 200
+
+
+def suggest_rows(
+    model: Any,
+    texts: Any,
+    n_rows: int = 100,
+    *,
+    labelled: Any = None,
+    encoder: Any = None,
+    random_state: Any = 0,
+) -> np.ndarray:
+    """Choose the rows to label next: typical of many others, and unlike each other.
+
+    With a model, they are chosen among the rows that it is least sure of; a zero-shot model's
+    doubts only add weight. No empty text is suggested, and no copy of a text that is labelled or
+    chosen already.
+
+    Parameters
+    ----------
+    model : fitted classifier of texts, or None
+    texts : texts, or a DataFrame with `text` and whatever else the model reads
+        A sample of 20,000 stands in for more.
+    n_rows : int, default=100
+    labelled : texts, optional
+        Those that have labels already, so that the choice is unlike them too.
+    encoder : "auto", str, path or BertEmbedder, optional
+        A sentence encoder to judge likeness by. None downloads nothing: it takes the model's own
+        vectors if it has an encoder, and otherwise shared character n-grams.
+    random_state : int or RandomState, default=0
+
+    Returns
+    -------
+    ndarray of int
+        Positions in `texts`, the most useful first. They are fewer than `n_rows` only if there are
+        no more.
+
+    See Also
+    --------
+    ZeroShotClassifier : A model for before there are labels.
+
+    Examples
+    --------
+    >>> from sktext import suggest_rows
+    >>> texts = ["late parcel", "my parcel is late", "refund please", "a refund, please!", ""]
+    >>> [row] = suggest_rows(None, texts, 1, labelled=["late parcel"])
+    >>> "refund" in texts[row]
+    True
+    """
+    if not is_count(n_rows):
+        raise ValueError(f"n_rows must be an integer of at least 1; got {n_rows!r}.")
+    can_score = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if not (model is None or can_score):
+        raise ValueError(
+            "suggest_rows takes a fitted classifier that has predict_proba or decision_function, "
+            "or None, and then the texts."
+        )
+    X, rng = check_table(texts), np.random.default_rng(draw_seed(random_state))
+    wholes, known = check_texts(X), _check_labelled(labelled)
+    rows = rng.permutation(_new_rows(wholes, known))[: max(_MOST_TO_READ, 2 * n_rows)]
+    if not len(rows):
+        return rows
+    weights = np.ones(len(rows))
+    if model is not None:
+        rows = rows[np.argsort(-_least_margin(model, take_rows(X, rows)), kind="stable")]
+        # What a zero-shot model is sure of has no labels either, and some of it is wrong.
+        last: Any = last_step(unwrap(model))
+        if not isinstance(last, Embedder) or get_tags(last).target_tags.required:
+            rows = rows[: _CANDIDATES_PER_ROW * n_rows]
+        weights = np.linspace(1, _WEIGHT_OF_SUREST, len(rows))
+    known = [known[row] for row in rng.permutation(len(known))[:_MOST_LABELLED]]
+    vectors = _embed([wholes[row] for row in rows] + known, model, encoder, rng)
+    return rows[_facility_location(vectors[: len(rows)], vectors[len(rows) :], weights, n_rows)]
+
+
+def _check_labelled(labelled: Any) -> list[str]:
+    try:
+        return [] if labelled is None else check_texts(labelled)
+    except ValueError as error:
+        raise ValueError(
+            f"labelled takes the texts that have labels, not their positions or labels. {error}"
+        ) from error
+
+
+def _new_rows(texts: list[str], known: list[str]) -> np.ndarray:
+    keys = same_text_keys([*known, *texts])
+    firsts = np.unique(keys, return_index=True)[1]
+    return np.sort(firsts[(firsts >= len(known)) & (keys[firsts] != 0)]) - len(known)
+
+
+def _least_margin(model: Any, X: Any) -> np.ndarray:
+    """Minus the margin: between the two likeliest classes, or of the least sure label."""
+    if hasattr(model, "predict_proba"):
+        scores = probabilities_of(model, X)
+        if not np.allclose(scores.sum(axis=1), 1, atol=1e-3):
+            return -np.abs(scores - 0.5).min(axis=1)
+    else:
+        scores = model.decision_function(readable_X(model, X))
+        if getattr(last_step(model), "multilabel_", False):
+            return -np.abs(scores).min(axis=1)
+    if scores.ndim == 1:
+        return -np.abs(scores)
+    second, first = np.sort(scores, axis=1)[:, -2:].T
+    return second - first
+
+
+def _embed(texts: list[str], model: Any, encoder: Any, rng: np.random.Generator) -> np.ndarray:
+    """Unit vectors, whose cosine is high for texts that are alike."""
+    reader = unwrapped_steps(model)[0] if encoder is None else fit_embedder(encoder, texts)
+    # The vectors of a model with no encoder hold little but its classes' scores.
+    vectors = reader.embed(texts) if isinstance(reader, Embedder) else _embed_ngrams(texts, rng)
+    return normalize(vectors - vectors.mean(axis=0)).astype(np.float32)
+
+
+def _embed_ngrams(texts: list[str], rng: np.random.Generator) -> np.ndarray:
+    """Latent semantic analysis. Characters serve every language."""
+    counter = TfidfVectorizer(
+        analyzer="char_wb", ngram_range=(1, 3), sublinear_tf=True, max_features=50_000
+    )
+    terms = counter.fit_transform([normalize_text(text[:2_000], True) + " ." for text in texts])
+    if min(terms.shape) <= _N_COMPONENTS:
+        return terms.toarray()
+    return TruncatedSVD(_N_COMPONENTS, random_state=rng.integers(2**31)).fit_transform(terms)
+
+
+def _facility_location(
+    vectors: np.ndarray, known: np.ndarray, weights: np.ndarray, n_rows: int
+) -> list[int]:
+    """Greedy facility location: each pick most raises all rows' likeness to their nearest pick."""
+    n_rows = min(n_rows, len(vectors))
+    k = min(max(4 * len(vectors) // n_rows, 32), _MOST_NEIGHBOURS, len(vectors))
+    nearest = np.empty((len(vectors), k), np.int32)
+    cosines, covered = np.empty(nearest.shape, np.float32), np.empty(len(vectors), np.float32)
+    for rows in gen_batches(len(vectors), 1_024):
+        block = vectors[rows] @ vectors.T
+        nearest[rows] = np.argpartition(-block, k - 1, axis=1)[:, :k]
+        cosines[rows] = np.take_along_axis(block, nearest[rows], axis=1)
+        covered[rows] = (vectors[rows] @ known.T).max(axis=1, initial=0)
+
+    def gain(row: int) -> float:
+        others = nearest[row]
+        return float(weights[others] @ (cosines[row] - covered[others]).clip(0))
+
+    # A gain can only fall, so a stale one is a bound, and most need never be computed again.
+    queue, picks = sorted((-gain(row), row) for row in range(len(vectors))), list[int]()
+    while len(picks) < n_rows:
+        _, row = heapq.heappop(queue)
+        if queue and (entry := (-gain(row), row)) > queue[0]:
+            heapq.heappush(queue, entry)
+        else:
+            picks.append(row)
+            covered[nearest[row]] = np.maximum(covered[nearest[row]], cosines[row])
+    return picks

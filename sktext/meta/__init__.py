@@ -1,0 +1,1 @@
+"""Meta-estimators: classifiers that are made from any other."""

@@ -1,0 +1,118 @@
+"""A model for each level of labels that are paths."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.inputs import count_rows
+from sktext.base.labels import LabelCodec
+from sktext.base.levels import add_up, cut_paths
+from sktext.base.params import refuse
+from sktext.base.state import public
+from sktext.classifiers.contest import member_probabilities
+from sktext.meta.out_of_fold import fit_rows, without_checkpoint
+from sktext.meta.wrapper import WrapperClassifier, as_rows
+
+
+@public
+class HierarchicalClassifier(WrapperClassifier):
+    """Learn labels such as "billing/refund" with a model for each level.
+
+    Any model can learn such labels whole. A model of the upper level also learns what a
+    department's issues have in common, and so gets the department right more often. Its
+    probabilities are averaged, geometrically, with the sums of those below. Every answer is one of
+    the training labels. It takes one label a row.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        A clone is fitted for each level. None is the recipe ``tfidf-svm``.
+    level_separator : str, default="/"
+        Labels need not all have as many levels. With none in any label, it is just `estimator`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    estimator_ : classifier
+        The model of the whole labels.
+    upper_estimators_ : dict from level to classifier
+        Levels count from 1, at the top. One that has a single class needs no model.
+
+    See Also
+    --------
+    score_levels : Scores each level.
+    triage : Answers with a shorter path when unsure.
+
+    Examples
+    --------
+    >>> from sktext import HierarchicalClassifier
+    >>> labels = ["billing/refund", "billing/invoice", "parcel/late"]
+    >>> model = HierarchicalClassifier().fit(["my refund", "my invoice", "late parcel"], labels)
+    >>> model.predict(["a refund"]).tolist()
+    ['billing/refund']
+    """
+
+    def __init__(self, estimator: Any = None, level_separator: str = "/") -> None:
+        self.estimator = estimator
+        self.level_separator = level_separator
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit a clone of `estimator` for each level. Each gets every argument."""
+        if not (isinstance(self.level_separator, str) and self.level_separator):
+            raise refuse(self, "level_separator", "a string, such as '/'")
+        if clone(estimator := self._make_estimator()) is self.estimator:
+            raise refuse(self, "estimator", "one that can be fitted for each level, not frozen")
+        data = self._start_fit(X, y, sample_weight, X_val, y_val)
+        if self._codec.multilabel:
+            raise ValueError(
+                "HierarchicalClassifier takes one label a row. With several, use the estimator "
+                "alone, and list each path's upper levels among a row's labels."
+            )
+        params = fit_params | {"X_val": X_val, "y_val": y_val, "unlabelled": unlabelled}
+        fitted = fit_rows(estimator, data, self._codec, params)
+        self._add_classes(np.asarray(fitted.classes_).tolist())
+        self.levels_ = cut_paths(self.classes_, self.level_separator)
+        codes, self.upper_estimators_ = self._codec.encode(y, count_rows(data.X)), {}
+        for level, (names, parents) in enumerate(self.levels_[:-1], start=1):
+            if len(np.unique(parents[codes])) > 1:
+                if X_val is not None:
+                    params["y_val"] = names[parents[self._codec.encode(y_val, count_rows(y_val))]]
+                rows, codec = data._replace(y=names[parents[codes]]), LabelCodec(names, "single")
+                upper = fit_rows(without_checkpoint(estimator), rows, codec, params)
+                self.upper_estimators_[level] = upper
+        self.estimator_ = fitted
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each whole label's probability. A path's is the sum of those under it."""
+        check_is_fitted(self)
+        probabilities = member_probabilities(self.estimator_, X := as_rows(X), self._codec)
+        for level, model in reversed(self.upper_estimators_.items()):
+            names, parents = self.levels_[level - 1]
+            own = member_probabilities(model, X, LabelCodec(names, "single")).clip(1e-12)
+            sums = add_up(probabilities, parents).clip(1e-12)
+            probabilities = probabilities * np.sqrt(own / sums)[:, parents]
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        """The models of the upper levels, as "level 1" and so on."""
+        return {f"level {level}": model for level, model in self.upper_estimators_.items()}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        return tags

@@ -1,0 +1,260 @@
+"""Turning away the texts that belong to no class."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sktext.base.duplicates import group_duplicates
+from sktext.base.inputs import count_rows
+from sktext.base.params import check_counts, check_numbers, draw_seed, is_count, refuse
+from sktext.base.state import public
+from sktext.classifiers.contest import Rows, member_probabilities
+from sktext.compose.fit_params import take_rows
+from sktext.meta.novelty import describe, learn_reference, measure_signals
+from sktext.meta.out_of_fold import fit_rows, usable_folds
+from sktext.meta.wrapper import WrapperClassifier, as_rows
+from sktext.system.messages import warn
+
+# With this many held-out rows, a recall of 95% is known to half a point, so no more folds are run.
+ENOUGH_KNOWN, ENOUGH_UNKNOWN = 2_000, 50
+_LONGEST_RUN = 20
+_SLICES = 5
+# How much a likeness to the unknown examples may count, beside doubt and distance at 1 each.
+_LIKENESS_WEIGHTS = (1.0, 0.5, 2.0, 4.0, 8.0)
+# The unknown label's log-odds against the best class, for each unit of novelty past the threshold.
+SHARPNESS = 2.0
+
+
+@public
+class OpenSetClassifier(WrapperClassifier):
+    """Answer "none of these" to the strangest texts, and keep a stated share of the known ones.
+
+    A text is strange if the model doubts its answer, and if it is unlike that class's training
+    texts: by the model's encoder if it has one, and else by their words. No examples of strange
+    texts are needed, but any rows labelled `unknown_label` are used. It takes one label a row.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        None is the recipe ``tfidf-svm``.
+    unknown_label : str or int, default="other"
+        The answer for a text that is turned away. scikit-learn's metrics need it to be of the
+        labels' own type.
+    known_recall : float, default=0.95
+        The share of new texts of the known classes that are not turned away.
+    cv : int, default=5
+        The threshold is set on folds, of which only enough are run to hold out 2,000 rows. With
+        `X_val` there are none, and it is set on those rows.
+    random_state : int or RandomState, optional
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        Fitted on all rows.
+    classes_ : ndarray
+        With `unknown_label` among them.
+    threshold_ : float
+        A text is turned away if its `novelty` is higher.
+
+    See Also
+    --------
+    triage : Marks doubtful answers, with any model.
+
+    Examples
+    --------
+    >>> from sktext import OpenSetClassifier, make_recipe
+    >>> texts = [f"{n}号{word}" for n in range(20) for word in ("很好吃", "太难吃")]
+    >>> model = OpenSetClassifier(make_recipe("nb-svm")).fit(texts, ["good", "bad"] * 20)
+    >>> model.predict(["3号很好吃", "央行宣布降息"]).tolist()
+    ['good', 'other']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        unknown_label: Any = "other",
+        known_recall: float = 0.95,
+        *,
+        cv: int = 5,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.unknown_label = unknown_label
+        self.known_recall = known_recall
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit a clone of `estimator`, which gets every argument, and set the threshold."""
+        estimator = self._check_params()
+        data = self._start_fit(X, y, sample_weight, X_val, y_val)
+        if self._codec.multilabel:
+            raise ValueError(
+                "OpenSetClassifier takes one label a row. With several, use the estimator alone: "
+                "it gives no label to a text that has none of them."
+            )
+        params = fit_params | {"unlabelled": unlabelled}
+        if X_val is not None:
+            X_val = as_rows(X_val)
+            learnt = self._codec.encode(y_val, count_rows(X_val), allow_unknown=True) >= 0
+            if not learnt.any():
+                raise ValueError("y_val holds none of y's classes. Add rows of them, or omit it.")
+            params["X_val"], params["y_val"], _ = Rows(X_val, y_val).take(np.flatnonzero(learnt))
+        fitted = fit_rows(estimator, data, self._codec, params)
+        self._add_classes([*np.asarray(fitted.classes_).tolist(), self.unknown_label])
+        self.unknown_index_ = self.classes_.tolist().index(self.unknown_label)
+
+        codes = self._codec.encode(y, count_rows(data.X))
+        weights = np.ones(len(codes)) if data.weights is None else data.weights
+        self.reference_ = learn_reference(
+            *describe(fitted, data.X), self._members(codes, weights > 0)
+        )
+        if X_val is None:
+            signals, rows = self._cross_validate(estimator, data, codes, weights, params)
+            codes, weights = codes[rows], weights[rows]
+        else:
+            signals = self._measure(fitted, X_val)[1]
+            # A label that training never saw is unknown, whatever its name.
+            codes = self._codec.encode(y_val, len(signals), allow_unknown=True)
+            codes, weights = np.where(learnt, codes, self.unknown_index_), np.ones(len(codes))
+        has_examples = self.unknown_label in np.asarray(fitted.classes_).tolist()
+        self._calibrate(signals, codes != self.unknown_index_, weights, has_examples)
+        self.estimator_ = fitted
+        return self
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """Return how strange each text is: 0 for a usual known text, in standard deviations."""
+        return self._judge(X)[1]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability. `unknown_label` leads just where a text is turned away.
+
+        How many texts belong to no class is unknown, so its probability is not calibrated.
+        """
+        probabilities, novelty = self._judge(X)
+        probabilities[:, self.unknown_index_] = 0
+        # Another library's model may leave nothing to the known classes.
+        probabilities[~probabilities.any(axis=1)] = 1
+        past = np.clip(SHARPNESS * (novelty - self.threshold_), -50, 50)
+        odds = np.exp(np.where(past > 0, past + 1e-9, past - 1e-9))
+        probabilities[:, self.unknown_index_] = probabilities.max(axis=1) * odds
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def _check_params(self) -> Any:
+        check_numbers(self, "known_recall", positive=True, below=1)
+        check_counts(self, "cv", minimum=2)
+        label = self.unknown_label
+        if not (isinstance(label, str) or is_count(label, minimum=-(2**63))):
+            raise refuse(self, "unknown_label", "a string or an integer")
+        return self._make_estimator()
+
+    def _judge(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        probabilities, signals = self._measure(self.estimator_, as_rows(X))
+        return probabilities, signals @ self.signal_weights_ + self.novelty_offset_
+
+    def _measure(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        if not len(probabilities := member_probabilities(model, X, self._codec)):
+            return probabilities, np.zeros((0, 3))
+        view = describe(model, X)[1]
+        return probabilities, measure_signals(
+            self.reference_, view, probabilities, self.unknown_index_
+        )
+
+    def _members(self, codes: np.ndarray, counts: np.ndarray) -> sparse.csr_matrix:
+        """For each known class, its rows among those that count."""
+        rows = np.flatnonzero((codes != self.unknown_index_) & counts)
+        shape = len(self.classes_), len(codes)
+        return sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), shape)
+
+    def _cross_validate(
+        self, estimator: Any, data: Rows, codes: np.ndarray, weights: np.ndarray, params: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the signals of some rows, by models that never saw them, and those rows."""
+        is_unknown, groups = codes == self.unknown_index_, _group_runs(data.X, codes, self.cv)
+        signals, rows = [np.zeros((0, 3))], np.zeros(0, int)
+        for fold in usable_folds(codes, groups, weights, self.cv, draw_seed(self.random_state)):
+            # A row is a known text only to a model that has learnt its class.
+            held = fold.held[
+                np.isin(codes[fold.held], codes[fold.train]) & (weights[fold.held] > 0)
+            ]
+            if not len(held):
+                continue
+            model = fit_rows(estimator, data, self._codec, params, fold)
+            probabilities = member_probabilities(model, take_rows(data.X, held), self._codec)
+            kind, view = describe(model, data.X)
+            # Against only the fold's training rows, texts would seem stranger than new ones will.
+            slices = pd.factorize(groups[held])[0] % _SLICES
+            for part in (slices == number for number in np.unique(slices)):
+                members = self._members(codes, ~np.isin(groups, groups[held[part]]) & (weights > 0))
+                reference, own = learn_reference(kind, view, members), view[held[part]]
+                signals.append(
+                    measure_signals(reference, own, probabilities[part], self.unknown_index_)
+                )
+                rows = np.append(rows, held[part])
+            has_examples = is_unknown[rows].sum() >= min(ENOUGH_UNKNOWN, is_unknown.sum() // 2)
+            if (~is_unknown[rows]).sum() >= ENOUGH_KNOWN and has_examples:
+                break
+        return np.concatenate(signals), rows
+
+    def _calibrate(
+        self, signals: np.ndarray, is_known: np.ndarray, weights: np.ndarray, has_examples: bool
+    ) -> None:
+        """Put the signals on one scale, and set the threshold, both by the known rows."""
+        known, weights = signals[is_known], weights[is_known]
+        if (n_known := len(known)) + 1 < (needed := round(1 / (1 - self.known_recall))):
+            warn(
+                f"known_recall={self.known_recall:g} needs {needed - 1} held-out texts of the "
+                f"known classes, and there are {n_known}, so it will not be met. Add rows."
+            )
+        self.signal_weights_, self.novelty_offset_ = np.array([1.0, 1.0, 0.0]), 0.0
+        if not n_known:
+            self.threshold_ = np.inf
+            return
+        # A signal that is the same on all known rows, as doubt can be, counts once it moves.
+        scales = 1 / np.maximum(known.std(axis=0), [0.1, 0.01, 0.1])
+        scales[2] *= has_examples
+        options = [scales * [1, 1, weight] for weight in _LIKENESS_WEIGHTS]
+        if not is_known.all():
+            options.sort(key=lambda option: -roc_auc_score(~is_known, signals @ option))
+        self.signal_weights_ = options[0] / max((known @ options[0]).std(), 1)
+        self.novelty_offset_ = -float((known @ self.signal_weights_).mean())
+        novelty = known @ self.signal_weights_ + self.novelty_offset_
+        # A new text is as likely to take any of n + 1 ranks, as in conformal prediction.
+        order, level = novelty.argsort(), self.known_recall * (n_known + 1) / n_known
+        rank = np.searchsorted(weights[order].cumsum() / weights.sum(), level - 1e-9)
+        # The margin keeps a text that ties with it from depending on its last digits.
+        self.threshold_ = float(novelty[order[min(rank, n_known - 1)]]) + 1e-4
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        return tags
+
+
+def _group_runs(X: Any, codes: np.ndarray, n_folds: int) -> np.ndarray:
+    """Number the rows, so that copies and a class's neighbouring rows share a number.
+
+    Neighbours often have one author or one day, which a new text will not share. Split at random,
+    they would vouch for each other, and the threshold would be too strict.
+    """
+    copies = group_duplicates(X)
+    classes = codes[np.unique(copies, return_index=True)[1]]
+    lengths = np.clip(np.bincount(classes) // n_folds, 1, _LONGEST_RUN)[classes]
+    runs = pd.Series(classes).groupby(classes).cumcount().to_numpy() // lengths
+    return pd.factorize(classes * len(classes) + runs)[0][copies]

@@ -1,1 +1,0 @@
-"""Scores, and what else is shown about a fitted model."""

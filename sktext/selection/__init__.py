@@ -1,1 +1,0 @@
-"""Choosing between models: shared folds, and comparison."""

@@ -1,1 +1,0 @@
-"""Held-out rows: choosing them, and calibrating on them."""

@@ -1,1 +1,0 @@
-"""Classifiers that add one ability to any other: columns, levels, or turning texts away."""
