@@ -15,9 +15,8 @@ from sktext.base.tokens import WeightedSpan
 from sktext.classifiers.layers import check_convolutions
 from sktext.encoders.encoder import Pooling
 from sktext.encoders.estimators import ENCODER_DOCS, ReadsChunks
-from sktext.nn.encoders import RecurrentEncoder
-from sktext.nn.hierarchy import AttentiveEncoder, ChunkedEncoder, Standardizer
-from sktext.nn.models import Head
+from sktext.nn.layers import RecurrentEncoder
+from sktext.nn.models import AttentiveEncoder, ChunkedEncoder, Head, Standardizer
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.preprocessing.chunker import join_spans
 from sktext.system.devices import full_float32

@@ -19,8 +19,8 @@ from sktext.classifiers.propagation import check_unlabelled, learn_from_unlabell
 from sktext.encoders import Embedder
 from sktext.encoders.encoder import EncoderSettings, Pooling, TokenWindows
 from sktext.encoders.estimators import UsesEncoder
-from sktext.nn.pretrained import PooledEncoder, ScaledLinear
-from sktext.nn.transformer import TokenStates
+from sktext.nn.layers import TokenStates
+from sktext.nn.models import PooledEncoder, ScaledLinear
 from sktext.system.devices import explain_out_of_memory
 from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, plan_batches

@@ -15,9 +15,8 @@ from sktext.base.params import check_choice, check_counts, refuse
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, WeightedSpan, offsets_of, ragged_positions
 from sktext.features.word2vec import Word2VecEmbedder
-from sktext.nn.encoders import RecurrentEncoder
-from sktext.nn.hierarchy import AttentiveEncoder, HierarchicalAttention
-from sktext.nn.models import Head
+from sktext.nn.layers import RecurrentEncoder
+from sktext.nn.models import AttentiveEncoder, Head, HierarchicalAttention
 from sktext.preprocessing.sentences import mend_wraps, sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.system.devices import full_float32

@@ -4,7 +4,7 @@ from torch import nn
 
 from sktext.base.state import public
 from sktext.classifiers.layers import Convolutional, PooledRecurrent, Recurrent
-from sktext.nn.encoders import Convolutions
+from sktext.nn.layers import Convolutions
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.training.network import network
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from torch import nn
 
 from sktext.base.params import check_choice, check_counts, is_count, refuse
-from sktext.nn.encoders import RecurrentEncoder
+from sktext.nn.layers import RecurrentEncoder
 from sktext.nn.poolers import AttentionPooler, FinalStatePooler, MaxPooler, MeanPooler
 from sktext.training.network import network
 from sktext.training.sequence_network import SequenceClassifier

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from sktext.base.inputs import check_matrix
 from sktext.base.params import check_choice, check_counts, check_numbers, is_count, refuse
 from sktext.base.state import public
-from sktext.nn.lenet import LeNet
+from sktext.nn.models import LeNet
 from sktext.system.devices import has_room_for
 from sktext.training.batching import Rows, Shape, send
 from sktext.training.network import NetworkClassifier, network

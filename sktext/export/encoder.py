@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from sktext.encoders.encoder import TokenWindows
 from sktext.export.graph import FLOAT, INPUT, INT64, OPSET, Exported, Graph
-from sktext.nn.fast.dispatch import use_fast_variants
+from sktext.nn.fast import use_fast_variants
 
 # Protocol buffers hold 2 GiB, and the encoder is traced in float32 even for int8.
 _MOST_WEIGHTS = 520_000_000

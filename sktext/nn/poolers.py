@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sktext.nn.encoders import Convolutions
+from sktext.nn.layers import Convolutions
 
 
 def masked_max(x: Tensor, mask: Tensor) -> Tensor:

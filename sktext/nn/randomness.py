@@ -12,7 +12,7 @@ _RANDOM_FUNCTIONS = frozenset(
 )
 
 
-class DrawFrom(TorchFunctionMode):
+class SeededInit(TorchFunctionMode):
     """In this context, and this thread only, new torch layers start from `generator`."""
 
     def __init__(self, generator: torch.Generator) -> None:
@@ -53,13 +53,9 @@ def seed_dropout(module: nn.Module, generator: torch.Generator) -> None:
             part.generator = generator
 
 
-def dropout_generator(module: nn.Module) -> torch.Generator | None:
-    return next((part.generator for part in module.modules() if isinstance(part, Dropout)), None)
-
-
-def repeatable(compute: Callable[[], Tensor], module: nn.Module) -> Callable[[], Tensor]:
+def with_same_dropout(compute: Callable[[], Tensor], module: nn.Module) -> Callable[[], Tensor]:
     """Make every later call of `compute` draw the same dropout masks as the first."""
-    generator = dropout_generator(module)
+    generator = next((m.generator for m in module.modules() if isinstance(m, Dropout)), None)
     states: list[Tensor] = []
 
     def replay() -> Tensor:

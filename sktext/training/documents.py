@@ -13,7 +13,7 @@ from sktext.base.inputs import check_not_empty, holds_tokens
 from sktext.base.labels import classes_named_by
 from sktext.base.params import check_counts, draw_seed
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
-from sktext.nn.fast.dispatch import use_fast_variants
+from sktext.nn.fast import use_fast_variants
 from sktext.system.devices import resolve_device
 from sktext.training.batching import Batch, EncodedDataset, Inputs, plan_batches, plan_in_order
 from sktext.training.steps import SkorchSteps

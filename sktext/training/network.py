@@ -18,7 +18,7 @@ from sktext.base.estimator import check_validation_pair, tag_text_input
 from sktext.base.inputs import object_array
 from sktext.base.params import draw_seed, is_count
 from sktext.nn.loss import to_probabilities
-from sktext.nn.randomness import DrawFrom
+from sktext.nn.randomness import SeededInit
 from sktext.system.devices import explain_out_of_memory, full_float32, resolve_device
 from sktext.training.alternatives import NEVER_CALLED, explain_method
 from sktext.training.batching import (
@@ -250,7 +250,7 @@ class NetworkClassifier(DocumentNet):
         self._move_to(device)
         if changed & {"class_weight", "criterion"} or "criterion_" not in vars(self):
             self._drop("_live_class_weight")
-            with DrawFrom(torch.Generator().manual_seed(self.split_seed_)):
+            with SeededInit(torch.Generator().manual_seed(self.split_seed_)):
                 self.initialize_criterion()
             self._all_modules().to(device)
         if changed or "optimizer_" not in vars(self):
@@ -284,7 +284,7 @@ class NetworkClassifier(DocumentNet):
 
     def _make_modules(self, seed: int) -> None:
         self._drop(*self._attributes_of_type(nn.Module))
-        with DrawFrom(torch.Generator().manual_seed(seed)):
+        with SeededInit(torch.Generator().manual_seed(seed)):
             self.initialize_module()
         self._live_modules = list(self._attributes_of_type(nn.Module))
         self._seed_dropout(seed)

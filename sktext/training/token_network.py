@@ -9,7 +9,7 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.params import check_counts, check_flags, check_numbers, warn_no_effect
 from sktext.base.tokens import TokenIds, index_words
 from sktext.features.vocabulary import as_stored, choose_words
-from sktext.nn.embedding import TokenEmbedding
+from sktext.nn.layers import TokenEmbedding
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.sequences import Sequences
 

@@ -13,8 +13,8 @@ from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recip
 from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
 from sktext.classifiers.propagation import answer, learn_from_unlabelled
 from sktext.encoders import choice
-from sktext.nn.fast import bert
-from sktext.nn.transformer import TokenStates
+from sktext.nn.fast import encode_bert
+from sktext.nn.layers import TokenStates
 from sktext.training import progress
 from tests.encoders.test_loading import SMALL, add_modules, build, byte_tokenizer, keep_case
 from tests.support import (
@@ -183,7 +183,7 @@ def test_recomputing_activations_gives_the_same_weights(encoder_folder, monkeypa
     texts = [text * 20 for text in TEXTS]
     monkeypatch.setattr("sktext.training.chunks.Windows.tokens_per_group", 256)
     recomputed = fit(encoder_folder, texts, lr=1e-3).predict_proba(TEXTS)
-    monkeypatch.setattr("sktext.nn.pretrained._GROUPS_TO_KEEP", 1_000)
+    monkeypatch.setattr("sktext.nn.models._TUNED_GROUPS_TO_KEEP", 1_000)
     assert_same(fit(encoder_folder, texts, lr=1e-3).predict_proba(TEXTS), recomputed)
 
 
@@ -220,7 +220,7 @@ def test_skipping_the_padding_changes_no_state_or_gradient(kind, tmp_path):
     ids = (torch.arange(21).view(3, 7) + 5).where(mask, layer.model.config.pad_token_id)
     weights = [*layer.model.encoder.parameters()]
     results = []
-    for states in (layer(ids, mask), fast := bert.encode(layer, ids, mask)):
+    for states in (layer(ids, mask), fast := encode_bert(layer, ids, mask)):
         results.append([states[mask], *torch.autograd.grad(states[mask].pow(3).sum(), weights)])
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
     assert not fast[~mask].any()

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sktext import BertChunkClassifier, HANClassifier, JiebaTokenizer, Word2VecEmbedder
-from sktext.nn import hierarchy
+from sktext.nn import models
 from sktext.nn.randomness import seed_dropout
 from sktext.training import parts
 from tests.support import FILLER, assert_same, make_corpus, make_small, shrink
@@ -45,7 +45,7 @@ def test_groups_and_recomputation_change_no_gradient(cls, encoder_folder, monkey
     batch, _ = next(model.get_iterator(model.get_dataset(texts)))
     gradients = []
     for n_kept in (1_000, 1):
-        monkeypatch.setattr(hierarchy, "_GROUPS_TO_KEEP", n_kept)
+        monkeypatch.setattr(models, "_GROUPS_TO_KEEP", n_kept)
         seed_dropout(model.module_.train(), torch.Generator().manual_seed(0))
         loss = model.module_(**batch).square().sum()
         gradients.append(torch.autograd.grad(loss, list(model.module_.parameters())))

@@ -5,11 +5,17 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from sktext.nn.embedding import Lookup, TokenEmbedding, length_mask
-from sktext.nn.encoders import Convolutions, RecurrentEncoder
-from sktext.nn.fast.dispatch import VARIANTS, Container
-from sktext.nn.lenet import LeNet
+from sktext.nn.fast import VARIANTS, MaskedModule
+from sktext.nn.layers import (
+    Convolutions,
+    Lookup,
+    RecurrentEncoder,
+    TokenEmbedding,
+    TokenStates,
+    length_mask,
+)
 from sktext.nn.loss import CrossEntropy
+from sktext.nn.models import LeNet
 from sktext.nn.poolers import (
     AttentionPooler,
     ConvolutionPooler,
@@ -17,8 +23,7 @@ from sktext.nn.poolers import (
     MaxPooler,
     MeanPooler,
 )
-from sktext.nn.randomness import DrawFrom, Dropout, seed_dropout
-from sktext.nn.transformer import TokenStates
+from sktext.nn.randomness import Dropout, SeededInit, seed_dropout
 
 LENGTHS = torch.tensor([7, 1, 4, 2])
 MASK = length_mask(LENGTHS, 8)
@@ -26,7 +31,7 @@ MASK = length_mask(LENGTHS, 8)
 
 @pytest.fixture(autouse=True)
 def _seeded():
-    with DrawFrom(torch.Generator().manual_seed(0)):
+    with SeededInit(torch.Generator().manual_seed(0)):
         yield
 
 
@@ -130,10 +135,10 @@ def test_a_subclass_or_a_hook_runs_the_plain_layer():
             return 2 * super().forward(x, mask)
 
     x, seen = torch.randn(4, 8, 6), []
-    torch.testing.assert_close(Container().run(Doubled(6), x, MASK), 2 * MaxPooler(6)(x, MASK))
+    torch.testing.assert_close(MaskedModule().run(Doubled(6), x, MASK), 2 * MaxPooler(6)(x, MASK))
     pooler = ConvolutionPooler(6, (2,), 3)
     pooler.convolutions.filters[0].register_forward_hook(lambda *call: seen.append(call[2].shape))
-    Container().run(pooler, x, MASK)
+    MaskedModule().run(pooler, x, MASK)
     assert seen == [(4, 3, 8)]
 
 

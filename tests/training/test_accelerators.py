@@ -18,7 +18,6 @@ from torch.optim.lr_scheduler import OneCycleLR
 import sktext
 from sktext.classifiers import han
 from sktext.encoders.loading import load_encoder
-from sktext.nn.fast import dispatch
 from sktext.nn.poolers import MeanPooler
 from sktext.nn.randomness import seed_dropout
 from sktext.system import devices
@@ -73,7 +72,7 @@ def test_one_switch_turns_off_every_accelerator_and_changes_no_model(
     fast = train(cls, **settings, lr=0.002)
     assert recorder.n_replays > 20
     recorder.n_replays = 0
-    monkeypatch.setattr(dispatch, "VARIANTS", dict.fromkeys(dispatch.VARIANTS, pytest.fail))
+    monkeypatch.setattr(fast, "VARIANTS", dict.fromkeys(fast.VARIANTS, pytest.fail))
     np.testing.assert_allclose(train(cls, **settings, lr=0.002, accelerate=False), fast, atol=1e-3)
     assert recorder.n_replays == 0
 

@@ -3,9 +3,8 @@
 import torch
 from torch import nn
 
-from sktext.nn.fast import bert
-from sktext.nn.fast.dispatch import has_hooks
-from sktext.nn.transformer import TokenStates
+from sktext.nn.fast import has_hooks, is_stock_bert
+from sktext.nn.layers import TokenStates
 from sktext.training.accelerators.graphs import GraphedSteps, find_recorder
 from sktext.training.accelerators.rowwise import RowwiseAdamW, choose_sparse_tables
 from sktext.training.batching import EncodedDataset
@@ -70,7 +69,7 @@ def _may_replay(net: SkorchSteps) -> bool:
 def _is_recordable(part: nn.Module) -> bool:
     if isinstance(part, TokenStates):
         # transformers' own passes read masks back, and some, as MPNet's, copy from the host.
-        return bert.is_supported(part.model)
+        return is_stock_bert(part.model)
     is_stock = type(part).__module__.startswith(("sktext.", "torch.", "transformers."))
     return is_stock and "forward" not in vars(part)
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sktext.nn.embedding import TokenEmbedding
+from sktext.nn.layers import TokenEmbedding
 
 # Decay is slight, so applying it to a whole table now and then does as well as at every step.
 _STEPS_PER_DECAY = 32

@@ -1,0 +1,261 @@
+"""Quicker ways to the same sums as the plain layers. The tests hold each equal to its layer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sktext.nn.layers import (
+    Convolutions,
+    Lookup,
+    RecurrentEncoder,
+    TokenStates,
+    reorder,
+    reversal,
+    run_directions,
+    to_dense,
+)
+from sktext.nn.poolers import ConvolutionPooler, MaxPooler
+from sktext.nn.recurrent_cells import run_layer
+
+# With no more positions than this, rearranging the filters costs more than sharing tokens saves.
+_FEW_POSITIONS = 128
+# In a smaller batch, the cost of each call in a step outweighs what the LSTM's kernel saves.
+_SMALLEST_LSTM_BATCH = 64
+_BERT_MODELS = ("BertModel", "RobertaModel", "XLMRobertaModel")
+
+
+class MaskedModule(nn.Module):
+    """A module that is made of masked layers, and calls them through `run`."""
+
+    accelerate = True
+
+    def run(self, layer: nn.Module, x: Tensor | Lookup, mask: Tensor) -> Tensor:
+        """``layer(x, mask)``."""
+        variant = VARIANTS.get(type(layer)) if self.accelerate else None
+        if variant is None or has_hooks(layer):
+            return layer(to_dense(x), mask)
+        return variant(layer, x, mask)
+
+
+def use_fast_variants(module: nn.Module, accelerate: bool) -> None:
+    for part in module.modules():
+        if isinstance(part, MaskedModule):
+            part.accelerate = accelerate
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Whether a torch hook watches any part of it. Torch has no public way to ask."""
+    return any(
+        part._forward_hooks
+        or part._forward_pre_hooks
+        or part._backward_hooks
+        or part._backward_pre_hooks
+        for part in module.modules()
+    )
+
+
+# Convolutions and maxima over time, by torch's image kernels or once for each distinct token.
+
+
+def max_pool(pooler: MaxPooler, x: Tensor | Lookup, mask: Tensor) -> Tensor:
+    return _max_over_time(to_dense(x), mask)
+
+
+def convolve(convolutions: Convolutions, x: Tensor | Lookup, mask: Tensor) -> Tensor:
+    return torch.cat(_responses(convolutions.filters, to_dense(x), mask), dim=2).relu()
+
+
+def convolve_and_pool(pooler: ConvolutionPooler, x: Tensor | Lookup, mask: Tensor) -> Tensor:
+    filters = pooler.convolutions.filters
+    if not (isinstance(x, Lookup) and mask.is_cpu and x.columns is None):
+        maxima = [
+            _max_over_time(response, mask) for response in _responses(filters, to_dense(x), mask)
+        ]
+    elif mask.numel() <= _FEW_POSITIONS and not torch.is_grad_enabled():
+        return _pool_windows(filters, x.dense(), mask)
+    else:
+        maxima = [_lookup_maxima(x, layer) for layer in filters]
+    # The ReLU commutes with the maximum, and costs less after it.
+    return torch.cat(maxima, dim=1).relu()
+
+
+def _as_image(x: Tensor) -> Tensor:
+    """View a sequence as a channels-last image of one row, for which torch has its best kernels."""
+    return x[:, None].permute(0, 3, 1, 2)
+
+
+@torch.no_grad()
+def _argmax_over_time(x: Tensor, mask: Tensor) -> Tensor:
+    """Where each column is highest among the real positions: (batch, size)."""
+    penalty = torch.zeros_like(mask, dtype=x.dtype).masked_fill(~mask, -torch.inf)
+    # On a CPU, pooling is over ten times as fast as argmax.
+    _, times = F.max_pool2d(_as_image(x + penalty[..., None]), (1, x.shape[1]), return_indices=True)
+    return times.flatten(1)
+
+
+def _max_over_time(x: Tensor, mask: Tensor) -> Tensor:
+    return x.gather(1, _argmax_over_time(x, mask)[:, None]).squeeze(1)
+
+
+def _responses(filters: Any, x: Tensor, mask: Tensor) -> list[Tensor]:
+    """Each width's output before the ReLU: (batch, time, n_filters)."""
+    x = x * mask[..., None]
+    responses = []
+    for layer in filters:
+        image = _as_image(F.pad(x, (0, 0, 0, layer.kernel_size[0] - 1)))
+        response = F.conv2d(image, layer.weight[:, :, None], layer.bias)
+        responses.append(response[:, :, 0].transpose(1, 2))
+    return responses
+
+
+def _pool_windows(filters: Any, x: Tensor, mask: Tensor) -> Tensor:
+    """One product for each width, on the filters as they lie. x is 0 at the padding."""
+    width, widest = x.shape[1], max(layer.kernel_size[0] for layer in filters)
+    x = F.pad(x, (0, 0, 0, widest - 1))
+    responses = [
+        F.linear(
+            x.unfold(1, layer.kernel_size[0], 1)[:, :width].flatten(2),
+            layer.weight.flatten(1),
+            layer.bias,
+        )
+        for layer in filters
+    ]
+    # After the ReLU, a 0 at the padding changes no maximum.
+    return (torch.cat(responses, dim=2).relu_() * mask[..., None]).amax(1)
+
+
+def _project(table: Tensor, weight: Tensor) -> Tensor:
+    """``F.linear``. As a convolution of 16 images it goes to oneDNN, twice as fast on some CPUs."""
+    if torch.is_grad_enabled() or len(table) % 16:
+        return F.linear(table, weight)
+    images = _as_image(table.view(16, -1, table.shape[1]))
+    return F.conv2d(images, weight[..., None, None]).permute(0, 2, 3, 1).reshape(len(table), -1)
+
+
+def _lookup_maxima(lookup: Lookup, layer: nn.Conv1d) -> Tensor:
+    assert layer.bias is not None
+    n_filters, _, k = layer.weight.shape
+    batch, width = lookup.slots.shape
+    # Row slot * k + j is what that token adds to a window in which it comes j-th.
+    terms = _project(lookup.table, layer.weight.permute(2, 0, 1).flatten(0, 1)).view(-1, n_filters)
+    places = torch.arange(k, device=terms.device)
+    rows = F.pad(lookup.slots, (0, k - 1)).unfold(1, k, 1) * k + places  # (batch, time, k)
+    scales = F.pad(lookup.scale, (0, k - 1)).unfold(1, k, 1)
+    with torch.no_grad():
+        factors = scales.flatten(0, 1).to(terms.dtype)
+        sums = F.embedding_bag(rows.flatten(0, 1), terms, mode="sum", per_sample_weights=factors)
+        sums = sums.view(batch, width, n_filters)
+        if not terms.requires_grad:
+            sums += torch.where(lookup.mask, 0, -torch.inf)[..., None]
+            return sums.amax(1) + layer.bias
+        times = _argmax_over_time(sums, lookup.mask)
+    # Only the winning windows have a gradient, so only they are added up again with one.
+    times = times[:, None].expand(-1, k, -1)
+    winners = terms.gather(0, rows.transpose(1, 2).gather(2, times).flatten(0, 1))
+    maxima = (winners.view(batch, k, n_filters) * scales.transpose(1, 2).gather(2, times)).sum(1)
+    return maxima + layer.bias
+
+
+# A recurrent encoder on the CPU, by our own cells wherever they beat torch's.
+
+
+def encode_recurrent(encoder: RecurrentEncoder, x: Tensor | Lookup, mask: Tensor) -> Tensor:
+    order = reversal(mask) if encoder.backwards else None
+    for depth, directions in enumerate(encoder.layers()):
+        x = encoder.dropout(x) if depth else x
+        if _prefers_own_cells(directions[0], x):
+            x = _run_own_cells(directions, x, order)
+        else:
+            x = run_directions(directions, to_dense(x), order)
+    return to_dense(x)
+
+
+def _prefers_own_cells(layer: nn.RNNBase, x: Tensor | Lookup) -> bool:
+    if not next(layer.parameters()).is_cpu:
+        return False
+    if isinstance(layer, nn.GRU):
+        return True
+    is_large_lookup = (
+        isinstance(x, Lookup) and x.columns is None and len(x.slots) >= _SMALLEST_LSTM_BATCH
+    )
+    # Torch's LSTM is the faster in bfloat16, and where there is little input to project.
+    is_wide = layer.input_size > layer.hidden_size
+    return is_large_lookup and is_wide and not torch.is_autocast_enabled("cpu")
+
+
+def _run_own_cells(
+    directions: list[nn.RNNBase], x: Tensor | Lookup, order: Tensor | None
+) -> Tensor:
+    if isinstance(x, Lookup) and x.columns is None:
+        used, slots = x.slots.unique(return_inverse=True)
+        # A kernel is compiled for each new shape, so there must be few.
+        table, scale = F.embedding(F.pad(used, (0, -len(used) % 256)), x.table), x.scale
+    else:
+        x = to_dense(x)
+        table, scale = x.flatten(0, 1), x.new_ones(x.shape[:2])
+        slots = torch.arange(len(table)).view_as(scale)
+
+    def for_each_direction(values: Tensor) -> Tensor:
+        return torch.stack([values.T] if order is None else [values.T, reorder(values, order).T])
+
+    states = run_layer(directions, table, for_each_direction(slots), for_each_direction(scale))
+    sides = states.transpose(1, 2).unbind()
+    return sides[0] if order is None else torch.cat([sides[0], reorder(sides[1], order)], dim=2)
+
+
+# BERT and RoBERTa with no work on padding, and no waiting for a GPU.
+
+
+def is_stock_bert(model: Any) -> bool:
+    is_stock = type(model).__module__.startswith("transformers.models.")
+    return is_stock and type(model).__name__ in _BERT_MODELS and not model.config.is_decoder
+
+
+def encode_bert(layer: TokenStates, ids: Tensor, mask: Tensor) -> Tensor:
+    """On a CPU, all but attention runs on the real tokens alone, and padding has no states.
+
+    On a GPU the shapes stay fixed, and unlike in transformers the host never reads the mask, so
+    that the step can be replayed as a graph.
+    """
+    model = layer.model
+    if not is_stock_bert(model):
+        return layer(ids, mask)
+    x = model.embeddings(input_ids=ids).flatten(0, 1)
+    places = mask.flatten().nonzero()[:, 0] if ids.is_cpu else None
+
+    def pack(x: Tensor) -> Tensor:
+        return x if places is None else x.index_select(0, places)
+
+    def unpack(x: Tensor) -> Tensor:
+        if places is not None:
+            x = x.new_zeros(mask.numel(), x.shape[1]).index_copy(0, places, x)
+        return x.unflatten(0, mask.shape)
+
+    x = pack(x)
+    for block in model.encoder.layer:
+        context = pack(_attend(block.attention.self, x, mask, unpack))
+        x = block.attention.output(context, x)
+        x = block.output(block.intermediate(x), x)
+    return unpack(x)
+
+
+def _attend(attention: Any, x: Tensor, mask: Tensor, unpack: Callable[[Tensor], Tensor]) -> Tensor:
+    query, key, value = (
+        unpack(project(x)).unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2)
+        for project in (attention.query, attention.key, attention.value)
+    )
+    context = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+    return context.transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+# By exact type, since a subclass may compute something else.
+VARIANTS: dict[type, Callable[..., Tensor]] = {
+    Convolutions: convolve,
+    ConvolutionPooler: convolve_and_pool,
+    MaxPooler: max_pool,
+    RecurrentEncoder: encode_recurrent,
+    TokenStates: encode_bert,
+}
