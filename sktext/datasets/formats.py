@@ -1,7 +1,32 @@
-"""Which format a file is in. One that cannot be read is named, and not taken for text."""
+"""From one file or frame to a table: delimited text, JSON, xlsx, Parquet and Arrow."""
 
+import importlib.util
+import json
 import re
+import zipfile
+from collections import Counter, deque
+from collections.abc import Iterator, Set
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
+from typing import IO, Any, NamedTuple
+
+from sktext.datasets.columns import PREFIX, ROLES, column_key
+from sktext.datasets.headers import known_names, table_from_grid
+from sktext.datasets.tables import (
+    MAX_RECORD_LENGTH,
+    NUMBER,
+    Line,
+    ReadOptions,
+    Row,
+    Table,
+    cell_text,
+    read_lines,
+    too_long,
+    unescape,
+)
+from sktext.system.extras import require_extra
+from sktext.system.messages import warn
 
 _ALIASES = {
     ".xlsm": ".xlsx",
@@ -32,6 +57,31 @@ _UNREAD = {
 }
 UNREAD_FORMATS = [suffix for suffixes, _ in _UNREAD.values() for suffix in suffixes.split()]
 
+_LINES_TO_JUDGE_BY, _LINES_TO_A_HEADER, _LINES_TO_A_LONE_NAME = 100, 40, 5
+_HALF, _NEARLY_ALL = 0.5, 0.9
+_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
+_FASTTEXT_LABEL = re.compile(rf"(?<!\S){PREFIX}(\S+)\s*")
+_QUOTED = r'[^"]*(?:""[^"]*)*'
+
+# The csv module's limit on a cell is process-wide, but a second instance of it has its own.
+_spec: Any = importlib.util.find_spec("_csv")
+_csv: Any = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_RECORD_LENGTH)
+
+_RECORDS_TO_FIND_KEYS_IN = 1_000
+_CHUNK = 1 << 20
+_ROWS_AS_LINES = re.compile(r"[\s\ufeff]*\[ *[^][{\s][^\n]*\]\s*\n\s*\[")
+_BETWEEN_RECORDS: Any = re.compile(r"[\s,\ufeff]*")
+
+Record = tuple[str, Any]  # a place, and the value there or the error in parsing it
+
+# A sheet is read whole, and a small archive can unpack to any size.
+_MAX_WORKBOOK_BYTES = 2**30
+_MAX_SPARSE_AREA, _MAX_AREA_A_FILLED_CELL = 20_000_000, 100
+_LONGEST_NOTES = 50
+_FILLED_CELL = re.compile(rb'[<:]c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
 
 def suffix_of(path: Path) -> str:
     suffix = Path(re.sub(r"\.gz$|(?<=\.parquet)\.(gzip|snappy)$", "", path.name.lower())).suffix
@@ -58,3 +108,392 @@ def find_format(path: Path) -> str:
             "Lines or Parquet, with a name that ends so."
         )
     return suffix
+
+
+def read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> Table:
+    top = list(islice(lines, _LINES_TO_JUDGE_BY))
+    lines, filled = chain(top, lines), [line for _, line in top if line.strip()] or [""]
+    is_table = suffix in (".csv", ".tsv")
+    if options.delimiter:
+        trial = _try(_WORDS.get(options.delimiter, options.delimiter), top, is_table, options)
+    elif suffix == ".csv":
+        trials = [_try(mark, top, is_table, options) for mark in ",;\t|"]
+        trial = max(trials, key=lambda trial: (trial.has_header, trial.share))
+        if known_names([filled[0].strip('" ')], options) and not trial.has_header:
+            trial = trials[0]
+    else:
+        trials = [_try(mark, top, is_table, options) for mark in "\t,;|"]
+        trial = trials[0] if trials[0].share else max(trials, key=lambda trial: trial.has_header)
+        if not (is_table or trial.has_header or trial.share):
+            trial = _try("none", top, is_table, options)
+    has_prefixes = 2 * sum(PREFIX in line for line in filled) >= len(filled)
+    if has_prefixes and _is_fasttext(trial, suffix, options):
+        return Table(["text", "label"], (_fasttext_row(*n) for n in lines if n[1].strip()))
+    rows = _split_rows(lines, trial.mark, top if trial.mark == "\t" else [])
+    expect_header = is_table and trial.mark != "\t" and PREFIX not in filled[0]
+    table = table_from_grid(rows, options, expect_header, is_list=not is_table)
+    table.has_prefixes = has_prefixes
+    return table
+
+
+class _Trial(NamedTuple):
+    """The first lines as one delimiter splits them."""
+
+    mark: str
+    rows: list[list[str]]
+    has_header: bool
+    share: float  # of the rows that have the usual width; 0 if under half
+
+
+def _try(mark: str, top: list[Line], is_table: bool, options: ReadOptions) -> _Trial:
+    rows = [row.cells for row in _split_rows(iter(top), mark, []) if any(row.cells)]
+    wide = [cells for cells in rows if len(cells) > 1]
+    share = max(Counter(map(len, wide)).values(), default=0) / max(len(rows), 1)
+    n_names = [len(known_names(cells, options)) for cells in wide[:_LINES_TO_A_HEADER]]
+    # A first word such as "Review," is no header of a file that isn't otherwise a table.
+    is_regular = share > (_HALF if is_table else _NEARLY_ALL)
+    has_header = (is_table and max(n_names, default=0) > 1) or (
+        is_regular and any(n_names[:_LINES_TO_A_LONE_NAME])
+    )
+    return _Trial(mark, rows, has_header, share if share >= _HALF else 0)
+
+
+def _is_fasttext(trial: _Trial, suffix: str, options: ReadOptions) -> bool:
+    """Whether lines that hold the prefix are fastText's, and not rows of a table."""
+    if options.delimiter or trial.has_header:
+        return trial.mark == "none"
+    labels = [cell for cells in trial.rows for cell in cells if PREFIX in cell]
+    if trial.share <= _HALF or len(labels) > len(trial.rows):
+        return True
+    if suffix == ".tsv" or options.header or options.named():
+        return False
+    if trial.share <= _NEARLY_ALL and all(" " in label for label in labels):
+        return True
+    has_words = [" " in label.strip() for label in labels]
+    if all(has_words):
+        raise ValueError(
+            f"{labels[0][:80]!r} could be one label, or fastText's label and words. Pass "
+            f"`delimiter={trial.mark!r}` for a table, or `delimiter='none'` for fastText."
+        )
+    return suffix != ".csv" and not any(has_words)
+
+
+def _fasttext_row(number: int, line: str) -> Row:
+    labels, text = _FASTTEXT_LABEL.findall(line), _FASTTEXT_LABEL.sub("", line)
+    return Row(f"line {number}", [text, labels if len(labels) > 1 else "".join(labels)])
+
+
+def _split_rows(lines: Iterator[Line], mark: str, top: list[Line]) -> Iterator[Row]:
+    """Split lines into cells. Where csv finds a stray quote, it is text, and the line a row."""
+    ahead: deque[Line] = deque()
+
+    def following(taken: list[Line]) -> Iterator[str]:
+        yield taken[0][1] + "\n"
+        while line := ahead.popleft() if ahead else next(lines, None):
+            taken.append(line)
+            yield line[1] + "\n"
+
+    while first := ahead.popleft() if ahead else next(lines, None):
+        taken, place, line, fault = [first], f"line {first[0]}", first[1], None
+        if mark == "none" or not (line.strip() or mark in line):
+            cells = [line] if line.strip() else []
+        elif mark == " " or len(mark) > 1 or '"' not in line:
+            cells = line.split(None, 1) if mark == " " else line.split(mark)
+        else:
+            try:
+                cells = next(
+                    _csv.reader(following(taken), delimiter=mark, strict=1, skipinitialspace=1)
+                )
+            except _csv.Error:
+                cells = []
+            if not cells or (top and len(taken) > 1 and _are_rows(taken, cells, top)):
+                ahead.extendleft(reversed(taken[1:]))
+                m = re.escape(mark)
+                found = re.findall(rf'{m}(?: *"({_QUOTED})" *(?={m}|\Z)|([^{m}]*))', mark + line)
+                cells = [quoted.replace('""', '"') or plain for quoted, plain in found]
+                if mark != "\t" and any(re.fullmatch(f' *"{_QUOTED}', c) for _, c in found):
+                    fault = "a quote opens and never closes"
+        yield Row(place, list(map(unescape, cells)), fault)
+
+
+def _values(lines: str) -> list[str]:
+    """The cells of tab-separated lines, with all numbers alike."""
+    return re.split("[\t\n]", NUMBER.sub("0", lines))
+
+
+def _are_rows(lines: list[Line], cells: list[str], top: list[Line]) -> bool:
+    """Whether tab-separated lines whose quotes pair up are rows of a file that quotes nothing."""
+    counts = [line.rstrip().count("\t") for _, line in top if '"' not in line and "\t" in line]
+    n_tabs = mode(counts or [lines[0][1].rstrip().count("\t")])
+    is_whole = [line.rstrip().count("\t") <= n_tabs <= line.count("\t") for _, line in lines]
+    if not (n_tabs and is_whole[0] and is_whole[-1]):
+        return False
+    # A program that quotes leaves no quote astray, and doubles those inside a cell.
+    sample = "\n".join(line for _, line in top)
+    unquoted = re.sub(rf'(?m)(?<![^\t\n])"{_QUOTED}(?:"(?=\t|$)|\Z)', "", sample)
+    if '"' in unquoted or len(cells) != n_tabs + 1:
+        return True
+    if '""' in sample:
+        return False
+    # Between two rows, the quotes would hold a label or an id like those of other rows.
+    inside = {value for cell in cells if "\n" in cell for value in _values(cell)[1:-1] if value}
+    outside = "\t".join([unquoted, *(cell for cell in cells if "\n" not in cell)])
+    are_rows = not inside.isdisjoint(_values(outside))
+    if are_rows or (all(is_whole) and len(lines) > 2):
+        warn(
+            f"Lines {lines[0][0]} to {lines[-1][0]} could be several rows, or one with a quoted "
+            f"text, and are read as {'several' if are_rows else 'one'}. CSV leaves no such doubt."
+        )
+    return are_rows
+
+
+def _number(written: str) -> float | str:
+    """The label 1.10 is not the label 1.1."""
+    number = float(written)
+    return number if number.is_integer() or repr(number) == written else written
+
+
+_DECODER = json.JSONDecoder(parse_float=_number, strict=False)
+
+
+def read_json_lines(lines: Iterator[Line], options: ReadOptions) -> Table:
+    def parse(line: str) -> Any:
+        try:
+            return _DECODER.decode(line)
+        except json.JSONDecodeError as error:
+            return error
+
+    return _table(((f"line {n}", parse(line)) for n, line in lines if line.strip()), options)
+
+
+def read_json(file: IO[str], name: str, options: ReadOptions) -> Table:
+    """Read a list of records, records one after another, or an object that holds the table."""
+    are_lines = _ROWS_AS_LINES.match(file.read(_CHUNK))
+    file.seek(0)
+    if are_lines:
+        return read_json_lines(read_lines(file, name), options)
+    records = _top_level_values(file, name)
+    first = list(islice(records, 2))
+    if len(first) == 1 and (inner := _unwrap(first[0][1], name, options.sheet)) is not None:
+        return _table(((f"record {n}", record) for n, record in enumerate(inner, start=1)), options)
+    return _table(chain(first, records), options)
+
+
+def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
+    if not (isinstance(value, dict) and value):
+        return None
+    if any(ROLES.get(column_key(key)) == "text" and type(value[key]) is str for key in value):
+        return None
+    parts: Any = list(value.values())
+    # One record of a labelling tool, and not an object that holds a table.
+    if isinstance(value.get("data"), dict) and "annotations" in value:
+        return None
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        keys = list(map(str, value["columns"]))
+        rows = (r if isinstance(r, list) and len(r) == len(keys) else None for r in value["data"])
+        return [row and dict(zip(keys, row, strict=True)) for row in rows]
+    if all(isinstance(part, dict) for part in parts):
+        if any(column_key(key) in ROLES for key in parts[0]) or all(map(str.isdigit, value)):
+            return parts
+        return [{key: value[key].get(row) for key in value} for row in parts[0]]
+    kinds = {key: type(part[0]) for key, part in value.items() if isinstance(part, list) and part}
+    tables = [key for key in kinds if kinds[key] is dict]
+    is_even = len(kinds) == len(parts) and len(set(map(len, parts))) == 1
+    if is_even and not tables and set(kinds.values()) != {list}:
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    tables = tables or [key for key in kinds if kinds[key] is list]
+    if tables and sheet not in tables and (sheet or len(tables) > 1):
+        raise ValueError(f"{name} holds the tables {tables}. Choose one with `sheet=`.")
+    return value[sheet or tables[0]] if tables else None
+
+
+def _top_level_values(file: IO[str], name: str) -> Iterator[Record]:
+    """The items of a list, or values one after another, without holding more than the limit."""
+    buffer, position, line, in_list = "", 0, 1, None
+    while True:
+        start = _BETWEEN_RECORDS.match(buffer, position).end()
+        line, position = line + buffer.count("\n", position, start), start
+        if in_list is None and position < len(buffer):
+            in_list = buffer[position] == "["
+            position += in_list
+        elif in_list and buffer.startswith("]", position):
+            position, in_list = position + 1, None
+        elif found := _next_value(buffer, position, name, line):
+            value, end = found
+            yield f"line {line}", value
+            line, position = line + buffer.count("\n", position, end), end
+        elif (held := len(buffer) - position) >= MAX_RECORD_LENGTH:
+            raise too_long(f"{name}, line {line}")
+        elif more := file.read(min(max(_CHUNK, held), MAX_RECORD_LENGTH - held)):
+            buffer, position = buffer[position:] + more, 0
+        elif held or in_list:
+            raise ValueError(f"{name}, line {line}: the JSON breaks off, or ends badly. Mend it.")
+        else:
+            return
+
+
+def _next_value(text: str, start: int, name: str, line: int) -> tuple[Any, int] | None:
+    """The value at `start` and its end, or None if it may go on past the text."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        if error.msg.startswith("Unterminated") or error.pos > len(text) - len("-Infinity"):
+            return None
+        if (resume := text.find("\n{", start)) > 0:
+            return error, resume
+        line += text.count("\n", start, error.pos)
+        raise ValueError(f"{name}, line {line}: it is not JSON ({error.msg}). Mend it.") from None
+
+
+def _table(records: Iterator[Record], options: ReadOptions) -> Table:
+    records = ((p, {"text": r} if type(r) is str else r) for p, r in records)
+    head = list(islice(records, _RECORDS_TO_FIND_KEYS_IN))
+    keys = list(dict.fromkeys(key for _, r in head if isinstance(r, dict) for key in r))
+
+    def rows() -> Iterator[Row]:
+        seen = set(keys)
+        for place, record in chain(head, records):
+            if isinstance(record, dict):
+                if late := record.keys() - seen:
+                    seen |= late
+                    warn(
+                        f"The keys {sorted(late)} first appear at {place}, and are ignored. Give "
+                        f"them in one of the first {_RECORDS_TO_FIND_KEYS_IN:,} records."
+                    )
+                absent = tuple(column for column, key in enumerate(keys) if key not in record)
+                yield Row(place, [record.get(key) for key in keys], absent=absent)
+            elif isinstance(record, json.JSONDecodeError):
+                yield Row(place, [], f"it is not JSON ({record.msg})")
+            elif isinstance(record, list) and not keys:
+                yield Row(place, record)
+            else:
+                yield Row(place, [], "it is not a JSON object")
+
+    if all(isinstance(record, list) for _, record in head[:2]):
+        return table_from_grid(rows(), options, expect_header=False)
+    return Table(keys or ["text", "label"], rows())
+
+
+def read_xlsx(path: Path, options: ReadOptions) -> Table:
+    require_extra("python_calamine", "files", "Reading xlsx")
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        _check_size(path)
+        with CalamineWorkbook.from_path(path) as book:
+            shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=True)
+                for name in book.sheet_names
+            }
+    except (zipfile.BadZipFile, CalamineError) as error:
+        raise ValueError(
+            f"{path} is not a whole xlsx workbook ({error}). Save it again, without a password."
+        ) from None
+    filled = [name for name in shown if sheets[name].height] or list(sheets)[:1]
+    names = filled if options.sheet is None else [name for name in sheets if name == options.sheet]
+    tables = {name: table_from_grid(_sheet_rows(sheets[name]), options, True) for name in names}
+    # A page of notes is short, and has no column of texts.
+    given = options.named().get("text") or [*options.remembered.get("text", [])]
+    texts = {*map(column_key, given), *(key for key in ROLES if ROLES[key] == "text")}
+    n_needed = 2 if options.labelled else 1
+    wide = [name for name in names if len(tables[name].columns) >= n_needed] or names
+    found = [name for name in wide if texts & set(map(column_key, tables[name].columns))] or wide
+    found += [name for name in wide if name not in found and sheets[name].height > _LONGEST_NOTES]
+    if len(found) != 1:
+        raise ValueError(f"{path} has the sheets {filled}. Choose one with `sheet=`.")
+    if len(sheets) > 1:
+        tables[found[0]].choices.append(f"sheet: {found[0]!r}")
+    return tables[found[0]]
+
+
+def _check_size(path: Path) -> None:
+    """calamine sets memory aside for every cell up to the farthest, even the empty ones."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > _MAX_WORKBOOK_BYTES:
+            raise ValueError(f"{path} unpacks to over the limit of 1 GiB. Save it as CSV.")
+        for part in (name for name in archive.namelist() if "worksheets/" in name):
+            count, right, bottom = 0, (0, b"", b""), (0, b"", b"")
+            for cell in _FILLED_CELL.finditer(archive.read(part)):
+                count, right = count + 1, max(right, (len(cell[1]), cell[1], cell[2]))
+                bottom = max(bottom, (int(cell[2]), cell[1], cell[2]))
+            width = sum((letter - 64) * 26**n for n, letter in enumerate(right[1][::-1]))
+            if width * bottom[0] > max(_MAX_SPARSE_AREA, _MAX_AREA_A_FILLED_CELL * count):
+                far = b" and ".join(dict.fromkeys([b"".join(right[1:]), b"".join(bottom[1:])]))
+                raise ValueError(
+                    f"{path}: {Path(part).stem} is nearly empty, but reaches as far as "
+                    f"{far.decode()}. Delete the stray cell that lies outside the table."
+                )
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    grid = sheet.to_python(skip_empty_area=False)
+    # A cell that is merged down several rows stands in each that has cells of its own.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for cells in grid[top + 1 : bottom + 1]:
+            if column < len(cells) and any(map(cell_text, cells)):
+                cells[column] = grid[top][column]
+    for number, cells in enumerate(grid, start=1):
+        cells = [re.sub("\r\n?", "\n", c) if type(c) is str and "\r" in c else c for c in cells]
+        # Excel keeps a CSV's apostrophes when it saves one as a workbook.
+        yield Row(f"row {number}", [unescape(c) if type(c) is str else c for c in cells])
+
+
+def read_arrow(path: Path, is_parquet: bool) -> Table:
+    """Parquet, or Arrow as a file (Feather) or as a stream, which is how Hugging Face saves it."""
+    kind = "Parquet" if is_parquet else "Arrow"
+    require_extra("pyarrow", "files", f"Reading {kind}")
+    from pyarrow import ArrowException, ipc, parquet
+
+    def names_and_rows() -> Iterator[Any]:
+        try:
+            with path.open("rb") as stream:
+                if is_parquet:
+                    file = parquet.ParquetFile(stream)
+                    schema, batches = file.schema_arrow, file.iter_batches(batch_size=1_024)
+                elif stream.peek().startswith(b"ARROW1"):
+                    file = ipc.open_file(stream)
+                    schema, batches = (
+                        file.schema,
+                        map(file.get_batch, range(file.num_record_batches)),
+                    )
+                else:
+                    batches = ipc.open_stream(stream)
+                    schema = batches.schema
+                yield (names := [c for c in schema.names if "__index_level_" not in c])
+                records = (record for batch in batches for record in batch.to_pylist())
+                for number, record in enumerate(records, start=1):
+                    yield Row(f"row {number}", [record[name] for name in names])
+        except ArrowException as error:
+            raise ValueError(f"{path} is not a whole {kind} file ({error}).") from None
+
+    return Table(next(rows := names_and_rows()), rows)
+
+
+def read_frame(data: Any) -> Table:
+    # Not at the top: the command line's help loads no pandas.
+    import numpy as np
+    import pandas as pd
+
+    from sktext.base.inputs import as_pandas
+
+    def plain(cell: Any) -> Any:
+        if isinstance(cell, dict):
+            return {key: plain(inner) for key, inner in cell.items()}
+        if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+            return list(map(plain, sorted(cell, key=str) if isinstance(cell, Set) else cell))
+        return cell.item() if isinstance(cell, np.number | np.bool_) else cell
+
+    if isinstance(frame := as_pandas(data), pd.Series):
+        frame = frame.to_frame(frame.name or "text")
+    if not isinstance(frame, pd.DataFrame):
+        raise ValueError(
+            "Expected a path, a list of paths, or a table of pandas, polars or Arrow; got "
+            f"{type(data).__name__}."
+        )
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"The table has more than one column named {name!r}. Rename the others.")
+    records = frame.astype(object).where(frame.notna(), None).to_numpy()
+    rows = (Row(f"row {n}", list(map(plain, cells))) for n, cells in enumerate(records, start=1))
+    return Table(list(map(str, frame.columns)), rows)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from sktext import diagnose_corpus
-from sktext.datasets import json_records
+from sktext.datasets import formats
 
 PAIRS = [("warm cup", "hot"), ("ice cubes", "cold")]
 METADATA = "Title,Customer reviews\nAuthor,Sales\nTopic,Review\nRows,2\nSource,Shop\nYear,2024\n"
@@ -183,10 +183,10 @@ def test_a_long_cell_leaves_the_csv_modules_limit_alone(load):
 
 def test_the_limit_on_a_json_value_is_exact(load, monkeypatch):
     content = json.dumps({"data": [{"text": "t", "label": "a"}] * 20})
-    monkeypatch.setattr(json_records, "_CHUNK", 64)
-    monkeypatch.setattr(json_records, "MAX_RECORD_LENGTH", len(content))
+    monkeypatch.setattr(formats, "_CHUNK", 64)
+    monkeypatch.setattr(formats, "MAX_RECORD_LENGTH", len(content))
     assert len(load("a.json", content)) == 20
-    monkeypatch.setattr(json_records, "MAX_RECORD_LENGTH", len(content) - 1)
+    monkeypatch.setattr(formats, "MAX_RECORD_LENGTH", len(content) - 1)
     with pytest.raises(ValueError, match=r"one line or JSON value.*JSON Lines"):
         load("a.json", content)
     assert len(load("a.json", "\n".join(map(json.dumps, json.loads(content)["data"])))) == 20

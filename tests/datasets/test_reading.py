@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sktext import diagnose_corpus, load_corpus
-from sktext.datasets import json_records, tables
+from sktext.datasets import formats, tables
 
 ROWS = [("很好, 不错", "007"), ('say "NA"', "NA"), ("null", "007"), ("=1+1", "NA")]
 RECORDS = [{"text": text, "label": label} for text, label in ROWS]
@@ -56,7 +56,7 @@ def test_however_it_was_saved_it_is_the_same_table(name, load):
 
 def test_json_is_the_same_wherever_a_read_ends(load, monkeypatch):
     for size in range(1, 12):
-        monkeypatch.setattr(json_records, "_CHUNK", size)
+        monkeypatch.setattr(formats, "_CHUNK", size)
         assert load("list.json", SAME_TABLE["list.json"]).to_dict("records") == RECORDS
         assert load("texts.json", '["a\\"b", "c"]', labelled=False)["text"].tolist() == ['a"b', "c"]
 

@@ -11,8 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sktext.datasets.columns import FLAGS, PREFIX
-from sktext.datasets.fields import parse_structure
+from sktext.datasets.columns import FLAGS, PREFIX, parse_structure
 from sktext.datasets.tables import (
     LEVEL_SEPARATOR,
     NO_LABEL,
