@@ -6,7 +6,6 @@ The table of 2-grams may start with hash buckets, whose keys go down from -2.
 """
 
 from collections.abc import Iterator
-from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -118,8 +117,8 @@ def unchecked_csr(
     data: np.ndarray, columns: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]
 ) -> sparse.csr_matrix:
     """A small matrix from valid int32 indices. scipy's checks take longer than one text's sums."""
-    matrix = copy(_empty_csr(shape))
-    matrix.data, matrix.indices, matrix.indptr = data, columns, offsets
+    matrix = sparse.csr_matrix.__new__(sparse.csr_matrix)
+    vars(matrix).update(vars(_empty_csr(shape)), data=data, indices=columns, indptr=offsets)
     return matrix
 
 
