@@ -9,7 +9,6 @@ from typing import Any
 
 import sktext
 from sktext.training.network import NetworkClassifier
-from sktext.training.parameters import NetworkParameters
 
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """\
@@ -23,8 +22,8 @@ Import every name from `sktext`. Estimators also have scikit-learn's usual metho
 LISTS = ("Parameters", "Returns", "Attributes", "See Also")
 # What all the networks share is written once, under "Every network".
 SHARED = {
-    "Parameters": inspect.cleandoc(NetworkParameters._parameter_docs),
-    "Attributes": inspect.cleandoc(NetworkParameters._attribute_docs),
+    "Parameters": inspect.cleandoc(NetworkClassifier._parameter_docs),
+    "Attributes": inspect.cleandoc(NetworkClassifier._attribute_docs),
 }
 
 

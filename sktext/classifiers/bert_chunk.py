@@ -1,6 +1,5 @@
 """Chunked BERT with fused features."""
 
-from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -12,7 +11,7 @@ from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_flags, check_numbers
 from sktext.base.state import public
 from sktext.base.tokens import WeightedSpan
-from sktext.classifiers.layers import check_convolutions
+from sktext.classifiers.networks import check_convolutions
 from sktext.encoders.encoder import Pooling
 from sktext.encoders.estimators import ENCODER_DOCS, ReadsChunks
 from sktext.nn.layers import RecurrentEncoder
@@ -20,8 +19,9 @@ from sktext.nn.models import AttentiveEncoder, ChunkedEncoder, Head, Standardize
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.preprocessing.chunker import join_spans
 from sktext.system.devices import full_float32
-from sktext.training.chunks import Chunks
-from sktext.training.network import NetworkClassifier, network
+from sktext.training.batching import EncodedDataset
+from sktext.training.inputs import Chunks
+from sktext.training.network import Labelled, NetworkClassifier, network
 
 # A narrower encoder gains little from bfloat16, and in float32 one cache serves prediction too.
 _NARROWEST_FOR_BFLOAT16 = 512
@@ -170,28 +170,19 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
             self._learn_encoder(texts, self.tune_encoder, self.verbose)
         return object_array(texts)
 
-    def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
-        return (text.encode(errors="surrogatepass") for text in documents)
+    def _init_weights(self, rows: Labelled, train: EncodedDataset) -> None:
+        """Measure the standardizers on some of the training rows' chunks."""
+        if not (self.standardize and isinstance(self.module_, ChunkedEncoder)):
+            return
+        windows = list(chain.from_iterable(self._read_windows(_sample(rows[0]), warn=False)))
+        chunks = self._load([_sample(windows)], self.device_, for_training=True)
+        self.module_.eval().measure(chunks.as_groups(np.array([0]))["groups"])
 
-    def _learn_inputs(self, documents: np.ndarray) -> None:
-        rows = np.random.default_rng(0).permutation(len(documents))[:_CHUNKS_TO_MEASURE]
-        self._live_sample = documents[rows].tolist()
+    def _encode(self, documents: np.ndarray, device: torch.device) -> Chunks:
+        return self._load(self._read_windows(documents.tolist()), device, for_training=False)
 
-    def _prepare(
-        self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool
-    ) -> None:
-        super()._prepare(codes, device, rng, is_first)
-        texts = self.__dict__.pop("_live_sample", None)
-        if texts and self.standardize and isinstance(self.module_, ChunkedEncoder):
-            windows = list(chain.from_iterable(self._read_windows(texts, warn=False)))
-            chosen = np.random.default_rng(0).permutation(len(windows))[:_CHUNKS_TO_MEASURE]
-            sample = self._load([[windows[n] for n in chosen]], device, for_training=True)
-            self.module_.eval().measure(sample.as_groups(np.array([0]))["groups"])
-
-    def _encode(
-        self, documents: np.ndarray, device: torch.device, for_training: bool = False
-    ) -> Chunks:
-        return self._load(self._read_windows(documents.tolist()), device, for_training)
+    def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> Chunks:
+        return self._load(self._read_windows(documents.tolist()), device, for_training=True)
 
     def _load(
         self, by_document: list[list[np.ndarray]], device: torch.device, for_training: bool
@@ -204,9 +195,6 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
         states = self._open_states(windows, device, bfloat16=bfloat16, for_training=for_training)
         return Chunks.of_states(by_document, states, device, keep=for_training)
 
-    def _encode_for_training(self, documents: np.ndarray, device: torch.device) -> Chunks:
-        return self._encode(documents, device, for_training=True)
-
     def _own_param_groups(self) -> list[tuple[str, dict[str, Any]]]:
         return [("encoder.*", {"lr": self.encoder_lr})] if self.is_tuned_ else []
 
@@ -215,3 +203,7 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
         if saved_format < 2:
             for params in (state, state.get("module_params_", {})):
                 params.update(pooling="cls", standardize=False)
+
+
+def _sample(items: Any) -> list[Any]:
+    return [items[n] for n in np.random.default_rng(0).permutation(len(items))[:_CHUNKS_TO_MEASURE]]

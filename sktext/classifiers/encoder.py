@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sktext.base.inputs import check_not_empty, check_texts, object_array
+from sktext.base.inputs import object_array
 from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
@@ -24,9 +24,8 @@ from sktext.nn.models import PooledEncoder, ScaledLinear
 from sktext.system.devices import explain_out_of_memory
 from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, plan_batches
-from sktext.training.chunks import Windows
-from sktext.training.documents import Labelled
-from sktext.training.network import NetworkClassifier, network
+from sktext.training.inputs import Windows
+from sktext.training.network import Labelled, NetworkClassifier, network
 from sktext.training.progress import print_stage, progress_bar
 from sktext.training.trainer import Trainer
 
@@ -172,12 +171,12 @@ class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
 
     def build_module(self) -> nn.Module:
         model = self._model_to_tune()
-        self._thaw(model)
+        self._unfreeze(model)
         pool = Pooling(**self.pooling_)
         head = ScaledLinear(len(pool.modes) * self.encoder_width_, len(self.classes_), _SCALE)
         return PooledEncoder(TokenStates(model, self.dropout), pool, head)
 
-    def _thaw(self, model: Any) -> None:
+    def _unfreeze(self, model: Any) -> None:
         """The embeddings stay frozen, so that words in and out of the labelled rows stay close."""
         lists = [part for part in model.modules() if isinstance(part, nn.ModuleList)]
         if self.n_tuned_layers is None or not lists:
@@ -198,12 +197,6 @@ class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
         if not (isinstance(given, Mapping) and all(isinstance(d, str) for d in given.values())):
             raise refuse(self, "descriptions", "None or a dict from label to text")
 
-    def _read(self, X: Any, *, fitting: bool) -> np.ndarray:
-        texts = check_texts(X)
-        if fitting:
-            check_not_empty(len(texts))
-        return object_array(texts)
-
     def _learn_inputs(self, documents: np.ndarray) -> None:
         encoder = self._learn_encoder(documents.tolist(), tune=True, verbose=self.verbose)
         self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual=["mean"]))
@@ -219,16 +212,13 @@ class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
             )
             warn(f"The descriptions of {reprlib.repr(unused)} are not used, since {reason}.")
 
-    def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
-        return (text.encode(errors="surrogatepass") for text in documents)
-
     def _encode(self, documents: np.ndarray, device: torch.device) -> Windows:
         reader = self.reader_
         windows = reader.read(documents.tolist())
         return Windows.on_device(windows, reader.padding_id, reader.width, device)
 
     @property
-    def _rate(self) -> float:
+    def _learning_rate(self) -> float:
         """A wider encoder needs a smaller rate."""
         if self.lr != "auto":
             return self.lr
@@ -238,7 +228,7 @@ class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
     def _own_param_groups(self) -> list[tuple[str, dict[str, Any]]]:
         return [("head.*", {"lr": self.head_lr})]
 
-    def _usual_epochs(self, train: EncodedDataset) -> int:
+    def _default_epochs(self, train: EncodedDataset) -> int:
         return usual_epochs(len(train), len(self.classes_))
 
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
@@ -247,7 +237,7 @@ class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
             self._learn_unlabelled(trainer.train, texts)
         return is_complete
 
-    def _start_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
+    def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""
         some, targets, weights = self._sample_classes(train, _ROWS_PER_CENTRE)
         vectors = self._average(train.X, some)

@@ -1,7 +1,7 @@
 """The hierarchical attention network."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -21,10 +21,9 @@ from sktext.preprocessing.sentences import mend_wraps, sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.system.devices import full_float32
 from sktext.training.batching import BatchPlan
+from sktext.training.inputs import Parts, Sequences, prefers_blocks
 from sktext.training.network import network
-from sktext.training.parts import Parts, prefers_blocks
-from sktext.training.sequences import Sequences
-from sktext.training.token_network import Documents, TokenClassifier
+from sktext.training.sequence_network import Documents, SequenceClassifier
 
 # With the default sizes, a step on a block of this many positions takes about 2 GB.
 _LARGEST_BLOCK = 2**18
@@ -39,11 +38,6 @@ class _Sentences:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
-
-    def __getitem__(self, rows: np.ndarray) -> "_Sentences":
-        counts = np.diff(self.offsets)[rows]
-        tokens, _ = self.tokens.take(ragged_positions(self.offsets[rows], counts))
-        return _Sentences(tokens, offsets_of(counts))
 
 
 @dataclass(eq=False)
@@ -61,7 +55,7 @@ class _EncodedSentences(Parts):
 
 @public
 @network
-class HANClassifier(TokenClassifier):
+class HANClassifier(SequenceClassifier):
     """Hierarchical attention (Yang et al. 2016), which reads all of a raw text however long.
 
     A BiGRU and attention turn each sentence's tokens into a vector, and a second pair turns
@@ -108,19 +102,28 @@ class HANClassifier(TokenClassifier):
     dropout: float = 0.3
     embedding_dropout: float = 0.3
     token_dropout: float = 0.3
+    # It cuts nothing off, and takes no document vectors.
+    max_length: None = field(default=None, init=False)
+    fusion: str = field(default="row", init=False)
+
+    def build_layers(self, input_size: int) -> list[nn.Module]:
+        """Return the level that reads a sentence's tokens, and the one that reads the sentences."""
+        options: Any = {"cell": nn.GRU, "n_layers": self.n_layers, "dropout": self.dropout}
+        levels: list[nn.Module] = []
+        for hidden_size in (self.word_hidden_size, self.sentence_hidden_size):
+            encoder = RecurrentEncoder(input_size, hidden_size, **options)
+            levels.append(AttentiveEncoder(encoder, self.dropout))
+            input_size = encoder.output_size
+        return levels
 
     def build_module(self) -> nn.Module:
-        def level(input_size: int, hidden_size: int) -> AttentiveEncoder:
-            options: Any = {"cell": nn.GRU, "n_layers": self.n_layers, "dropout": self.dropout}
-            return AttentiveEncoder(
-                RecurrentEncoder(input_size, hidden_size, **options), self.dropout
-            )
-
         embedding = self._build_embedding()
-        sentences = level(embedding.output_size, self.word_hidden_size)
-        document = level(sentences.output_size, self.sentence_hidden_size)
-        head = Head(document.output_size, len(self.classes_), self.dense_size, dropout=0.0)
-        return HierarchicalAttention(embedding, sentences, document, head)
+        levels: Any = self.build_layers(embedding.output_size)
+        head = Head(levels[1].output_size, len(self.classes_), self.dense_size, dropout=0.0)
+        return HierarchicalAttention(embedding, levels[0], levels[1], head)
+
+    def _reads_long_texts(self) -> bool:
+        return True
 
     def attention(self, X: Any) -> list[list[WeightedSpan]]:
         """Return each text's sentences with their attention weights, which sum to 1.
@@ -181,6 +184,11 @@ class HANClassifier(TokenClassifier):
     def _contents(self, documents: _Sentences) -> Iterable[bytes]:
         bounds = documents.tokens.offsets[documents.offsets].tolist()
         return (documents.tokens.ids[start:end].tobytes() for start, end in pairwise(bounds))
+
+    def _take(self, documents: _Sentences, rows: np.ndarray) -> _Sentences:
+        counts = np.diff(documents.offsets)[rows]
+        tokens, _ = documents.tokens.take(ragged_positions(documents.offsets[rows], counts))
+        return _Sentences(tokens, offsets_of(counts))
 
     def _learn_inputs(self, documents: _Sentences) -> None:
         # A vocabulary goes by how many texts hold a word, not how many sentences.

@@ -1,45 +1,23 @@
 """The incentive paper's CNN over a dense vector."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.utils import InputTags, Tags
-from torch import Tensor, nn
+from torch import nn
 
 from sktext.base.inputs import check_matrix
 from sktext.base.params import check_choice, check_counts, check_numbers, is_count, refuse
 from sktext.base.state import public
 from sktext.nn.models import LeNet
 from sktext.system.devices import has_room_for
-from sktext.training.batching import Rows, Shape, send
+from sktext.training.inputs import Vectors
 from sktext.training.network import NetworkClassifier, network
 
 _LENET_CELLS = 32 * 32
 _MOST_AUTO_COPIES = 5
-
-
-@dataclass(frozen=True, eq=False)
-class _Vectors:
-    vectors: Tensor
-    device: torch.device
-
-    @property
-    def is_resident(self) -> bool:
-        return self.vectors.device.type == self.device.type
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.ones(len(self.vectors), np.int64)
-
-    def shape_of(self, rows: np.ndarray, width: int) -> Shape:
-        return Shape(width, self.is_resident)
-
-    def batch(self, rows: Rows) -> dict[str, Tensor]:
-        indices = rows.indices if self.is_resident else torch.from_numpy(rows.on_host)
-        return {"vectors": send(self.vectors[indices], self.device)}
 
 
 @public
@@ -128,9 +106,9 @@ class LeNetClassifier(NetworkClassifier):
         spread = documents.std(axis=0)
         self.mean_, self.spread_ = documents.mean(axis=0), np.where(spread > 1e-8, spread, 1)
 
-    def _encode(self, documents: np.ndarray, device: torch.device) -> _Vectors:
+    def _encode(self, documents: np.ndarray, device: torch.device) -> Vectors:
         home = device if has_room_for(documents.nbytes, device) else torch.device("cpu")
-        return _Vectors(torch.tensor((documents - self.mean_) / self.spread_, device=home), device)
+        return Vectors(torch.tensor((documents - self.mean_) / self.spread_, device=home), device)
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)

@@ -31,8 +31,7 @@ from sktext.classifiers.contest import (
     split_rows,
 )
 from sktext.classifiers.han import HANClassifier
-from sktext.classifiers.recurrent import BiGRUClassifier, BiLSTMClassifier
-from sktext.classifiers.textcnn import TextCNNClassifier
+from sktext.classifiers.networks import BiGRUClassifier, BiLSTMClassifier, TextCNNClassifier
 from sktext.compose.nesting import fitted_parts
 from sktext.compose.pipeline import Pipeline
 from sktext.features.word2vec import Word2VecEmbedder

@@ -1,1 +1,1 @@
-"""How a network is trained: the estimator (`network`), the `trainer` and the `accelerators`."""
+"""How a network is trained. Start at `network`, the estimator, and then `trainer`, its loop."""

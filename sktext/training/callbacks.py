@@ -39,14 +39,29 @@ def name_callbacks(callbacks: Any) -> dict[str, Any]:
     return named
 
 
-def copy_callback(callback: Any) -> Any:
+def set_callback_param(callbacks: Any, key: str, value: Any) -> list[tuple[str, Any]]:
+    """Return new callbacks, with ``callbacks__name`` or ``callbacks__name__param`` set."""
+    named = name_callbacks(callbacks)
+    name, _, parameter = key.removeprefix("callbacks__").partition("__")
+    if name not in named:
+        raise ValueError(
+            f"Invalid parameter {key!r}: the callbacks are {list(named)}. There are no default "
+            "ones; verbose prints the scores."
+        )
+    if parameter:
+        named[name] = _copy_callback(named[name])
+        named[name].set_params(**{parameter: value})
+    return list((named if parameter else named | {name: value}).items())
+
+
+def _copy_callback(callback: Any) -> Any:
     # A shallow copy still writes to the user's own logger, list or open file.
     return callback() if isinstance(callback, type) else copy.copy(callback)
 
 
 def prepare_callback(given: Any, to_labels: Callable[[torch.Tensor], Any]) -> Callback:
     """Return an initialised copy, so that the user's own never holds the optimiser."""
-    callback = copy_callback(given)
+    callback = _copy_callback(given)
     if not isinstance(callback, Callback):
         raise ValueError(f"callbacks must be a list of skorch callbacks; found {given!r}.")
     if isinstance(callback, InputShapeSetter):

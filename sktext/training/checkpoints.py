@@ -1,21 +1,25 @@
-"""The file from which a killed fit goes on."""
+"""The file from which a killed fit goes on, and the digest that names it."""
 
 import pickle
 import time
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import joblib
 import numpy as np
 import torch
+from skorch.callbacks import Callback
 from skorch.history import History
-from torch import Tensor
+from torch import Tensor, nn
 
 from sktext.system.files import write_atomically
 from sktext.system.messages import warn
-from sktext.training.components import Components
-from sktext.training.fingerprint import fingerprint
-from sktext.training.state import FitState
 
+if TYPE_CHECKING:
+    from sktext.training.network import NetworkClassifier
+
+_SCALARS = bool | int | float | str | None
 _SECONDS_BETWEEN_WRITES = 300
 # Between a killed fit and the one that resumes it.
 _MAY_DIFFER = (
@@ -38,10 +42,12 @@ class CheckpointFile:
     def is_due(self) -> bool:
         return time.perf_counter() - self._written > _SECONDS_BETWEEN_WRITES
 
-    def write(self, state: FitState, net: Components, generator: torch.Generator) -> None:
+    def write(
+        self, state: dict[str, Any], net: "NetworkClassifier", generator: torch.Generator
+    ) -> None:
         module = net._all_modules()
         saved = {
-            "state": vars(state),
+            "state": state,
             "weights": module.state_dict(),
             "trainable": [parameter.requires_grad for parameter in module.parameters()],
             "optimizers": _plain([optimizer.state_dict() for optimizer in net._all_optimizers()]),
@@ -70,9 +76,9 @@ class CheckpointFile:
             ) from error
 
     def restore(
-        self, saved: dict[str, Any], net: Components, generator: torch.Generator
-    ) -> FitState:
-        module, state, device = net._all_modules(), FitState(**saved["state"]), generator.device
+        self, saved: dict[str, Any], net: "NetworkClassifier", generator: torch.Generator
+    ) -> dict[str, Any]:
+        module, state, device = net._all_modules(), saved["state"], generator.device
         module.load_state_dict(saved["weights"])
         for parameter, trainable in zip(module.parameters(), saved["trainable"], strict=True):
             parameter.requires_grad_(trainable)
@@ -88,15 +94,14 @@ class CheckpointFile:
                     part.load_state_dict(value)  # type: ignore[union-attr]
                 else:
                     setattr(callback, key, value)
-        state.average = {name: value.to(device) for name, value in state.average.items()}
-        return state
+        return state | {"average": {name: w.to(device) for name, w in state["average"].items()}}
 
     def delete(self) -> None:
         for path in (self.path, *self._leftovers):
             path.unlink(missing_ok=True)
 
 
-def open_checkpoint(net: Components, *facts: Any) -> CheckpointFile:
+def open_checkpoint(net: "NetworkClassifier", *facts: Any) -> CheckpointFile:
     """Find the file of this very fit: the same settings, and the same `facts`, such as its data."""
     settings = {
         name: value
@@ -106,7 +111,9 @@ def open_checkpoint(net: Components, *facts: Any) -> CheckpointFile:
     }
     learnt = net._attributes_of_type(np.ndarray | tuple | str | int)
     learnt = {name: value for name, value in learnt.items() if name not in _MAY_DIFFER}
-    return CheckpointFile(net.checkpoint, type(net).__name__, fingerprint(facts, settings, learnt))
+    return CheckpointFile(
+        net.checkpoint, type(net).__name__, hash_settings(facts, settings, learnt)
+    )
 
 
 def make_folder(folder: Any) -> None:
@@ -140,3 +147,43 @@ def _is_plain(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
     return value is None or isinstance(value, dict | int | float | np.generic | str | Tensor)
+
+
+def hash_settings(*values: Any) -> str:
+    """A digest that tells whether settings are the same, in this process or in another."""
+    return joblib.hash(_describe(values))
+
+
+def _describe(value: Any) -> Any:
+    """Plain data. Pickles of torch's objects hold addresses, and their reprs omit settings."""
+    if isinstance(value, Tensor):
+        return value.detach().cpu().double().numpy()
+    if isinstance(value, dict):
+        return {key: _describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_describe, value))
+    if isinstance(value, nn.Module):
+        return [_scalar_attributes(value), _describe(dict(value.state_dict()))]
+    if isinstance(value, Callback):
+        # What it holds beside settings, such as a log, may change as it runs.
+        given = {k: v for k, v in vars(value).items() if not k.endswith("_") and _is_setting(v)}
+        return [type(value).__qualname__, _describe(given)]
+    if isinstance(value, partial):
+        return _describe([value.func, value.args, value.keywords])
+    return getattr(value, "__qualname__", value)
+
+
+def _scalar_attributes(module: nn.Module) -> list[Any]:
+    """The kind of each part, and its settings, such as a rate of dropout."""
+    return [
+        (type(part).__qualname__, name, value)
+        for part in module.modules()
+        for name, value in [("", None), *vars(part).items()]
+        if isinstance(value, _SCALARS) and name != "training"
+    ]
+
+
+def _is_setting(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(item, _SCALARS) for item in value)
+    return isinstance(value, _SCALARS) or hasattr(value, "__qualname__")

@@ -4,22 +4,26 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
-from sktext.training.accelerators.choice import Accelerators
+from sktext.nn.loss import logits_of, to_probabilities
+from sktext.training.accelerators import Accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
 from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
 from sktext.training.progress import print_epoch, print_stage, progress_bar
-from sktext.training.schedule import Schedule
-from sktext.training.scores import score_logits
-from sktext.training.state import FitState
-from sktext.training.steps import Accumulation, SkorchSteps, logits_of
 
+if TYPE_CHECKING:
+    from sktext.training.network import NetworkClassifier
+
+# The average spans about the last 1 / _RECENCY of training, however long that is.
+_RECENCY = 4
 # Neighbouring steps are much alike, so averaging all of them would only cost time.
 _STEPS_PER_AVERAGE = 4
 _SEE_BATCHES = (
@@ -28,12 +32,150 @@ _SEE_BATCHES = (
 )
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """How long a fit runs, when it validates, and what its learning rate does.
+
+    A step is one update of the weights, from `batches_per_step` batches.
+    """
+
+    batch_size: int
+    batches_per_step: int
+    batches_per_epoch: int
+    n_epochs: int
+    validations_per_epoch: int
+    stops_early: bool
+    patience: int  # in validations
+    monitor: str
+    averages_weights: bool
+    warmup_fraction: float
+    lr_decay: str | None
+    deadline: float = math.inf
+
+    @classmethod
+    def for_corpus(
+        cls, net: Any, lengths: np.ndarray, validates: bool, usual_epochs: int | None
+    ) -> Self:
+        """Scale to the corpus what `net` leaves on "auto". Learning takes steps, not epochs."""
+
+        def resolve(given: int | str, wanted: float, lowest: int, highest: int) -> int:
+            return int(np.clip(math.ceil(wanted), lowest, highest) if given == "auto" else given)
+
+        size = resolve(net.batch_size, 2 ** round(math.log2(math.sqrt(len(lengths)) / 2)), 16, 128)
+        n_batches = len(plan_batches(lengths, size).spans)
+        n_steps = math.ceil(n_batches / net.gradient_accumulation_steps)
+        n_validations = min(net.validations_per_epoch, n_steps) if validates else 1
+        stops_early = bool(net.early_stopping and validates)
+        if usual_epochs is not None:
+            n_epochs = resolve(net.max_epochs, usual_epochs, 1, usual_epochs)
+        elif stops_early:
+            n_epochs = resolve(net.max_epochs, 5_000 / n_steps, 15, 60)
+        else:
+            n_epochs = resolve(net.max_epochs, 600 / n_steps, 6, 40)
+        return cls(
+            batch_size=size,
+            batches_per_step=net.gradient_accumulation_steps,
+            batches_per_epoch=n_batches,
+            n_epochs=n_epochs,
+            validations_per_epoch=n_validations,
+            stops_early=stops_early,
+            patience=resolve(net.patience, 200 * n_validations / n_steps, 2, 15 * n_validations),
+            monitor=net.monitor,
+            averages_weights=net.average_weights,
+            warmup_fraction=net.warmup_fraction,
+            lr_decay=net.lr_decay,
+        )
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.batches_per_epoch / self.batches_per_step)
+
+    def next_validation(self, position: int) -> int:
+        """The first validation after this many steps of an epoch, in steps. The last ends it."""
+        n_steps, n_validations = self.steps_per_epoch, self.validations_per_epoch
+        return math.ceil((position * n_validations // n_steps + 1) * n_steps / n_validations)
+
+    def rate_factor(self, step: int) -> float:
+        """The share of its full rate that the optimiser has, after `step` steps."""
+        n_steps = self.n_epochs * self.steps_per_epoch
+        n_warming = math.ceil(self.warmup_fraction * n_steps)
+        if step < n_warming:
+            return (step + 1) / n_warming
+        if self.lr_decay is None:
+            return 1.0
+        done = (step - n_warming) / (n_steps - n_warming)
+        return 1 - done if self.lr_decay == "linear" else (1 + math.cos(math.pi * done)) / 2
+
+
+@dataclass
+class FitState:
+    """All that a fit has come to, beyond its module, optimiser and history. It is plain data."""
+
+    dropout_seed: int
+    shuffler: dict[str, Any]  # the state of NumPy's generator, as the current epoch found it
+    step: int = 0  # updates of the weights so far
+    # An average of recent weights has less noise than the last, as if the rate had decayed.
+    average: dict[str, Tensor] = field(default_factory=dict)
+    n_averaged: int = 0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    best_error: float = math.inf
+    best_epoch: int = 0
+    last_validated: int = -1  # the step
+    n_misses: int = 0  # validations since the best
+
+    @torch.no_grad()
+    def add_to_average(self, weights: dict[str, nn.Parameter]) -> None:
+        if self.average:
+            share = _RECENCY / (self.n_averaged + _RECENCY)
+            torch._foreach_lerp_(
+                list(self.average.values()), [weights[name] for name in self.average], share
+            )
+        else:
+            self.average = {name: value.detach().clone() for name, value in weights.items()}
+        self.n_averaged += 1
+
+    @torch.no_grad()
+    def load_average(self, weights: dict[str, nn.Parameter]) -> None:
+        for name, average in self.average.items():
+            weights[name].copy_(average)
+
+    @contextmanager
+    def averaged(self, weights: dict[str, nn.Parameter]) -> Iterator[None]:
+        """Put the average into the module for a while. Any weight changed meanwhile stays so."""
+        live = {name: weights[name].detach().clone() for name in self.average}
+        self.load_average(weights)
+        try:
+            yield
+        finally:
+            for name, average in self.average.items():
+                now = weights[name].detach()
+                kept = torch.where(now == average, live.pop(name), now)
+                average.copy_(now)
+                now.copy_(kept)
+
+    def keep_if_best(self, module: nn.Module, error: float, epoch: int) -> None:
+        """Keep the module's weights if they are the best so far."""
+        self.n_misses += 1
+        if error < self.best_error:
+            self.best_error, self.best_epoch, self.n_misses = error, epoch, 0
+            self.best_weights = {name: value.clone() for name, value in module.state_dict().items()}
+
+
+class Accumulation(NamedTuple):
+    """A batch's place among those whose gradients add up to one update."""
+
+    is_first: bool = True
+    is_last: bool = True
+    # Its rows over an update's usual rows: a row weighs the same in a small batch as in a full one.
+    share: float = 1.0
+
+
 class Trainer:
     """Drives a net through skorch's steps, and keeps its history and callbacks informed."""
 
     def __init__(
         self,
-        net: SkorchSteps,
+        net: "NetworkClassifier",
         train: EncodedDataset,
         valid: EncodedDataset | None,
         schedule: Schedule,
@@ -49,7 +191,7 @@ class Trainer:
         self._accelerators = Accelerators(net, train, schedule.batch_size, self._generator)
         self._replay: Callable[[Rows], dict[str, Any]] | None = None
         # Reading a loss waits for the device, so it is put off unless someone is watching.
-        self._is_watched = net._customises(*_SEE_BATCHES)
+        self._is_watched = net._overrides_any(*_SEE_BATCHES)
         self._unread: list[tuple[str, Tensor, int]] = []
 
     def run(self, X: Any, y: Any) -> bool:
@@ -70,7 +212,7 @@ class Trainer:
                     if self._is_late():
                         break
         finally:
-            self._leave_best_weights()
+            self._restore_best_weights()
         is_complete = not (self._is_late() and self._has_more_to_do())
         net.notify("on_train_end", X=X, y=y)
         return is_complete
@@ -79,7 +221,7 @@ class Trainer:
         if self.checkpoint and (saved := self.checkpoint.read()):
             if saved["state"]["step"] % self.schedule.steps_per_epoch:
                 self.net.notify("on_epoch_begin", **self._datasets)
-            self.state = self.checkpoint.restore(saved, self.net, self._generator)
+            self.state = FitState(**self.checkpoint.restore(saved, self.net, self._generator))
             print_stage(f"Resuming after step {self.state.step}.", self.net.verbose)
         self.net.resumed_from_step_ = self.state.step
 
@@ -208,11 +350,11 @@ class Trainer:
                 self._end_batch("valid", batch, rows, step)
         self._read_losses()
         scores = {"valid_loss": total.item() / len(valid)}
-        scores |= score_logits(logits, valid, net.class_weight_)
-        self._judge(scores)
+        scores |= _score_logits(logits, valid, net.class_weight_)
+        self._track_best(scores)
         return scores
 
-    def _judge(self, scores: dict[str, float]) -> None:
+    def _track_best(self, scores: dict[str, float]) -> None:
         history, schedule, state = self.net.history, self.schedule, self.state
         if state.step == state.last_validated:
             return
@@ -221,7 +363,7 @@ class Trainer:
             history[-1].setdefault("validations", []).append({"step": state.step, **scores})
         if schedule.stops_early:
             error = scores[schedule.monitor] * (-1 if schedule.monitor == "valid_acc" else 1)
-            state.offer(self._module, error, len(history))
+            state.keep_if_best(self._module, error, len(history))
 
     def _end_batch(self, side: str, batch: Any, rows: Rows, step: dict[str, Any]) -> None:
         self._unread.append((side, _loss_of(step), len(rows.on_host)))
@@ -255,9 +397,9 @@ class Trainer:
     def _save(self) -> None:
         if self.checkpoint:
             self._read_losses()
-            self.checkpoint.write(self.state, self.net, self._generator)
+            self.checkpoint.write(vars(self.state), self.net, self._generator)
 
-    def _leave_best_weights(self) -> None:
+    def _restore_best_weights(self) -> None:
         net, state = self.net, self.state
         if state.best_weights:
             self._module.load_state_dict(state.best_weights)
@@ -279,3 +421,21 @@ def _check_finite(name: str, value: float, epoch: int) -> None:
             f"{name} became {value} in epoch {epoch}. Lower lr, and check the vectors and weights "
             "for extreme values."
         )
+
+
+def _score_logits(logits: Tensor, valid: EncodedDataset, weight: np.ndarray) -> dict[str, float]:
+    """The Brier score is against the targets, soft or not, and the accuracy against the labels."""
+    assert valid.codes is not None and valid.targets is not None
+    multilabel, class_weight = valid.codes.ndim == 2, logits.new_tensor(weight)
+    probabilities, truth = to_probabilities(logits, multilabel), valid.targets
+    if multilabel:
+        emphasis = torch.where(valid.codes, class_weight, 1)
+        right = ((probabilities > 0.5) == valid.codes).all(dim=1)
+    else:
+        truth = truth if truth.ndim == 2 else F.one_hot(truth, logits.shape[1])
+        emphasis = class_weight[valid.codes, None]
+        right = probabilities.argmax(dim=1) == valid.codes
+    squared_errors = ((probabilities - truth.float()) ** 2 * emphasis).sum(dim=1)
+    weights = 1 if valid.weights is None else valid.weights
+    by_row = {"valid_brier": squared_errors, "valid_acc": right.float()}
+    return {name: (values * weights).sum().item() / len(valid) for name, values in by_row.items()}

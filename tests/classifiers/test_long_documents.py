@@ -7,7 +7,7 @@ import torch
 from sktext import BertChunkClassifier, HANClassifier, JiebaTokenizer, Word2VecEmbedder
 from sktext.nn import models
 from sktext.nn.randomness import seed_dropout
-from sktext.training import parts
+from sktext.training.inputs import Parts
 from tests.support import FILLER, assert_same, make_corpus, make_small, shrink
 
 TEXTS, LABELS = make_corpus()
@@ -39,7 +39,7 @@ def test_groups_and_recomputation_change_no_gradient(cls, encoder_folder, monkey
     model = make_small(cls, encoder_folder, max_epochs=1, n_layers=2).fit(TEXTS, LABELS)
     texts = ["".join(TEXTS[:9]), TEXTS[9], ""]
     expected = model.predict_proba(texts)
-    monkeypatch.setattr(parts.Parts, "tokens_per_group", 16)
+    monkeypatch.setattr(Parts, "tokens_per_group", 16)
     assert_same(model.predict_proba(texts), expected)
 
     batch, _ = next(model.get_iterator(model.get_dataset(texts)))

@@ -2,8 +2,7 @@ import pytest
 import torch
 
 from sktext.classifiers import han
-from sktext.training import chunks
-from sktext.training.accelerators import choice
+from sktext.training import accelerators, inputs
 from tests.training.stand_ins import Recorder
 
 
@@ -11,7 +10,7 @@ from tests.training.stand_ins import Recorder
 def recorder(monkeypatch):
     """Replay steps on the CPU. Its tensors take a GPU's paths, on which shapes are fixed."""
     recorder = Recorder()
-    monkeypatch.setattr(choice, "find_recorder", recorder.find)
+    monkeypatch.setattr(accelerators, "find_recorder", recorder.find)
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     return recorder
 
@@ -19,5 +18,5 @@ def recorder(monkeypatch):
 @pytest.fixture
 def blocks(monkeypatch):
     """Batch sentences and chunks as a GPU does."""
-    for module in (han, chunks):
+    for module in (han, inputs):
         monkeypatch.setattr(module, "prefers_blocks", lambda _: True)

@@ -18,13 +18,14 @@ from torch.optim.lr_scheduler import OneCycleLR
 import sktext
 from sktext.classifiers import han
 from sktext.encoders.loading import load_encoder
+from sktext.nn.fast import VARIANTS
 from sktext.nn.poolers import MeanPooler
 from sktext.nn.randomness import seed_dropout
 from sktext.system import devices
-from sktext.training import sequences
-from sktext.training.accelerators import graphs, rowwise
-from sktext.training.accelerators.rowwise import RowwiseAdamW
+from sktext.training import accelerators
+from sktext.training.accelerators import RowwiseAdamW
 from sktext.training.batching import plan_batches, plan_inference
+from sktext.training.inputs import Sequences
 from sktext.training.network import network
 from tests.support import assert_same, inputs_for, make_corpus, make_small
 from tests.training.stand_ins import PortableOperations
@@ -72,7 +73,7 @@ def test_one_switch_turns_off_every_accelerator_and_changes_no_model(
     fast = train(cls, **settings, lr=0.002)
     assert recorder.n_replays > 20
     recorder.n_replays = 0
-    monkeypatch.setattr(fast, "VARIANTS", dict.fromkeys(fast.VARIANTS, pytest.fail))
+    monkeypatch.setattr("sktext.nn.fast.VARIANTS", dict.fromkeys(VARIANTS, pytest.fail))
     np.testing.assert_allclose(train(cls, **settings, lr=0.002, accelerate=False), fast, atol=1e-3)
     assert recorder.n_replays == 0
 
@@ -116,18 +117,18 @@ def test_a_wrong_replay_is_noticed_and_harms_nothing(fault, recorder, monkeypatc
 
 
 def test_a_replay_that_keeps_its_first_rows_is_noticed(recorder, monkeypatch):
-    batch = sequences.Sequences.batch
+    batch = Sequences.batch
 
     def from_host(self, rows):
         return batch(self, rows._replace(indices=torch.from_numpy(rows.on_host)))
 
-    monkeypatch.setattr(sequences.Sequences, "batch", from_host)
+    monkeypatch.setattr(Sequences, "batch", from_host)
     with pytest.warns(UserWarning, match="other results"):
         np.testing.assert_array_equal(train(), train(cuda_graphs=False))
 
 
 def test_nothing_is_captured_without_room_to_check_it(recorder, monkeypatch):
-    monkeypatch.setattr(graphs, "has_room_for", lambda *_: False)
+    monkeypatch.setattr(accelerators, "has_room_for", lambda *_: False)
     np.testing.assert_array_equal(train(), train(cuda_graphs=False))
     assert recorder.n_captures == 0
 
@@ -196,7 +197,7 @@ def test_only_an_encoder_that_we_run_ourselves_is_captured(
 
 
 def test_the_graphs_are_few(recorder, monkeypatch):
-    monkeypatch.setattr(graphs, "_MOST_GRAPHS", 2)
+    monkeypatch.setattr(accelerators, "_MOST_GRAPHS", 2)
     assert_same(train(), train(cuda_graphs=False))
     assert recorder.n_captures == 2
 
@@ -222,11 +223,11 @@ def test_recovery_finishes_a_capture_while_it_holds_the_lock(version, registers,
     cuda = fake.cuda
     cuda.graph_pool_handle.side_effect = ["broken", "new"]
     cuda.graph.return_value.__exit__.side_effect = lambda *_: held.append(
-        graphs._CAPTURING.locked()
+        accelerators._CAPTURING.locked()
     )
-    monkeypatch.setattr(graphs, "torch", fake)
-    monkeypatch.setattr(graphs, "_STREAMS", type(graphs._STREAMS)())
-    graphs.CudaRecorder(torch.device("cuda:1"), "a generator").recover()
+    monkeypatch.setattr(accelerators, "torch", fake)
+    monkeypatch.setattr(accelerators, "_STREAMS", type(accelerators._STREAMS)())
+    accelerators.CudaRecorder(torch.device("cuda:1"), "a generator").recover()
     fake._C._cuda_endAllocateToPool.assert_called_once_with(1, "broken")
     assert cuda.CUDAGraph.return_value.register_generator_state.called == registers
     assert held == [True] and cuda.graph.call_args.args[1] == "new"
@@ -338,7 +339,7 @@ def test_a_shared_encoder_stays_on_the_cpu_and_its_copy_goes_with_its_user(encod
 
 def test_a_corpus_too_large_for_the_device_is_sent_a_batch_at_a_time(monkeypatch):
     net = make_small(sktext.TextCNNClassifier, max_epochs=1).fit(TEXTS, LABELS)
-    monkeypatch.setattr(sequences, "has_room_for", lambda *_: False)
+    monkeypatch.setattr("sktext.training.inputs.has_room_for", lambda *_: False)
     inputs = net._encode(net._read(TEXTS, fitting=False), META)
     rows = next(plan_batches(inputs.lengths, 4).rows(inputs))
     assert inputs.words.is_cpu and not rows.shape.on_device
@@ -376,8 +377,11 @@ def test_updating_rows_ends_near_where_adamw_does():
 
 @pytest.fixture
 def rich_texts(monkeypatch):
-    monkeypatch.setattr(rowwise, "_LARGE_TABLE", 0)
-    return [text + "".join(f" w{row}x{n}" for n in range(3)) for row, text in enumerate(TEXTS)]
+    monkeypatch.setattr(accelerators, "_LARGE_TABLE", 0)
+    # Each word is in two texts, or it would not be stored.
+    return [
+        text + "".join(f" w{row // 2}x{n}" for n in range(12)) for row, text in enumerate(TEXTS)
+    ]
 
 
 def test_a_large_table_is_updated_by_rows_unless_gradients_are_watched(rich_texts):

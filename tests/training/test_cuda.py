@@ -17,9 +17,8 @@ import sktext
 from sktext.classifiers import han
 from sktext.nn.poolers import MeanPooler
 from sktext.system.devices import full_float32, resolve_device
-from sktext.training import sequences
-from sktext.training.accelerators import choice, graphs
-from sktext.training.parts import Parts
+from sktext.training import accelerators
+from sktext.training.inputs import Parts
 from sktext.training.trainer import Trainer
 from tests.support import inputs_for, make_multilabel_corpus, make_small, run_python
 from tests.test_contract import LEARNERS
@@ -53,7 +52,7 @@ def enter(place, request):
     request.getfixturevalue("recorder")
     # Fits in threads need one each.
     patch = request.getfixturevalue("monkeypatch")
-    patch.setattr(choice, "find_recorder", lambda *given: Recorder().find(*given))
+    patch.setattr(accelerators, "find_recorder", lambda *given: Recorder().find(*given))
     return "cpu"
 
 
@@ -68,8 +67,10 @@ def device(place, request):
 
 
 def count_replays(monkeypatch):
-    calls, replay = [], graphs.GraphedSteps._replay
-    monkeypatch.setattr(graphs.GraphedSteps, "_replay", lambda *a: calls.append(1) or replay(*a))
+    calls, replay = [], accelerators.GraphedSteps._replay
+    monkeypatch.setattr(
+        accelerators.GraphedSteps, "_replay", lambda *a: calls.append(1) or replay(*a)
+    )
     return calls
 
 
@@ -161,7 +162,7 @@ def test_a_callback_sees_the_gradients_of_its_own_batch(device, replays):
 
 @pytest.mark.parametrize("fits", [True, False])
 def test_it_learns_with_dropout_and_bfloat16_resident_or_streamed(fits, device, monkeypatch):
-    monkeypatch.setattr(sequences, "has_room_for", lambda *_: fits)
+    monkeypatch.setattr("sktext.training.inputs.has_room_for", lambda *_: fits)
     found = train(sktext.BiLSTMCNNClassifier, device=device, precision="auto", max_epochs=6)
     assert accuracy(found) > 0.9
 
@@ -190,7 +191,7 @@ def test_even_tiny_gradients_are_the_cpus(cls, precision, agreement, place, requ
 def fail_a_capture(device):
     patch, pool = pytest.MonkeyPatch(), MeanPooler.forward
     if device == "cpu":
-        patch.setattr(choice, "find_recorder", Recorder().find)
+        patch.setattr(accelerators, "find_recorder", Recorder().find)
         patch.setattr(torch.Tensor, "is_cpu", False)
     patch.setattr(MeanPooler, "forward", lambda *a: a[2].sum().item() and pool(*a))
     replays = count_replays(patch)

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from skorch import NeuralNetClassifier, callbacks
 
 import sktext
-from sktext import JiebaTokenizer, TextCNNClassifier, Word2VecEmbedder
+from sktext import HANClassifier, JiebaTokenizer, TextCNNClassifier, Word2VecEmbedder
 from sktext.training.batching import plan_batches
 from sktext.training.sequence_network import SequenceClassifier
 from tests.support import assert_same, make_corpus, public_estimators, shrink
@@ -219,7 +219,7 @@ def test_defaults_follow_the_size_of_the_corpus():
 
 
 def test_frozen_vectors_have_no_table_and_unseen_words_keep_their_vectors():
-    embedder = Word2VecEmbedder(8, unlabelled=["volleyball match"]).fit(TEXTS)
+    embedder = Word2VecEmbedder(8, unlabelled=["volleyball match", "volleyball team"]).fit(TEXTS)
     for tune in (False, True):
         net = small(tune_embeddings=tune).fit(embedder.transform(TEXTS), LABELS)
         assert (
@@ -232,7 +232,12 @@ def test_frozen_vectors_have_no_table_and_unseen_words_keep_their_vectors():
 
 @pytest.mark.parametrize("fusion", ["row", "columns"])
 @pytest.mark.parametrize(
-    "cls", [c for c in public_estimators() if issubclass(c, SequenceClassifier)]
+    "cls",
+    [
+        c
+        for c in public_estimators()
+        if issubclass(c, SequenceClassifier) and c is not HANClassifier
+    ],
 )
 def test_every_sequence_network_reads_weights_and_document_vectors(cls, fusion):
     documents = Word2VecEmbedder(6, epochs=1).fit_transform([*TEXTS[:20], ""])

@@ -14,8 +14,7 @@ from skorch import callbacks
 
 import sktext
 from sktext import TextCNNClassifier, Word2VecEmbedder
-from sktext.training import checkpoints
-from sktext.training.accelerators import rowwise
+from sktext.training import accelerators, checkpoints
 from sktext.training.trainer import Trainer
 from tests.support import assert_same, make_corpus, make_multilabel_corpus, make_small, shrink
 
@@ -194,14 +193,16 @@ def test_a_resumed_fit_is_an_unbroken_one(cls, params, resumed_from, encoder_fol
 
 
 def test_so_it_is_with_a_large_table_and_a_write_at_any_step(tmp_path, monkeypatch):
-    monkeypatch.setattr(rowwise, "_LARGE_TABLE", 0)
+    monkeypatch.setattr(accelerators, "_LARGE_TABLE", 0)
     monkeypatch.setattr(checkpoints, "_SECONDS_BETWEEN_WRITES", -1)
-    texts = [text + "".join(f" w{row}x{n}" for n in range(9)) for row, text in enumerate(TEXTS)]
-    net = small(sktext.BPNNClassifier, batch_size=4, max_epochs=2)
+    texts = [
+        text + "".join(f" w{row // 2}x{n}" for n in range(20)) for row, text in enumerate(TEXTS)
+    ]
+    net = small(sktext.BPNNClassifier, batch_size=2, max_epochs=2)
     expected = clone(net).fit(texts, LABELS).predict_proba(texts)
-    for at_step in (5, 27):
+    for at_step in (5, 47):
         kill(net.set_params(checkpoint=tmp_path), at_step, texts)
-    assert net.fit(texts, LABELS).resumed_from_step_ == 27 and net.module_.embedding.sparse
+    assert net.fit(texts, LABELS).resumed_from_step_ == 47 and net.module_.embedding.sparse
     np.testing.assert_array_equal(net.predict_proba(texts), expected)
 
 

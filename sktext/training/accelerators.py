@@ -1,18 +1,25 @@
-"""Replaying training steps as CUDA graphs, which spares the host from launching each kernel."""
+"""Quicker ways to take a step, whatever the model: CUDA graphs, and AdamW row by row.
+
+`Accelerators` uses none that would skip something of the user's.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sktext.nn.fast import has_hooks, is_stock_bert
+from sktext.nn.layers import TokenEmbedding, TokenStates
 from sktext.system.devices import agrees, has_room_for
 from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, Rows, Shape
-from sktext.training.steps import SkorchSteps
+
+if TYPE_CHECKING:
+    from sktext.training.network import NetworkClassifier
 
 Outputs = dict[str, Tensor]
 Replay = Callable[[], Outputs]
@@ -25,18 +32,100 @@ _MOST_GRAPHS = 128
 # CUDA allows one capture at a time in a process.
 _CAPTURING = threading.Lock()
 _STREAMS = threading.local()
+# Decay is slight, so applying it to a whole table now and then does as well as at every step.
+_STEPS_PER_DECAY = 32
+_LARGE_TABLE = 2_000_000
+_SEE_GRADIENTS = ("train_step", "train_step_single", "on_grad_computed", "notify")
+_RUN_IN_A_STEP = (
+    *_SEE_GRADIENTS,
+    *("on_batch_begin", "infer", "get_loss", "get_train_step_accumulator"),
+)
+
+
+class Accelerators:
+    """Chosen anew whenever a callback may have added a hook or changed a setting."""
+
+    def __init__(
+        self,
+        net: "NetworkClassifier",
+        train: EncodedDataset,
+        batch_size: int,
+        generator: torch.Generator,
+    ) -> None:
+        self._net, self._tokens_per_batch = net, train.X.lengths.mean() * batch_size
+        recorder = find_recorder(train.X.device, generator) if net.cuda_graphs else None
+        self._graphs = GraphedSteps(net, train, recorder) if recorder else None
+
+    def choose(self) -> "GraphedSteps | None":
+        """Return what takes the steps in place of `train_step`, if anything may."""
+        net = self._net
+        _choose_sparse_tables(net.module_, self._tokens_per_batch, _may_update_by_rows(net))
+        if self._graphs is None or not _may_replay(net):
+            return None
+        self._graphs.invalidate_if_changed()
+        return self._graphs
+
+
+def _may_update_by_rows(net: "NetworkClassifier") -> bool:
+    """Clipping, hooks and other optimisers all expect ordinary gradients."""
+    optimizer = net.optimizer_
+    return bool(
+        net.accelerate
+        and net.max_grad_norm is None
+        and isinstance(optimizer, RowwiseAdamW)
+        and not any(group["amsgrad"] or group["maximize"] for group in optimizer.param_groups)
+        and not _is_hooked(net, _SEE_GRADIENTS)
+    )
+
+
+def _may_replay(net: "NetworkClassifier") -> bool:
+    """A replay runs no Python, so the step must be ours or torch's from end to end."""
+    optimizer = net.optimizer_
+    return bool(
+        net.accelerate
+        and net.cuda_graphs
+        # Each graph has gradients of its own, so they cannot add up over batches.
+        and net.gradient_accumulation_steps == 1
+        and net._all_optimizers() == [optimizer]
+        and type(optimizer) in (RowwiseAdamW, torch.optim.AdamW, torch.optim.Adam)
+        and all(group["fused"] for group in optimizer.param_groups)
+        and all(map(_is_recordable, net._all_modules().modules()))
+        and not has_hooks(net.criterion_)
+        and not _is_hooked(net, _RUN_IN_A_STEP)
+    )
+
+
+def _is_recordable(part: nn.Module) -> bool:
+    if isinstance(part, TokenStates):
+        # transformers' own passes read masks back, and some, as MPNet's, copy from the host.
+        return is_stock_bert(part.model)
+    is_stock = type(part).__module__.startswith(("sktext.", "torch.", "transformers."))
+    return is_stock and "forward" not in vars(part)
+
+
+def _is_hooked(net: "NetworkClassifier", hooks: tuple[str, ...]) -> bool:
+    module, optimizer = net.module_, net.optimizer_
+    return bool(
+        net._overrides_any(*hooks)
+        or has_hooks(module)
+        or optimizer._optimizer_step_pre_hooks
+        or optimizer._optimizer_step_post_hooks
+        or any(p._backward_hooks or p._post_accumulate_grad_hooks for p in module.parameters())
+    )
 
 
 class GraphedSteps:
     """Takes a net's steps, from a graph for each shape of batch once it has recurred.
 
     A graph fixes every Python value and every address that the step read. The rows and the
-    learning rate are therefore passed in tensors, and `review` drops the graphs if anything else
+    learning rate are therefore passed in tensors, and the graphs are dropped if anything else
     has changed. If a capture fails, or its first replay differs from an eager step, the rest of the
     fit runs eagerly.
     """
 
-    def __init__(self, net: SkorchSteps, train: EncodedDataset, recorder: "CudaRecorder") -> None:
+    def __init__(
+        self, net: "NetworkClassifier", train: EncodedDataset, recorder: "CudaRecorder"
+    ) -> None:
         self._net, self._train, self._recorder = net, train, recorder
         self._graphs: dict[tuple[int, Shape], tuple[Tensor, Replay]] = {}
         self._seen: dict[tuple[int, Shape], Rows] = {}
@@ -57,11 +146,11 @@ class GraphedSteps:
         outputs = self._recorder.warm_up(lambda: self._step(rows))
         self._seen[key] = rows
         self._n_warm_ups += 1
-        self.review()
+        self.invalidate_if_changed()
         return outputs
 
-    def review(self) -> None:
-        """Warm up anew if anything that a graph would fix has changed since the last review."""
+    def invalidate_if_changed(self) -> None:
+        """Warm up anew if anything that a graph would fix has changed since the last call."""
         net, optimizer = self._net, self._net.optimizer_
         groups = [group | {"lr": None} for group in optimizer.param_groups]
         own = [net.max_grad_norm, net.precision, net.class_weight]
@@ -237,3 +326,67 @@ class CudaRecorder:
 
 def find_recorder(device: torch.device, generator: torch.Generator) -> CudaRecorder | None:
     return CudaRecorder(device, generator) if device.type == "cuda" else None
+
+
+def _choose_sparse_tables(module: nn.Module, tokens_per_step: float, allowed: bool) -> None:
+    """Update a large table row by row, where all of it would cost more than the batch does."""
+    for part in module.modules():
+        if isinstance(part, TokenEmbedding) and (table := part.table) is not None:
+            is_large = table.numel() >= _LARGE_TABLE and len(table) > 10 * tokens_per_step
+            # A GPU updates a whole table in no time.
+            part.sparse = bool(allowed and is_large and table.is_cpu)
+
+
+class RowwiseAdamW(torch.optim.AdamW):
+    """Takes sparse gradients too, at a cost that follows the batch and not the table.
+
+    AdamW spreads a gradient's effect over the following steps, by momentum. A row gets the whole
+    of it at once instead, and its second moment catches up on the steps that it sat out. It ends
+    up nearly where AdamW would have put it, which is not so with torch's SparseAdam.
+    """
+
+    def step(self, closure: Any = None) -> Any:
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        set_aside = []
+        for group in self.param_groups:
+            for table in group["params"]:
+                if table.grad is None:
+                    continue
+                if table.grad.is_sparse:
+                    self._update_rows(table, table.grad.coalesce(), group)
+                    set_aside.append((table, table.grad))
+                    table.grad = None
+                elif "last_used" in self.state.get(table, ()):
+                    self._catch_up(table, group)
+        super().step()
+        for table, gradient in set_aside:
+            table.grad = gradient
+        return loss
+
+    def _catch_up(self, table: Tensor, group: dict[str, Any]) -> None:
+        """Turn a table's state back into AdamW's own."""
+        state = self.state[table]
+        state["exp_avg_sq"] *= (
+            group["betas"][1] ** (state["step"] - state.pop("last_used"))[:, None]
+        )
+        state["exp_avg"] = torch.zeros_like(table)
+
+    @torch.no_grad()
+    def _update_rows(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state = self.state[table]
+        if "last_used" not in state:
+            state.pop("exp_avg", None)
+            state.setdefault("exp_avg_sq", torch.zeros_like(table))
+            state["last_used"] = state.setdefault("step", torch.zeros(())).repeat(len(table))
+        step, beta, lr = int(state["step"].add_(1)), group["betas"][1], float(group["lr"])
+        rows, values = gradient.indices()[0], gradient.values()
+        fading = beta ** (step - state["last_used"][rows])
+        squares = state["exp_avg_sq"].index_select(0, rows).mul_(fading[:, None])
+        squares.addcmul_(values, values, value=1 - beta)
+        state["exp_avg_sq"].index_copy_(0, rows, squares)
+        state["last_used"][rows] = step
+        spread = squares.div_(1 - beta**step).sqrt_().add_(group["eps"])
+        table.index_add_(0, rows, values / spread, alpha=-lr)
+        if step % _STEPS_PER_DECAY == 0:
+            table.mul_((1 - lr * group["weight_decay"]) ** _STEPS_PER_DECAY)
