@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from sktext.datasets.tables import NUMBER, ReadOptions, Table, cell_text
+from sktext.datasets.tables import NUMBER, ROWS_TO_FIND_FIELDS_IN, ReadOptions, Table, cell_text
 from sktext.system.messages import warn
 
 # A column of one of these names is taken, unless another is too. The role's own name wins outright.
@@ -28,7 +28,7 @@ ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 LONE_NAMES = {*_NAMES["text"].split(), *_NAMES["title"].split()}
 LONE_NAMES |= {"reviews", "comments", "feedback", "description", "反馈", "描述"}
 PREFIX = "__label__"
-FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+_FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|no\.?|number)|uu?id|#|file)|.*(Id|ID|编号|序号|单号)")
 _NAMES_TO_LIST = 40
@@ -37,10 +37,10 @@ _ROWS_TO_DOUBT_A_LABEL = 20
 
 _CELLS_TO_LIST_FROM, _DEEPEST = 20, 6
 _STRUCTURE = re.compile(r"""\s*(\[\s*)?\{\s*["']""")
-# The keys that say who speaks in a turn of a chat.
-_SPEAKERS = ("role", "from")
+# The keys that name a list's item: who speaks in a chat, or the question that is answered.
+_ITEM_NAMES = ("role", "from", "from_name")
 # Where labelling tools keep labels. These count only if no column has a usual name for them.
-_LABEL_STRUCTURES = ("annotations", "cats", "accept")
+_LABEL_STRUCTURES = ("annotations", "completions", "cats", "accept")
 
 
 def column_key(name: str) -> str:
@@ -51,11 +51,15 @@ def is_id_name(name: object) -> bool:
     return bool(_ID_NAME.fullmatch(str(name)))
 
 
+def read_flag(value: str, column: str) -> bool | None:
+    """0 or 1 in any spelling, or None. A survey ticks a box by repeating its column's name."""
+    return _FLAGS.get(value.lower(), value == column or None)
+
+
 def is_phrase(text: str, n_words: int = 3) -> bool:
     """Two Chinese characters make about one word."""
-    return len(re.findall(r"[一-鿿]{1,2}|[^\s一-鿿]+", text)) >= n_words + bool(
-        re.match("[一-鿿]", text)
-    )
+    n_found = len(re.findall(r"[一-鿿]{1,2}|[^\s一-鿿]+", text))
+    return n_found >= n_words + bool(re.match("[一-鿿]", text))
 
 
 class Layout:
@@ -177,9 +181,16 @@ class Layout:
             is_sure = options.labelled or text == max(rivals, key=self._size)
             found = [text] if is_sure and text in found else []
         has_odd_names = may_be_data and len(free) > 1 and any(map(_CODE.fullmatch, names))
-        if len(found) != 1 or has_odd_names or not self._size(found[0]):
+        if len(found) != 1 or has_odd_names or not self._holds_texts(found[0]):
             raise self._error("text", "has no column that is clearly the text")
         return found[0]
+
+    def _holds_texts(self, column: int) -> bool:
+        """Not if it has no phrase, as with files' names, while a nested field has one."""
+        cells = (c for n in self._free if self._table.is_nested(n) for c in self._table.peek(n))
+        fields = (field for cell in cells if isinstance(cell, dict) for field in cell.values())
+        has_rival = any(isinstance(field, str) and is_phrase(field) for field in fields)
+        return any(is_phrase(value) or not has_rival for value in self._values(column))
 
     def _may_be_texts(self, codes: list[int], words: int) -> bool:
         """Ids all have one shape, and do not stand beside what looks like labels."""
@@ -239,7 +250,9 @@ class Layout:
         return all(map(pattern.fullmatch, self._values(column)))
 
     def _are_flags(self, column: int) -> bool:
-        flags = [value.lower() in FLAGS for value in self._values(column)]
+        # Where 0 is left blank and the rows are sorted, a column's first 1 may come late.
+        cells = list(self._table.peek(column)) or self._table.peek(column, n_rows=None)
+        flags = [read_flag(cell_text(c), self._table.columns[column]) is not None for c in cells]
         return sum(flags) > _SHARE_OF_FLAGS * len(flags)
 
     def _error(self, role: str, problem: str) -> ValueError:
@@ -275,8 +288,8 @@ def add_fields(table: Table, options: ReadOptions) -> ReadOptions:
         return options
     nested = {}
     for column, name in enumerate(table.columns):
-        cells = table.peek(column, n_rows=50 * _CELLS_TO_LIST_FROM)
-        if found := list(filter(None, map(parse_structure, islice(cells, _CELLS_TO_LIST_FROM)))):
+        structures = filter(None, map(parse_structure, table.peek(column, ROWS_TO_FIND_FIELDS_IN)))
+        if found := list(islice(structures, _CELLS_TO_LIST_FROM)):
             nested[name] = found
     paths = (path for name, of in nested.items() for cell in of for path in _paths(cell, name))
     table.fields = [path for path in dict.fromkeys(paths) if path not in table.columns]
@@ -293,9 +306,7 @@ def add_fields(table: Table, options: ReadOptions) -> ReadOptions:
     wanted = [name for name in dict.fromkeys(chain(*asked.values())) if name not in table.columns]
     for path in wanted:
         name, steps = _split(path, nested)
-        if steps and (
-            path in table.fields or any(_follow(c, steps) is not None for c in nested[name])
-        ):
+        if path in table.fields or any(_follow(c, steps) is not None for c in nested.get(name, [])):
             _add_column(table, path, table.columns.index(name), steps)
     return options
 
@@ -310,11 +321,8 @@ def _usual_fields(table: Table, nested: dict[str, list[Any]]) -> dict[str, str]:
 
     # JSON in a string may be the text itself. A field in a list is not the whole row's.
     plain = [column for column in range(len(table.columns)) if not table.is_nested(column)]
-    objects = {
-        name
-        for c, name in enumerate(table.columns)
-        if c not in plain and isinstance(nested.get(name, [0])[0], dict)
-    }
+    objects = {name for name, cells in nested.items() if isinstance(cells[0], dict)}
+    objects -= {table.columns[column] for column in plain}
     texts = [p for p in table.fields if _split(p, nested)[0] in objects and role_of(p) == "text"]
     # Beside a column of words, a field such as user.comment is not clearly the text.
     cells = (cell for column in plain for cell in table.peek(column, _CELLS_TO_LIST_FROM))
@@ -331,6 +339,7 @@ def _usual_fields(table: Table, nested: dict[str, list[Any]]) -> dict[str, str]:
 
 
 def _add_column(table: Table, path: str, column: int, steps: list[str]) -> None:
+    table.late[path] = _follow(table.late.get(table.columns[column]), steps)
     table.columns = [*table.columns, path]
     table.rows = (
         row if row.fault else row._replace(cells=[*row.cells, _follow(row.cells[column], steps)])
@@ -345,7 +354,7 @@ def _split(path: str, nested: dict[str, Any]) -> tuple[str, list[str]]:
 
 
 def _follow(cell: Any, steps: list[str]) -> Any:
-    """A step is a key, a position in a list, or a speaker, whose turns are joined."""
+    """A step is a key, a position in a list, or the name of items in it, whose texts are joined."""
     if not steps:
         return cell
     cell, (step, *rest) = parse_structure(cell), steps
@@ -353,23 +362,23 @@ def _follow(cell: Any, steps: list[str]) -> Any:
         return _follow(cell.get(step), rest) if cell else None
     if re.fullmatch(r"-?\d+", step):
         return _follow(cell[int(step)], rest) if -len(cell) <= int(step) < len(cell) else None
-    found = [_follow(turn, rest) for turn in cell if _speaker(turn) == step]
+    found = [_follow(turn, rest) for turn in cell if _item_name(turn) == step]
     if found[1:] and all(isinstance(part, str) for part in found):
         return "\n".join(found)
     return found[0] if len(found) == 1 else found or None
 
 
-def _speaker(turn: Any) -> str | None:
-    return next((turn[k] for k in _SPEAKERS if k in turn), None) if isinstance(turn, dict) else None
+def _item_name(item: Any) -> str | None:
+    return next((item[k] for k in _ITEM_NAMES if isinstance(item, dict) and k in item), None)
 
 
 def _paths(cell: Any, path: str) -> Iterator[str]:
     if path.count(".") < _DEEPEST and isinstance(cell, dict):
         for key in cell:
-            if key not in _SPEAKERS:
+            if key not in _ITEM_NAMES:
                 yield from _paths(cell[key], f"{path}.{key}")
     elif path.count(".") < _DEEPEST and isinstance(cell, list) and dict in map(type, cell):
-        for item in cell if all(map(_speaker, cell)) else cell[:1]:
-            yield from _paths(item, f"{path}.{_speaker(item) or 0}")
+        for item in cell if all(map(_item_name, cell)) else cell[:1]:
+            yield from _paths(item, f"{path}.{_item_name(item) or 0}")
     else:
         yield path

@@ -96,7 +96,7 @@ def find_faults(corpus: pd.DataFrame) -> Iterator[Finding]:
     if twins := sorted((one for one in sizes if spellings[label_key(one)] > 1), key=label_key):
         is_case = len({str(label).casefold() for label in sizes}) == len(spellings)
         yield Finding("case" if is_case else "spelling", _examples(twins))
-    for mark in "|,;，；、#":
+    for mark in "|,;，；、#┋":
         is_for_levels = mark in (corpus.attrs.get("level_separator") or "")
         if not is_for_levels and (joined := _joined_labels(list(map(str, sizes)), mark)):
             yield Finding("joined", _examples(joined), mark)
@@ -106,18 +106,12 @@ def _joined_labels(labels: Collection[str], mark: str) -> list[str]:
     """The labels that hold the mark, if they seem to be put together from smaller ones."""
     split = {label: [part.strip() for part in label.split(mark)] for label in labels}
     joined = {label: parts for label, parts in split.items() if parts[1:] and all(parts)}
-    counts = Counter(
-        part
-        for label, parts in split.items()
-        for part in (set(parts) if label in joined else [label])
-    )
+    counts = Counter(part for parts in joined.values() for part in set(parts))
+    counts.update(label for label in labels if label not in joined)
+    is_shared = any(counts[part] > 1 for parts in joined.values() for part in parts)
     # A name such as "Toys, Games" has a space after its mark, and parts that are its own.
-    is_list = any(f"{mark} " not in label and mark in "|,;#" for label in joined) and 2 * len(
-        joined
-    ) > len(labels)
-    return (
-        list(joined) if is_list or any(counts[p] > 1 for of in joined.values() for p in of) else []
-    )
+    is_tight = mark in "|,;#┋" and any(f"{mark} " not in label for label in joined)
+    return list(joined) if is_shared or (is_tight and 2 * len(joined) > len(labels)) else []
 
 
 def _examples(items: Iterable[str]) -> str:

@@ -1,12 +1,14 @@
 """From one file or frame to a table: delimited text, JSON, xlsx, Parquet and Arrow."""
 
 import importlib.util
+import io
 import json
 import re
 import zipfile
 from collections import Counter, deque
-from collections.abc import Iterator, Set
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
+from itertools import chain, islice, starmap
 from pathlib import Path
 from statistics import mode
 from typing import IO, Any, NamedTuple
@@ -16,11 +18,13 @@ from sktext.datasets.headers import known_names, table_from_grid
 from sktext.datasets.tables import (
     MAX_RECORD_LENGTH,
     NUMBER,
+    ROWS_TO_FIND_FIELDS_IN,
     Line,
     ReadOptions,
     Row,
     Table,
     cell_text,
+    open_text,
     read_lines,
     too_long,
     unescape,
@@ -69,9 +73,8 @@ _csv: Any = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_csv)
 _csv.field_size_limit(MAX_RECORD_LENGTH)
 
-_RECORDS_TO_FIND_KEYS_IN = 1_000
 _CHUNK = 1 << 20
-_ROWS_AS_LINES = re.compile(r"[\s\ufeff]*\[ *[^][{\s][^\n]*\]\s*\n\s*\[")
+_ROWS_AS_LINES = re.compile(r"[\s\ufeff]*\[ *[^][{\s][^\n]*\],?\s*\n\s*\[")
 _BETWEEN_RECORDS: Any = re.compile(r"[\s,\ufeff]*")
 
 Record = tuple[str, Any]  # a place, and the value there or the error in parsing it
@@ -83,12 +86,23 @@ _LONGEST_NOTES = 50
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
+@contextmanager
+def open_file(path: Path, options: ReadOptions) -> Iterator[Table]:
+    if (suffix := _find_format(path)) == ".xlsx":
+        yield _read_xlsx(path, options)
+    elif suffix in (".parquet", ".arrow"):
+        yield _read_arrow(path, suffix[1:].title())
+    else:
+        with open_text(path, options) as file:
+            yield _read_text(file, suffix, options, str(path))
+
+
 def suffix_of(path: Path) -> str:
     suffix = Path(re.sub(r"\.gz$|(?<=\.parquet)\.(gzip|snappy)$", "", path.name.lower())).suffix
     return _ALIASES.get(suffix, suffix)
 
 
-def find_format(path: Path) -> str:
+def _find_format(path: Path) -> str:
     """The suffix to read a file by."""
     if (suffix := suffix_of(path)) in (".xlsx", ".parquet", ".arrow"):
         return suffix
@@ -110,33 +124,47 @@ def find_format(path: Path) -> str:
     return suffix
 
 
-def read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> Table:
+def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> Table:
+    if suffix == ".json":
+        return _read_json(file, name, options, bool(_ROWS_AS_LINES.match(file.read(_CHUNK))))
+    first = next(rest := read_lines(file, name), (1, ""))
+    lines, is_json = chain([first], rest), suffix in (".jsonl", ".ndjson")
+    is_one_value = re.match(r'\[\s*\{\s*("|$)|[\[{]\s*$', first[1])
+    is_told = suffix in (".csv", ".tsv") or options.delimiter
+    if not is_json and (is_told or not (is_one_value or re.match(r'\{".*\}$', first[1]))):
+        return _read_delimited(lines, suffix, options)
+    if not file.seekable():
+        file = io.StringIO("\n".join(line for _, line in lines))
+    return _read_json(file, name, options, by_line=not is_one_value)
+
+
+def _read_delimited(lines: Iterator[Line], suffix: str, options: ReadOptions) -> Table:
     top = list(islice(lines, _LINES_TO_JUDGE_BY))
     lines, filled = chain(top, lines), [line for _, line in top if line.strip()] or [""]
     is_table = suffix in (".csv", ".tsv")
     if options.delimiter:
-        trial = _try(_WORDS.get(options.delimiter, options.delimiter), top, is_table, options)
+        dialect = _sniff(_WORDS.get(options.delimiter, options.delimiter), top, is_table, options)
     elif suffix == ".csv":
-        trials = [_try(mark, top, is_table, options) for mark in ",;\t|"]
-        trial = max(trials, key=lambda trial: (trial.has_header, trial.share))
-        if known_names([filled[0].strip('" ')], options) and not trial.has_header:
-            trial = trials[0]
+        tried = [_sniff(mark, top, is_table, options) for mark in ",;\t|"]
+        dialect = max(tried, key=lambda one: (one.has_header, one.share))
+        if known_names([filled[0].strip('" ')], options) and not dialect.has_header:
+            dialect = tried[0]
     else:
-        trials = [_try(mark, top, is_table, options) for mark in "\t,;|"]
-        trial = trials[0] if trials[0].share else max(trials, key=lambda trial: trial.has_header)
-        if not (is_table or trial.has_header or trial.share):
-            trial = _try("none", top, is_table, options)
+        tried = [_sniff(mark, top, is_table, options) for mark in "\t,;|"]
+        dialect = tried[0] if tried[0].share else max(tried, key=lambda one: one.has_header)
+        if not (is_table or dialect.has_header or dialect.share):
+            dialect = _sniff("none", top, is_table, options)
     has_prefixes = 2 * sum(PREFIX in line for line in filled) >= len(filled)
-    if has_prefixes and _is_fasttext(trial, suffix, options):
+    if has_prefixes and _is_fasttext(dialect, suffix, options):
         return Table(["text", "label"], (_fasttext_row(*n) for n in lines if n[1].strip()))
-    rows = _split_rows(lines, trial.mark, top if trial.mark == "\t" else [])
-    expect_header = is_table and trial.mark != "\t" and PREFIX not in filled[0]
+    rows = _split_rows(lines, dialect.mark, top if dialect.mark == "\t" else [])
+    expect_header = is_table and dialect.mark != "\t" and PREFIX not in filled[0]
     table = table_from_grid(rows, options, expect_header, is_list=not is_table)
     table.has_prefixes = has_prefixes
     return table
 
 
-class _Trial(NamedTuple):
+class _Dialect(NamedTuple):
     """The first lines as one delimiter splits them."""
 
     mark: str
@@ -145,7 +173,7 @@ class _Trial(NamedTuple):
     share: float  # of the rows that have the usual width; 0 if under half
 
 
-def _try(mark: str, top: list[Line], is_table: bool, options: ReadOptions) -> _Trial:
+def _sniff(mark: str, top: list[Line], is_table: bool, options: ReadOptions) -> _Dialect:
     rows = [row.cells for row in _split_rows(iter(top), mark, []) if any(row.cells)]
     wide = [cells for cells in rows if len(cells) > 1]
     share = max(Counter(map(len, wide)).values(), default=0) / max(len(rows), 1)
@@ -155,25 +183,25 @@ def _try(mark: str, top: list[Line], is_table: bool, options: ReadOptions) -> _T
     has_header = (is_table and max(n_names, default=0) > 1) or (
         is_regular and any(n_names[:_LINES_TO_A_LONE_NAME])
     )
-    return _Trial(mark, rows, has_header, share if share >= _HALF else 0)
+    return _Dialect(mark, rows, has_header, share if share >= _HALF else 0)
 
 
-def _is_fasttext(trial: _Trial, suffix: str, options: ReadOptions) -> bool:
+def _is_fasttext(dialect: _Dialect, suffix: str, options: ReadOptions) -> bool:
     """Whether lines that hold the prefix are fastText's, and not rows of a table."""
-    if options.delimiter or trial.has_header:
-        return trial.mark == "none"
-    labels = [cell for cells in trial.rows for cell in cells if PREFIX in cell]
-    if trial.share <= _HALF or len(labels) > len(trial.rows):
+    if options.delimiter or dialect.has_header:
+        return dialect.mark == "none"
+    labels = [cell for cells in dialect.rows for cell in cells if PREFIX in cell]
+    if dialect.share <= _HALF or len(labels) > len(dialect.rows):
         return True
     if suffix == ".tsv" or options.header or options.named():
         return False
-    if trial.share <= _NEARLY_ALL and all(" " in label for label in labels):
+    if dialect.share <= _NEARLY_ALL and all(" " in label for label in labels):
         return True
     has_words = [" " in label.strip() for label in labels]
     if all(has_words):
         raise ValueError(
             f"{labels[0][:80]!r} could be one label, or fastText's label and words. Pass "
-            f"`delimiter={trial.mark!r}` for a table, or `delimiter='none'` for fastText."
+            f"`delimiter={dialect.mark!r}` for a table, or `delimiter='none'` for fastText."
         )
     return suffix != ".csv" and not any(has_words)
 
@@ -256,27 +284,26 @@ def _number(written: str) -> float | str:
 _DECODER = json.JSONDecoder(parse_float=_number, strict=False)
 
 
-def read_json_lines(lines: Iterator[Line], options: ReadOptions) -> Table:
-    def parse(line: str) -> Any:
-        try:
-            return _DECODER.decode(line)
-        except json.JSONDecodeError as error:
-            return error
+def _read_json(file: IO[str], name: str, options: ReadOptions, by_line: bool) -> Table:
+    """A record a line; or a list of them, one after another, or an object that holds the table."""
 
-    return _table(((f"line {n}", parse(line)) for n, line in lines if line.strip()), options)
+    def records() -> Iterator[Record]:
+        file.seek(0)
+        if not by_line:
+            return _top_level_values(file, name)
+        return ((f"line {n}", _parse(line)) for n, line in read_lines(file, name) if line.strip())
 
-
-def read_json(file: IO[str], name: str, options: ReadOptions) -> Table:
-    """Read a list of records, records one after another, or an object that holds the table."""
-    are_lines = _ROWS_AS_LINES.match(file.read(_CHUNK))
-    file.seek(0)
-    if are_lines:
-        return read_json_lines(read_lines(file, name), options)
-    records = _top_level_values(file, name)
-    first = list(islice(records, 2))
+    first = [] if by_line else list(islice(records(), 2))
     if len(first) == 1 and (inner := _unwrap(first[0][1], name, options.sheet)) is not None:
-        return _table(((f"record {n}", record) for n, record in enumerate(inner, start=1)), options)
-    return _table(chain(first, records), options)
+        return _record_table(lambda: ((f"record {n}", r) for n, r in enumerate(inner, 1)), options)
+    return _record_table(records, options)
+
+
+def _parse(line: str) -> Any:
+    try:
+        return _DECODER.decode(line)
+    except json.JSONDecodeError as error:
+        return error
 
 
 def _unwrap(value: Any, name: str, sheet: str | None) -> list[Any] | None:
@@ -345,36 +372,39 @@ def _next_value(text: str, start: int, name: str, line: int) -> tuple[Any, int] 
         raise ValueError(f"{name}, line {line}: it is not JSON ({error.msg}). Mend it.") from None
 
 
-def _table(records: Iterator[Record], options: ReadOptions) -> Table:
-    records = ((p, {"text": r} if type(r) is str else r) for p, r in records)
-    head = list(islice(records, _RECORDS_TO_FIND_KEYS_IN))
-    keys = list(dict.fromkeys(key for _, r in head if isinstance(r, dict) for key in r))
+def _record_table(read: Callable[[], Iterator[Record]], options: ReadOptions) -> Table:
+    """The records are read twice, since the last may be the first to have a label."""
 
-    def rows() -> Iterator[Row]:
-        seen = set(keys)
-        for place, record in chain(head, records):
-            if isinstance(record, dict):
-                if late := record.keys() - seen:
-                    seen |= late
-                    warn(
-                        f"The keys {sorted(late)} first appear at {place}, and are ignored. Give "
-                        f"them in one of the first {_RECORDS_TO_FIND_KEYS_IN:,} records."
-                    )
-                absent = tuple(column for column, key in enumerate(keys) if key not in record)
-                yield Row(place, [record.get(key) for key in keys], absent=absent)
-            elif isinstance(record, json.JSONDecodeError):
-                yield Row(place, [], f"it is not JSON ({record.msg})")
-            elif isinstance(record, list) and not keys:
-                yield Row(place, record)
-            else:
-                yield Row(place, [], "it is not a JSON object")
+    def records() -> Iterator[Record]:
+        return ((place, {"text": r} if type(r) is str else r) for place, r in read())
 
-    if all(isinstance(record, list) for _, record in head[:2]):
-        return table_from_grid(rows(), options, expect_header=False)
-    return Table(keys or ["text", "label"], rows())
+    is_grid = all(isinstance(record, list) for _, record in islice(records(), 2))
+    is_filled, late = dict[str, bool](), {}
+    for number, (_, record) in enumerate([] if is_grid else records()):
+        for key, cell in record.items() if isinstance(record, dict) else ():
+            if not is_filled.get(key):
+                is_filled[key] = cell not in (None, "", [], {})
+                if number >= ROWS_TO_FIND_FIELDS_IN:
+                    late[key] = cell
+    keys = [] if is_grid else list(is_filled) or ["text", "label"]
+
+    def row(place: str, record: Any) -> Row:
+        if isinstance(record, json.JSONDecodeError):
+            return Row(place, [], f"it is not JSON ({record.msg})")
+        if isinstance(record, list) and is_grid:
+            return Row(place, record)
+        if is_grid or not isinstance(record, dict):
+            return Row(place, [], f"it is not a JSON {'list' if is_grid else 'object'}")
+        absent = tuple(column for column, key in enumerate(keys) if key not in record)
+        return Row(place, list(map(record.get, keys)), absent=absent)
+
+    rows = starmap(row, records())
+    if is_grid:
+        return table_from_grid(rows, options, expect_header=False)
+    return Table(keys, rows, late=late)
 
 
-def read_xlsx(path: Path, options: ReadOptions) -> Table:
+def _read_xlsx(path: Path, options: ReadOptions) -> Table:
     require_extra("python_calamine", "files", "Reading xlsx")
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -439,24 +469,21 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
         yield Row(f"row {number}", [unescape(c) if type(c) is str else c for c in cells])
 
 
-def read_arrow(path: Path, is_parquet: bool) -> Table:
+def _read_arrow(path: Path, kind: str) -> Table:
     """Parquet, or Arrow as a file (Feather) or as a stream, which is how Hugging Face saves it."""
-    kind = "Parquet" if is_parquet else "Arrow"
     require_extra("pyarrow", "files", f"Reading {kind}")
     from pyarrow import ArrowException, ipc, parquet
 
     def names_and_rows() -> Iterator[Any]:
         try:
             with path.open("rb") as stream:
-                if is_parquet:
+                if kind == "Parquet":
                     file = parquet.ParquetFile(stream)
                     schema, batches = file.schema_arrow, file.iter_batches(batch_size=1_024)
                 elif stream.peek().startswith(b"ARROW1"):
                     file = ipc.open_file(stream)
-                    schema, batches = (
-                        file.schema,
-                        map(file.get_batch, range(file.num_record_batches)),
-                    )
+                    batches = map(file.get_batch, range(file.num_record_batches))
+                    schema = file.schema
                 else:
                     batches = ipc.open_stream(stream)
                     schema = batches.schema

@@ -14,6 +14,7 @@ _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30
 _TITLES_ABOVE_ONE_COLUMN = 4
 _RULE = re.compile(r"[-=_*#~—]{3,}")
+_CAPTIONS = ("Open-Ended Response", "ResponseID")
 _WORDS = re.compile(r"\D{3,}")
 _NUMBER_OR_DATE = re.compile(r"[\d\W]*\d[\dTZ\W]*")
 
@@ -46,15 +47,20 @@ def table_from_grid(
         columns = [str(n + 1) for n in range(median_high(len(row.cells) for row in top))]
         return Table(columns, _body(rows, len(columns), None, options), has_header=False)
     header, columns = top[start], []
+    last = top[start + _count_subheaders(top[start:], options)]
     width = max((column + 1 for row in top[start:] for column, _ in _cells(row)), default=1)
-    for number, name in enumerate(map(cell_text, header.cells[:width]), start=1):
+    names = list(map(cell_text, header.cells[:width]))
+    # A question with checkboxes spans a column for each, which the second header names.
+    for column, box in _cells(last) if last is not header else ():
+        if 0 < column < len(names) and not cell_text(header.cells[column]):
+            names[column - 1 : column + 1] = cell_text(last.cells[column - 1]), box
+    for number, name in enumerate(names, start=1):
         if name in columns and known_names([name], options):
             warn(
                 f"Two columns are named {name!r}. That name now means the first, and column "
                 f"{number} is called '{name} {number}'."
             )
         columns.append(name if name and name not in columns else f"{name or 'column'} {number}")
-    last = top[start + _count_subheaders(top[start:], options)]
     rows = islice(dropwhile(lambda row: row is not last, rows), 1, None)
     span = header.place if last is header else f"{header.place} to {last.place}"
     choices = [f"header: {span}"] if last is not top[0] else []
@@ -115,13 +121,10 @@ def _count_subheaders(top: list[Row], options: ReadOptions) -> int:
         is_question = cell.endswith(("?", "？")) and _WORDS.search(cell) and is_closed
         is_question = is_question and not any(value.endswith(("?", "？")) for value in values)
         is_respelt = cell != name and cell.replace(" ", "") == name
-        is_caption = (is_closed and cell == "Response") or cell == "Open-Ended Response"
+        is_caption = (is_closed and cell == "Response") or cell in _CAPTIONS
         # One word among numbers may be "unknown", so it takes two.
-        signs += (
-            1
-            if is_question or is_respelt or is_caption
-            else 0.5 * bool(are_numbers and _WORDS.match(cell))
-        )
+        is_word = are_numbers and _WORDS.match(cell)
+        signs += 1 if is_question or is_respelt or is_caption else 0.5 * bool(is_word)
     if signs < 1:
         return 0
     warn(

@@ -1,6 +1,7 @@
 """From a row's cells to its label: one name, a list of them, or "" where nobody has given one."""
 
 import ast
+import math
 import re
 import reprlib
 import unicodedata
@@ -11,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sktext.datasets.columns import FLAGS, PREFIX, parse_structure
+from sktext.datasets.columns import PREFIX, parse_structure, read_flag
 from sktext.datasets.tables import (
     LEVEL_SEPARATOR,
     NO_LABEL,
@@ -27,13 +28,17 @@ from sktext.datasets.tables import (
 
 _LIST_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:-?\d+(?:\.\d*)?|True|False)(?![\d.])"""
 _LIST = re.compile(rf"""(?:\[|[({{](?=['"]))\s*(?:(?:{_LIST_ITEM})[\s,]*)*[\])}}]""")
-_BARE_LIST = re.compile(r"\[[^][{}]*\]")
-_COMMA = re.compile("[,，、]")
-# The keys under which a structure keeps its labels, the most telling first.
-_LABEL_KEYS = "choices labels label cats taxonomy result value name".split()  # noqa: SIM905
+# A list with no quotes, also as PostgreSQL and R write one.
+_BARE_LIST = re.compile(r"\[([^][{}]*)\]|【([^【】]*)】|\{([^][{}:]*)\}|c\(([^()]*)\)")
+_COMMA = re.compile("[,，、;；]")
+# The keys under which a structure keeps its labels, the most telling first, and their scores.
+_LABEL_KEYS = ("choices", "labels", "label", "cats", "taxonomy", "result", "value", "name")
+_SCORE_KEYS = ("score", "confidence", "probability", "prob", "value")
+_FIELD_KEYS = {*_LABEL_KEYS, *_SCORE_KEYS, "id", "rating"}
+# What a Chinese survey's export has for a question that was not answered.
+_UNANSWERED = ("(空)", "(跳过)")
 _NUMBERED_NAME = re.compile(r"(-?\d+)\s*[\t:：,=]\s*(.+)")
 _SPARE_NAMES = ("unused", "spare", "dummy", "placeholder", "-", "_")
-_LEAST_SCORE = 0.5
 
 
 class LabelReader:
@@ -48,10 +53,11 @@ class LabelReader:
         self._spellings: dict[str, str] = {}
         raw = [cell for column in self._columns[:1] for cell in table.peek(column)]
         # "[urgent]" is a name, unless another cell shows that brackets make lists.
-        self._has_bare_lists = bool(options.label_separator) or any(
-            isinstance(cell, str) and _BARE_LIST.fullmatch(cell.strip()) and _COMMA.search(cell)
-            for cell in raw
-        )
+        bare = [c for c in raw if isinstance(c, str) and _BARE_LIST.fullmatch(c.strip())]
+        self._has_bare_lists = any(map(_COMMA.search, bare))
+        if separator := options.label_separator:
+            are_all_lists = sum("[" in cell for cell in bare) == len(raw)
+            self._has_bare_lists |= are_all_lists or any(separator in cell for cell in bare)
         cells = list(map(self._parse, raw))
         # Among lists of annotations, an empty one means that nobody has looked at the row.
         self._has_annotations = any(
@@ -109,10 +115,12 @@ class LabelReader:
         if _LIST.fullmatch(text := cell.strip()) and text[0] + text[-1] in ("[]", "()", "{}"):
             with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
                 return [ast.literal_eval(item) for item in re.findall(_LIST_ITEM, text)]
-        if self._has_bare_lists and _BARE_LIST.fullmatch(text):
-            separator = self._options.label_separator
-            parts = text[1:-1].split(separator) if separator and separator in text else None
-            return [part.strip(" '\"") for part in parts or _COMMA.split(text[1:-1])]
+        if self._has_bare_lists and (found := _BARE_LIST.fullmatch(text)):
+            inner, separator = "".join(found.groups("")), self._options.label_separator
+            parts = inner.split(separator) if separator and separator in inner else None
+            return [part.strip(" '\"") for part in parts or _COMMA.split(inner)]
+        if text in _UNANSWERED:
+            return ""
         return parse_structure(text) or text
 
     def _unpack(self, cell: Any) -> Any:
@@ -154,9 +162,10 @@ class LabelReader:
         return self._name_class(separator.join(parts)) if parts else self._blank()
 
     def _flag(self, row: Row, column: int) -> bool:
-        if (value := cell_text(row.cells[column])).lower() not in FLAGS:
-            raise BadRow(f"its {self._table.columns[column]} is {reprlib.repr(value)}, not 0 or 1")
-        return FLAGS[value.lower()]
+        value, name = cell_text(row.cells[column]), self._table.columns[column]
+        if (flag := read_flag(value, name)) is None:
+            raise BadRow(f"its {name} is {reprlib.repr(value)}, not 0 or 1")
+        return flag
 
     def _name_class(self, cell: Any) -> str:
         if isinstance(cell, list | dict):
@@ -175,8 +184,13 @@ class LabelReader:
 def _labels_in(value: Any) -> list[Any] | None:
     """The labels in a structure of any depth, or None if it gives no verdict."""
     if isinstance(value, list):
-        # Of several labels that each have a score, the unlikely ones are not meant.
-        items = [v for v in value if len(value) == 1 or _score(v) >= _LEAST_SCORE]
+        questions = [*{v.get("from_name"): 0 for v in value if isinstance(v, dict)}]
+        if len(questions) > 1:
+            raise BadRow(
+                f"it answers the questions {questions}; choose one, as with "
+                f"`label_column='annotations.0.result.{questions[0]}'`"
+            )
+        items = _likely_items(value)
         verdicts = [labels for labels in map(_labels_in, items) if labels is not None]
         if any(map(_is_annotation, items)) and len({frozenset(of) for of in verdicts}) > 1:
             raise BadRow(f"its annotators disagree, with {reprlib.repr(verdicts)}")
@@ -188,21 +202,37 @@ def _labels_in(value: Any) -> list[Any] | None:
     value = {key: inner for key, inner in value.items() if inner is not None}
     if not value or value.get("was_cancelled") or value.get("result") == []:
         return None
-    are_scores = all(isinstance(score, int | float) and 0 <= score <= 1 for score in value.values())
-    if are_scores and not value.keys() <= {"label", "score"}:
-        return [name for name, score in value.items() if score >= _LEAST_SCORE]
+    if _are_scores(list(value.values())) and value.keys() - _FIELD_KEYS:
+        return _likely(list(value), list(value.values()))
     key = next((key for key in _LABEL_KEYS if key in value), None)
     # A span's label is not the whole text's.
     if key is None or "start" in value:
         raise _not_a_label(value)
     if key == "taxonomy":
         return [LEVEL_SEPARATOR.join(map(cell_text, path)) for path in value[key]]
-    return _labels_in(value[key])
+    names, scores = value[key], value.get("scores", [])
+    if isinstance(names, list) and _are_scores(scores) and 0 < len(scores) == len(names):
+        return _likely(names, scores)
+    return _labels_in(names)
 
 
-def _score(item: Any) -> float:
-    score = item.get("score") if isinstance(item, dict) else None
-    return score if isinstance(score, int | float) else 1
+def _likely(labels: list[Any], scores: list[float]) -> list[Any]:
+    """Those that score at least a half. Scores that sum to 1 mean their highest in any case."""
+    least = min(0.5, max(scores)) if math.isclose(sum(scores), 1, abs_tol=0.02) else 0.5
+    return [label for label, score in zip(labels, scores, strict=True) if score >= least]
+
+
+def _likely_items(items: list[Any]) -> list[Any]:
+    """Of several labels that each have a score, those that are meant, without it."""
+    if items[1:] and all(isinstance(item, dict) and len(item) > 1 for item in items):
+        for key in _SCORE_KEYS:
+            if _are_scores(scores := [item.get(key) for item in items]):
+                return [item | {key: None} for item in _likely(items, scores)]
+    return items
+
+
+def _are_scores(values: Any) -> bool:
+    return type(values) is list and all(isinstance(v, int | float) and 0 <= v <= 1 for v in values)
 
 
 def _is_annotation(item: Any) -> bool:

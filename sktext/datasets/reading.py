@@ -9,19 +9,14 @@ from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sktext.datasets.columns import Layout, add_fields, column_key
 from sktext.datasets.formats import (
     TABLE_SUFFIXES,
-    find_format,
-    read_arrow,
-    read_delimited,
+    open_file,
     read_frame,
-    read_json,
-    read_json_lines,
-    read_xlsx,
     suffix_of,
 )
 from sktext.datasets.labels import LabelReader
@@ -36,7 +31,6 @@ from sktext.datasets.tables import (
     cell_text,
     open_text,
     plural,
-    read_lines,
     too_long,
 )
 from sktext.system.messages import warn
@@ -46,9 +40,10 @@ _SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4
 _FAULTS_TO_SHOW = 10
 # What an annotator answers to a proposed label, other than "accept".
 _REFUSALS = ("reject", "ignore")
-
 _CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
-_SPLITS = frozenset(["train", "training", "test", "testing", "dev", "val", "valid", "validation"])
+_SPLIT = re.compile(
+    r"(?<![a-z])(?:(?:train|test)(?:ing)?|dev|e?val|valid(?:ation)?)(?![a-z])|(?:训练|测试|验证)集"
+)
 # What programs leave beside the shards that they write.
 _NOTES = re.compile(r"(?i)_.*|(readme|licen[cs]e)(\.\w+)?|(dataset_(infos?|dict)|state)\.json")
 
@@ -81,26 +76,17 @@ def open_documents(source: Any, options: ReadOptions) -> Iterator["DocumentReade
 def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}. Check the path.")
-    if path.is_dir():
-        shards, sheet = find_shards(path, options)
-        yield (
-            _join_files(shards, replace(options, sheet=sheet))
-            if shards
-            else read_folder(path, options)
-        )
-    elif (suffix := find_format(path)) == ".xlsx":
-        yield read_xlsx(path, options)
-    elif suffix in (".parquet", ".arrow"):
-        yield read_arrow(path, is_parquet=suffix == ".parquet")
+    if not path.is_dir():
+        with open_file(path, options) as table:
+            yield table
     else:
-        with open_text(path, options) as file:
-            yield _read_text(file, suffix, options, str(path))
+        yield _read_shards(path, options) or _read_documents(path, options)
 
 
 def _join_files(files: dict[str, Path], options: ReadOptions) -> Table:
     """One table of several files, whose columns are matched by name. One is open at a time."""
     joined, names, first = Table([], iter(())), dict[str, str](), ""
-    partitions = {name: read_partitions(name) for name in files}
+    partitions = {name: _partitions(name) for name in files}
     for name, path in files.items():
         with warnings.catch_warnings(action="ignore"), open_table(path, options) as table:
             if next(table.rows, None) is None:
@@ -113,6 +99,7 @@ def _join_files(files: dict[str, Path], options: ReadOptions) -> Table:
                 f"{name} has the columns {list(own.values())}, and {first} has "
                 f"{list(names.values())}. Give them the same names, or read them one at a time."
             )
+        joined.late |= table.late
         names |= {key: column for key, column in own.items() if key not in names}
 
     def rows() -> Iterator[Row]:
@@ -129,20 +116,6 @@ def _join_files(files: dict[str, Path], options: ReadOptions) -> Table:
 
     choices = [*joined.choices, plural(len(files), "file")]
     return replace(joined, columns=list(names.values()), rows=rows(), choices=choices)
-
-
-def _read_text(file: IO[str], suffix: str, options: ReadOptions, name: str) -> Table:
-    if suffix == ".json":
-        return read_json(file, name, options)
-    first = next(lines := read_lines(file, name), (1, ""))
-    is_json = suffix in (".jsonl", ".ndjson")
-    may_be_json = is_json or not (suffix in (".csv", ".tsv") or options.delimiter)
-    if may_be_json and re.match(r'\[\s*\{\s*("|$)|[\[{]\s*$', first[1]):
-        file.seek(0)
-        return read_json(file, name, options)
-    if is_json or (may_be_json and re.match(r'\{".*\}$', first[1])):
-        return read_json_lines(chain([first], lines), options)
-    return read_delimited(chain([first], lines), suffix, options)
 
 
 class DocumentReader:
@@ -243,52 +216,52 @@ class DocumentReader:
 
 def _are_answers(words: list[str]) -> bool:
     """Not all need be, or one stray word would have every rejected label learnt."""
-    return 4 * sum(word in ("accept", *_REFUSALS) for word in words) > len(words)
+    return 4 * sum(word in ("accept", *_REFUSALS) for word in words) >= len(words)
 
 
-def find_shards(folder: Path, options: ReadOptions) -> tuple[dict[str, Path], str | None]:
-    """The files by name, if all are tables; and `sheet`, unless it was used to choose a split."""
-    files = {
-        f.relative_to(folder).as_posix(): f for f in _files(folder) if not _NOTES.fullmatch(f.name)
-    }
-    # In a class's folder, a JSON file is one document.
-    others = [
-        name
-        for name, file in files.items()
-        if suffix_of(file) not in TABLE_SUFFIXES or (suffix_of(file) == ".json" and "/" in name)
-    ]
-    if 2 * len(others) > len(files):
-        return {}, None
+def _read_shards(folder: Path, options: ReadOptions) -> Table | None:
+    """The files as one table, if they are tables. `sheet` may choose a split."""
+    # part-2 comes before part-10.
+    found = sorted(_files(folder), key=lambda f: re.sub(r"\d+", lambda m: m[0].zfill(12), str(f)))
+    files = {f.relative_to(folder).as_posix(): f for f in found if not _NOTES.fullmatch(f.name)}
+    others = [name for name in files if not _is_shard(name)]
+    if not files or 2 * len(others) > len(files):
+        return None
     if others:
         raise ValueError(
             f"{folder} holds tables, but also {others[0]}. Give one of its files, or move out "
             "those that are not shards of one table."
         )
-    splits = {name: _SPLITS.intersection(re.split("[^a-z]+", name.lower())) for name in files}
-    found = sorted(frozenset().union(*splits.values()))
-    if options.sheet in found:
-        return {name: file for name, file in files.items() if options.sheet in splits[name]}, None
+    splits = {name: frozenset(_SPLIT.findall(name.lower())) for name in files}
+    if chosen := {name: file for name, file in files.items() if options.sheet in splits[name]}:
+        return _join_files(chosen, replace(options, sheet=None))
     if len(set(splits.values())) > 1:
         raise ValueError(
-            f"{folder} holds splits ({', '.join(found)}), which must not be mixed. Give one of its "
-            "files, or choose a split with `sheet=`."
+            f"{folder} holds splits ({', '.join(sorted({*chain(*splits.values())}))}), which must "
+            "not be mixed. Give one of its files, or choose a split with `sheet=`."
         )
-    # part-2 comes before part-10.
-    order = sorted(files, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(12), name))
-    return {name: files[name] for name in order}, options.sheet
+    return _join_files(files, options)
 
 
-def read_partitions(name: str) -> dict[str, str]:
+def _is_shard(name: str) -> bool:
+    """In a class's folder, a JSON file is one document. Spark's lines of text have no suffix."""
+    suffix = suffix_of(Path(name))
+    is_table = suffix in TABLE_SUFFIXES and not (suffix == ".json" and "/" in name)
+    return is_table or bool(re.match(r"part-(\w-)?\d{5}", name))
+
+
+def _partitions(name: str) -> dict[str, str]:
     """A folder such as label=spam in a shard's path holds a column that the shard leaves out."""
     found = re.findall(r"([^/=]+)=([^/]*)/", name.replace("__HIVE_DEFAULT_PARTITION__", ""))
     return {unquote(column): unquote(value) for column, value in found}
 
 
-def read_folder(folder: Path, options: ReadOptions) -> Table:
+def _read_documents(folder: Path, options: ReadOptions) -> Table:
+    """A folder for each class, and a file for each document."""
     files = list(_files(folder))
     loose = [file for file in files if file.parent == folder]
     tops = {file.relative_to(folder).parts[0].lower() for file in files if file.parent != folder}
-    if options.labelled and len(tops) > 1 and tops <= _SPLITS:
+    if options.labelled and len(tops) > 1 and all(map(_SPLIT.fullmatch, tops)):
         raise ValueError(
             f"The folders in {folder} are splits ({', '.join(sorted(tops))}), not classes. Give "
             "one of them."

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice, tee
+from itertools import chain, islice, tee
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -22,7 +22,8 @@ LEVEL_SEPARATOR = "/"
 NO_LABEL = {"none", "no label", "no labels", "(none)", "无", "無", "没有", "沒有", "无标签"}
 # A spreadsheet would run this. Apostrophes may precede it, so that escaping can be undone.
 FORMULA = re.compile(r"'*[=+\-@＝＋－＠](?!\d[\d.]*\Z)")
-_ROWS_TO_JUDGE_BY = 10_000
+_SAMPLE_ROWS = 10_000
+ROWS_TO_FIND_FIELDS_IN = 1_000
 
 Line = tuple[int, str]
 
@@ -51,12 +52,14 @@ class Table:
     choices: list[str] = field(default_factory=list)  # such as the sheet, to tell the user
     has_guessed_header: bool = False  # a grid's first row may be data, unlike a record's keys
     fields: list[str] = field(default_factory=list)  # the paths into its cells, to tell the user
+    late: dict[str, Any] = field(default_factory=dict)  # a cell of each key that is filled late
 
-    def peek(self, column: int, n_rows: int = _ROWS_TO_JUDGE_BY) -> Iterator[Any]:
+    def peek(self, column: int, n_rows: int | None = _SAMPLE_ROWS) -> Iterator[Any]:
         """A column's first cells that are not empty. No row is used up."""
         self.rows, rows = tee(self.rows)
         sound = (row for row in islice(rows, n_rows) if not row.fault)
-        return filter(cell_text, (row.cells[column] for row in sound))
+        cells = chain((row.cells[column] for row in sound), [self.late.get(self.columns[column])])
+        return filter(cell_text, cells)
 
     def is_nested(self, column: int) -> bool:
         return isinstance(next(self.peek(column), None), list | dict)

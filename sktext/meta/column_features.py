@@ -74,7 +74,7 @@ def learn_encoding(name: Any, column: pd.Series, kind: str) -> Encoding:
         if len(knots) > _N_KNOTS:
             knots = np.unique(np.quantile(values, np.linspace(0, 1, _N_KNOTS)))
         encoding["knots"] = knots
-        encoding["means"] = _ramps(values, knots).sum(axis=0) / max(len(values), 1)
+        encoding["means"] = _piecewise_linear(values, knots).sum(axis=0) / max(len(values), 1)
     return encoding
 
 
@@ -93,7 +93,7 @@ def encode(encoding: Encoding, column: pd.Series) -> sparse.csr_matrix:
             f"of its cells count as missing, such as {cells[is_unread].iloc[0][:40]!r}. Write "
             f"them as {usual}."
         )
-    ramps = np.nan_to_num(_ramps(values, encoding["knots"]) - encoding["means"])
+    ramps = np.nan_to_num(_piecewise_linear(values, encoding["knots"]) - encoding["means"])
     blocks = [sparse.csr_matrix(np.column_stack([ramps, is_missing]))]
     if encoding["kind"] == "date":
         when = pd.to_datetime(np.nan_to_num(values).astype(np.int64), unit="s")
@@ -221,7 +221,7 @@ def _is_day_first(name: Any, cells: pd.Series) -> bool | None:
     return first_is_day if parts else None
 
 
-def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def _piecewise_linear(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """One feature for each stretch between knots, which rises from 0 to 1 along it.
 
     A linear model on them is a curve of any shape, which stays level beyond the training values.

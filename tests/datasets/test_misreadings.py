@@ -1,6 +1,8 @@
 """Files that could be read wrongly without a word."""
 
 import json
+import os
+from threading import Thread
 
 import pandas as pd
 import pytest
@@ -79,10 +81,33 @@ def test_a_tab_in_a_list_of_texts_cuts_none_short(load):
         load("a.txt", "warm\tcup\nice cubes\n", labelled=False)
 
 
-def test_late_keys_are_reported(load):
-    records = [{"text": "t", "label": "a"}] * 1_000 + [{"text": "t", "label": "a", "title": "u"}]
-    with pytest.warns(UserWarning, match="'title'.*line 1001"):
-        load("a.jsonl", "\n".join(map(json.dumps, records)))
+@pytest.mark.parametrize(
+    ("usual", "last", "expected"),
+    [
+        ({}, {"label": "a", "title": "u"}, {"label": "a", "title": "u"}),
+        ({"a": 1, "b": 0}, {"a": 1, "c": 1}, {"label": ["a", "c"]}),
+        ({"cats": {}}, {"cats": {"a": 1, "b": 0}}, {"label": "a"}),
+        ({"annotations": []}, {"annotations": [{"result": [{"value": "a"}]}]}, {"label": "a"}),
+    ],
+)
+def test_the_last_record_may_be_the_first_with_a_key(usual, last, expected, load):
+    records = [{"text": "t"} | usual] * 10_001 + [{"text": "t"} | last]
+    corpus = load("a.jsonl", "\n".join(map(json.dumps, records)), partly_labelled=True)
+    assert corpus.iloc[-1].to_dict() == {"text": "t"} | expected
+    assert corpus["label"][0] == (["a"] if "b" in usual else None)
+
+
+def test_a_column_of_flags_may_be_blank_until_the_last_row(load):
+    content = "text,a,b,c\n" + "s,1,,\nt,,1,\n" * 5_001 + "u,,1,1"
+    assert load("a.csv", content)["label"].iloc[-1] == ["b", "c"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_json_lines_from_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = '{"text": "s"}\n{"text": "t", "label": "a"}\n'
+    Thread(target=pipe.write_text, args=[content], daemon=True).start()
+    assert load_corpus(pipe, partly_labelled=True)["label"].tolist() == [None, "a"]
 
 
 def test_plain_lines_are_not_cut_at_commas(load):

@@ -154,14 +154,6 @@ def test_a_table_that_is_not_there(load):
     assert len(load("a.json", json.dumps({"train": RECORDS}), sheet="train")) == 2
 
 
-def test_a_key_that_comes_late(load):
-    records = RECORDS * 500 + [RECORDS[0] | {"title": "Tea"}]
-    with pytest.warns(UserWarning, match="Give them in one of the first 1,000"):
-        load("a.json", json.dumps(records))
-    records[0] = records[0] | {"title": None}
-    assert load("a.json", json.dumps(records))["title"].iloc[-1] == "Tea"
-
-
 def test_a_column_that_is_not_found(load):
     content, names = "words~kind\nwarm cup~hot", {"text_column": "words", "label_column": "kind"}
     with pytest.raises(ValueError, match=r"no column 'words'.*`delimiter=`"):

@@ -39,6 +39,9 @@ def task(text, *annotations):
         ("refund", "{'choices': ['refund', 'delivery']}"),
         ("[refund]", "[refund, delivery]"),
         ("refund", "[refund，delivery]"),
+        ("【refund】", "【refund；delivery】"),
+        ("{refund}", "{refund,delivery}"),
+        ("refund", 'c("refund", "delivery")'),
         ('{"refund": 1, "delivery": 0}', '{"refund": true, "delivery": 0.9, "fee": 0.1}'),
         ('[{"name": "refund"}]', '[{"id": 4, "name": "refund"}, {"id": 5, "name": "delivery"}]'),
     ],
@@ -62,6 +65,44 @@ def test_scores_name_the_label(load):
     assert load("a.jsonl", content)["label"].tolist() == [["refund"], ["delivery"], []]
 
 
+@pytest.mark.parametrize(
+    ("cell", "label"),
+    [
+        ({"a": 0.4, "b": 0.35, "c": 0.25}, "a"),
+        ([{"label": "a", "value": 1.0}, {"label": "b", "value": 0.0}], "a"),
+        ([{"name": "a", "value": True}, {"name": "b", "value": False}], "a"),
+        ([{"name": "a", "confidence": 0.9}, {"name": "b", "confidence": 0.2}], "a"),
+        ([{"label": "a", "value": 0}, {"label": "b", "value": 2}], ["a", "b"]),
+        ({"labels": ["b", "a"], "scores": [0.1, 0.9]}, "a"),
+        ({"name": "topic", "value": "a"}, "a"),
+        ({"label": 0, "confidence": 0.9}, "0"),
+        ({"value": 1}, "1"),
+    ],
+)
+def test_scores_are_told_from_labels(cell, label, load):
+    assert load("a.jsonl", jsonl({"text": "t", "label": cell}))["label"][0] == label
+
+
+def test_bracketed_names_keep_their_brackets_beside_a_separator(load):
+    corpus = load("a.csv", with_labels("【a】", "【a】|[b]", "[b]"), label_separator="|")
+    assert corpus["label"].tolist() == [["【a】"], ["【a】", "[b]"], ["[b]"]]
+
+
+def test_the_answers_to_two_questions_are_not_mixed(load):
+    mood = {"from_name": "mood", "value": {"choices": ["glad"]}}
+    content = json.dumps([task("t", {"result": [*annotation("a")["result"], mood]})])
+    with pytest.raises(ValueError, match=r"'c', 'mood'.*`label_column='annotations.0.result.c'`"):
+        load("a.json", content)
+    assert load("a.json", content, label_column="annotations.0.result.c")["label"][0] == "a"
+
+
+def test_a_files_name_is_not_taken_for_a_nested_text(load):
+    record = task("", annotation("a")) | {"data": {"said": "it came late"}, "upload": "may.csv"}
+    with pytest.raises(ValueError, match=r"`text_column=`.*'data.said'"):
+        load("a.json", json.dumps([record]))
+    assert load("a.json", json.dumps([record]), text_column="data.said")["label"][0] == "a"
+
+
 def test_spans_are_not_taken_for_labels(load):
     content = jsonl(*[{"text": "t", "label": [{"start": 0, "end": 1, "labels": ["PER"]}]}] * 3)
     with pytest.raises(ValueError, match=r"not a name or number.*'label\.0\.labels'"):
@@ -75,6 +116,7 @@ def test_spans_are_not_taken_for_labels(load):
         (["refund#delivery", "fee#delivery", "other", "spam"], "#"),
         (["money,money##refund", "ship,ship##late"], ","),
         (["退款；物流", "退款"], "；"),
+        (["退款┋物流", "退款"], "┋"),
     ],
 )
 def test_joined_labels_are_pointed_out_and_the_advice_splits_them(labels, mark, load):
@@ -183,6 +225,7 @@ def test_a_surveys_three_header_rows(load):
         ",,What happened?,Which topic?",
         ",,请描述,属于哪一类？",
         ",,Open-Ended Response,Response",
+        "ResponseID,,Tell us,Topic",
     ],
 )
 def test_a_second_header_row(second, load):
@@ -190,6 +233,19 @@ def test_a_second_header_row(second, load):
     with pytest.warns(UserWarning, match="line 2, looks like a second header.*`header=True`"):
         assert load("a.csv", content, **QUESTIONS)["label"].tolist() == [*"ababab"]
     assert len(load("a.csv", content, header=True, **QUESTIONS)) == 7
+
+
+@pytest.mark.filterwarnings("ignore:The row below the header")
+def test_a_surveys_checkboxes_are_several_labels(load):
+    content = "Why?,Topics?,,\nOpen-Ended Response,Refund,Late,Fee\n"
+    content += "it broke,Refund,,\nit is slow,,Late,\ntoo dear,Refund,,Fee\n"
+    labels = load("a.csv", content, text_column="Why?")["label"].tolist()
+    assert labels == [["Refund"], ["Late"], ["Refund", "Fee"]]
+
+
+def test_a_skipped_question_is_no_label(load):
+    corpus = load("a.csv", with_labels("退款", "(跳过)", "(空)"), partly_labelled=True)
+    assert corpus["label"].tolist() == ["退款", None, None]
 
 
 @pytest.mark.parametrize("first", ["2024-01-01,9,Why?,what?", ",unknown,Is it late?,c"])
@@ -258,12 +314,25 @@ def test_a_folder_that_is_partitioned_by_label(tmp_path):
     assert dict(corpus.to_numpy()) == {"warm cup": "a b/c", "ice cubes": "热", "tea": None}
 
 
-def test_splits_are_not_mixed(tmp_path):
-    FRAME[:2].to_parquet(tmp_path / "train-00000-of-00001.parquet")
-    FRAME[2:].to_parquet(tmp_path / "test-00000-of-00001.parquet")
-    with pytest.raises(ValueError, match=r"splits \(test, train\).*`sheet=`"):
+@pytest.mark.parametrize(
+    ("train", "test"), [("train", "test"), ("train", "eval"), ("训练集", "测试集")]
+)
+def test_splits_are_not_mixed(train, test, tmp_path):
+    FRAME[:2].to_parquet(tmp_path / f"{train}-00000-of-00001.parquet")
+    FRAME[2:].to_parquet(tmp_path / f"{test}-00000-of-00001.parquet")
+    with pytest.raises(ValueError, match=rf"splits \({test}, {train}\).*`sheet=`"):
         load_corpus(tmp_path)
-    assert load_corpus(tmp_path, sheet="train").to_dict("records") == RECORDS[:2]
+    assert load_corpus(tmp_path, sheet=train).to_dict("records") == RECORDS[:2]
+
+
+def test_shards_of_plain_lines(tmp_path):
+    for name, content in [
+        ("part-00000", "rain\nrice\n"),
+        ("part-00001", "tea\n"),
+        ("_SUCCESS", ""),
+    ]:
+        (tmp_path / name).write_text(content)
+    assert load_corpus(tmp_path, labelled=False)["text"].tolist() == ["rain", "rice", "tea"]
 
 
 def test_a_list_of_files(tmp_path):
