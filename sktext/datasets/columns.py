@@ -29,6 +29,7 @@ LONE_NAMES = {*_NAMES["text"].split(), *_NAMES["title"].split()}
 LONE_NAMES |= {"reviews", "comments", "feedback", "description", "反馈", "描述"}
 PREFIX = "__label__"
 _FLAGS = {"": False, "0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+NUMBER_OR_DATE = re.compile(r"(?=\W*\d)[\dTZ\W]+")
 _CODE = re.compile(r"(?=\D*\d)(?:[!-~]+|[\d\W]+)")  # an id, a number or a date
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|no\.?|number)|uu?id|#|file)|.*(Id|ID|编号|序号|单号)")
 _NAMES_TO_LIST = 40
@@ -167,7 +168,7 @@ class Layout:
                 )
             return free[0]
         # An empty column may be the text, so it keeps another from being taken for it.
-        found = [c for c in free if not (self._size(c) and self._holds_only(NUMBER, c))]
+        found = [c for c in free if not (self._size(c) and self._holds_only(NUMBER_OR_DATE, c))]
         is_labelled_pair = options.labelled and not self._table.has_header and len(free) > 1
         if len(found) > 1 and not is_labelled_pair:
             codes = [c for c in found if self._size(c) and self._holds_only(_CODE, c)]

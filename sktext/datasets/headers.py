@@ -6,7 +6,7 @@ from itertools import chain, dropwhile, islice, pairwise, repeat, tee, zip_longe
 from statistics import median_high
 from typing import Any
 
-from sktext.datasets.columns import LONE_NAMES, ROLES, column_key
+from sktext.datasets.columns import LONE_NAMES, NUMBER_OR_DATE, ROLES, column_key
 from sktext.datasets.tables import NUMBER, ReadOptions, Row, Table, cell_text, plural
 from sktext.system.messages import warn
 
@@ -16,7 +16,6 @@ _TITLES_ABOVE_ONE_COLUMN = 4
 _RULE = re.compile(r"[-=_*#~—]{3,}")
 _CAPTIONS = ("Open-Ended Response", "ResponseID")
 _WORDS = re.compile(r"\D{3,}")
-_NUMBER_OR_DATE = re.compile(r"[\d\W]*\d[\dTZ\W]*")
 
 
 def known_names(cells: list[Any], options: ReadOptions) -> dict[int, str]:
@@ -112,8 +111,8 @@ def _count_subheaders(top: list[Row], options: ReadOptions) -> int:
     signs = 0.0
     for name, cell, *below in zip_longest(*grid, fillvalue=""):
         values = list(filter(None, below))
-        are_numbers = len(values) > 1 and all(map(_NUMBER_OR_DATE.fullmatch, values))
-        if are_numbers and _NUMBER_OR_DATE.fullmatch(cell):
+        are_numbers = len(values) > 1 and all(map(NUMBER_OR_DATE.fullmatch, values))
+        if are_numbers and NUMBER_OR_DATE.fullmatch(cell):
             return 0
         if not cell or cell in values:
             continue

@@ -50,6 +50,7 @@ def test_read_as_meant(name, content, expected, load):
         ("a.csv", "id,remarks,spam\n0,x,1\n1,y,0\n", "`label_column=`"),
         ("a.csv", ",text,spam\n0,x,1\n1,y,0\n", "`label_column=`"),
         ("a.tsv", "warm cup\t1\t0\nice cubes\t0\t1\n", "`label_column=`"),
+        ("a.csv", "id,sent,label\n1,2024-01-05,a\n2,2024-02-15,b\n", "`text_column=`"),
         ("a.csv", "id,label\n1,a\n2,b\n", "`text_column=`"),
         ("a.csv", 'text,label\nt,"[0,1,0]"\n', "line 2.*0/1 vector"),
         ("a.csv", "text,a,b,c\n" + FLAG_ROWS + "u,2,0,0\n", "line 22.*not 0 or 1"),
