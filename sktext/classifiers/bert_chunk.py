@@ -135,12 +135,8 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
         Each has ``text``, ``start``, ``end`` and ``weight``, as in `HANClassifier.attention`.
         Under ``padding="repeat"`` they are the pieces of the chunks, and may recur.
         """
-        self.check_is_fitted()
-        texts = check_texts(X)
-        inputs = self._encode(object_array(texts), self._move_to_device())
-        return [
-            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
-        ]
+        inputs: Any = self.get_dataset(texts := check_texts(X)).X
+        return [self._attend(text, inputs.as_groups(np.array([n]))) for n, text in enumerate(texts)]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
         with torch.no_grad(), full_float32(self.device_):

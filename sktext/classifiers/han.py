@@ -132,13 +132,8 @@ class HANClassifier(SequenceClassifier):
         fields, and their weights also sum to 1. Positions are in the original text (for a
         DataFrame, the title, a line break and the text).
         """
-        self.check_is_fitted()
-        texts = check_texts(X)
-        device = self._move_to_device()
-        inputs = self._encode(self._read(texts, fitting=False), device)
-        return [
-            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
-        ]
+        inputs: Any = self.get_dataset(texts := check_texts(X)).X
+        return [self._attend(text, inputs.as_groups(np.array([n]))) for n, text in enumerate(texts)]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
         with torch.no_grad(), full_float32(self.device_):

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
@@ -43,13 +43,7 @@ from sktext.base.params import (
 )
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
 from sktext.nn.fast import use_fast_variants
-from sktext.nn.loss import (
-    CrossEntropy,
-    logits_of,
-    to_probabilities,
-    weigh_rows,
-    weighted_loss,
-)
+from sktext.nn.loss import CrossEntropy, logits_of, to_probabilities, weigh_rows, weighted_loss
 from sktext.nn.randomness import SeededInit, seed_dropout
 from sktext.system.devices import (
     explain_out_of_memory,
@@ -73,7 +67,7 @@ from sktext.training.callbacks import (
     prepare_callback,
     set_callback_param,
 )
-from sktext.training.checkpoints import hash_settings, make_folder, open_checkpoint
+from sktext.training.checkpoints import CheckpointFile, hash_settings, make_folder
 from sktext.training.trainer import Accumulation, FitState, Schedule, Trainer
 from sktext.training.unsupported import (
     NEVER_CALLED,
@@ -414,7 +408,7 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         `fit` calls it, and so does `partial_fit`, with `partial`. None is `max_epochs`.
         """
         self._check_call(X, y, epochs, partial)
-        deadline = time.perf_counter() + (self.time_limit or math.inf)
+        deadline = math.inf if partial else time.perf_counter() + (self.time_limit or math.inf)
         is_first, device = not self.__sklearn_is_fitted__(), resolve_device(self.device)
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng([seed, 0 if is_first else len(self.history)])
@@ -434,18 +428,27 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         train = self._to_dataset(rows, device)
         valid = self._to_dataset(held, device) if held else None
 
-        schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
+        def make_schedule(train: EncodedDataset) -> Schedule:
+            made = Schedule(self, train, valid is not None, deadline)
+            self.batch_size_: int = made.batch_size
+            self.max_epochs_, self.patience_ = made.n_epochs, made.patience
+            made.n_epochs = epochs or (1 if partial else made.n_epochs)
+            if partial:
+                made.averages_weights, made.warmup_fraction, made.lr_decay = False, 0.0, None
+            return made
+
+        schedule = make_schedule(train)
         self._prepare(rows[1].codes, device, rng, is_first)
         if is_first and (more := self._init_weights(rows, train)) and not partial:
             train = self._to_dataset(more, device)
-            schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
+            schedule = make_schedule(train)
         warn_of_unusable_settings(self, valid is not None, partial)
         state = FitState(int(rng.integers(2**31)), dict(rng.bit_generator.state))
         checkpoint = None
         if self.checkpoint is not None and not partial:
             # A seed shows in split_seed_, and a warm start in the weights that it starts from.
             start = None if is_first else self._all_modules()
-            checkpoint = open_checkpoint(self, rows, held, epochs, start, self.random_state is None)
+            checkpoint = CheckpointFile(self, rows, held, epochs, start, self.random_state is None)
         is_complete = self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
         if checkpoint and is_complete:
             checkpoint.delete()
@@ -513,24 +516,6 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
     def _to_dataset(self, rows: Labelled, device: torch.device) -> EncodedDataset:
         documents, targets = rows
         return targets.to_dataset(self._encode_for_training(documents, device))
-
-    def _make_schedule(
-        self,
-        train: EncodedDataset,
-        validates: bool,
-        epochs: int | None,
-        partial: bool,
-        deadline: float,
-    ) -> Schedule:
-        schedule = Schedule.for_corpus(
-            self, train.X.lengths, validates, self._default_epochs(train)
-        )
-        self.batch_size_: int = schedule.batch_size
-        self.max_epochs_, self.patience_ = schedule.n_epochs, schedule.patience
-        if partial:
-            plain: Any = {"averages_weights": False, "warmup_fraction": 0.0, "lr_decay": None}
-            return replace(schedule, n_epochs=epochs or 1, **plain)
-        return replace(schedule, n_epochs=epochs or schedule.n_epochs, deadline=deadline)
 
     def _prepare(
         self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool
@@ -775,15 +760,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
 
     def _overrides_any(self, *hooks: str) -> bool:
         """Whether a subclass or a callback has its own version of any of these methods."""
-        pairs = [
-            (self, NetworkClassifier),
-            *((callback, Callback) for _, callback in self.callbacks_),
-        ]
-        return any(
-            overrides(owner, base, name)
-            for owner, base in pairs
-            for name in hooks
-            if hasattr(base, name)
+        return any(overrides(self, NetworkClassifier, name) for name in hooks) or any(
+            overrides(callback, Callback, name) for _, callback in self.callbacks_ for name in hooks
         )
 
     def torch_compile(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -824,9 +802,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
             fitting = "BCEWithLogitsLoss" if multilabel else "CrossEntropyLoss"
             raise refuse(self, "criterion", f"one that suits these labels, such as {fitting}")
         if multilabel and self.criterion != "auto" and self.class_weight is not None:
-            raise refuse(
-                self, "class_weight", "None with this criterion; set criterion__pos_weight"
-            )
+            allowed = "None with this criterion; set criterion__pos_weight"
+            raise refuse(self, "class_weight", allowed)
         self.criterion_ = criterion.to(self.device_)
         self._drop("optimizer_")
         return self
@@ -885,10 +862,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         self, prefix: str, named_parameters: Iterable[tuple[str, nn.Parameter]]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return an optimiser's arguments. A parameter joins the first group that matches it."""
-        kwargs, left = (
-            {"lr": self._learning_rate, **self.get_params_for(prefix)},
-            list(named_parameters),
-        )
+        kwargs = {"lr": self._learning_rate, **self.get_params_for(prefix)}
+        left = list(named_parameters)
         if prefix == "optimizer" and self._uses_adamw():
             kwargs.setdefault("weight_decay", self.weight_decay)
 

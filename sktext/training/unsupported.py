@@ -63,7 +63,8 @@ def explain_method(net: object, name: str) -> str:
 
 
 def overrides(owner: object, base: type, name: str) -> bool:
-    return name in vars(owner) or getattr(type(owner), name) is not getattr(base, name)
+    usual = getattr(base, name, None)
+    return usual is not None and (name in vars(owner) or getattr(type(owner), name) is not usual)
 
 
 def warn_of_unusable_settings(net: Any, validates: bool, partial: bool) -> None:

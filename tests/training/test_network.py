@@ -251,6 +251,13 @@ def test_every_sequence_network_reads_weights_and_document_vectors(cls, fusion):
     assert_same([net.predict_proba(fused[[row]])[0] for row in range(21)], expected)
 
 
+def test_a_parameter_that_a_subclass_fixes_is_neither_taken_nor_documented():
+    for name in ("max_length", "fusion"):
+        assert name in TextCNNClassifier.__doc__ and name not in HANClassifier.__doc__
+        with pytest.raises(ValueError, match=name):
+            HANClassifier().set_params(**{name: None})
+
+
 def test_partial_fit_keeps_its_classes_and_goes_on_after_loading():
     net = small(max_epochs=1).partial_fit(TEXTS[:2], LABELS[:2], classes=LABELS)
     assert net.classes_.tolist() == ["food", "money", "sport"]
