@@ -32,7 +32,7 @@ _MODULES = {
     "ZeroShotClassifier": "classifiers.zero_shot",
     "load_corpus": "datasets.corpus",
     "diagnose_corpus": "datasets.diagnosis",
-    "DistilledClassifier": "distillation.classifier",
+    "DistilledClassifier": "meta.distillation",
     "export_model": "export.folder",
     "OnlineLogisticClassifier": "classifiers.online",
     "NgramHasher": "features.hashing",
@@ -68,6 +68,13 @@ _MODULES = {
     "OpenSetClassifier": "meta.open_set",
     "suggest_rows": "evaluation.suggestions",
     "SktextWarning": "system.messages",
+    "train_model": "workflow.training",
+    "distill_model": "workflow.training",
+    "evaluate_model": "workflow.evaluation",
+    "compare_models": "workflow.evaluation",
+    "audit_labels": "workflow.evaluation",
+    "make_labelling_sheet": "workflow.labelling",
+    "predict_table": "workflow.prediction",
     **classes_by_path(),
 }
 

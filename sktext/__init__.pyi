@@ -25,7 +25,6 @@ from sktext.compose.pipeline import Pipeline as Pipeline
 from sktext.compose.pipeline import make_pipeline as make_pipeline
 from sktext.datasets.corpus import load_corpus as load_corpus
 from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
-from sktext.distillation.classifier import DistilledClassifier as DistilledClassifier
 from sktext.encoders.estimators import BertEmbedder as BertEmbedder
 from sktext.evaluation.compare import Comparison as Comparison
 from sktext.evaluation.compare import compare as compare
@@ -45,6 +44,7 @@ from sktext.features.lda import LDATopics as LDATopics
 from sktext.features.tfidf import TfidfWeighter as TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder as Word2VecEmbedder
 from sktext.meta.columns import TextAndColumnsClassifier as TextAndColumnsClassifier
+from sktext.meta.distillation import DistilledClassifier as DistilledClassifier
 from sktext.meta.hierarchy import HierarchicalClassifier as HierarchicalClassifier
 from sktext.meta.open_set import OpenSetClassifier as OpenSetClassifier
 from sktext.preprocessing.analyzer import TextAnalyzer as TextAnalyzer
@@ -56,5 +56,12 @@ from sktext.recipes import list_recipes as list_recipes
 from sktext.recipes import make_recipe as make_recipe
 from sktext.runtime.model import load_exported as load_exported
 from sktext.system.messages import SktextWarning as SktextWarning
+from sktext.workflow.evaluation import audit_labels as audit_labels
+from sktext.workflow.evaluation import compare_models as compare_models
+from sktext.workflow.evaluation import evaluate_model as evaluate_model
+from sktext.workflow.labelling import make_labelling_sheet as make_labelling_sheet
+from sktext.workflow.prediction import predict_table as predict_table
+from sktext.workflow.training import distill_model as distill_model
+from sktext.workflow.training import train_model as train_model
 
 __version__: str

@@ -72,8 +72,8 @@ def _mtc_step(name: str) -> MakeStep:
 
 def _tsohhan() -> Any:
     # Spelt out, so that a search can reach their parameters.
-    sides = make_recipe("mtc"), sktext.HANClassifier(unit="mixed")
-    return sktext.TSOHHANClassifier(*sides)
+    sides = make_recipe("mtc"), _Step("HANClassifier", unit="mixed")()
+    return _Step("TSOHHANClassifier", title_model=sides[0], body_model=sides[1])()
 
 
 _WEIGHTS = _Step("TfidfWeighter", sublinear_tf=True)
@@ -153,7 +153,7 @@ _RECIPES = {
     ),
     "bert-logistic": _Recipe(
         "Logistic regression on frozen BERT's mean state.",
-        {"bert": _Step("BertEmbedder", normalize=False), "clf": _Step("LogisticClassifier")},
+        {"bert": _Step("BertEmbedder"), "clf": _Step("LogisticClassifier")},
     ),
 }
 
@@ -218,8 +218,6 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     >>> model.predict(["好吃"]).tolist()
     ['good']
     """
-    from sklearn.base import clone
-
     if name not in _RECIPES:
         raise ValueError(f"There is no recipe {name!r}. {suggest(name, list(_RECIPES))}")
     steps = _RECIPES[name].steps
@@ -229,13 +227,11 @@ def make_recipe(name: str, **params: Any) -> "Pipeline":
     # Whole steps come first, since they decide which parameters exist.
     for key in sorted(params, key=lambda key: key.count("__")):
         known = list(pipeline.get_params())
+        if key.endswith("__unlabelled"):
+            raise ValueError("Give unlabelled texts to fit, as fit(X, y, unlabelled=texts).")
         if key not in known and key.count("__") < 2:
             raise ValueError(f"The recipe {name} has no parameter {key!r}. {suggest(key, known)}")
         pipeline.set_params(**{key: params[key]})
-    for _, step in pipeline.steps:
-        has_more_text = getattr(step, "unlabelled", None) is not None
-        if has_more_text and step.tokenizer is None and pipeline[0] != "passthrough":
-            step.set_params(tokenizer=clone(pipeline[0]))
     pipeline.recipe_name = name
     return pipeline
 
@@ -258,7 +254,7 @@ def make_model(name: str, **params: Any) -> Any:
     for key in params.keys() - model.get_params().keys():
         raise ValueError(
             f"The model auto has no parameter {key!r}. {suggest(key, list(model.get_params()))} "
-            "To set a step's parameter, name a recipe with --model."
+            "To set a step's parameter, name a recipe with `model=`."
         )
     return model.set_params(**params)
 
@@ -285,10 +281,12 @@ def name_models(models: Any, parameter: str = "models") -> dict[str, Any]:
 
 def name_of(model: Any) -> str | None:
     """The name that a model was made by, if it has one."""
+    from sktext.base.record import read_record
     from sktext.compose.nesting import is_search, last_step, unwrap
 
-    model = unwrap(model) if hasattr(model, "estimator_") else model
-    if is_search(model):
+    if name := read_record(model)["recipe"]:
+        return name
+    if is_search(model := unwrap(model)):
         # It fits clones, which lose the name, and it may choose another classifier.
         is_same = type(last_step(model)) is type(last_step(model.estimator))
         return name_of(model.estimator) if is_same else None
@@ -298,5 +296,4 @@ def name_of(model: Any) -> str | None:
 def display_name(model: Any) -> str:
     from sktext.compose.nesting import all_steps, unwrap
 
-    core = unwrap(model) if hasattr(model, "estimator_") else model
-    return name_of(model) or type(all_steps(core)[-1]).__name__
+    return name_of(model) or type(all_steps(unwrap(model))[-1]).__name__

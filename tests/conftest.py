@@ -2,6 +2,7 @@ import os
 
 # The models are tiny, and test processes that each take every core only slow one another.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.pop("SKTEXT_CACHE", None)
 
 import pytest

@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
 import sktext
+from sktext.base.duplicates import document_digests
+from sktext.base.record import Fingerprint, make_record
 
 # On the versions that CI pins, any library's warning fails a test.
 IS_STRICT = bool(os.environ.get("SKTEXT_STRICT_WARNINGS"))
@@ -158,3 +160,8 @@ def build_encoder(folder, seed=0, max_positions=64, width=16):
         BertModel(config).save_pretrained(folder)
     BertTokenizer({piece: n for n, piece in enumerate(vocabulary)}).save_pretrained(folder)
     return folder
+
+
+def remember_rows(model, texts):
+    """Give a model the record that train_model would."""
+    model.record_ = make_record(fingerprint=Fingerprint.of(document_digests(texts)).to_json())

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import sktext
 from sktext import JiebaTokenizer, LDATopics, TextCleaner, TfidfWeighter, Word2VecEmbedder
-from sktext.compose.nesting import fitted_parts, last_step
+from sktext.compose.nesting import last_step, walk
 from tests.support import assert_same, make_corpus, make_multilabel_corpus, shrink
 
 TEXTS, LABELS = make_corpus()
@@ -55,9 +55,8 @@ def test_a_tokenizer_of_ones_own():
 def test_raw_texts_beside_tokens_are_not_cut_another_way_in_silence():
     with pytest.raises(ValueError, match="transform_input"):
         shrink(sktext.BPNNClassifier()).fit(TOKENS, LABELS, X_val=TEXTS, y_val=LABELS)
-    with pytest.warns(UserWarning, match="tokenizer="):
-        shrink(Word2VecEmbedder(unlabelled=TEXTS)).fit(TOKENS)
-    assert sktext.make_recipe("w2v-svm", w2v__unlabelled=TEXTS)["w2v"].tokenizer.unit == "mixed"
+    with pytest.warns(UserWarning, match="cut both alike"):
+        shrink(Word2VecEmbedder()).fit(TOKENS, unlabelled=TEXTS)
 
 
 def test_an_array_of_titles_and_texts_is_not_read_as_tokens():
@@ -108,12 +107,12 @@ def test_a_classifier_is_not_taken_for_a_container(tmp_path):
     table = sktext.compare(FRAME, LABELS, models, cv=2, verbose=0)
     assert table.index.tolist() == ["last", "bare"]
     assert table["error"].tolist() == ["", ""]
-    assert [part for _, part in fitted_parts(models["last"])] == list(models["last"])
+    assert [part for _, part in walk(models["last"])] == list(models["last"])
 
 
 def test_estimators_declare_their_members():
     def names(model):
-        return [name for name, _ in fitted_parts(model.fit(FRAME, LABELS))]
+        return [name for name, _ in walk(model.fit(FRAME, LABELS))]
 
     side = sktext.make_recipe("nb-svm")
     assert names(sktext.TSOHHANClassifier(side, side)) == ["", *["title"] * 3, *["body"] * 3]

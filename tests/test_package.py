@@ -1,19 +1,34 @@
 import ast
 import doctest
 import inspect
+import re
 from pathlib import Path
 
 import pytest
+from typer.main import get_group
 
 import sktext
+from sktext.cli import app
 from sktext.recipes import classes_by_path
 from tests.support import IS_STRICT, make_corpus, run_python
 
 PACKAGE = Path(sktext.__file__).parent
-LAYERS = (
-    "cli auto export distillation evaluation meta recipes classifiers training nn features "
-    "encoders preprocessing compose datasets runtime base system"
-)
+# Packages on one line import nothing from each other.
+LAYERS = """
+    cli
+    workflow
+    auto export
+    evaluation
+    meta
+    recipes classifiers
+    training
+    features encoders nn
+    preprocessing
+    compose datasets
+    runtime
+    base
+    system
+"""
 
 
 def test_import_and_help_load_no_heavy_library():
@@ -59,14 +74,25 @@ def modules_used(file):
 
 
 def test_imports_only_go_down():
-    layers = LAYERS.split()
+    floors = {name: n for n, line in enumerate(LAYERS.splitlines()) for name in line.split()}
     for file in set(PACKAGE.glob("**/*.py")) - set(PACKAGE.glob("__*.py")):
-        own = layers.index(file.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for module in modules_used(file):
-            if module.startswith("sktext."):
-                assert layers.index(module.split(".")[1]) >= own, (file, module)
-            if layers[own] == "nn":
+            if module.startswith("sktext.") and (used := module.split(".")[1]) != own:
+                assert floors[used] > floors[own], (file, module)
+            if own == "nn":
                 assert not module.startswith(("sklearn", "skorch")), file
+
+
+def test_no_error_or_warning_of_the_library_spells_a_flag():
+    flags = {
+        flag for each in get_group(app).commands.values() for p in each.params for flag in p.opts
+    }
+    for file in set(PACKAGE.glob("**/*.py")) - set(PACKAGE.glob("cli/*.py")):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            is_warning = isinstance(node, ast.Call) and ast.unparse(node.func) == "warn"
+            if is_warning or isinstance(node, ast.Raise):
+                assert not flags & set(re.findall(r"--[a-z-]+", ast.unparse(node))), file
 
 
 def test_type_checkers_see_every_public_name():

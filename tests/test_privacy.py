@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import pickle
 import re
 import zipfile
 import zlib
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sktext import FastClassifier, TfidfWeighter
+from sktext import FastClassifier, TextAndColumnsClassifier, TfidfWeighter, make_recipe
 from tests.support import make_corpus, run_python
 
 # A card number, a phone number, an email address and passwords, for each text that holds them.
@@ -57,6 +58,8 @@ COMMANDS = [
     "train data.csv -m bert-logistic --encoder ENCODER --no-score -o left/frozen",
     "train pool.csv --classes food,money,sport --encoder ENCODER -o left/zero-shot",
     "distill left/nb-svm pool.csv --labelled data.csv -o left/student",
+    "distill left/nb-svm pool.csv --variations 300 -o left/varied",
+    "distill left/nb-svm pool.csv --variations 300 --student tfidf-svm -o left/varied-svm",
     "export left/fast -o left/exported --check-on new.csv",
     "export left/student -o left/exported-student",
     *(
@@ -199,6 +202,14 @@ def test_no_vocabulary_holds_a_piece_of_one(folder):
     assert all("bank" in terms[name] for name in ("auto", "student", "exported", "han", "d2v"))
     found = {name: pieces_of_secrets(own) for name, own in terms.items()}
     assert {name: pieces for name, pieces in found.items() if pieces} == {}
+
+
+@pytest.mark.parametrize("kind", ["category", "number"])
+def test_other_columns_keep_no_long_number(kind):
+    table = pd.DataFrame({"text": TEXTS, "phone": ["13948675309", "7", "8"] * 16})
+    model = TextAndColumnsClassifier(make_recipe("tfidf-svm"), {"phone": kind}, cv=2)
+    saved = pickle.dumps(model.fit(table, LABELS))
+    assert b"13948675309" not in saved and np.float64(13948675309).tobytes() not in saved
 
 
 def test_nothing_is_left_anywhere_else(folder):

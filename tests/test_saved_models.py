@@ -7,14 +7,16 @@ missing ones with ``python -m tests.test_saved_models``.
 import json
 import pickle
 import tempfile
+import zlib
 from contextlib import chdir
 from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
-from sktext import OpenSetClassifier, export_model, load_exported, make_recipe
+from sktext import OpenSetClassifier, evaluate_model, export_model, load_exported, make_recipe
 from sktext.base.state import FORMAT_VERSION
 from sktext.runtime.config import EXPORT_FORMAT
 from tests.support import (
@@ -68,6 +70,23 @@ def test_parameters_that_an_old_model_lacked_wait_for_its_next_fit(name, params)
     before = outputs(model)
     again = pickle.loads(pickle.dumps(model.set_params(**params)))
     np.testing.assert_allclose(outputs(again), before, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+@pytest.mark.parametrize("name", ["command-pipeline", "command-wrapper"])
+def test_what_the_command_noted_on_a_model_becomes_its_record(name):
+    model = joblib.load(FOLDER / "format-2" / f"{name}.joblib")
+    texts, labels = make_corpus()
+    assert model.record_["columns"]["text"] == ["Notes"]
+    assert not {"data_layout_", "training_digests_"} & vars(model).keys()
+    with pytest.warns(UserWarning, match="trained on 60 of these 60"):
+        evaluate_model(model, pd.DataFrame({"Notes": texts, "text": "", "Team": labels}))
+
+
+def test_an_old_model_lets_go_of_its_unlabelled_texts():
+    file = FOLDER / "format-2" / "unlabelled-parameter.joblib"
+    assert b"a private sentence" in zlib.decompress(file.read_bytes())
+    assert b"a private sentence" not in pickle.dumps(joblib.load(file))
 
 
 def test_every_estimator_has_a_saved_model():

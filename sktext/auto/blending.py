@@ -1,13 +1,13 @@
-"""Weighing members by their held-out scores: a softmax, or sigmoid, of a weighted sum."""
+"""Correcting each member by its held-out scores, and weighing the members by theirs."""
 
 from collections.abc import Callable
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logit
+from scipy.special import log_softmax, logit
 
+from sktext.compose.regression import SoftmaxRegression, ridge
 from sktext.evaluation.outcomes import Outcomes
 
 # The prior's strength against the summed log loss. It spreads weight over members that agree.
@@ -15,8 +15,8 @@ _WEIGHT_PRIOR = 10.0
 _OFFSET_PRIOR = 20.0
 # A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
 _AIC_PENALTY = 1.0
-# The prior's strength against the summed log loss. It pulls towards no correction.
-_PRIOR = 10.0
+# Of matrix scaling, which it pulls towards no correction.
+_MATRIX_PRIOR = 10.0
 _MOST_STEPS = 50
 
 
@@ -134,40 +134,29 @@ def _fit(
     prior_mean: np.ndarray,
     start: Blend,
 ) -> tuple[Blend, float]:
-    n_members, n_rows, n_classes = inputs.shape
-    flat, row_weights = inputs.reshape(n_members, -1), row_weights / row_weights.mean()
-    truth = codes if codes.ndim == 2 else codes[:, None] == np.arange(n_classes)
-    priors = np.repeat([_WEIGHT_PRIOR, _OFFSET_PRIOR], [n_members, n_classes])
-    centre = np.concatenate([prior_mean, np.zeros(n_classes)])
-
-    def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = (params[:n_members] @ flat).reshape(n_rows, n_classes) + params[n_members:]
-        if codes.ndim == 2:
-            losses = np.logaddexp(0, np.where(truth, -scores, scores)).sum(axis=1)
-            probabilities = expit(scores)
-        else:
-            logs = log_softmax(scores, axis=1)
-            losses, probabilities = -logs[truth], np.exp(logs)
-        errors = (probabilities - truth) * row_weights[:, None]
-        gradient = np.concatenate([flat @ errors.ravel(), errors.sum(axis=0)])
-        away = params - centre
-        return losses @ row_weights + priors @ away**2, gradient + 2 * priors * away
-
+    n_members, _, n_classes = inputs.shape
+    model = SoftmaxRegression(codes, row_weights / row_weights.mean(), codes.ndim == 2, inputs)
+    strengths = np.repeat([_WEIGHT_PRIOR, _OFFSET_PRIOR], [n_members, n_classes])
+    prior = ridge(np.append(prior_mean, np.zeros(n_classes)), strengths)
     bounds = [(0, None)] * n_members + [(None, None)] * n_classes
-    found = minimize(cost, np.concatenate(start), jac=True, bounds=bounds, options={"ftol": 1e-6})
-    return Blend(found.x[:n_members], found.x[n_members:]), float(found.fun)
+    found, cost = model.fit(np.concatenate(start), prior, bounds, ftol=1e-6)
+    return Blend(found[:n_members], found[n_members:]), cost
 
 
-def mix(scores: np.ndarray, mixing: np.ndarray | None) -> np.ndarray:
-    """`mixing` has a row for each class, and a last one of offsets."""
-    return scores if mixing is None else scores @ mixing[:-1] + mixing[-1]
+def scale_by_matrix(scores: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:
+    """`matrix` has a row for each class, and a last one of offsets."""
+    return scores if matrix is None else scores @ matrix[:-1] + matrix[-1]
 
 
-def fit_mixing(
+def fit_matrix_scaling(
     scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, halves: np.ndarray
 ) -> tuple[np.ndarray | None, np.ndarray]:
-    """Return the matrix, or None if it does not help; and the scores as it would give new rows'.
+    """Matrix scaling (Guo et al. 2017), in which each class's score is corrected by the others'.
 
+    A one-vs-rest model cannot know that a text between two grades has the middle one, or that one
+    class is often taken for another. Its held-out scores show both.
+
+    Return the matrix, or None if it does not help; and the scores as it would give new rows'.
     Each half of the rows is corrected as suits the other, so none is flattered.
     """
     n_rows, n_classes = scores.shape
@@ -178,7 +167,9 @@ def fit_mixing(
         return None, scores
     weights, crossed = weights / weights.mean(), np.empty_like(scores)
     for own, other in permutations([halves, ~halves]):
-        crossed[own] = mix(scores[own], _fit_matrix(scores[other], codes[other], weights[other]))
+        crossed[own] = scale_by_matrix(
+            scores[own], _fit_matrix(scores[other], codes[other], weights[other])
+        )
     before, after = (
         -log_softmax(each, axis=1)[np.arange(n_rows), codes] @ weights for each in (scores, crossed)
     )
@@ -187,18 +178,12 @@ def fit_mixing(
 
 def _fit_matrix(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     n_classes = scores.shape[1]
-    truth = codes[:, None] == np.arange(n_classes)
     # A constant added to a row's scores means nothing, and must change nothing.
     centring = np.eye(n_classes + 1)
     centring[:-1, :-1] -= 1 / n_classes
     inputs = np.column_stack([scores, np.ones(len(scores))]) @ centring
-
-    def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(scores + inputs @ params.reshape(-1, n_classes), axis=1)
-        gradient = inputs.T @ ((np.exp(logs) - truth) * weights[:, None])
-        loss = -logs[truth] @ weights + _PRIOR * params @ params
-        return loss, gradient.ravel() + 2 * _PRIOR * params
-
-    start, options = np.zeros((n_classes + 1) * n_classes), {"maxiter": _MOST_STEPS, "ftol": 1e-6}
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", options=options)
-    return np.eye(n_classes + 1, n_classes) + centring @ found.x.reshape(-1, n_classes)
+    model = SoftmaxRegression(codes, weights, False, scores[None], inputs)
+    start = np.append(1, np.zeros((n_classes + 1) * n_classes))
+    bounds = [(1, 1)] + [(None, None)] * (len(start) - 1)
+    found, _ = model.fit(start, ridge(start, _MATRIX_PRIOR), bounds, maxiter=_MOST_STEPS, ftol=1e-6)
+    return np.eye(n_classes + 1, n_classes) + centring @ model.split(found)[1]

@@ -9,8 +9,7 @@ from sklearn.dummy import DummyClassifier
 
 import sktext
 from sktext.auto.ensemble import check_rows
-from sktext.base.inputs import check_not_empty, check_texts
-from sktext.compose.fit_params import take_rows
+from sktext.base.inputs import check_not_empty, check_texts, take_rows
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import JiebaTokenizer

@@ -27,8 +27,15 @@ from sktext.auto.holdout import Holdout
 from sktext.auto.latency import add_student, choose_quick
 from sktext.auto.scheduler import NO_TIME, Scheduler
 from sktext.auto.shared_steps import Features, SharedSteps
+from sktext.base.abilities import Ability
 from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
-from sktext.base.inputs import check_not_empty, check_table
+from sktext.base.inputs import (
+    check_not_empty,
+    check_table,
+    check_unlabelled,
+    take_rows,
+    text_columns,
+)
 from sktext.base.params import (
     check_choice,
     check_nested_params,
@@ -38,9 +45,8 @@ from sktext.base.params import (
     refuse,
 )
 from sktext.base.state import public
-from sktext.compose.calibration import to_probabilities
-from sktext.compose.fit_params import take_rows, text_columns, warn_of_ignored_columns
-from sktext.compose.nesting import all_steps
+from sktext.compose.nesting import all_steps, warn_of_ignored_columns
+from sktext.compose.regression import to_probabilities
 from sktext.evaluation.outcomes import METRICS, Outcomes
 from sktext.meta.columns import choose_columns
 from sktext.meta.wrapper import fill_missing_texts
@@ -232,7 +238,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         for member in self.members_:
             if member["name"] == "columns" and self.columns_:
                 weights = member["weight"] * member["models"][0].column_weights(X)
-                return weights if member.get("mixing") is None else weights @ member["mixing"][:-1]
+                return weights if member["matrix"] is None else weights @ member["matrix"][:-1]
         return np.zeros((len(X), len(self.columns_), len(self.classes_)))
 
     @property
@@ -255,8 +261,13 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         changed = {name: value for name, value in shared.items() if name in params}
         for member in vars(self).get("members_", []):
             for part in chain.from_iterable(map(all_steps, member["steps"] + member["models"])):
-                part.set_params(**{k: v for k, v in changed.items() if hasattr(part, k)})
+                part.set_params(**{k: v for k, v in changed.items() if k in part.get_params()})
         return self
+
+    @property
+    def _abilities(self) -> Ability:
+        weighs = Ability.NONE if self.columns is None else Ability.COLUMNS
+        return Ability.SCORES_ITSELF | Ability.LEARNS_UNLABELLED | weighs
 
     def _check_params(self) -> None:
         check_numbers(self, "time_limit", positive=True)
@@ -392,7 +403,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         if scheduler.steps.documents.unlabelled is not None and not is_used:
             warn(
                 "None of the models that were tried learns from unlabelled texts. A tuned encoder "
-                "does: allow one with encoder='auto', or --encoder auto, and time enough for it."
+                "does: allow one with `encoder='auto'`, and time enough for it."
             )
         if clock.elapsed > 1.1 * self.time_limit:
             warn(
@@ -414,6 +425,11 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             for row in state.get("standings_", []):
                 row["latency_ms"] = np.nan
             _spell_out_analyzers(state.get("members_", []), state.get("tokenizer_"))
+            # Members knew the classes by number.
+            for model in (m for member in state.get("members_", []) for m in member["models"]):
+                model.label_names_ = state["label_names_"]
+        for member in state.get("members_", []) if saved_format < 3 else ():
+            member["matrix"] = member.pop("mixing", None)
 
     def _measure(self, scores: np.ndarray, holdout: Holdout) -> float:
         if not (n := len(scores)):
@@ -433,13 +449,10 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
 
 def _shuffle_unlabelled(X: Any, rng: np.random.Generator) -> Any:
     """A model with time for only some of them takes the first."""
-    try:
-        X = [] if X is None else check_rows(X)
-        if isinstance(X, pd.DataFrame):
-            X = check_table(text_columns(X))
-    except ValueError as error:
-        raise ValueError(f"unlabelled: {error}") from None
-    return take_rows(X, rng.permutation(len(X))) if len(X) else None
+    if (X := check_unlabelled(X, check_rows)) is None:
+        return None
+    X = check_table(text_columns(X)) if isinstance(X, pd.DataFrame) else X
+    return take_rows(X, rng.permutation(len(X)))
 
 
 def _spell_out_analyzers(members: list[Member], tokenizer: Any) -> None:

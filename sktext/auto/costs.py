@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from sktext.compose.nesting import all_steps
+from sktext.base.abilities import Ability, can
+from sktext.compose.nesting import all_steps, keys_named
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.system.clock import Clock
@@ -46,25 +47,26 @@ def with_params(estimator: Any, params: dict[str, Any]) -> Any:
 
 
 def is_network(estimator: Any) -> bool:
-    return all(hasattr(all_steps(estimator)[-1], name) for name in ("time_limit", "max_epochs"))
+    return can(all_steps(estimator)[-1], Ability.NETWORK)
 
 
 def list_economies(estimator: Any, texts: list[str], n_rows: int, n_classes: int) -> Economies:
     """`texts` are a sample of the `n_rows`. Most estimators can only be fitted as they are."""
     last = all_steps(estimator)[-1]
-    if hasattr(last, "n_tuned_layers"):
+    if can(last, Ability.TUNES_ENCODER):
         return _tuning_economies(last, texts, n_rows, n_classes)
     if is_network(last):
         trial = {"max_epochs": 1, "early_stopping": False, "batch_size": 64, "checkpoint": None}
         return Economies(trial, [Setting({}, _FEWEST_EPOCHS)])
-    if type(last).__name__ == "Word2VecEmbedder" and isinstance(last.epochs, int):
+    is_embedder = can(last, Ability.LEARNS_VECTORS) and can(last, Ability.UNSUPERVISED)
+    if is_embedder and isinstance(last.epochs, int):
         fewer = [Setting({"epochs": n}, n) for n in (15, 10, 7, 5, 3, 2, 1) if n < last.epochs]
         return Economies({"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer])
     if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
         lengths, limits = np.array(list(map(len, texts))), (4_000, 2_000, 1_000, 500, 250, 120)
         return Economies({"limit": 120}, _read_less("limit", limits, lengths))
     # In a small sample, few terms would occur twice.
-    return Economies({"min_df": 1} if hasattr(last, "min_df") else {}, [Setting({})])
+    return Economies({"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})])
 
 
 def _tuning_economies(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Economies:

@@ -10,18 +10,23 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import has_fit_parameter
 
-from sktext.auto.blending import cross_blend, fit_blend, fit_mixing, mix, tune_offsets
+from sktext.auto.blending import (
+    cross_blend,
+    fit_blend,
+    fit_matrix_scaling,
+    scale_by_matrix,
+    tune_offsets,
+)
 from sktext.auto.holdout import Holdout
-from sktext.auto.shared_steps import Features, learns_vectors
+from sktext.auto.shared_steps import Features
 from sktext.base.inputs import as_pandas, check_documents
 from sktext.base.labels import LabelCodec
-from sktext.classifiers.contest import log_scores, member_probabilities, probabilities_of
-from sktext.classifiers.linear import LinearClassifier
 from sktext.compose.calibration import fit_scale
-from sktext.compose.nesting import all_steps
+from sktext.compose.nesting import all_steps, learns_from_unlabelled
+from sktext.compose.scores import predict_scores
 
 # Plain data, since it is saved: name, steps (fitted featurizers, which members share), models
-# (whose scores are averaged), mixing (which corrects that mean, if there is one) and weight.
+# (whose scores are averaged), matrix (which corrects that mean, if there is one) and weight.
 Member = dict[str, Any]
 
 # Timing stops after this long, which a slow model takes for one text.
@@ -38,17 +43,6 @@ def check_rows(X: Any) -> Any:
     return X if is_table else check_documents(X)
 
 
-def score_features(model: Any, features: Any, codec: LabelCodec) -> np.ndarray:
-    """A model's logits, with a column for each class."""
-    if isinstance(model, LinearClassifier):
-        scores = model.decision_function(features) * model.scale_
-        return np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
-    has_more_classes = not codec.multilabel and len(model.classes_) > len(codec.classes)
-    if has_more_classes:
-        return log_scores(member_probabilities(model, features, codec), codec)
-    return log_scores(probabilities_of(model, features), codec)
-
-
 def score_members(members: list[Member], X: Any, codec: LabelCodec) -> Iterator[np.ndarray]:
     """Each member's logits. Leading steps that members share run once."""
     outputs: dict[tuple[int, ...], Any] = {}
@@ -59,8 +53,8 @@ def score_members(members: list[Member], X: Any, codec: LabelCodec) -> Iterator[
             if path[:n] not in outputs:
                 outputs[path[:n]] = step.transform(features)
             features = outputs[path[:n]]
-        scores = [score_features(model, features, codec) for model in member["models"]]
-        yield mix(np.mean(scores, axis=0), member.get("mixing"))
+        scores = [predict_scores(model, features, codec, logits=True) for model in member["models"]]
+        yield scale_by_matrix(np.mean(scores, axis=0), member["matrix"])
 
 
 def measure_latency(predict: Callable[[Any], object], documents: list[Any]) -> float:
@@ -77,11 +71,11 @@ def measure_latency(predict: Callable[[Any], object], documents: list[Any]) -> f
 
 
 class Calibrated(NamedTuple):
-    """A candidate's held-out logits as ``scale * mix(logits, mixing)``."""
+    """A candidate's held-out logits as ``scale * scale_by_matrix(logits, matrix)``."""
 
     scores: np.ndarray
     scale: float
-    mixing: np.ndarray | None
+    matrix: np.ndarray | None
 
 
 @dataclass(eq=False)
@@ -116,8 +110,7 @@ class Trained:
 
     @property
     def takes_unlabelled(self) -> bool:
-        has_vectors = any(map(learns_vectors, self.features.steps))
-        return has_vectors or has_fit_parameter(all_steps(self.classifier)[-1], "unlabelled")
+        return any(map(learns_from_unlabelled, [*self.features.steps, self.classifier]))
 
     def add(self, model: Any, scores: np.ndarray | None) -> None:
         """A model with no scores was fitted on all the rows."""
@@ -128,19 +121,21 @@ class Trained:
             self.models = [*self.models, model]
         self.scores.append(scores)
 
-    def calibrate(self, holdout: Holdout, n_folds: int, may_mix: bool) -> Calibrated:
+    def calibrate(self, holdout: Holdout, n_folds: int, may_correct: bool) -> Calibrated:
         """By its scores on so many folds."""
         scores = np.concatenate(self.scores[:n_folds])
         if self.calibrated is None or len(self.calibrated.scores) != len(scores):
             labelled = holdout.held_codes[: len(scores)], holdout.held_weights[: len(scores)]
             scale = fit_scale(scores, *labelled, usual=1)
-            mixing, scores = None, scale * scores
-            if may_mix:
-                mixing, scores = fit_mixing(scores, *labelled, holdout.held_halves[: len(scores)])
-            if mixing is not None:
+            matrix, scores = None, scale * scores
+            if may_correct:
+                matrix, scores = fit_matrix_scaling(
+                    scores, *labelled, holdout.held_halves[: len(scores)]
+                )
+            if matrix is not None:
                 # It was fitted to scaled logits, and a member's weight brings the scale back.
-                mixing[-1] /= scale
-            self.calibrated = Calibrated(scores, scale, mixing)
+                matrix[-1] /= scale
+            self.calibrated = Calibrated(scores, scale, matrix)
         return self.calibrated
 
     def release_features(self) -> None:
@@ -153,7 +148,7 @@ class Trained:
             "name": self.name,
             "steps": [*self.features.steps],
             "models": models,
-            "mixing": None if self.calibrated is None else self.calibrated.mixing,
+            "matrix": None if self.calibrated is None else self.calibrated.matrix,
             "weight": weight,
         }
 

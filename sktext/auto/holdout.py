@@ -1,18 +1,25 @@
 """The rows that `AutoTextClassifier` trains its members on, and those that it weighs them by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sktext.auto.shared_steps import Features, take_features
+from sktext.auto.shared_steps import Features
 from sktext.base.duplicates import group_by_part, group_duplicates, merge_groups
-from sktext.base.inputs import check_documents, check_sample_weight, check_titled_texts, has_titles
+from sktext.base.inputs import (
+    check_documents,
+    check_sample_weight,
+    check_titled_texts,
+    has_titles,
+    take_rows,
+)
 from sktext.base.labels import LabelCodec
-from sktext.classifiers.contest import Rows
 from sktext.compose.calibration import drop_unseen_terms
+from sktext.compose.fitting import Rows
+from sktext.compose.nesting import keys_named
 from sktext.compose.splits import MOST_HELD_OUT, Fold, assign_folds, list_folds
 
 _N_FOLDS = 5
@@ -77,22 +84,20 @@ class Holdout:
     def rows(self, features: Features, rows: np.ndarray | None = None) -> Rows:
         """The arguments of a fit on these rows, or on all."""
         whole = Rows(features.train, self.decode(self.codes), self.weights)
-        if rows is None:
-            return whole
-        return whole._replace(X=None).take(rows)._replace(X=take_features(features.train, rows))
+        return whole if rows is None else whole.take(rows)
 
-    def split(self, features: Features, number: int) -> tuple[Rows, Rows]:
-        """A fold's training rows, and its held-out ones."""
+    def split(self, features: Features, number: int) -> Rows:
+        """A fold's training rows, with its held-out ones as their validation."""
         fold, start = self.folds[number], sum(len(fold.held) for fold in self.folds[:number])
         labels = self.decode(self.held_codes[start : start + len(fold.held)])
         if features.validation is not None:
-            return self.rows(features), Rows(features.validation, labels)
-        train, held = self.rows(features, fold.train), take_features(features.train, fold.held)
-        if sparse.issparse(held) and hasattr(features.steps[-1], "min_df"):
+            return replace(self.rows(features), validation=Rows(features.validation, labels))
+        train, held = self.rows(features, fold.train), take_rows(features.train, fold.held)
+        if sparse.issparse(held) and keys_named(features.steps[-1], "min_df"):
             # That parameter may be "auto", so the rarest term shows what it came to.
             frequencies = np.bincount(features.train.indices)
             held = drop_unseen_terms(held, train.X, frequencies[frequencies > 0].min())
-        return train, Rows(held, labels)
+        return replace(train, validation=Rows(held, labels))
 
     def decode(self, codes: np.ndarray) -> Any:
         """Labels by name, which an encoder reads. A matrix has every class, whatever the rows."""

@@ -10,10 +10,9 @@ import sktext
 from sktext.auto.ensemble import Ensemble, Member, Trained, weigh_roughly
 from sktext.auto.scheduler import NoTimeError, Scheduler
 from sktext.auto.shared_steps import Features
-from sktext.base.inputs import holds_tokens
-from sktext.compose.fit_params import readable_columns, take_rows
-from sktext.compose.nesting import reads_only_text
-from sktext.distillation.costs import measure_costs
+from sktext.base.inputs import holds_tokens, take_rows
+from sktext.compose.nesting import readable_columns, reads_only_text
+from sktext.meta.distillation import measure_costs
 
 STUDENT = "distilled"
 _MOST_TAUGHT, _VARIATIONS_OF_EACH = 20_000, 10

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import has_fit_parameter
 
 from sktext.auto.costs import (
     Economies,
@@ -22,22 +21,26 @@ from sktext.auto.costs import (
     list_economies,
     with_params,
 )
-from sktext.auto.ensemble import Trained, score_features, weigh_roughly
+from sktext.auto.ensemble import Trained, weigh_roughly
 from sktext.auto.holdout import Holdout
 from sktext.auto.shared_steps import (
     Features,
     SharedSteps,
-    learns_vectors,
     split_steps,
-    take_features,
 )
-from sktext.base.inputs import check_documents, count_rows
+from sktext.base.abilities import Ability
+from sktext.base.inputs import check_documents, count_rows, take_rows
 from sktext.base.labels import LabelCodec
-from sktext.classifiers.contest import Rows, readable_X
-from sktext.compose.fit_params import fit_clone, readable_columns, take_rows
-from sktext.compose.nesting import all_steps, keys_named
+from sktext.compose.fitting import Rows, fit_clone, without_checkpoint
+from sktext.compose.nesting import (
+    all_steps,
+    find,
+    keys_named,
+    learns_from_unlabelled,
+    readable_columns,
+)
+from sktext.compose.scores import predict_scores
 from sktext.compose.splits import MOST_HELD_OUT
-from sktext.meta.out_of_fold import without_checkpoint
 from sktext.system.clock import SEARCH_SHARE, Clock
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
@@ -161,7 +164,7 @@ class Scheduler:
 
         def trial(size: int) -> float:
             rows = self.holdout.sample(size)
-            _fit(classifier, self.holdout.rows(features, rows), {})
+            fit_clone(classifier, self.holdout.rows(features, rows))
             return len(codes) / len(rows) * count_classes(codes) / count_classes(codes[rows])
 
         return estimate_seconds(trial, len(codes), enough, self.clock)
@@ -189,7 +192,7 @@ class Scheduler:
             return features
         trials, settings = zip(*map(self._list_economies, missing), strict=True)
         cheap = list(map(with_params, missing, trials))
-        if features.unlabelled is not None and any(map(learns_vectors, missing)):
+        if features.unlabelled is not None and any(map(learns_from_unlabelled, missing)):
             features = self._ration_unlabelled(cheap, features)
         # Only the step with the most settings gives way.
         place, params = int(np.argmax(list(map(len, settings)))), {}
@@ -215,12 +218,12 @@ class Scheduler:
     def _choose_for_steps(
         self, steps: list[Any], features: Features, settings: list[Setting]
     ) -> Setting:
-        more = features.unlabelled if any(map(learns_vectors, steps)) else None
+        more = features.unlabelled if any(map(learns_from_unlabelled, steps)) else None
         n_rows = len(self.holdout.codes)
         n_read = n_rows + sum(count_rows(X) for X in (features.validation, more) if X is not None)
 
         def trial(size: int) -> float:
-            _fit_copies(steps, take_features(features.train, rows := self.holdout.sample(size)))
+            _fit_copies(steps, take_rows(features.train, rows := self.holdout.sample(size)))
             return n_read / len(rows)
 
         enough = _FEATURES_SHARE * self.left / settings[0].multiple
@@ -232,7 +235,7 @@ class Scheduler:
         if not features.steps:
             train, validation = (readable_columns(classifier, part) for part in features[:2])
             features = features._replace(train=train, validation=validation)
-        if not has_fit_parameter(all_steps(classifier)[-1], "unlabelled"):
+        if not learns_from_unlabelled(classifier):
             features = features._replace(unlabelled=None)
         trial, settings = self._list_economies(classifier)
         folds, n_rows = self.holdout.folds, len(self.holdout.codes)
@@ -300,24 +303,21 @@ class Scheduler:
         return fits[len(now) :]
 
     def _make_job(self, entry: Trained, number: int | None) -> tuple[Callable[..., Any], Any, Any]:
-        params = {"unlabelled": entry.features.unlabelled}
         if number is _ALL:
             model = entry.classifier if entry.final_classifier is None else entry.final_classifier
-            train, held = self.holdout.rows(entry.features), None
+            rows = self.holdout.rows(entry.features)
         else:
             model = without_checkpoint(entry.classifier)
-            train, held = self.holdout.split(entry.features, number)
-            params |= {"X_val": held.X, "y_val": held.y} if entry.is_bagged else {}
+            rows = self.holdout.split(entry.features, number)
+        held, more = rows.validation, entry.features.unlabelled
+        rows = replace(rows, validation=held if entry.is_bagged else None, unlabelled=more)
         model = self._seeded(clone(model), number or 0)
         if is_network(model):
             # After its time is up, it still reads the held-out and the unlabelled rows.
-            more, last = params["unlabelled"], all_steps(model)[-1]
-            n_read = (0 if more is None else count_rows(more)) + 2 * (
-                0 if held is None else len(held.y)
-            )
-            seconds = max(self.left - n_read * entry.reading_seconds, 1)
+            n_read = (0 if more is None else count_rows(more)) + (2 * len(held.y) if held else 0)
+            seconds, last = max(self.left - n_read * entry.reading_seconds, 1), all_steps(model)[-1]
             last.set_params(time_limit=min(seconds, last.time_limit or math.inf))
-        return delayed(_fit_and_score)(model, train, params, held, self.holdout.codec)
+        return delayed(_fit_and_score)(model, rows, held, self.holdout.codec)
 
     def _folds_to_do(self, entry: Trained) -> list[int]:
         """Past some thousands of held-out rows, more would not change a weight."""
@@ -337,7 +337,7 @@ class Scheduler:
 
     def _count_workers(self, entry: Trained) -> int:
         """torch has threads of its own. Processes are for the rest: liblinear's seed is global."""
-        has_threads = any(hasattr(step, "device") for step in all_steps(entry.classifier))
+        has_threads = bool(find(entry.classifier, Ability.TORCH))
         is_worth_it = entry.round_seconds > _SECONDS_WORTH_A_PROCESS
         return self.n_workers if is_worth_it and not (has_threads or entry.final_classifier) else 1
 
@@ -378,13 +378,8 @@ def _fit_copies(steps: list[Any], X: Any) -> None:
         X = clone(step).fit_transform(X)
 
 
-def _fit(model: Any, train: Rows, params: dict[str, Any]) -> Any:
-    params = {k: readable_X(model, v) if k != "y_val" else v for k, v in params.items()}
-    return fit_clone(model, readable_X(model, train.X), train.y, train.weights, **params)
-
-
 def _fit_and_score(
-    model: Any, train: Rows, params: dict[str, Any], held: Rows | None, codec: LabelCodec
+    model: Any, rows: Rows, held: Rows | None, codec: LabelCodec
 ) -> tuple[Any, np.ndarray | None]:
-    fitted = _fit(model, train, params)
-    return fitted, None if held is None else score_features(fitted, held.X, codec)
+    fitted = fit_clone(model, rows)
+    return fitted, None if held is None else predict_scores(fitted, held.X, codec, logits=True)

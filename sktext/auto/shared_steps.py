@@ -7,16 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from sktext.base.abilities import Ability, can
+from sktext.base.inputs import take_rows
 from sktext.base.state import is_public
-from sktext.base.tokens import TokenIds
-from sktext.compose.fit_params import take_rows, transform_through
-from sktext.evaluation.trials import fingerprint
-
-# These never read a label, so they may see the texts that a fold holds out.
-_UNSUPERVISED = (
-    *("TextAnalyzer", "TextCleaner", "JiebaTokenizer", "TfidfWeighter", "NgramHasher"),
-    *("Word2VecEmbedder", "LDATopics", "BertEmbedder"),
-)
+from sktext.compose.nesting import learns_from_unlabelled, transform_through
+from sktext.system.files import stable_hash
 
 
 class Features(NamedTuple):
@@ -46,22 +41,14 @@ class Features(NamedTuple):
         return self._replace(unlabelled=first).with_economies({"unlabelled": n})
 
 
-def learns_vectors(step: Any) -> bool:
-    """Whether a step would learn from unlabelled texts, and has none of its own."""
-    return getattr(step, "unlabelled", "") is None and getattr(step, "pretrained", None) is None
-
-
 def split_steps(model: Any) -> tuple[list[Any], Any]:
     """A model's steps that can be shared, and its classifier: the whole, unless all of them can."""
     if isinstance(model, Pipeline):
         *steps, classifier = (step for _, step in model.steps if step not in (None, "passthrough"))
-        if all(is_public(type(step)) and type(step).__name__ in _UNSUPERVISED for step in steps):
+        # These read no label, so they may see the texts that a fold holds out. A subclass might.
+        if all(is_public(type(step)) and can(step, Ability.UNSUPERVISED) for step in steps):
             return steps, classifier
     return [], model
-
-
-def take_features(features: Any, rows: np.ndarray) -> Any:
-    return features.take(rows)[0] if isinstance(features, TokenIds) else take_rows(features, rows)
 
 
 @dataclass(eq=False)
@@ -87,15 +74,12 @@ class SharedSteps:
 
 
 def _key(steps: list[Any]) -> tuple[Any, ...]:
-    return tuple(fingerprint(step) or repr(step.get_params()) for step in steps)
+    return tuple(stable_hash(step) or repr(step.get_params()) for step in steps)
 
 
 def _advance(features: Features, step: Any) -> Features:
-    if features.unlabelled is not None and learns_vectors(step):
-        step.set_params(unlabelled=features.transform(features.unlabelled))
-        train = step.fit_transform(features.train)
-        step.set_params(unlabelled=None)
-    else:
-        train = step.fit_transform(features.train)
+    is_wanted = features.unlabelled is not None and learns_from_unlabelled(step)
+    params = {"unlabelled": features.transform(features.unlabelled)} if is_wanted else {}
+    train = step.fit_transform(features.train, **params)
     validation = None if features.validation is None else step.transform(features.validation)
     return features._replace(train=train, validation=validation, steps=(*features.steps, step))

@@ -39,6 +39,7 @@ class LabelledClassifier(SavedState, ClassifierMixin):
 
     def _learn_labels(self, y: Any, n_rows: int, classes: Any = None) -> np.ndarray:
         codec = LabelCodec.learn(y, classes)
+        self.__dict__.pop("record_", None)
         self.label_names_, self.label_form_ = codec.classes, codec.form
         self.n_training_rows_, self.fitted_with_ = n_rows, dict(installed_versions())
         return codec.encode(y, n_rows)

@@ -1,7 +1,7 @@
 """The one validator of texts, titles and tokens."""
 
 import reprlib
-from collections.abc import Iterable, Mapping, Set, Sized
+from collections.abc import Callable, Iterable, Mapping, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from sktext.base.embedded import EmbeddedDocuments
+from sktext.base.tokens import TokenIds
 
+TEXT_COLUMNS = ("title", "text")
 _OWN_TYPES = (list, tuple, str, np.ndarray, pd.DataFrame, pd.Series, EmbeddedDocuments, type(None))
 
 
@@ -85,6 +87,15 @@ def check_table(X: Any) -> pd.DataFrame | list[str]:
     return table
 
 
+def check_unlabelled(unlabelled: Any, check: Callable[[Any], Any] = check_texts) -> Any:
+    """The argument of that name, as `check` returns an X; or None if it has no rows."""
+    try:
+        rows = [] if unlabelled is None else check(unlabelled)
+    except ValueError as error:
+        raise ValueError(f"unlabelled: {error}") from None
+    return rows if len(rows) else None
+
+
 def holds_tokens(X: Any) -> bool:
     """Whether X's first row is a list of tokens. An iterator is left unread."""
     if isinstance(X := as_pandas(X), np.ndarray) and X.ndim == 2:
@@ -120,6 +131,26 @@ def check_matrix(estimator: Any, X: Any, *, fitting: bool, **options: Any) -> An
             "call sklearn.set_config(enable_metadata_routing=True)."
         )
     return validate_data(estimator, X, reset=fitting, ensure_min_samples=int(fitting), **options)
+
+
+def text_columns(X: pd.DataFrame) -> pd.DataFrame:
+    return X[[name for name in TEXT_COLUMNS if name in X.columns]]
+
+
+def take_rows(data: Any, rows: np.ndarray) -> Any:
+    """Select rows by position from any form of X or y, and keep that form."""
+    if data is None:
+        return None
+    if hasattr(data := as_pandas(data), "iloc"):
+        return data.iloc[rows]
+    if sparse.issparse(data):
+        return data.tocsr()[rows]
+    if isinstance(data, np.ndarray | EmbeddedDocuments):
+        return data[rows]
+    if isinstance(data, TokenIds):
+        return data.take(rows)[0]
+    items = list(data)
+    return [items[row] for row in rows]
 
 
 def count_rows(data: Any) -> int:

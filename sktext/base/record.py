@@ -1,4 +1,4 @@
-"""What a model was trained on, as plain data that JSON can hold."""
+"""A model's record of what it was trained on: plain data, which JSON can hold."""
 
 import base64
 from dataclasses import dataclass
@@ -13,7 +13,12 @@ RECORD_VERSION = 1
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    """Texts are given by their digests, of which 0 is an empty text's."""
+    """A Bloom filter of training texts, too coarse to confirm a guess at one.
+
+    About one in sixteen of all other texts passes it too. So it says little of any one text, but
+    of many rows it tells how many were trained on, and which surely were not. Texts are given by
+    their digests, of which 0 is an empty text's.
+    """
 
     bits: np.ndarray
     n_texts: int
@@ -55,17 +60,32 @@ class Fingerprint:
         return cls(bits.astype(bool), saved["texts"])
 
 
+def make_record(**fields: Any) -> dict[str, Any]:
+    empty = dict.fromkeys(["recipe", "label_separator", "level_separator", "rows", "held_out"])
+    return {"version": RECORD_VERSION, "columns": {}, **empty, "fingerprint": None, **fields}
+
+
 def read_record(model: Any) -> dict[str, Any]:
-    attributes = dict(getattr(model, "__dict__", {}))
-    if "training_digests_" in attributes:
-        return {"fingerprint": Fingerprint.of(attributes["training_digests_"]).to_json()}
-    return attributes.get("record_") or {}
-
-
-def update_record(model: Any, **fields: Any) -> None:
-    model.record_ = {"version": RECORD_VERSION} | read_record(model) | fields
+    """Any model's record, which is empty if it has none."""
+    # Another library's estimator was unpickled by its own code, which migrates nothing of ours.
+    return migrate_record(getattr(model, "__dict__", {})).get("record_") or make_record()
 
 
 def fingerprint_of(model: Any) -> Fingerprint | None:
-    saved = read_record(model).get("fingerprint")
+    saved = read_record(model)["fingerprint"]
     return saved and Fingerprint.from_json(saved)
+
+
+def migrate_record(state: dict[str, Any]) -> dict[str, Any]:
+    """A model's attributes, with `record_` for the two that formats 1 and 2 had in its place."""
+    state = dict(state)
+    layout, digests = state.pop("data_layout_", None) or {}, state.pop("training_digests_", None)
+    if layout or digests is not None:
+        state["record_"] = make_record(
+            recipe=state.get("recipe_name"),
+            columns=layout.get("columns", {}),
+            label_separator=layout.get("separator"),
+            level_separator=layout.get("level_separator"),
+            fingerprint=None if digests is None else Fingerprint.of(digests).to_json(),
+        )
+    return state

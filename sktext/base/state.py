@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 import sktext
+from sktext.base.record import migrate_record
 
 FORMAT_VERSION = 3
 
@@ -79,5 +80,6 @@ class SavedState(metaclass=SavedByName):
             )
         attributes = dict(state["attributes"])
         if state["format"] < FORMAT_VERSION:
+            attributes = migrate_record(attributes)
             self._migrate_state(attributes, state["format"])
         self._import_state(attributes)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from sktext.base.abilities import Ability
 from sktext.base.inputs import check_not_empty, check_texts, object_array
 from sktext.base.params import check_counts, check_flags, check_numbers
 from sktext.base.state import public
@@ -59,6 +60,8 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
     >>> model.fit(["很好吃", "太难吃"], ["good", "bad"]).predict_proba(["好吃" * 600]).shape
     (1, 2)
     """
+
+    _abilities = NetworkClassifier._abilities | Ability.ATTENTION
 
     _parameter_docs = (
         ENCODER_DOCS
@@ -135,8 +138,12 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
         Each has ``text``, ``start``, ``end`` and ``weight``, as in `HANClassifier.attention`.
         Under ``padding="repeat"`` they are the pieces of the chunks, and may recur.
         """
-        inputs: Any = self.get_dataset(texts := check_texts(X)).X
-        return [self._attend(text, inputs.as_groups(np.array([n]))) for n, text in enumerate(texts)]
+        self.check_is_fitted()
+        texts = check_texts(X)
+        inputs = self._encode(object_array(texts), self._move_to_device())
+        return [
+            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
+        ]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
         with torch.no_grad(), full_float32(self.device_):

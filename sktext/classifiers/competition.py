@@ -8,18 +8,14 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.duplicates import group_duplicates
-from sktext.base.estimator import LabelledClassifier, check_validation_pair
-from sktext.base.inputs import check_labels_match, check_sample_weight, count_rows
+from sktext.base.estimator import LabelledClassifier
+from sktext.base.labels import LabelCodec
 from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.classifiers.contest import (
-    Rows,
-    calibrate_member,
-    fit_member,
-    member_probabilities,
-    pick_winners,
-    split_rows,
-)
+from sktext.compose.calibration import confidence, fit_scale
+from sktext.compose.fitting import Rows, fit_clone
+from sktext.compose.regression import to_probabilities
+from sktext.compose.scores import predict_scores, to_logits
 
 
 @public
@@ -65,6 +61,8 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
     ['tree']
     """
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
     def __init__(
         self,
         estimators: Any,
@@ -96,24 +94,24 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
         return super().set_params(**params)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
-        """Fit a clone of each member. `X_val` goes to those that take it, and calibrates."""
+        """Fit a clone of each member, with the arguments that it takes. `X_val` also calibrates."""
         members = self._check_params()
-        check_validation_pair(X_val, y_val)
-        check_labels_match(X, y)
         self.__dict__.pop("scales_", None)
-        codes = self._learn_labels(y, count_rows(y))
-        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(codes))
-        train, held = Rows(X, y, weights), None if X_val is None else Rows(X_val, y_val)
-        if self.calibrate and held is None:
-            groups, seed = group_duplicates(X), draw_seed(self.random_state)
-            train, held = split_rows(train, codes, groups, self.validation_fraction, seed)
-        self.named_estimators_ = {
-            name: fit_member(member, train, held, self._codec) for name, member in members.items()
-        }
+        rows = Rows.given_to(self, X, y, sample_weight, X_val, y_val, unlabelled)
+        if self.calibrate and rows.validation is None:
+            seed = draw_seed(self.random_state)
+            rows = rows.hold_out(group_duplicates(X), self.validation_fraction, seed)
+        self.named_estimators_ = {name: fit_clone(member, rows) for name, member in members.items()}
         self.scales_ = {
-            name: calibrate_member(member, held, self._codec) if self.calibrate and held else 1.0
+            name: calibrate_member(member, rows) if self.calibrate else 1.0
             for name, member in self.named_estimators_.items()
         }
         return self
@@ -135,7 +133,7 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
     def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         entries = [
-            member_probabilities(member, X, self._codec, self.scales_[name])
+            tempered(member, X, self._codec, self.scales_[name])
             for name, member in self.named_estimators_.items()
         ]
         return pick_winners(entries, self._codec)
@@ -178,3 +176,29 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
                 tags.input_tags = get_tags(member).input_tags
                 break
         return tags
+
+
+def calibrate_member(member: Any, rows: Rows) -> float:
+    """The scale under which a member's confidence on the validation rows, if any, is honest."""
+    if (held := rows.validation) is None or (codec := rows.codec) is None:
+        return 1.0
+    scores = to_logits(predict_scores(member, held.X, codec), codec.multilabel)
+    weights = np.ones(len(scores)) if held.weights is None else held.weights
+    return fit_scale(scores, codec.encode(held.y, len(scores)), weights, usual=1.0)
+
+
+def tempered(member: Any, X: Any, codec: LabelCodec, scale: float) -> np.ndarray:
+    """A member's probabilities for all of the codec's classes, sharpened by `scale`."""
+    probabilities, multilabel = predict_scores(member, X, codec), codec.multilabel
+    if scale == 1:
+        return probabilities
+    return to_probabilities(scale * to_logits(probabilities, multilabel), multilabel)
+
+
+def pick_winners(
+    entries: list[np.ndarray], codec: LabelCodec, allowed: np.ndarray | bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's winning entry and its probabilities. A tie goes to the first."""
+    stacked = np.stack(entries)  # (n_members, n_rows, n_classes)
+    winners = np.where(allowed, confidence(stacked, codec.multilabel), -1).argmax(axis=0)
+    return winners, stacked[winners, np.arange(len(winners))]

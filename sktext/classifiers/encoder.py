@@ -11,12 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sktext.base.inputs import object_array
+from sktext.base.abilities import Ability
+from sktext.base.inputs import check_unlabelled, object_array
 from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
-from sktext.classifiers.propagation import check_unlabelled, learn_from_unlabelled, sample_distinct
-from sktext.encoders import Embedder
+from sktext.classifiers.heads import (
+    centroid_head,
+    describe_classes,
+    learn_from_unlabelled,
+    sample_distinct,
+    weigh_names,
+)
 from sktext.encoders.encoder import EncoderSettings, Pooling, TokenWindows
 from sktext.encoders.estimators import UsesEncoder
 from sktext.nn.layers import TokenStates
@@ -43,7 +48,7 @@ def usual_epochs(n_rows: int, n_classes: int) -> int:
 
 @public
 @network
-class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
+class EncoderClassifier(UsesEncoder, NetworkClassifier):
     """Fine-tunes a Hugging Face encoder, on anything from a few rows a class to millions.
 
     A text's vector is the encoder's pooled states, averaged over as many windows as the text
@@ -105,6 +110,12 @@ class EncoderClassifier(UsesEncoder, Embedder, NetworkClassifier):
         The head's learning rate.
     """
 
+    _abilities = (
+        NetworkClassifier._abilities
+        | Ability.EMBEDS
+        | Ability.TUNES_ENCODER
+        | Ability.LEARNS_UNLABELLED
+    )
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _params_read_at_each_fit = ("head_lr", "trust_remote_code")
 

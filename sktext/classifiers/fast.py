@@ -10,12 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tokenizers import Tokenizer
 
+from sktext.base.abilities import Ability
 from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
 from sktext.base.inputs import check_not_empty, check_sample_weight, check_texts
 from sktext.base.labels import check_soft_targets, classes_named_by
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.compose.calibration import calibration_split, fit_scale, to_probabilities
+from sktext.compose.calibration import calibration_split, fit_scale
+from sktext.compose.regression import to_probabilities
 from sktext.features.characters import build_tokenizer, count_ngrams, place_values, select_ngrams
 from sktext.features.vocabulary import distinct_texts
 
@@ -85,6 +87,8 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     >>> model.predict(["好吃"]).tolist()
     ['good']
     """
+
+    _abilities = Ability.FAMILIARITY | Ability.LEARNS_VECTORS
 
     def __init__(
         self,

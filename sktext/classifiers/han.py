@@ -3,17 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import clone
 from torch import Tensor, nn
 
+from sktext.base.abilities import Ability
 from sktext.base.inputs import check_texts
 from sktext.base.params import check_choice, check_counts, refuse
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, WeightedSpan, offsets_of, ragged_positions
+from sktext.compose.nesting import usable_unlabelled
 from sktext.features.word2vec import Word2VecEmbedder
 from sktext.nn.layers import RecurrentEncoder
 from sktext.nn.models import AttentiveEncoder, Head, HierarchicalAttention
@@ -106,6 +108,30 @@ class HANClassifier(SequenceClassifier):
     max_length: None = field(default=None, init=False)
     fusion: str = field(default="row", init=False)
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        soft_targets: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
+        """Train, as every network does. Its `embedder` also learns from any `unlabelled` texts."""
+        self._live_unlabelled = usable_unlabelled(self, unlabelled)
+        try:
+            return super().fit(X, y, sample_weight, X_val, y_val, soft_targets)
+        finally:
+            self._drop("_live_unlabelled")
+
+    @property
+    def _abilities(self) -> Ability:  # type: ignore[override]
+        learns = Ability.LEARNS_UNLABELLED if self.embedder == "auto" else Ability.NONE
+        return super()._abilities | Ability.ATTENTION | learns
+
     def build_layers(self, input_size: int) -> list[nn.Module]:
         """Return the level that reads a sentence's tokens, and the one that reads the sentences."""
         options: Any = {"cell": nn.GRU, "n_layers": self.n_layers, "dropout": self.dropout}
@@ -132,8 +158,13 @@ class HANClassifier(SequenceClassifier):
         fields, and their weights also sum to 1. Positions are in the original text (for a
         DataFrame, the title, a line break and the text).
         """
-        inputs: Any = self.get_dataset(texts := check_texts(X)).X
-        return [self._attend(text, inputs.as_groups(np.array([n]))) for n, text in enumerate(texts)]
+        self.check_is_fitted()
+        texts = check_texts(X)
+        device = self._move_to_device()
+        inputs = self._encode(self._read(texts, fitting=False), device)
+        return [
+            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
+        ]
 
     def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
         with torch.no_grad(), full_float32(self.device_):
@@ -196,7 +227,7 @@ class HANClassifier(SequenceClassifier):
                 embedder.set_params(random_state=self.random_state or 0)
             if embedder.tokenizer is None:
                 embedder.set_params(tokenizer=self.tokenizer_)
-            self.embedder_ = embedder.fit(texts).set_params(unlabelled=None)
+            self.embedder_ = embedder.fit(texts, unlabelled=vars(self).get("_live_unlabelled"))
         self._learn_tokens(self._embed(texts))
 
     def _default_embedder(self) -> Word2VecEmbedder:

@@ -8,7 +8,6 @@ import torch
 from sklearn.utils import InputTags, Tags
 from torch import nn
 
-from sktext.base.duplicates import row_contents
 from sktext.base.inputs import check_matrix
 from sktext.base.params import check_choice, check_counts, check_numbers, is_count, refuse
 from sktext.base.state import public
@@ -101,7 +100,7 @@ class LeNetClassifier(NetworkClassifier):
         return check_matrix(self, X, fitting=fitting, dtype=np.float32)
 
     def _contents(self, documents: np.ndarray) -> Iterable[bytes]:
-        return row_contents(documents)
+        return (row.tobytes() for row in documents)
 
     def _learn_inputs(self, documents: np.ndarray) -> None:
         spread = documents.std(axis=0)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
+from sktext.base.abilities import Ability
 from sktext.base.estimator import check_fitted, check_validation_pair
 from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
@@ -19,12 +20,8 @@ from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, collect, multiply
 from sktext.classifiers.ratios import relevance_scales, scale_columns
 from sktext.classifiers.svm import FEWEST_TO_SCREEN, TOLERANCE, fit_svm
-from sktext.compose.calibration import (
-    calibration_split,
-    drop_unseen_terms,
-    fit_scale_and_offsets,
-    to_probabilities,
-)
+from sktext.compose.calibration import calibration_split, drop_unseen_terms, fit_scale_and_offsets
+from sktext.compose.regression import to_probabilities
 
 # With fewer rows, in all or in the mean class, scaling terms by class harms as often as not.
 _ROWS_TO_SCALE, _CLASS_ROWS_TO_SCALE = 20_000, 1_000
@@ -42,6 +39,8 @@ class LinearClassifier(LinearModel, BaseEstimator):
     The offsets are added to the intercepts, so scores and probabilities rank the classes alike.
     The fitted state is plain arrays, which no release of scikit-learn can outdate.
     """
+
+    _abilities = Ability.LOGITS
 
     C: float
     calibrate: bool
@@ -98,10 +97,16 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
+        logits = self._logits(X)
+        return (
+            expit(2 * logits)
+            if self._is_binary
+            else to_probabilities(logits, self._codec.multilabel)
+        )
+
+    def _logits(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X) * self.scale_
-        if self._is_binary:
-            return expit(np.column_stack([-scores, scores]))
-        return to_probabilities(scores, self._codec.multilabel)
+        return np.column_stack([-scores, scores]) / 2 if self._is_binary else scores
 
     @LinearModel.coef_.setter  # type: ignore[attr-defined]
     def coef_(self, coef: np.ndarray) -> None:

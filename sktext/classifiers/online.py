@@ -13,7 +13,8 @@ from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, multiply, replace_rows
-from sktext.compose.calibration import calibration_split, fit_scale, to_probabilities
+from sktext.compose.calibration import calibration_split, fit_scale
+from sktext.compose.regression import to_probabilities
 
 _EPSILON = 1e-3
 # The most weights that are dense at one time, by default: 16 classes of 2**20 features.

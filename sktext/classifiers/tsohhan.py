@@ -1,5 +1,6 @@
 """Titles in competition with bodies."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,30 +10,29 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_duplicates
-from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
+from sktext.base.estimator import LabelledClassifier, tag_text_input
 from sktext.base.inputs import (
     check_labels_match,
     check_not_empty,
-    check_sample_weight,
     check_texts,
     check_titled_texts,
+    check_unlabelled,
     has_titles,
 )
 from sktext.base.params import check_flags, check_nested_params, check_numbers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.classifiers.competition import CompetitionClassifier
-from sktext.classifiers.contest import (
-    Rows,
+from sktext.classifiers.competition import (
+    CompetitionClassifier,
     calibrate_member,
-    fit_member,
-    member_probabilities,
     pick_winners,
-    split_rows,
+    tempered,
 )
 from sktext.classifiers.han import HANClassifier
 from sktext.classifiers.networks import BiGRUClassifier, BiLSTMClassifier, TextCNNClassifier
-from sktext.compose.nesting import fitted_parts
+from sktext.compose.fitting import Rows, fit_clone
+from sktext.compose.nesting import find
 from sktext.compose.pipeline import Pipeline
 from sktext.features.word2vec import Word2VecEmbedder
 from sktext.preprocessing.sentences import sentence_spans
@@ -104,6 +104,8 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
     ['title', 'body']
     """
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
     def __init__(
         self,
         title_model: Any = None,
@@ -128,31 +130,32 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
-        """Fit each side on the rows that have it."""
+        """Fit each side on the rows that have it, the unlabelled ones too."""
         self._check_params()
-        check_validation_pair(X_val, y_val)
         self.__dict__.pop("scales_", None)
         frame = _read_sides(X)
         check_not_empty(len(frame))
-        check_labels_match(frame, y)
-        codes = self._learn_labels(y, len(frame))
-        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(frame))
-        train, held = Rows(frame, y, weights), None
+        rows = Rows.given_to(self, frame, y, sample_weight, X_val, y_val, unlabelled)
+        rows = replace(rows, unlabelled=check_unlabelled(rows.unlabelled, _read_sides))
         if X_val is not None:
-            held = Rows(_read_sides(X_val), y_val)
-            check_labels_match(held.X, y_val)
+            check_labels_match(held := _read_sides(X_val), y_val)
+            rows = replace(rows, validation=Rows(held, y_val))
         elif self.calibrate:
             # Of plain texts, the body is the whole text.
             groups = group_duplicates(X if has_titles(X) else frame["body"])
-            seed = draw_seed(self.random_state)
-            train, held = split_rows(train, codes, groups, self.validation_fraction, seed)
-
+            rows = rows.hold_out(groups, self.validation_fraction, draw_seed(self.random_state))
         title_model = make_mtc() if self.title_model is None else self.title_model
         body_model = HANClassifier(unit="mixed") if self.body_model is None else self.body_model
-        self.title_model_, title_scale = self._fit_side("title", title_model, train, held)
-        self.body_model_, body_scale = self._fit_side("body", body_model, train, held)
+        self.title_model_, title_scale = self._fit_side("title", title_model, rows)
+        self.body_model_, body_scale = self._fit_side("body", body_model, rows)
         if self.title_model_ is None and self.body_model_ is None:
             raise ValueError(
                 "Neither the rows with a title nor those with a body hold two classes. Add rows "
@@ -180,9 +183,8 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         check_nested_params(self, params)
         super().set_params(**params)
         if "device" in params and self.__sklearn_is_fitted__():
-            for _, part in fitted_parts(self):
-                if part is not self and hasattr(part, "device"):
-                    part.set_params(device=self.device)
+            for part in find(self, Ability.TORCH)[1:]:
+                part.set_params(device=self.device)
         return self
 
     def _check_params(self) -> None:
@@ -194,15 +196,18 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
             ):
                 raise refuse(self, name, "None or a classifier of texts with predict_proba")
 
-    def _fit_side(self, side: str, model: Any, train: Rows, held: Rows | None) -> tuple[Any, float]:
-        train, codec = _rows_with(side, train), self._codec
-        if not train.X:
+    @property
+    def _abilities(self) -> Ability:
+        """The default sides have word vectors."""
+        has_default = self.title_model is None or self.body_model is None
+        return Ability.TORCH | (Ability.LEARNS_UNLABELLED if has_default else Ability.NONE)
+
+    def _fit_side(self, side: str, model: Any, rows: Rows) -> tuple[Any, float]:
+        held, more = rows.validation and _rows_with(side, rows.validation), rows.unlabelled
+        rows, codec = _rows_with(side, rows), self._codec
+        if not rows.X or len(np.unique(codes := rows.codes, axis=0)) < 2:
             return None, 1.0
-        codes = codec.encode(train.y, len(train.X))
-        if len(np.unique(codes, axis=0)) < 2:
-            return None, 1.0
-        held = _rows_with(side, held) if held and (held.X[side] != "").any() else None
-        if held is not None:
+        if held and held.X:
             # Held-out rows of a class that this side never saw could only be errors.
             held_codes = codec.encode(held.y, len(held.X))
             known = (
@@ -210,9 +215,11 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
                 if codec.multilabel
                 else np.isin(held_codes, codes)
             )
-            held = held.take(np.flatnonzero(known)) if known.any() else None
-        model = fit_member(self._configure(model), train, held, codec)
-        return model, calibrate_member(model, held, codec) if self.calibrate and held else 1.0
+            held = held.take(np.flatnonzero(known))
+        texts = None if more is None else [text for text in more[side] if text]
+        rows = replace(rows, validation=held if held and held.X else None, unlabelled=texts)
+        model = fit_clone(self._configure(model), rows)
+        return model, calibrate_member(model, rows) if self.calibrate else 1.0
 
     def _configure(self, model: Any) -> Any:
         defaults = TSOHHANClassifier()
@@ -242,7 +249,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         for number, side in enumerate(_SIDES):
             if allowed[number].any():
                 texts = frame[side].where(~needs_fallback, frame["title"] + frame["body"])
-                entries[number, allowed[number]] = member_probabilities(
+                entries[number, allowed[number]] = tempered(
                     models[side], texts[allowed[number]].tolist(), self._codec, self.scales_[side]
                 )
         return pick_winners(list(entries), self._codec, allowed)
@@ -269,4 +276,4 @@ def _split_title(text: str) -> tuple[str, str]:
 
 
 def _rows_with(side: str, data: Rows) -> Rows:
-    return data._replace(X=data.X[side].tolist()).take(np.flatnonzero(data.X[side] != ""))
+    return replace(data, X=data.X[side].tolist()).take(np.flatnonzero(data.X[side] != ""))

@@ -13,14 +13,15 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.estimator import LabelledClassifier, tag_text_input
 from sktext.base.inputs import check_texts, object_array
 from sktext.base.labels import LabelCodec
 from sktext.base.params import refuse
 from sktext.base.state import installed_versions, public
-from sktext.classifiers.centroids import describe_classes
-from sktext.classifiers.propagation import (
+from sktext.classifiers.heads import (
     Head,
+    describe_classes,
     link_neighbours,
     mean_confidence,
     sample_distinct,
@@ -28,7 +29,7 @@ from sktext.classifiers.propagation import (
     spread,
     with_confidence,
 )
-from sktext.encoders import Embedder, fit_embedder
+from sktext.encoders import fit_embedder
 
 # Of cosines, to make logits of them.
 _SCALE = 20.0
@@ -40,7 +41,7 @@ _EVENING_OUT = 0.5
 
 
 @public
-class ZeroShotClassifier(Embedder, LabelledClassifier, BaseEstimator):
+class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
     """Gives a text the class whose name or description is nearest to it in meaning.
 
     `fit` takes texts without labels, and moves each class from its name towards the texts that
@@ -56,7 +57,7 @@ class ZeroShotClassifier(Embedder, LabelledClassifier, BaseEstimator):
         A sentence encoder's name or folder, of which the saved model holds a copy. "auto" chooses
         by the texts' language and the device, and names its choice before a download.
     device : str, default="auto"
-        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
+        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA or MPS if it passes a trial.
     verbose : int, default=0
         If not 0, always name the encoder that "auto" takes.
 
@@ -85,6 +86,8 @@ class ZeroShotClassifier(Embedder, LabelledClassifier, BaseEstimator):
     >>> model.fit(["面条", "基金"]).predict(["好吃面条"]).tolist()
     ['food']
     """
+
+    _abilities = Ability.ZERO_SHOT | Ability.TORCH | Ability.EMBEDS
 
     __metadata_request__fit = {"X_val": UNUSED, "y_val": UNUSED}  # noqa: RUF012
 

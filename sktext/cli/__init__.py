@@ -1,32 +1,24 @@
 """The ``sktext`` command. Commands import the library only when they run, so --help is quick."""
 
-import ast
+import logging
 import os
-import re
-import shlex
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
 import sktext
-from sktext.cli.audit import audit
-from sktext.cli.compare import compare
-from sktext.cli.demo import demo
-from sktext.cli.distill import distill
-from sktext.cli.evaluate import evaluate
-from sktext.cli.explain import explain
-from sktext.cli.export import export
-from sktext.cli.info import info, models
-from sktext.cli.predict import predict
+from sktext.cli.evaluate import audit, compare, evaluate
+from sktext.cli.info import demo, info, models
+from sktext.cli.predict import explain, predict
 from sktext.cli.suggest import suggest
-from sktext.cli.terminal import note
-from sktext.cli.train import train
+from sktext.cli.terminal import note, spell_flags
+from sktext.cli.train import distill, export, train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _COMMANDS = (train, predict, evaluate, compare, explain, audit, suggest, distill, export)
@@ -60,34 +52,37 @@ def _exit_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _spell_flags(message: object) -> str:
-    """The library names an option as `sheet=` or `header=False`. Spell it as a flag."""
-    commands = typer.main.get_group(app).commands.values()
-    flags = {param.name: param.opts[0] for command in commands for param in command.params}
+@contextmanager
+def _printing_messages() -> Iterator[None]:
+    """Print the library's progress and warnings on standard error, as lines of their own."""
 
-    def spell(found: re.Match[str]) -> str:
-        if not (flag := flags.get(found[1], "")).startswith("--"):
-            return found[0]
-        if found[2] in ("", "True", "False"):
-            return flag.replace("--", "--no-") if found[2] == "False" else flag
-        with suppress(ValueError, SyntaxError):
-            return f"{flag} {shlex.quote(str(ast.literal_eval(found[2])))}"
-        return found[0]
+    class Printer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            note(spell_flags(record.getMessage()))
 
-    return re.sub(r"`(\w+)=([^`]*)`", spell, str(message))
+    def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        # A library's notice of a coming change is for maintainers. A user cannot act on it.
+        if not issubclass(category, DeprecationWarning | PendingDeprecationWarning | FutureWarning):
+            note(f"warning: {spell_flags(message)}")
 
-
-def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    # A library's notice of a coming change is for sktext's maintainers. A user cannot act on it.
-    if not issubclass(category, DeprecationWarning | PendingDeprecationWarning | FutureWarning):
-        note(f"warning: {_spell_flags(message)}")
+    logger, printer = logging.getLogger("sktext"), Printer()
+    level = logger.level
+    logger.addHandler(printer)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = show_warning
+            yield
+    finally:
+        logger.removeHandler(printer)
+        logger.setLevel(level)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake is one line on standard error, and a non-zero status."""
-    with warnings.catch_warnings(), _exit_on_signals():
-        warnings.showwarning = _show_warning
-        warnings.simplefilter("default", UserWarning)
+    # The command has its process to itself. A library call leaves this to the program around it.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    with _printing_messages(), _exit_on_signals():
         try:
             status = app(arguments, prog_name="sktext", standalone_mode=False)
             sys.stdout.flush()
@@ -106,5 +101,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 0
         except (ValueError, OSError, ImportError, FloatingPointError, MemoryError) as error:
-            note(f"error: {' '.join(_spell_flags(error).split()) or type(error).__name__}")
+            note(f"error: {' '.join(spell_flags(error).split()) or type(error).__name__}")
             return 1

@@ -1,18 +1,34 @@
-"""``sktext evaluate``."""
+"""The commands that score models and labels: evaluate, compare and audit."""
 
 import json
-from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from sktext.cli.corpora import has_levels, level_separator, read_rows, recall_columns
-from sktext.cli.model_files import load_model, model_input
-from sktext.cli.options import DataFile, IdColumn, Language, ModelFile, ReportFile, reads_data
-from sktext.cli.output import Overwrite
-from sktext.cli.reports import ReportRequest
-from sktext.cli.terminal import escape, note, print_table
-from sktext.datasets.tables import ReadOptions
+import sktext
+from sktext.cli.options import (
+    DataFile,
+    Encoder,
+    ExtraColumns,
+    IdColumn,
+    Language,
+    ModelFile,
+    Overwrite,
+    ReportFile,
+    Settings,
+    TableFile,
+    parse_settings,
+    reads_data,
+)
+from sktext.cli.terminal import (
+    check_out,
+    escape,
+    note,
+    print_table,
+    put_table,
+)
+from sktext.recipes import DEFAULT_MODELS
 
 _RATES = ("precision", "recall", "f1")
 
@@ -33,74 +49,136 @@ def evaluate(
     id_column: IdColumn = None,
     overwrite: Overwrite = False,
     *,
-    reading: ReadOptions,
+    reading: dict[str, Any],
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
-    from sktext.base.record import fingerprint_of
-    from sktext.evaluation.scores import evaluate, find_overlap, majority_baseline, tabulate
-    from sktext.evaluation.thresholds import Target, guarantee, number_evidence, warn_if_memorised
-    from sktext.evaluation.triage import landmarks, trace_coverage
-
-    given = {"accuracy": target_accuracy, "confidence": confidence}
-    target = Target(**{name: share for name, share in given.items() if share is not None})
-    target.check("--target-accuracy", "--confidence")
-    request = ReportRequest(report, language, id_column)
-    request.check([model_file, data, reading.class_names], overwrite)
-    model = load_model(model_file)
-    reading = recall_columns(model, reading)
-    sheet = read_rows(data, reading, keep=[id_column])
-    corpus = sheet.corpus
-    X = model_input(model, corpus)
-    outcomes = evaluate(model, X, corpus["label"])
-    scores = tabulate(outcomes)
-    scores["baseline"] = dict(zip(("labels", "accuracy"), majority_baseline(outcomes), strict=True))
-    seen = (overlap := find_overlap(model, corpus)).rows
-    if fingerprint_of(model):
-        rest = None if seen.all() else outcomes.take(~seen).score("accuracy")
-        scores["trained_on"] = {"rows": overlap.n_rows, "accuracy_on_the_rest": rest}
-    unseen = sorted(outcomes.classes[len(model.classes_) :])
-    is_unmatched = not outcomes.truth[:, : len(model.classes_)].any()
-    if is_unmatched and unseen and all(map(str.isdigit, unseen)):
-        note("warning: No label is a class of the model. If they number them, give --class-names.")
-    scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
-    if separator := level_separator(corpus, reading):
-        scores["levels"] = score_levels(outcomes, separator)
-    if outcomes.probabilities is not None:
-        scores["coverage"] = landmarks(trace_coverage(outcomes))
-    found = None
-    if target_accuracy is not None or confidence is not None:
-        warn_if_memorised(model, outcomes)
-        found = guarantee(outcomes, target, number_evidence(model, X, seen), separator)
-        scores |= {"target": found.point, "rows_needed": found.rows_needed}
+    check_out(report, "report", [model_file, data, reading.get("class_names")], overwrite)
+    scores = sktext.evaluate_model(
+        model_file,
+        data,
+        target_accuracy=target_accuracy,
+        confidence=confidence,
+        report=report,
+        language=language,
+        id_column=id_column,
+        overwrite=True,
+        **reading,
+    )
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
-        _print_scores(scores, n_rest=int((~seen).sum()))
+        _print_scores(scores)
         print_levels(scores.get("levels", []))
         if "coverage" in scores:
             _print_coverage(scores)
-        if found:
-            use = f"Use --min-confidence {found.point['threshold']:.4f}. " if found.point else ""
-            print(f"\n{use}{found.describe()}")
     if report is not None:
-        from sktext.evaluation.report.page import write_model_report
-
-        context = request.context(sheet, data, reading, model, model_file)
-        write_model_report(model, report, X, outcomes, overlap, replace(context, target=target))
         note(f"Wrote {report}.")
+
+
+@reads_data
+def compare(
+    data: DataFile,
+    models: Annotated[
+        list[str] | None,
+        Option("--models", "-m", help=f"Names, with commas. [default: {','.join(DEFAULT_MODELS)}]"),
+    ] = None,
+    cv: Annotated[int, Option(min=2, help="The number of folds.")] = 5,
+    metric: Annotated[
+        str, Option(help="accuracy, balanced_accuracy, macro_f1 or micro_f1.")
+    ] = "accuracy",
+    group_column: Annotated[
+        str | None, Option(help="Rows that share a value in this column stay in one fold.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
+    ] = None,
+    report: ReportFile = None,
+    cache: Annotated[
+        Path | None, Option(help="A folder for finished folds, so that a second run resumes.")
+    ] = None,
+    extra_column: ExtraColumns = None,
+    encoder: Encoder = None,
+    language: Language = None,
+    id_column: IdColumn = None,
+    overwrite: Overwrite = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Cross-validate several models on the same folds, and rank them."""
+    from sktext.evaluation.report.wording import leaderboard, verdict
+
+    check_out(report, "report", [data, reading.get("class_names")], overwrite)
+    names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
+    table = sktext.compare_models(
+        data,
+        names,
+        cv=cv,
+        metric=metric,
+        group_column=group_column,
+        cache=cache,
+        time_limit=time_limit,
+        encoder=encoder,
+        extra_column=extra_column,
+        report=report,
+        language=language,
+        id_column=id_column,
+        overwrite=True,
+        **reading,
+    )
+    columns, rows = leaderboard(table)
+    print_table([columns[0], *(f">{name}" for name in columns[1:])], rows)
+    print(f"\n{verdict(table, metric)}")
+    if report is not None:
+        note(f"Wrote {report}.")
+
+
+@reads_data
+def audit(
+    data: DataFile,
+    out: TableFile = None,
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", help="The model that checks the labels. See sktext models."),
+    ] = None,
+    cv: Annotated[
+        int | None,
+        Option(min=2, help="The number of folds. [default: 10; 5 for another model or many rows]"),
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
+    ] = None,
+    encoder: Encoder = None,
+    settings: Settings = None,
+    extra_column: ExtraColumns = None,
+    overwrite: Overwrite = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """List the rows whose labels look wrong, the most doubtful first."""
+    parsed = parse_settings(settings)
+    check_out(out, "table", [data, reading.get("class_names"), *parsed.values()], overwrite)
+    suspects = sktext.audit_labels(
+        data,
+        model,
+        cv=cv,
+        settings=parsed,
+        time_limit=time_limit,
+        encoder=encoder,
+        extra_column=extra_column,
+        **reading,
+    )
+    put_table(out, list(suspects), suspects.to_numpy(object), reading.get("label_separator"))
+    advice = (
+        f" Of those, {suspects.iloc[:, -1].notna().sum():,} have a copy with another label. Read "
+        "from the top, and stop where the labels turn out right."
+    )
+    n_found, n_rows = len(suspects), suspects.attrs["rows"]
+    note(f"Rows to check: {n_found:,} of {n_rows:,}.{advice if n_found else ''}")
 
 
 def describe_baseline(labels: list[str], accuracy: float) -> str:
     answer = ", ".join(map(repr, labels)) or "no label"
     return f"majority baseline {accuracy:.4f}, by always answering {answer}"
-
-
-def score_levels(outcomes: Any, separator: str) -> list[dict[str, Any]]:
-    from sktext.evaluation.scores import tabulate_levels
-
-    if not has_levels(outcomes.classes, separator):
-        return []
-    return tabulate_levels(outcomes, separator).reset_index().to_dict("records")
 
 
 def print_levels(levels: list[dict[str, Any]]) -> None:
@@ -111,7 +189,7 @@ def print_levels(levels: list[dict[str, Any]]) -> None:
         )
 
 
-def _print_scores(scores: dict[str, Any], n_rest: int) -> None:
+def _print_scores(scores: dict[str, Any]) -> None:
     rows = [
         [label, *(f"{figures[rate]:.4f}" for rate in _RATES), figures["support"]]
         for label, figures in scores["classes"].items()
@@ -119,7 +197,7 @@ def _print_scores(scores: dict[str, Any], n_rest: int) -> None:
     macro = ["macro average", *(f"{scores[f'macro_{rate}']:.4f}" for rate in _RATES), ""]
     print_table(["class", ">precision", ">recall", ">F1", ">rows"], [*rows, [], macro])
     print(f"\naccuracy {scores['accuracy']:.4f} on {scores['rows']:,} rows")
-    if 0 < n_rest < scores["rows"]:
+    if 0 < (n_rest := scores.get("trained_on", {}).get("the_rest", 0)) < scores["rows"]:
         rest = scores["trained_on"]["accuracy_on_the_rest"]
         print(f"accuracy {rest:.4f} on {n_rest:,} rows that the model was not trained on")
     print(escape(describe_baseline(**scores["baseline"])))
@@ -136,3 +214,6 @@ def _print_coverage(scores: dict[str, Any]) -> None:
     print_table([">--min-confidence", ">rows answered", ">accuracy on them"], rows)
     if "target" not in scores:
         print("\nNew rows may fall short of these. For a guarantee, give --target-accuracy.")
+    else:
+        use = scores["target"] and f"Use --min-confidence {scores['target']['threshold']:.4f}. "
+        print(f"\n{use or ''}{scores['guarantee']}")

@@ -1,5 +1,6 @@
-"""The options for reading data, which every command that reads any shares."""
+"""The options that several commands share."""
 
+import ast
 import functools
 import inspect
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sktext.datasets.tables import ReadOptions
+from sktext.recipes import step_names
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model, or an exported folder.")]
 DataFile = Annotated[
@@ -32,7 +34,12 @@ ExtraColumns = Annotated[
     ),
 ]
 Language = Annotated[str | None, Option(help="The report's language: en or zh. [default: en]")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace a table, or a file of another kind, without asking.")
+]
 IdColumn = Annotated[str | None, Option(help="The column that names rows in the report.")]
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def _read_options(
@@ -70,13 +77,13 @@ def _read_options(
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Leave out rows that cannot be read.")
     ] = False,
-) -> ReadOptions:
+) -> dict[str, Any]:
     # Columns are lists, so that one given twice is refused and not silently replaced.
-    return ReadOptions(**locals())
+    return ReadOptions(**locals()).given()
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options, gathered into its parameter `reading`."""
+    """Give a command the reading options, and those that are given as its parameter `reading`."""
     shared = inspect.signature(_read_options).parameters
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
 
@@ -88,3 +95,25 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in [*own, *shared.values()]}
     return with_options
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    """The values of --set are Python's, or plain words."""
+    parsed = {}
+    for setting in settings or ():
+        name, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise ValueError(f"--set takes step__param=value, such as clf__C=0.5; got {setting!r}.")
+        if name == "clf":
+            raise ValueError(
+                "Choose the classifier with --model, and set its parameters as clf__param."
+            )
+        if name in step_names() and value != "passthrough":
+            raise ValueError(
+                f"A step can only be set to passthrough. Set its parameters as {name}__param."
+            )
+        try:
+            parsed[name] = ast.literal_eval(value)
+        except (ValueError, SyntaxError):
+            parsed[name] = _WORDS.get(value.lower(), value)
+    return parsed

@@ -1,21 +1,54 @@
-"""``sktext predict``."""
+"""The commands that answer texts, from a file, arguments or standard input: predict and explain."""
 
-from collections.abc import Iterator
-from itertools import chain, starmap
+import io
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from rich.console import Console
+from rich.text import Text
+from typer import Argument, Option
 
-from sktext.cli.corpora import recall_columns
-from sktext.cli.inputs import InputFiles, Source, Texts
-from sktext.cli.model_files import load_model
-from sktext.cli.options import ModelFile, TableFile, reads_data
-from sktext.cli.output import Overwrite, check_out, put_table, unused_names
-from sktext.cli.terminal import note
-from sktext.datasets.reading import Document
-from sktext.datasets.tables import ReadOptions, cell_text
+import sktext
+from sktext.cli.options import (
+    ModelFile,
+    Overwrite,
+    TableFile,
+    reads_data,
+)
+from sktext.cli.terminal import (
+    check_out,
+    encodable,
+    escape,
+    note,
+    put_table,
+)
+from sktext.datasets.formats import TABLE_SUFFIXES, UNREAD_FORMATS
+from sktext.datasets.reading import DocumentReader
+from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
 
-_CHUNK_ROWS = 5_000
+InputFiles = Annotated[
+    list[str] | None,
+    Argument(metavar="[FILE | TEXT...]", help="Without any, lines of standard input."),
+]
+Texts = Annotated[
+    list[str] | None, Option("--text", help="A text, even if it looks like a file's name.")
+]
+
+_EXPLAINED_AT_ONCE = 16
+_OTHER_FORMATS = ".psv .txt .xlsm .pq .gz .dat .data .tab .log .feather"
+_SUFFIXES = (*TABLE_SUFFIXES, *UNREAD_FORMATS, *_OTHER_FORMATS.split())
+_ADDRESS = re.compile(r"(://|www\.)\S*\.html?$")
+# ./new, /srv/new, data/ or data/new.xyz; but not a web address, "and/or" or "/help".
+_PATH = re.compile(
+    r"(?:[.~]+|/[^/]+|[A-Z]:)[/\\].*|(?!.*(?://|www\.)).*[/\\].*\.[A-Za-z]\w*|\w{2,}/"
+)
+# data/new could be a path or a text. "and/or", "n/a" and "5/10" are what people write.
+_BARE_PATH = re.compile(r"(?!(?i:and|yes|he|his|on)/|www\.|[\d/]+$)[\w.-]{2,}(?:[/\\][\w.-]+)+")
 
 
 @reads_data
@@ -30,47 +63,127 @@ def predict(
     ] = None,
     overwrite: Overwrite = False,
     *,
-    reading: ReadOptions,
+    reading: dict[str, Any],
 ) -> None:
     """Label a file, some texts or standard input."""
-    from sktext.compose.scores import confidence_threshold
-    from sktext.evaluation.triage import answering_columns, triage, triage_columns
+    from sktext.workflow.prediction import predict_rows
 
-    source = Source(inputs, texts, reading)
-    check_out(out, "table", [model_file, source.file, reading.class_names], overwrite)
-    model = load_model(model_file)
-    min_confidence = confidence_threshold(model, min_confidence)
-    levels = (recalled := recall_columns(model, reading)).level_separator
-    added = triage_columns(model, top_k, min_confidence, levels)
-    n_blank, answering = 0, answering_columns(model)
+    source = _Source(inputs, texts)
+    check_out(out, "table", [model_file, source.file, reading.get("class_names")], overwrite)
+    with source.open(model_file, reading) as (model, reader, options):
+        n_rows = 1 if source.is_typed else None
+        columns, rows = predict_rows(model, reader, options, top_k, min_confidence, n_rows)
+        put_table(out, columns, rows, options.label_separator)
 
-    def answer(documents: list[Document], X: Any) -> Iterator[list[Any]]:
-        nonlocal n_blank
-        verdicts = triage(
-            model, X, top_k=top_k, min_confidence=min_confidence, level_separator=levels
+
+@reads_data
+def explain(
+    model_file: ModelFile,
+    inputs: InputFiles = None,
+    texts: Texts = None,
+    label: Annotated[str | None, Option(help="The class to explain, if not the likeliest.")] = None,
+    method: Annotated[str, Option(help="auto, contributions, attention or occlusion.")] = "auto",
+    top: Annotated[int, Option(min=1, help="How many spans to list.")] = 5,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each text.")] = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Show which parts of each text drove its prediction."""
+    from sktext.workflow.prediction import read_chunks
+
+    source = _Source(inputs, texts)
+    with source.open(model_file, reading) as (model, reader, _):
+        for _, X in read_chunks(model, reader, 1 if source.is_typed else _EXPLAINED_AT_ONCE):
+            for explanation in sktext.explain(model, X, label=label, method=method):
+                (_print_json if as_json else _print_marked)(explanation, top)
+
+
+class _Source:
+    """A line that is typed is answered at once."""
+
+    def __init__(self, inputs: InputFiles, texts: Texts) -> None:
+        arguments = [] if inputs == ["-"] else inputs or []
+        self.file = _find_file(arguments, alone=not texts)
+        self._texts = [*arguments, *(texts or [])]
+        self.is_typed = not self._texts and sys.stdin.isatty()
+
+    @contextmanager
+    def open(
+        self, model_file: Path, reading: dict[str, Any]
+    ) -> Iterator[tuple[Any, DocumentReader, ReadOptions]]:
+        from sktext.workflow.data import check_columns, recall_columns
+        from sktext.workflow.models import open_model
+        from sktext.workflow.prediction import open_texts
+
+        model, name = open_model(model_file), "the input"
+        options = recall_columns(model, ReadOptions(**reading, labelled=False))
+        if self.file is not None:
+            with open_texts(self.file, options) as reader:
+                yield model, reader, options
+            return
+        check_columns(options, {}, options.remembered, name)
+        if extra := options.remembered.get("extra"):
+            note(
+                f"warning: The model also reads the columns {extra}, which are taken as empty. To "
+                "give them, save the input as a file with those columns."
+            )
+        if options.delimiter not in (None, "none"):
+            raise ValueError("--delimiter is for a file. Save the input as one, and give its path.")
+        if options.header or options.named():
+            note("warning: Each line is read as one text. To read columns, give a file's path.")
+        lines: Iterable[tuple[int, str]] = enumerate(self._texts, start=1)
+        if not self._texts:
+            if isinstance(stdin := sys.stdin, io.TextIOWrapper):
+                stdin.reconfigure(encoding=options.encoding, errors=options.errors, newline="\n")
+            lines = read_lines(stdin, name)
+        rows = (Row(f"line {number}", [line]) for number, line in lines)
+        with explain_decoding(name, options.encoding):
+            yield model, DocumentReader(Table(["text"], rows), options, name), options
+
+
+def _find_file(arguments: list[str], alone: bool) -> Path | None:
+    files = [argument for argument in arguments if _names_a_file(argument, len(arguments))]
+    if files and not (len(arguments) == 1 and alone):
+        raise ValueError(
+            f"{files[0]!r} looks like a file. Give one file at a time, or pass texts with --text."
         )
-        columns = [column for name, column in reader.extras.items() if name in answering]
-        for document, *cells in zip(documents, *_plain_columns(verdicts), strict=True):
-            others = (cell_text(document.cells[column]) for column in columns)
-            if not (document.text or document.title or any(others)):
-                n_blank += 1
-                cells = [True if name == "needs_review" else None for name in verdicts]
-            yield [*document.cells, *cells]
-
-    with source.open(model) as reader:
-        rows = chain.from_iterable(starmap(answer, source.batches(reader, model, _CHUNK_ROWS)))
-        columns = [*reader.columns, *unused_names(added, reader.columns)]
-        put_table(out, columns, rows, recalled.label_separator)
-    if n_blank:
-        note(f"warning: Empty texts: {n_blank:,}. Their rows have no prediction, and need review.")
+    if files and not Path(files[0]).exists():
+        raise FileNotFoundError(
+            f"There is no file or folder {files[0]}. Check the path, or pass a text with --text."
+        )
+    return Path(files[0]) if files else None
 
 
-def _plain_columns(verdicts: Any) -> Iterator[list[Any]]:
-    forms = {"prediction": str, "probability": _round, "level": int, "needs": bool}
-    for name, cells in verdicts.items():
-        form: Any = forms[name.partition("_")[0]]
-        yield [[*map(form, c)] if isinstance(c, list) else form(c) for c in cells.tolist()]
+def _names_a_file(argument: str, n_arguments: int) -> bool:
+    """A misspelt file name must not be classified as if it were a text."""
+    path = Path(argument)
+    try:
+        if (argument.lower().endswith(_SUFFIXES) and not _ADDRESS.search(argument)) or (
+            argument and path.exists()
+        ):
+            return True
+        if n_arguments == 1 and _BARE_PATH.fullmatch(argument):
+            return True
+        is_word = len(argument.split()) == 1
+        return bool(is_word and _PATH.fullmatch(argument)) or bool(
+            path.parent.name and path.parent.is_dir()
+        )
+    except OSError:
+        return False
 
 
-def _round(probability: float) -> float | None:
-    return round(probability, 4) if probability == probability else None
+def _print_marked(explanation: Any, top: int) -> None:
+    marked = explanation.__rich__()
+    if encodable(marked.plain) != marked.plain:
+        marked = Text(encodable(marked.plain))
+    Console(file=sys.stdout, soft_wrap=True).print(marked)
+    for span in explanation.top(top):
+        print(escape(f"{span.weight:8.3f}  {span.text}"))
+    print()
+
+
+def _print_json(explanation: Any, top: int) -> None:
+    fields = ("text", "start", "end", "weight")
+    spans = [{name: getattr(span, name) for name in fields} for span in explanation.top(top)]
+    columns = [column._asdict() for column in explanation.columns]
+    print(json.dumps(vars(explanation) | {"spans": spans, "columns": columns}))

@@ -1,14 +1,24 @@
-"""Printing users' text so that it cannot act on the terminal."""
+"""What commands print and ask. Users' text cannot act on the terminal."""
 
+import ast
+import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sktext.system.messages import escape_controls
+from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
+from sktext.system.files import Kind, check_output
+from sktext.system.messages import escape_controls, spell_options
 
 
 def escape(text: object) -> str:
@@ -34,3 +44,62 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         table.add_row(*(Text(escape(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def spell_flags(message: object) -> str:
+    """The library names an option as `sheet=` or `header=False`. Spell it as a flag."""
+    from sktext.cli import app
+
+    commands = typer.main.get_group(app).commands.values()
+    flags = {param.name: param.opts[0] for command in commands for param in command.params}
+
+    def spell(found: re.Match[str]) -> str:
+        if not (flag := flags.get(found[1], "")).startswith("--"):
+            return found[0]
+        if found[2] in ("", "True", "False"):
+            return flag.replace("--", "--no-") if found[2] == "False" else flag
+        with suppress(ValueError, SyntaxError):
+            return f"{flag} {shlex.quote(str(ast.literal_eval(found[2])))}"
+        return found[0]
+
+    return re.sub(r"`(\w+)=([^`]*)`", spell, str(message))
+
+
+def spell_command(*words: object, **options: Any) -> str:
+    """A command for the user to run next, which works as it stands."""
+    return shlex.join(["sktext", *map(str, words)]) + spell_options(options)
+
+
+def free_name(path: Path) -> Path:
+    """The path, or if it is taken the next of name-2, name-3 and so on that is not."""
+    stem, dot, suffixes = path.name.partition(".")
+    found = re.fullmatch(r"(.*-)(\d{1,3})", stem)
+    stem, start = (found[1], int(found[2]) + 1) if found else (f"{stem}-", 2)
+    numbered = (path.with_name(f"{stem}{number}{dot}{suffixes}") for number in count(start))
+    return next(each for each in chain([path], numbered) if not each.exists())
+
+
+def check_out(path: Path | None, kind: Kind, inputs: list[Any], overwrite: bool) -> None:
+    """As `check_output`, but a person at the terminal is asked before a file is refused."""
+    if path is None:
+        return
+    if kind == "table":
+        table_format(path)
+    try:
+        check_output(path, inputs, kind, overwrite)
+    except FileExistsError:
+        question = escape(f"{path} is there already, and what it holds would be lost. Replace it?")
+        if not (sys.stdin.isatty() and sys.stderr.isatty() and typer.confirm(question, err=True)):
+            raise
+
+
+def put_table(
+    out: Path | None, columns: Sequence[str], rows: Iterable[Sequence[Any]], separator: str | None
+) -> None:
+    """Write a file, or without one print tab-separated lines. `separator` joins a row's labels."""
+    if out is not None:
+        write_table(out, columns, rows, separator)
+        note(f"Wrote {out}.")
+        return
+    for row in chain([columns], rows):
+        print("\t".join(map(escape, spreadsheet_cells(row, separator))))

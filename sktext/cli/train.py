@@ -1,32 +1,40 @@
-"""``sktext train``."""
+"""The commands that make a model: train, distill and export."""
 
-import time
-from dataclasses import dataclass, replace
+import math
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from sktext.cli import hints
-from sktext.cli.corpora import (
-    check_unknown_label,
-    level_separator,
-    read_labelled,
-    read_training_data,
-    recall_columns,
-    remember_columns,
+import sktext
+from sktext.base.abilities import Ability
+from sktext.cli.evaluate import describe_baseline, print_levels
+from sktext.cli.info import print_members
+from sktext.cli.options import (
+    DataFile,
+    Encoder,
+    ExtraColumns,
+    ModelFile,
+    Overwrite,
+    Settings,
+    parse_settings,
+    reads_data,
 )
-from sktext.cli.estimators import ZERO_SHOT, ModelChoice, with_columns
-from sktext.cli.evaluate import print_levels, score_levels
-from sktext.cli.fitting import Fitter, check_checkpoint
-from sktext.cli.info import print_column_kinds, print_members
-from sktext.cli.model_files import save_model
-from sktext.cli.options import DataFile, Encoder, ExtraColumns, Settings, reads_data
-from sktext.cli.output import Overwrite, check_out
-from sktext.cli.terminal import escape
-from sktext.cli.unlabelled import check_unlabelled, gather_unlabelled
-from sktext.datasets.tables import ReadOptions
-from sktext.system.clock import shared_interruption
+from sktext.cli.terminal import (
+    check_out,
+    escape,
+    free_name,
+    note,
+    print_table,
+    spell_command,
+    spell_flags,
+)
+from sktext.recipes import display_name
+
+# An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
+_FEW_ROWS, _FEW_A_CLASS, _GOOD_ENOUGH = 2_000, 50, 0.95
+_MOST_CHECKED = 1_000
 
 
 @reads_data
@@ -71,115 +79,182 @@ def train(
     score: Annotated[bool, Option(help="Whether to score the model on held-out rows.")] = True,
     overwrite: Overwrite = False,
     *,
-    reading: ReadOptions,
+    reading: dict[str, Any],
 ) -> None:
     """Train a model, save it, and say how good it is."""
-    reading = with_columns(reading, extra_column)
-    choice = ModelChoice(
-        model,
-        settings or (),
-        time_limit,
-        encoder,
-        like,
-        classes,
-        unknown_label,
-        known_recall,
-        reading,
-        extra_column,
-        max_latency,
+    from sktext.compose.nesting import find
+
+    parsed = parse_settings(settings)
+    inputs = [data, validation, unlabelled, like, reading.get("class_names")]
+    check_out(out, "model", inputs, overwrite)
+    shared: dict[str, Any] = {
+        "validation": validation,
+        "unlabelled": unlabelled,
+        "known_recall": known_recall,
+    }
+    trained = sktext.train_model(
+        data,
+        model or "auto",
+        out=out,
+        overwrite=True,
+        checkpoint=checkpoint,
+        score=score,
+        verbose=1,
+        settings=parsed,
+        time_limit=time_limit,
+        max_latency=max_latency,
+        encoder=encoder,
+        like=like,
+        classes=classes,
+        extra_column=extra_column,
+        unknown_label=unknown_label,
+        **shared,
+        **reading,
     )
-    check_out(
-        out,
-        "model",
-        [data, validation, unlabelled, reading.class_names, *choice.files()],
-        overwrite,
+    print_members(fitted := trained.model)
+    # The kinds are told from the cells, so the user should see them.
+    for reader in find(fitted, Ability.COLUMNS, main_only=True):
+        listed = ", ".join(f"{name!r} as {kind}" for name, kind in reader.columns_.items())
+        print(escape(f"The model reads {listed}."))
+    line = f"Trained {trained.name} on {len(fitted.classes_)} classes in {trained.seconds:.1f} s"
+    print(escape(f"{line}: {out}"), flush=True)
+    if score:
+        _print_held_out(fitted)
+    if not find(fitted, Ability.EMBEDS) and (trained.score or 0) < _GOOD_ENOUGH:
+        _recommend_encoder(fitted, data, out, shared | reading, names_columns=like is not None)
+
+
+def _print_held_out(model: Any) -> None:
+    from sktext.compose.nesting import find
+
+    if (found := model.record_["held_out"]) is None:
+        if find(model, Ability.ZERO_SHOT, main_only=True):
+            print("No score, since no row has one of these labels. sktext suggest picks some.")
+        else:
+            print(
+                "No held-out score: the rows are too few to hold any out. Label more of each class."
+            )
+        return
+    title = found["source"] if found["source"] in ("validation", "labelled rows") else "held out"
+    micro = f", micro-F1 {found['micro_f1']:.4f}" if "micro_f1" in found else ""
+    low, high = found["interval"]
+    print(
+        f"{title.capitalize()}: accuracy {found['accuracy']:.4f}, macro-F1 {found['macro_f1']:.4f}"
+        f"{micro} on {found['rows']:,} rows (95% interval of accuracy: {low:.3f} to {high:.3f})"
     )
-    estimator = choice.build()
-    check_checkpoint(estimator, choice.name, checkpoint, data)
-    reading = recall_columns(choice.template, reading)
-    job = _Job(choice, estimator, reading, data, out, validation, unlabelled, checkpoint, score)
-    if choice.name == ZERO_SHOT:
-        job.train_without_labels()
+    print(escape(f"  against the {describe_baseline(**found['baseline'])}."))
+    print(f"  {spell_flags(found['method'])}")
+    for open_set in find(model, Ability.OPEN_SET, main_only=True):
+        lost = 1 - open_set.known_recall
+        print(f"  About {lost:.0%} of the known texts are turned away, and count as wrong.")
+    print_levels(found["levels"])
+
+
+def _recommend_encoder(
+    model: Any, data: Path, out: Path, options: dict[str, Any], names_columns: bool
+) -> None:
+    """If the labels are few, give the command that measures what an encoder would add."""
+    from sktext.compose.nesting import find
+    from sktext.workflow.choice import spell_columns
+
+    record, n_classes = model.record_, len(model.classes_)
+    if record["rows"] > max(_FEW_ROWS, _FEW_A_CLASS * n_classes):
+        return
+    extra = "" if find_spec("transformers") else " Install sktext[bert] first."
+    note(
+        f"hint: With only {record['rows']:,} labels for {n_classes:,} classes, a pretrained "
+        f"encoder is likely to do better. It is a download, and is slower.{extra} To measure it:"
+    )
+    if names_columns:
+        options |= {f"{role}_column": of for role, of in record["columns"].items() if role != "all"}
+        options |= {name: record[name] for name in ("label_separator", "level_separator")}
+    options["extra_column"] = spell_columns(model, record["columns"])
+    for open_set in find(model, Ability.OPEN_SET, main_only=True):
+        options["unknown_label"] = open_set.unknown_label
+    out = free_name(out.with_stem(f"{out.stem}-encoder"))
+    note(f"  {spell_command('train', data, model='encoder', out=out, **options)}")
+
+
+@reads_data
+def distill(
+    model_file: Annotated[Path, Argument(metavar="MODEL", help="The teacher: a saved model.")],
+    texts: Annotated[Path, Argument(metavar="TEXTS", help="Text for it to label.")],
+    out: Annotated[Path, Option("--out", "-o", help="The file to save the student in.")],
+    student: Annotated[str, Option(help="See sktext models.")] = "fast",
+    labelled: Annotated[
+        Path | None, Option(help="Labelled text to learn from too, such as the teacher's own.")
+    ] = None,
+    variations: Annotated[
+        int | None,
+        Option(min=0, help="How many more texts to make. Without --labelled, up to 20,000."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="For the student.")
+    ] = None,
+    overwrite: Overwrite = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Teach a quick model the answers of a slow one, and save it."""
+    from sktext.workflow.models import open_model, save_model
+
+    check_out(out, "model", [model_file, texts, labelled, reading.get("class_names")], overwrite)
+    options = {"labelled": labelled, "variations": variations, "settings": parse_settings(settings)}
+    teacher = model_file if model_file.is_dir() else open_model(model_file)
+    save_model(model := sktext.distill_model(teacher, texts, student, **options, **reading), out)
+    names = {"teacher": display_name(teacher), "student": student}
+    rows = [
+        [role, names[role], f"{costs['megabytes']:,.1f}", f"{costs['ms_per_text']:.3f}"]
+        for role, costs in model.costs_.items()
+    ]
+    print_table(["", "model", ">MB", ">ms a text"], rows)
+    if math.isnan(model.agreement_):
+        print("\nThere were too few texts to hold any out, so agreement was not measured.")
     else:
-        job.train()
+        print(f"\nThey agree on {model.agreement_:.1%} of {model.n_held_out_:,} held-out texts.")
+    print(escape(f"Distilled {model_file} into {student}: {out}"))
 
 
-@dataclass(frozen=True)
-class _Job:
-    choice: ModelChoice
-    estimator: Any
-    reading: ReadOptions
-    data: Path
-    out: Path
-    validation: Path | None
-    unlabelled: Path | None
-    checkpoint: Path | None
-    score: bool
+@reads_data
+def export(
+    model_file: ModelFile,
+    out: Annotated[Path, Option("--out", "-o", help="The folder to write.")],
+    int8: Annotated[bool, Option("--int8", help="Store each weight in one byte.")] = False,
+    min_confidence: Annotated[
+        float | None, Option(help="The default for predict's option of that name.")
+    ] = None,
+    check_on: Annotated[
+        Path | None, Option(help="A file of texts, on up to 1,000 of which to compare answers.")
+    ] = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write a fast or encoder model as ONNX, to run with no sktext, torch or pickle."""
+    from sktext.datasets.tables import ReadOptions
+    from sktext.export.folder import NotExportableError, export_model
+    from sktext.runtime.config import GRAPH, TOKENIZER, read_config
+    from sktext.workflow.data import read_texts
+    from sktext.workflow.models import open_model
 
-    def train(self) -> None:
-        from sktext.cli import held_out
-        from sktext.evaluation.scores import remember_rows
-
-        estimator, choice = self.estimator, self.choice
-        check_unlabelled(estimator, choice.name, self.unlabelled)
-        sheet, blanks = read_training_data(self.data, self.reading)
-        corpus, spared = sheet.corpus, None
-        check_unknown_label(getattr(estimator, "unknown_label", None), corpus)
-        alike = replace(self.reading, remembered=corpus.attrs["roles"])
-        held = None if self.validation is None else read_labelled(self.validation, alike)
-        more = gather_unlabelled(estimator, choice.name, corpus, blanks, self.unlabelled, alike)
-        if self.score and held is None:
-            corpus, spared = held_out.set_aside(estimator, corpus)
-
-        fitter = Fitter(estimator, more, not choice.sets("verbose"), choice.template)
-        started = time.perf_counter()
-        # Wrappers fit auto several times, and one Ctrl-C must end them all.
-        with shared_interruption():
-            model = fitter.fit(corpus, held, self.checkpoint)
-        remember_rows(model, corpus)
-        seconds, outcomes = self._save(model, corpus, started), None
-        if self.score:
-            outcomes = held_out.print_score(model, fitter, corpus, held, spared, seconds)
-            self._print_levels(outcomes, corpus)
-        command = self._encoder_command(corpus)
-        hints.recommend_encoder(estimator, corpus, outcomes, command)
-
-    def train_without_labels(self) -> None:
-        from sktext.cli import zero_shot
-
-        files = self.data, self.validation, self.unlabelled
-        corpus, texts, labelled = zero_shot.read_data(self.estimator, *files, self.reading)
-        started = time.perf_counter()
-        self._save(model := zero_shot.fit(self.estimator, texts), corpus, started)
-        if self.score:
-            self._print_levels(zero_shot.print_score(model, labelled), corpus)
-
-    def _save(self, model: Any, corpus: Any, started: float) -> float:
-        """The model is saved before it is scored, so that stopping then loses nothing."""
-        self.choice.name_model(model)
-        remember_columns(model, corpus, self.reading)
-        save_model(model, self.out)
-        seconds = time.perf_counter() - started
-        print_members(model)
-        print_column_kinds(model)
-        line = f"Trained {self.choice.name} on {len(model.classes_)} classes in {seconds:.1f} s"
-        print(escape(f"{line}: {self.out}"), flush=True)
-        return seconds
-
-    def _print_levels(self, outcomes: Any, corpus: Any) -> None:
-        if outcomes is not None and (separator := level_separator(corpus, self.reading)):
-            print_levels(score_levels(outcomes, separator))
-
-    def _encoder_command(self, corpus: Any) -> str:
-        roles = corpus.attrs["roles"] if self.choice.like else {}
-        reading = hints.name_columns(self.reading, roles)
-        columns = hints.spell_columns(self.estimator, corpus.attrs["roles"])
-        return hints.spell_command(
-            *("train", self.data, "--model", "encoder"),
-            out=hints.free_name(self.out.with_stem(f"{self.out.stem}-encoder")),
-            validation=self.validation,
-            unlabelled=self.unlabelled,
-            unknown_label=getattr(self.estimator, "unknown_label", None),
-            known_recall=self.choice.known_recall,
-            reading=replace(reading, extra_column=columns or None),
-        )
+    if model_file.is_dir():
+        raise ValueError(f"{model_file} is a folder. Give a file that train or distill saved.")
+    model, texts = open_model(model_file), None
+    if check_on is not None:
+        texts = read_texts(check_on, ReadOptions(**reading), model)
+        texts = texts.sample(min(len(texts), _MOST_CHECKED), random_state=0)
+    try:
+        export_model(model, out, int8=int8, min_confidence=min_confidence, check_on=texts)
+    except NotExportableError as error:
+        command = spell_command("distill", model_file, "TEXTS", out="fast.joblib")
+        raise ValueError(str(error).replace("distill_model", f"`{command}`")) from None
+    config = read_config(out)
+    check, size = config["check"], sum((out / name).stat().st_size for name in (GRAPH, TOKENIZER))
+    print(escape(f"Exported {config['model']}, of {size / 1e6:.1f} MB: {out}"))
+    print(
+        f"On {check['texts']:,} texts, its probabilities are within "
+        f"{check['largest_difference']:g} of the model's."
+    )
+    if min_confidence is None and config["min_confidence"] is not None:
+        print(f"It keeps the folder's --min-confidence of {config['min_confidence']:g}.")
+    if "same_labels" in check:
+        print(escape(f"It gives the same label to {check['same_labels']:.1%} of {check_on}'s."))

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
 from sklearn.utils.extmath import row_norms
 
 from sktext.base.duplicates import group_copies, row_contents
+from sktext.compose.regression import SoftmaxRegression
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
 
 _FRACTION = 0.2
@@ -15,14 +14,6 @@ _FRACTION = 0.2
 _MOST_SCORES = 4_000_000
 # Among several classes, an offset from fewer held-out rows of its own is mostly noise.
 _FEWEST_FOR_OFFSET = 10
-
-
-def to_probabilities(scores: np.ndarray, multilabel: bool) -> np.ndarray:
-    if multilabel:
-        return expit(scores)
-    # scipy's softmax spends longer on choosing an array library than on one row's sums.
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def calibration_split(
@@ -70,30 +61,20 @@ def _maximise_posterior(
     """Return the scale and the offsets, which stay 0 but for the columns in `is_free`."""
     if not weights.any():
         return float(usual), np.zeros(len(is_free))
-    weights = weights.reshape(len(scores), -1) / weights.mean()
     is_sigmoid = codes.ndim == 2 or scores.shape[1] == 1
-    truth = codes.reshape(len(scores), -1)
-    truth = truth.astype(bool) if is_sigmoid else truth == np.arange(scores.shape[1])
+    targets = codes.reshape(scores.shape) if is_sigmoid else codes
+    model = SoftmaxRegression(targets, weights / weights.mean(), is_sigmoid, scores[None])
 
-    def cost(params: np.ndarray) -> tuple[float, np.ndarray]:
-        scaled = scores * np.exp(params[0])
-        logits = scaled + params[1:]
-        if is_sigmoid:
-            loss = (np.logaddexp(0, np.where(truth, -logits, logits)) * weights).sum()
-            errors = (expit(logits) - truth) * weights
-        else:
-            logs = log_softmax(logits, axis=1)
-            loss, errors = -logs[truth] @ weights[:, 0], (np.exp(logs) - truth) * weights
-        gradient = np.append(np.vdot(errors, scaled), errors.sum(axis=0) * is_free)
+    def penalty(params: np.ndarray) -> tuple[float, np.ndarray]:
         # A normal prior on the scale's logarithm, and Cauchy priors on the offsets. Those keep
         # a class of few rows near 0, yet let many rows undo an intercept that the scale magnifies.
-        away, offsets = params[0] - np.log(usual), params[1:]
-        gradient += 2 * np.append(away, offsets / (1 + offsets**2))
-        return loss + away**2 + np.log1p(offsets**2).sum(), gradient
+        away, offsets = np.log(params[0] / usual), params[1:]
+        gradient = 2 * np.append(away / params[0], offsets / (1 + offsets**2))
+        return away**2 + np.log1p(offsets**2).sum(), gradient
 
-    start = np.append(np.log(usual), np.zeros(len(is_free)))
-    found = minimize(cost, start, jac=True, bounds=[(-7, 7)] + [(None, None)] * len(is_free)).x
-    return float(np.exp(found[0])), found[1:]
+    bounds = [(1e-3, 1e3), *((None, None) if free else (0, 0) for free in is_free)]
+    found, _ = model.fit(np.append(usual, np.zeros(len(is_free))), penalty, bounds)
+    return float(found[0]), found[1:]
 
 
 def drop_unseen_terms(held: Any, train: Any, min_df: int) -> Any:

@@ -1,49 +1,43 @@
-"""Finding the estimators inside other estimators.
+"""Finding the estimators inside a model, and what they read.
 
-scikit-learn's containers are known by their types. Any other estimator declares what it holds:
-an ensemble by `named_estimators_`, as scikit-learn's do, and a wrapper by being a `Wrapper`
-or a `Refiner`.
+scikit-learn's containers are known by their types. Any other estimator holds its members as
+scikit-learn's do: as parameters, and once fitted in `named_estimators_`. One whose answers start
+from a member's names that parameter in `_main_member`, and keeps its fitted clone under the same
+name with an underscore.
 """
 
-from collections.abc import Iterator, Mapping
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
-from sktext.base.state import SavedState
-
-TEXT_COLUMNS = ("title", "text")
-
-
-class Wrapper:
-    """An estimator that can leave its answers to another."""
-
-    def _wrapped(self) -> Any:
-        """That other estimator, fitted if this one is, or None."""
-        raise NotImplementedError
+from sktext.base.abilities import Ability, can
+from sktext.base.estimator import looks_fitted
+from sktext.base.inputs import TEXT_COLUMNS, as_pandas, check_texts, text_columns
+from sktext.base.state import SavedState, is_public
+from sktext.system.messages import warn
 
 
-class Refiner:
-    """A classifier whose answers are its own, but start from those of its fitted `estimator_`."""
+def walk(model: Any, name: str = "", *, main_only: bool = False) -> Iterator[tuple[str, Any]]:
+    """Every step of a model and of its members, each after its holder and with that one's name.
 
-    estimator_: Any
-
-
-def first_step(model: Any) -> Any:
-    """The estimator that reads the model's input."""
-    return all_steps(model)[0]
-
-
-def last_step(model: Any) -> Any:
-    """The estimator that gives the model's answers."""
-    last = all_steps(model)[-1]
-    inner = last._wrapped() if isinstance(last, Wrapper) else None
-    return last if inner is None else last_step(inner)
+    `main_only` keeps to the path that the model's answers take.
+    """
+    for step in all_steps(model):
+        yield name, step
+        for own_name, member in members(step).items():
+            if not (main_only and own_name):
+                yield from walk(member, f"{name} {own_name}".strip(), main_only=main_only)
 
 
 def all_steps(model: Any) -> list[Any]:
-    """The estimators that a row passes through, in order."""
+    """The estimators that a row passes through, in order, out of any pipelines and searches."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
         return [inner for step in steps for inner in all_steps(step)] or [model]
@@ -54,25 +48,55 @@ def all_steps(model: Any) -> list[Any]:
     return [model]
 
 
-def refiners(model: Any) -> list[Any]:
-    """The refiners around a fitted model, the outermost first."""
-    steps = all_steps(model)
-    is_refined = len(steps) == 1 and isinstance(steps[0], Refiner)
-    return [steps[0], *refiners(steps[0].estimator_)] if is_refined else []
+def members(step: Any, *, fitted: bool = True) -> dict[str, Any]:
+    """The models that one step holds, by name. The main one comes first, and has none.
+
+    They are fitted if the step is. Without `fitted`, they are its parameters all the same.
+    """
+    main = getattr(step, "_main_member", "")
+    if fitted and looks_fitted(step):
+        named = getattr(step, "named_estimators_", None)
+        held = {"": main and getattr(step, f"{main}_", None)}
+        held |= named if isinstance(named, Mapping) else {}
+    else:
+        params = step.get_params(deep=False) if hasattr(step, "get_params") else {}
+        held = {"": params.pop(main, None)}
+        for name, value in params.items():
+            items = value.values() if isinstance(value, Mapping) else value
+            items = items if isinstance(value, list | tuple | Mapping) else [value]
+            for number, item in enumerate(items):
+                is_pair = isinstance(item, list | tuple) and len(item) == 2
+                held[f"{name} {number}"] = item[1] if is_pair else item
+    return {name: member for name, member in held.items() if _is_estimator(member)}
+
+
+def find(model: Any, ability: Ability, *, main_only: bool = False) -> list[Any]:
+    """The model's parts that have this ability, the outermost first."""
+    return [part for _, part in walk(model, main_only=main_only) if can(part, ability)]
+
+
+def last_step(model: Any) -> Any:
+    """The estimator that gives the model's answers."""
+    last = all_steps(model)[-1]
+    inner = members(last).get("") if can(last, Ability.DELEGATES) else None
+    return last if inner is None else last_step(inner)
+
+
+def wrappers(model: Any) -> list[Any]:
+    """The wrappers around a model, the outermost first."""
+    path = (part for _, part in walk(model, main_only=True))
+    return list(takewhile(lambda part: can(part, Ability.WRAPS), path))
 
 
 def unwrap(model: Any) -> Any:
-    """The fitted model inside any refiners. It reads the same texts as they do."""
-    around = refiners(model)
-    return around[-1].estimator_ if around else model
+    """The model inside any wrappers. It reads the same texts as they do."""
+    around = wrappers(model)
+    return members(around[-1]).get("", around[-1]) if around else model
 
 
-def unwrapped_steps(model: Any) -> list[Any]:
-    """`all_steps` of a fitted model, with each wrapper's own steps in its place."""
-    *earlier, last = all_steps(model)
-    inner = last._wrapped() if isinstance(last, Wrapper) else None
-    inner = last.estimator_ if isinstance(last, Refiner) else inner
-    return [*earlier, last] if inner is None else earlier + unwrapped_steps(inner)
+def core_steps(model: Any) -> list[Any]:
+    """The steps on the path of the model's answers, without those that hold the next."""
+    return [part for _, part in walk(model, main_only=True) if "" not in members(part)]
 
 
 def is_search(model: Any) -> bool:
@@ -80,75 +104,99 @@ def is_search(model: Any) -> bool:
     return has_grid and _is_estimator(getattr(model, "estimator", None))
 
 
+def keys_named(model: Any, name: str) -> list[str]:
+    """The parameters of this name, in the model and in all that it holds."""
+    return [key for key in model.get_params() if key.rpartition("__")[2] == name]
+
+
+def learns_from_unlabelled(model: Any) -> bool:
+    """Whether unlabelled texts, given to `fit_clone`, would reach a step that can use them."""
+    if isinstance(model, Pipeline):
+        return any(learns_from_unlabelled(step) for _, step in model.steps)
+    if is_search(model):
+        # It calls fit itself, and scikit-learn's own Pipeline would refuse the argument.
+        inner = model.estimator
+        return type(inner) is not Pipeline and learns_from_unlabelled(inner)
+    if not has_fit_parameter(model, "unlabelled"):
+        return False
+    if can(model, Ability.LEARNS_UNLABELLED) or not is_public(type(model)):
+        return True
+    return any(map(learns_from_unlabelled, members(model, fitted=False).values()))
+
+
+def usable_unlabelled(model: Any, unlabelled: Any) -> Any:
+    """The argument of a fit; or None, with a warning, if no part of the model can use it."""
+    if unlabelled is None or learns_from_unlabelled(model):
+        return as_pandas(unlabelled)
+    warn(
+        "No step of this model learns from unlabelled texts, so they are left out. A tuned encoder "
+        "does, and so do word and paragraph vectors that are not pretrained."
+    )
+    return None
+
+
+def transform_through(steps: Iterable[Any], X: Any) -> Any:
+    for step in steps:
+        if step not in (None, "passthrough"):
+            X = step.transform(X)
+    return X
+
+
 def input_readers(model: Any) -> list[Any]:
-    """The first steps that get the model's input whole, inside any unions, votes and wrappers."""
-    first = first_step(model)
-    if isinstance(first, SavedState):
+    """The first steps that get the model's input whole, inside other libraries' containers."""
+    first = all_steps(model)[0]
+    # Ours read it themselves, and a ColumnTransformer hands each member only some columns.
+    if isinstance(first, SavedState) or hasattr(first, "transformers"):
         return [first]
-    inner = [getattr(first, "estimator", None)]
-    for name in ("transformer_list", "estimators"):
-        if isinstance(pairs := getattr(first, name, None), list | tuple):
-            inner += [pair[1] for pair in pairs if isinstance(pair, list | tuple) and len(pair) > 1]
-    return [r for part in inner if _is_estimator(part) for r in input_readers(part)] or [first]
+    inner = members(first, fitted=False).values()
+    return [reader for member in inner for reader in input_readers(member)] or [first]
 
 
 def reads_only_text(model: Any) -> bool:
     """Whether a model is sure to read no column of a table but its text and title."""
     for reader in input_readers(model):
-        if not isinstance(reader, SavedState):
+        if not isinstance(reader, SavedState) or can(reader, Ability.COLUMNS):
             return False
-        # For a wrapper, None is every column.
-        if hasattr(reader, "columns") and (
-            reader.columns is not None or isinstance(reader, Refiner)
-        ):
-            return False
-        listed = getattr(reader, "candidates", None)
-        listed = list(listed.values()) if isinstance(listed, Mapping) else listed
-        held = [*getattr(reader, "get_params", dict)().values()]
-        held += listed if isinstance(listed, list | tuple) else []
+        held = members(reader, fitted=False).values()
         if not all(reads_only_text(part) for part in held if hasattr(part, "predict_proba")):
             return False
     return True
 
 
-def column_readers(model: Any) -> list[Any]:
-    """The parts of a fitted model that add columns to its text, the outermost first."""
-    parts = (*refiners(model), unwrap(model))
-    return [part for part in parts if hasattr(part, "column_weights") and part.columns_]
-
-
 def extra_columns(model: Any) -> list[Any]:
     """The columns that a fitted model needs, besides text and title."""
     names = list(getattr(unwrap(model), "feature_names_in_", []))
-    for _, part in fitted_parts(model):
-        names += list(part.columns_) if hasattr(part, "column_weights") else []
+    names += [name for part in find(model, Ability.COLUMNS) for name in part.columns_]
     return [name for name in dict.fromkeys(names) if name not in TEXT_COLUMNS]
 
 
-def fitted_parts(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Every step of a fitted model and of its members, each with the names of its holders."""
-    for step in all_steps(model):
-        yield name, step
-        for own_name, member in fitted_members(step).items():
-            yield from fitted_parts(member, f"{name} {own_name}".strip())
+def readable_X(model: Any, X: Any) -> Any:
+    """scikit-learn's vectorizers would take a table's column names for the texts."""
+    if not isinstance(X := as_pandas(X), pd.DataFrame):
+        return X
+    kinds = CountVectorizer, HashingVectorizer
+    return check_texts(X) if any(isinstance(r, kinds) for r in input_readers(model)) else X
 
 
-def fitted_members(step: Any) -> dict[str, Any]:
-    """The models that one step holds, by name. A wrapper's main one comes first, and has none."""
-    members: dict[str, Any] = {}
-    if isinstance(step, Wrapper):
-        members[""] = step._wrapped()
-    elif isinstance(step, Refiner):
-        members[""] = getattr(step, "estimator_", None)
-    if isinstance(named := getattr(step, "named_estimators_", None), Mapping):
-        members |= named
-    return {name: member for name, member in members.items() if _is_estimator(member)}
+def readable_columns(model: Any, X: Any) -> Any:
+    """A model of text alone would warn of the columns that are there for another."""
+    has_text = isinstance(X := as_pandas(X), pd.DataFrame) and "text" in X.columns
+    return text_columns(X) if has_text and reads_only_text(model) else X
+
+
+def warn_of_ignored_columns(model: Any, X: Any, y: Any) -> None:
+    """A table's labels are expected in it, but its other columns may be meant as features."""
+    X, y = as_pandas(X), as_pandas(y)
+    if not (isinstance(X, pd.DataFrame) and "text" in X.columns):
+        return
+    expected = [*TEXT_COLUMNS, "label", getattr(y, "name", None), *getattr(y, "columns", ())]
+    if (ignored := [name for name in X.columns if name not in expected]) and reads_only_text(model):
+        warn(
+            f"This model reads only text and title, and ignores the columns "
+            f"{reprlib.repr(ignored)}. To use them, wrap it in TextAndColumnsClassifier; "
+            "otherwise leave them out of X."
+        )
 
 
 def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "fit")
-
-
-def keys_named(estimator: Any, name: str) -> list[str]:
-    """The parameters of this name, in the model and in all that it holds."""
-    return [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
+    return hasattr(value, "fit") and not isinstance(value, type)

@@ -1,46 +1,32 @@
-"""The Pipeline in which a step can add copies of rows. No other file knows that protocol."""
+"""The Pipeline in which a step can add copies of rows, and learn from unlabelled ones."""
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from pandas.api.types import is_scalar
 from sklearn import get_config, pipeline
-from sklearn.base import BaseEstimator
+from sklearn.base import ClassifierMixin
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
-from sktext.base.estimator import looks_fitted
-from sktext.base.inputs import as_pandas, check_labels_match
+from sktext.base.abilities import Ability, can
+from sktext.base.estimator import LabelledClassifier, looks_fitted
+from sktext.base.inputs import check_labels_match, check_sample_weight, take_rows
+from sktext.base.labels import LabelCodec, read_labels
+from sktext.base.record import migrate_record
 from sktext.base.state import SavedByName, public
-from sktext.compose.fit_params import (
-    check_labels_early,
-    fit_clone,
-    take_rows,
-    take_weights,
+from sktext.compose.nesting import (
+    all_steps,
+    last_step,
+    learns_from_unlabelled,
+    transform_through,
+    usable_unlabelled,
     warn_of_ignored_columns,
 )
-from sktext.compose.nesting import all_steps
-
-_RECOPY = ".copies"
-
-
-class Oversampler:
-    """A transformer that asks for some training rows to be repeated, as many as `lam` says."""
-
-    lam: float
-    memory: Any
-
-    @property
-    def adds_rows(self) -> bool:
-        """Whether it leaves the repeating to the pipeline around it, or calls `fit_oversampled`."""
-        raise NotImplementedError
-
-    def fit_resample_rows(self, X: Any, memory: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Fit. Return X transformed, and positions: every row in order, and then the copies."""
-        raise NotImplementedError
 
 
 def _last_step_has(method: str) -> Callable[[Any], bool]:
@@ -76,37 +62,21 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`.
 
-        ``unlabelled=`` rows pass through the earlier steps to a last step that learns from them.
-        The steps are then replaced by fitted clones, as they are under `memory`.
+        ``unlabelled=`` texts pass through the steps beside X, and reach each that can learn from
+        them. If none can, there is a warning. They are not saved.
         """
-        check_labels_early(self, X, y, _classes_in(params))
-        if "unlabelled" in params and not get_config()["enable_metadata_routing"]:
-            return self._fit_with_unlabelled(X, y, **params)
-        warn_of_ignored_columns(self, as_pandas(X), as_pandas(y))
-        flat = list(_flatten(self))
-        at = next((n for n, leaf in enumerate(flat[:-1]) if _adds_rows(leaf.step)), None)
-        if at is None:
+        self.__dict__.pop("record_", None)
+        check_labels_early(self, X, y, params)
+        warn_of_ignored_columns(self, X, y)
+        unlabelled = usable_unlabelled(self, params.pop("unlabelled", None))
+        if unlabelled is None and not any(can(s, Ability.ADDS_ROWS) for s in all_steps(self)[:-1]):
             with _shared_memory(self):
                 return super().fit(X, y, **params)
-        if y is not None:
-            check_labels_match(X, y)
-        before, sampler, after = flat[:at], flat[at].step, flat[at + 1 :]
-        # A last step is never cached, so the head ends in one that does nothing.
-        head = self._join([*before, _FlatStep(self, -1, ".end", "passthrough")])
-        tail = self._join(after)
-        head_params, tail_params = _share_params(params, (head, before), (tail, after))
-
-        X = head.fit_transform(X, y, **head_params)
-        vectors, rows = sampler.fit_resample_rows(X, self.memory)
-        _put_back(head, before)
-        for name in set(self.transform_input or []) & set(tail_params):
-            for _, step in [*head.steps, ("", sampler)]:
-                if step not in (None, "passthrough"):
-                    tail_params[name] = step.transform(tail_params[name])
-        tail = _with_exact_copies(tail, rows)
-        tail.fit(vectors[rows], take_rows(as_pandas(y), rows), **take_weights(tail_params, rows))
-        _put_back(_without_exact_copies(tail), after)
-        return self
+        if not get_config()["enable_metadata_routing"]:
+            params |= route_unlabelled(self, unlabelled)
+        elif unlabelled is not None:
+            params["unlabelled"] = unlabelled
+        return fit_steps(self, X, y, params, ["unlabelled", *(self.transform_input or ())])
 
     @available_if(lambda self: hasattr(self.steps[-1][1], "partial_fit"))
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -119,7 +89,7 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
             raise ValueError("The incentive needs the whole corpus's median. Use fit, or lam=0.")
         is_first = not hasattr(self.steps[-1][1], "classes_")
         if is_first:
-            check_labels_early(self, X, y, classes)
+            check_labels_early(self, X, y, {"classes": classes})
         for _, step in self.steps[:-1]:
             if step not in (None, "passthrough"):
                 X = step.fit_transform(X, y) if is_first else step.transform(X)
@@ -141,34 +111,15 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
         """Transform X, and return the last step's scores."""
         return self._answer("decision_function", X, params)
 
-    def _fit_with_unlabelled(self, X: Any, y: Any, unlabelled: Any, **params: Any) -> Self:
-        if unlabelled is None:
-            return self.fit(X, y, **params)
-        last = self.steps[-1][1]
-        while isinstance(last, pipeline.Pipeline):
-            last = last.steps[-1][1]
-        if not has_fit_parameter(last, "unlabelled"):
-            raise ValueError(
-                f"{type(last).__name__} cannot learn from unlabelled rows. Leave them out, or end "
-                "the pipeline with a classifier whose fit takes unlabelled."
-            )
-        self.steps = fit_clone(self, X, y, unlabelled=unlabelled, **params).steps
-        return self
-
     def _answer(self, method: str, X: Any, params: dict[str, Any]) -> Any:
         """scikit-learn gathers every step's tags at each call, which outlasts one text's work."""
         last = self.steps[-1][1]
         if params or not looks_fitted(last):
             return getattr(super(), method)(X, **params)
-        for _, step in self.steps[:-1]:
-            if step not in (None, "passthrough"):
-                X = step.transform(X)
-        return getattr(last, method)(X)
+        return getattr(last, method)(transform_through((s for _, s in self.steps[:-1]), X))
 
-    def _join(self, flat: list["_FlatStep"]) -> pipeline.Pipeline:
-        steps = [(leaf.name, leaf.step) for leaf in flat]
-        settings = {name: getattr(self, name) for name in ("memory", "verbose", "transform_input")}
-        return pipeline.Pipeline(steps, **settings)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate_record(state))
 
 
 def make_pipeline(*steps: Any, **settings: Any) -> Pipeline:
@@ -199,13 +150,74 @@ def make_pipeline(*steps: Any, **settings: Any) -> Pipeline:
     return Pipeline(pipeline.make_pipeline(*steps).steps, **settings)
 
 
-def fit_oversampled(
-    estimator: Any, rows: np.ndarray, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
+class FlatStep(NamedTuple):
+    """A step, and where it stands in a pipeline that may be nested."""
+
+    owner: pipeline.Pipeline
+    position: int
+    path: str
+    step: Any
+
+
+def flatten(owner: pipeline.Pipeline, prefix: str = "") -> list[FlatStep]:
+    flat = []
+    for position, (name, step) in enumerate(owner.steps):
+        if isinstance(step, pipeline.Pipeline):
+            flat += flatten(step, f"{prefix}{name}__")
+        else:
+            flat.append(FlatStep(owner, position, prefix + name, step))
+    return flat
+
+
+def route_unlabelled(model: pipeline.Pipeline, unlabelled: Any) -> dict[str, Any]:
+    """The fit parameters that give these texts to each step that can use them."""
+    steps = [] if unlabelled is None else flatten(model)
+    return {f"{s.path}__unlabelled": unlabelled for s in steps if learns_from_unlabelled(s.step)}
+
+
+def fit_steps(
+    model: pipeline.Pipeline,
+    X: Any,
+    y: Any,
+    params: dict[str, Any],
+    like_X: Collection[str],
+    copies: np.ndarray | None = None,
 ) -> Any:
-    """Fit a clone on the rows that an `Oversampler` asked for."""
-    X, y, sample_weight = (take_rows(part, rows) for part in (X, y, sample_weight))
-    fitted = fit_clone(_with_exact_copies(estimator, rows), X, y, sample_weight, X_val, y_val)
-    return _without_exact_copies(fitted)
+    """Fit any Pipeline in place, a step at a time, so that a step can add rows.
+
+    The parameters named in `like_X` pass through the steps before the one that takes them.
+    `copies` has, for each row of X, the position of the row that it repeats, or its own.
+    """
+    *earlier, last = flat = flatten(model)
+    shares = _share_params(flat, params)
+    for leaf, own in zip(earlier, list(shares), strict=False):
+        step, shares = leaf.step, shares[1:]
+        if step in (None, "passthrough"):
+            continue
+        if can(step, Ability.ADDS_ROWS):
+            if y is not None:
+                check_labels_match(X, y)
+            X, copies = step.fit_resample_rows(X, model.memory, *own.values())
+            X, y = X[copies], take_rows(y, copies)
+            for share in shares:
+                share |= take_row_params(share, copies, n_rows=copies.max() + 1)
+        else:
+            # A last step is never cached, so the stage ends in one that does nothing.
+            stage = _stage(model, leaf, ("end", "passthrough"))
+            X = stage.fit_transform(X, y, **own)
+            step = stage[0]
+            steps = list(leaf.owner.steps)
+            steps[leaf.position] = steps[leaf.position][0], step
+            leaf.owner.steps = steps
+        for share in shares:
+            for key in [key for key in share if key.rpartition("__")[2] in like_X]:
+                share[key] = step.transform(share[key])
+    # A step such as PCA can give a row and its copy different last bits, and the classifier's
+    # validation split would then take them for two documents.
+    X = X if copies is None else take_rows(X, copies)
+    with _shared_memory(model):
+        _stage(model, last).fit(X, y, **shares[-1])
+    return model
 
 
 def separable_steps(model: Any) -> list[tuple[str, Any]]:
@@ -215,59 +227,68 @@ def separable_steps(model: Any) -> list[tuple[str, Any]]:
     return list(takewhile(lambda pair: not _repeats_rows(pair[1]), model.steps[:-1]))
 
 
-class _Recopy(BaseEstimator):
-    """Makes copies identical again, just before the classifier.
-
-    A step such as PCA can give a row and its copy different last bits, and the classifier's
-    validation split would then take them for two documents.
-    """
-
-    def __init__(self, rows: np.ndarray) -> None:
-        self.rows = rows
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return take_rows(X, self.rows)
-
-    def transform(self, X: Any) -> Any:
-        return X
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
+def take_row_params(
+    params: dict[str, Any], rows: np.ndarray, n_rows: int | None = None
+) -> dict[str, Any]:
+    """Select `rows` of any weights and soft targets. Weights must be `n_rows`, if that is given."""
+    taken = dict(params)
+    for name, value in params.items():
+        if n_rows and name.endswith("sample_weight") and value is not None:
+            check_sample_weight(value, n_rows)
+        if name.endswith(("sample_weight", "soft_targets")):
+            taken[name] = take_rows(value, rows)
+    return taken
 
 
-def _with_exact_copies(model: Any, rows: np.ndarray) -> Any:
-    if not isinstance(model, pipeline.Pipeline):
-        return model
-    *earlier, (name, last) = model.steps
-    model = copy.copy(model)
-    recopy = [(_RECOPY, _Recopy(rows))] if earlier else []
-    model.steps = [*earlier, *recopy, (name, _with_exact_copies(last, rows))]
-    return model
+def check_labels_early(model: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
+    """Refuse labels that the model's classifier cannot learn from, before any step is fitted."""
+    classifier = last_step(model)
+    if getattr(classifier, "warm_start", False) and hasattr(classifier, "classes_"):
+        return
+    is_sequence = isinstance(y, list | tuple) or getattr(y, "ndim", 0) == 1
+    if isinstance(classifier, LabelledClassifier):
+        if y is not None or get_tags(classifier).target_tags.required:
+            given = {key.rpartition("__")[2]: value for key, value in params.items()}
+            taught = getattr(given.get("soft_targets"), "columns", None)
+            LabelCodec.learn(y, given.get("classes", taught))
+            check_labels_match(X, y)
+    elif isinstance(classifier, ClassifierMixin) and is_sequence and all(map(is_scalar, y)):
+        # Other libraries take labels that ours refuse, such as one class, but no missing ones.
+        read_labels(y)
+        check_labels_match(X, y)
 
 
-def _without_exact_copies(model: Any) -> Any:
-    if isinstance(model, pipeline.Pipeline):
-        model.steps = [(n, _without_exact_copies(s)) for n, s in model.steps if n != _RECOPY]
-    return model
+def _stage(model: pipeline.Pipeline, leaf: FlatStep, *more: Any) -> pipeline.Pipeline:
+    """scikit-learn's own Pipeline caches, routes and reports a step, as it would in the whole."""
+    memory = model.memory if leaf.owner.memory is None else leaf.owner.memory
+    return pipeline.Pipeline([("step", leaf.step), *more], memory=memory, verbose=model.verbose)
 
 
-class _FlatStep(NamedTuple):
-    """A step, and where it stands in a pipeline that may be nested."""
-
-    owner: pipeline.Pipeline
-    position: int
-    name: str  # with "." for the "__" that a step's name may not hold
-    step: Any
+def _share_params(flat: list[FlatStep], params: dict[str, Any]) -> list[dict[str, Any]]:
+    """Give each step's stage its fit parameters: by request under routing, else by prefix."""
+    shares, unclaimed = [], set(params)
+    for leaf in flat:
+        if get_config()["enable_metadata_routing"]:
+            claimed = get_routing_for_object(leaf.step).consumes("fit", params)
+            names = {key: key for key in claimed}
+        else:
+            claimed = {key for key in params if key.startswith(f"{leaf.path}__")}
+            names = {key: "step" + key.removeprefix(leaf.path) for key in claimed}
+        shares.append({name: params[key] for key, name in names.items()})
+        unclaimed -= claimed
+    if unclaimed:
+        raise ValueError(
+            f"No step takes {sorted(unclaimed)}. Name the step, as in clf__sample_weight; under "
+            "metadata routing, call its set_fit_request instead."
+        )
+    return shares
 
 
 @contextmanager
 def _shared_memory(owner: pipeline.Pipeline) -> Iterator[None]:
-    """A last step is never cached, so an oversampler that holds its classifier caches itself."""
+    """A last step is never cached, so an incentive that holds its classifier caches itself."""
     last: Any = all_steps(owner)[-1] if owner.memory is not None else None
-    if not isinstance(last, Oversampler) or last.memory is not None:
+    if not (can(last, Ability.DELEGATES) and can(last, Ability.LEARNS_VECTORS)) or last.memory:
         yield
         return
     last.memory = owner.memory
@@ -277,57 +298,5 @@ def _shared_memory(owner: pipeline.Pipeline) -> Iterator[None]:
         last.memory = None
 
 
-def _classes_in(params: dict[str, Any]) -> Any:
-    given = {key.rpartition("__")[2]: value for key, value in params.items()}
-    return given.get("classes", getattr(given.get("soft_targets"), "columns", None))
-
-
-def _adds_rows(step: Any) -> bool:
-    return isinstance(step, Oversampler) and step.adds_rows
-
-
 def _repeats_rows(model: Any) -> bool:
-    return any(_adds_rows(step) and step.lam for step in all_steps(model))
-
-
-def _flatten(owner: pipeline.Pipeline, prefix: str = "") -> Iterator[_FlatStep]:
-    for position, (name, step) in enumerate(owner.steps):
-        if isinstance(step, pipeline.Pipeline) and any(map(_adds_rows, all_steps(step))):
-            yield from _flatten(step, f"{prefix}{name}.")
-        else:
-            yield _FlatStep(owner, position, prefix + name, step)
-
-
-def _put_back(fitted: pipeline.Pipeline, flat: list[_FlatStep]) -> None:
-    """A pipeline with a memory fits clones of its steps."""
-    for leaf, (_, step) in zip(flat, fitted.steps, strict=False):
-        steps = list(leaf.owner.steps)
-        steps[leaf.position] = (steps[leaf.position][0], step)
-        leaf.owner.steps = steps
-
-
-def _share_params(
-    params: dict[str, Any], *parts: tuple[pipeline.Pipeline, list[_FlatStep]]
-) -> list[dict[str, Any]]:
-    """Give each part its fit parameters: by request under metadata routing, else by prefix."""
-    shares: list[dict[str, Any]] = []
-    unclaimed = set(params)
-    for part, flat in parts:
-        if get_config()["enable_metadata_routing"]:
-            names = {key: key for key in part.get_metadata_routing().consumes("fit", params)}
-        else:
-            prefixes = {leaf.name.replace(".", "__") + "__": leaf.name for leaf in flat}
-            names = {
-                key: f"{name}__{key.removeprefix(prefix)}"
-                for prefix, name in prefixes.items()
-                for key in params
-                if key.startswith(prefix)
-            }
-        shares.append({name: params[key] for key, name in names.items()})
-        unclaimed -= set(names)
-    if unclaimed:
-        raise ValueError(
-            f"No step before or after the incentive takes {sorted(unclaimed)}. Name the step, as "
-            "in clf__sample_weight; under metadata routing, call its set_fit_request instead."
-        )
-    return shares
+    return any(can(step, Ability.ADDS_ROWS) and step.lam for step in all_steps(model))

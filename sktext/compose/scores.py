@@ -1,32 +1,74 @@
-"""Any model's answers in one form. An exported model's need no scikit-learn."""
+"""The one way to read any model's scores and answers. An export's need no scikit-learn."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sktext.base.abilities import Ability, can
 from sktext.runtime.model import ExportedModel
+
+if TYPE_CHECKING:
+    from sktext.base.labels import LabelCodec
+
+_FLOOR = 1e-12
 
 
 class Answers(NamedTuple):
-    """`chosen` is boolean. It and `probabilities` have a column for each of the model's classes."""
+    """`chosen` is boolean. It and `probabilities` have a column for each class."""
 
     chosen: np.ndarray
     probabilities: np.ndarray | None
     multilabel: bool
 
 
-def answer(model: Any, X: Any) -> Answers:
-    classes, multilabel = classes_of(model), is_multilabel(model)
-    if isinstance(model, ExportedModel):
-        return _likeliest(model.predict_proba(X), multilabel, model.config["label_threshold"])
-    from sktext.classifiers.contest import probabilities_of, readable_X
+def predict_scores(
+    model: Any, X: Any, codec: "LabelCodec | None" = None, *, logits: bool = False
+) -> np.ndarray:
+    """A column for each class: probabilities, or with none, the model's decision function.
 
-    probabilities = probabilities_of(model, X) if hasattr(model, "predict_proba") else None
+    The classes are the `codec`'s, or else the model's own. With `logits`, the scores are those that
+    a softmax, or with several labels a row a sigmoid, turns into the probabilities.
+    """
+    if isinstance(model, ExportedModel):
+        scores = model.predict_proba(X)
+    elif logits and can(model, Ability.LOGITS):
+        return model._logits(X)
+    else:
+        from sktext.compose.nesting import readable_X
+
+        if not hasattr(model, "predict_proba"):
+            scores = model.decision_function(readable_X(model, X))
+            return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        scores = model.predict_proba(readable_X(model, X))
+    if isinstance(scores, list):
+        # scikit-learn's forests and neighbours give a pair of columns for each label.
+        pairs = zip(scores, model.classes_, strict=True)
+        scores = np.column_stack([pair @ (np.asarray(classes) == 1) for pair, classes in pairs])
+    scores = np.asarray(scores, dtype=float)
+    if codec is not None and codec.form != "matrix":
+        scores = _align(scores, model, codec)
+    if not logits:
+        return scores
+    return to_logits(scores, is_multilabel(model) if codec is None else codec.multilabel)
+
+
+def answer(model: Any, X: Any) -> Answers:
+    """What the model's `predict` says, and its probabilities if it has any."""
+    classes, multilabel = classes_of(model), is_multilabel(model)
+    probabilities = predict_scores(model, X) if hasattr(model, "predict_proba") else None
     if probabilities is not None and label_form(model):
-        return _likeliest(probabilities, multilabel)
+        if multilabel:
+            least = model.config["label_threshold"] if isinstance(model, ExportedModel) else 0.5
+            return Answers(probabilities > least, probabilities, True)
+        return Answers(
+            probabilities.argmax(axis=1)[:, None] == range(len(classes)), probabilities, False
+        )
+    from sktext.compose.nesting import readable_X
+
     # Another library's predict need not be its likeliest class.
-    predictions = np.asarray(model.predict(readable_X(model, X)))
-    if predictions.ndim == 2:
+    predictions = model.predict(readable_X(model, X))
+    predictions = predictions.toarray() if hasattr(predictions, "toarray") else predictions
+    if (predictions := np.asarray(predictions)).ndim == 2:
         return Answers(predictions > 0, probabilities, True)
     return Answers(predictions[:, None] == classes, probabilities, False)
 
@@ -49,6 +91,7 @@ def label_form(model: Any) -> str | None:
 def is_multilabel(model: Any) -> bool:
     if form := label_form(model):
         return form != "single"
+    # scikit-learn's classifiers each say so in their own way.
     classifier = _classifier(model)
     has_sigmoids = getattr(classifier, "out_activation_", "") == "logistic"
     return (
@@ -58,10 +101,25 @@ def is_multilabel(model: Any) -> bool:
     )
 
 
-def confidence_threshold(model: Any, given: float | None) -> float | None:
-    """The `min_confidence` given, or else the one that the model was exported with."""
-    is_saved = given is None and isinstance(model, ExportedModel)
-    return model.config["min_confidence"] if is_saved else given
+def to_logits(probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
+    clipped = np.clip(probabilities, _FLOOR, 1 - _FLOOR)
+    return np.log(clipped) - np.log1p(-clipped) if multilabel else np.log(clipped)
+
+
+def _align(own: np.ndarray, model: Any, codec: "LabelCodec") -> np.ndarray:
+    """A fold's model may lack a class, and an open set has one more."""
+    if codec.multilabel and not label_form(model):
+        return own
+    classes, wanted = np.asarray(model.classes_).tolist(), codec.classes.tolist()
+    if classes == wanted:
+        return own
+    columns = {label: column for column, label in enumerate(wanted)}
+    places = np.array([columns.get(label, -1) for label in classes])
+    aligned = np.zeros((len(own), len(wanted)))
+    aligned[:, places[places >= 0]] = own[:, places >= 0]
+    if (places < 0).any() and not codec.multilabel:
+        aligned /= np.maximum(aligned.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    return aligned
 
 
 def _classifier(model: Any) -> Any:
@@ -70,10 +128,3 @@ def _classifier(model: Any) -> Any:
     from sktext.compose.nesting import last_step
 
     return last_step(model)
-
-
-def _likeliest(probabilities: np.ndarray, multilabel: bool, threshold: float = 0.5) -> Answers:
-    likeliest = probabilities.argmax(axis=1)[:, None] == range(probabilities.shape[1])
-    return Answers(
-        probabilities > threshold if multilabel else likeliest, probabilities, multilabel
-    )

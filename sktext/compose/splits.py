@@ -124,3 +124,12 @@ def list_folds(numbers: np.ndarray) -> list[Fold]:
         Fold(np.flatnonzero(numbers != number), np.flatnonzero(numbers == number))
         for number in np.unique(numbers[numbers >= 0])
     ]
+
+
+def answerable(folds: list[Fold], codes: np.ndarray, counts: np.ndarray) -> list[Fold]:
+    """The folds, holding out only the rows that count, and whose class they train on."""
+    kept = []
+    for train, held in folds:
+        is_learnt = codes.ndim == 2 or np.isin(codes[held], codes[train])
+        kept.append(Fold(train, held[counts[held] & is_learnt]))
+    return [fold for fold in kept if len(fold.held)]

@@ -111,6 +111,12 @@ class ReadOptions:
             usual = "utf-8, gb18030, big5 and utf-16; `errors=` is strict, replace or ignore"
             raise ValueError(f"{error}. Usual encodings are {usual}.") from None
 
+    def given(self) -> dict[str, Any]:
+        """The options that a user would have to give, to read like this."""
+        usual = vars(ReadOptions())
+        own = ("labelled", "partly_labelled", "remembered")
+        return {k: value for k, value in vars(self).items() if value != usual[k] and k not in own}
+
     def named(self) -> dict[str, list[str]]:
         """The columns that the user named, by role."""
         given = {"text": self.text_column, "label": self.label_column, "title": self.title_column}

@@ -1,27 +1,16 @@
 """Pretrained encoders, and the one way to get sentence vectors from them::
 
-    embedder = fit_embedder("auto", texts)
-    vectors = embedder.embed(texts)
-
-This module imports no torch, so that any code can ask whether a model is an `Embedder`.
+embedder = fit_embedder("auto", texts)
+vectors = embedder.embed(texts)
 """
 
 import os
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sklearn.base import clone
 
 if TYPE_CHECKING:
     from sktext.encoders.estimators import BertEmbedder
-
-
-class Embedder:
-    """Declares that an estimator, once fitted, has a pretrained encoder's vectors for texts."""
-
-    def embed(self, X: Any) -> np.ndarray:
-        """Return a float32 row of length 1 for each text. Like texts have a high dot product."""
-        raise NotImplementedError
 
 
 def fit_embedder(

@@ -12,11 +12,11 @@ import torch
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.estimator import TextTransformer
 from sktext.base.inputs import check_not_empty, check_texts
 from sktext.base.params import check_choice, check_flags, check_numbers, refuse
 from sktext.base.state import SavedState, public
-from sktext.encoders import Embedder
 from sktext.encoders.cache import FrozenStates
 from sktext.encoders.choice import resolve_encoder
 from sktext.encoders.encoder import NORMALIZE, Encoder, EncoderSettings, Pooling, apply_layers
@@ -195,7 +195,7 @@ class ReadsChunks(UsesEncoder):
 
 
 @public
-class BertEmbedder(ReadsChunks, Embedder, TextTransformer):
+class BertEmbedder(ReadsChunks, TextTransformer):
     """One vector for each text, from a frozen encoder's states in all of its chunks.
 
     It needs the extra ``bert``.
@@ -211,7 +211,7 @@ class BertEmbedder(ReadsChunks, Embedder, TextTransformer):
         Whether `transform` gives each vector length 1, at which a linear model needs a far larger
         ``C``. "auto" does if `pooling` is a sentence-transformers model's own, and that model does.
     device : str, default="auto"
-        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA, then MPS, then the CPU.
+        "cpu", "cuda", "cuda:1" or "mps". "auto" is CUDA or MPS if it passes a trial.
 
     Attributes
     ----------
@@ -231,6 +231,8 @@ class BertEmbedder(ReadsChunks, Embedder, TextTransformer):
     >>> len(BertEmbedder(encoder_folder).fit_transform(["很好吃", "好吃" * 600]))
     2
     """
+
+    _abilities = Ability.UNSUPERVISED | Ability.TORCH | Ability.EMBEDS
 
     __doc__ = cleandoc(__doc__ or "").replace("{encoder_parameters}", cleandoc(ENCODER_DOCS))
 

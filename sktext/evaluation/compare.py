@@ -12,13 +12,14 @@ from sktext.base.inputs import as_pandas, check_not_empty, check_table, object_a
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.base.state import SavedByName, public
-from sktext.classifiers.contest import Rows
+from sktext.compose.fitting import Rows
 from sktext.compose.splits import Fold, group_rows, splitter_folds, stratified_group_folds
 from sktext.evaluation.outcomes import METRICS, Outcomes
 from sktext.evaluation.scores import interval, paired_p_value
-from sktext.evaluation.trials import Trial, TrialCache, TrialRunner, saved_megabytes
+from sktext.evaluation.trials import Trial, TrialCache, TrialRunner
 from sktext.recipes import DEFAULT_MODELS, name_models
 from sktext.system.clock import shared_interruption
+from sktext.system.files import saved_megabytes
 from sktext.system.messages import warn
 
 

@@ -10,7 +10,7 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import object_array
 from sktext.base.tokens import TITLE_END, WeightedSpan
 from sktext.classifiers.coefficients import LinearModel
-from sktext.compose.fit_params import transform_through
+from sktext.compose.nesting import transform_through
 from sktext.features.hashing import NgramHasher
 from sktext.features.tfidf import TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder

@@ -8,11 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_table, check_texts, has_titles
 from sktext.base.tokens import WeightedSpan
-from sktext.classifiers.contest import probabilities_of, readable_X
-from sktext.compose.nesting import all_steps, column_readers, refiners, unwrap
-from sktext.compose.scores import answer, classes_of
+from sktext.compose.nesting import (
+    all_steps,
+    extra_columns,
+    find,
+    unwrap,
+    wrappers,
+)
+from sktext.compose.scores import answer, classes_of, predict_scores
 from sktext.evaluation.contributions import contributions, is_linear
 from sktext.evaluation.explanation import Explanation, Explanations, WeightedColumn
 from sktext.meta.column_features import as_strings
@@ -59,18 +65,18 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
         raise ValueError("explain needs a classifier with predict_proba or decision_function.")
     classes, inner = classes_of(model).tolist(), unwrap(model)
     steps, inner_classes = all_steps(inner), classes_of(inner).tolist()
-    novelties = {w.unknown_label: w.novelty for w in refiners(model) if hasattr(w, "novelty")}
+    novelties = {w.unknown_label: w.novelty for w in find(model, Ability.OPEN_SET, main_only=True)}
     method = _choose_method(steps, method, has_label=label is not None)
     X: Any = check_table(
-        fill_missing_texts(texts) if column_readers(model) or refiners(model) else texts
+        fill_missing_texts(texts) if extra_columns(model) or wrappers(model) else texts
     )
     wholes = check_texts(X)
     if not wholes:
         return Explanations()
     chosen, probabilities, _ = answer(model, X)
-    columns = (class_scores(model, X) if probabilities is None else probabilities + chosen).argmax(
-        axis=1
-    )
+    columns = (
+        predict_scores(model, X) if probabilities is None else probabilities + chosen
+    ).argmax(axis=1)
     if label is not None:
         if str(label) not in (names := list(map(str, classes))):
             raise ValueError(f"The model has no class {label!r}. Choose from {', '.join(names)}.")
@@ -87,7 +93,7 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
         elif own == "attention":
             spans = _attention(steps[0], text)
         else:
-            score = novelties.get(name, partial(class_score, model, column))
+            score = novelties.get(name, partial(_log_odds, model, column))
             spans = occlude(score, X[row : row + 1])
         share = None if probabilities is None else float(probabilities[row, column])
         explanations.append(Explanation(text, name, share, own, _merge(text, spans), cells[row]))
@@ -97,7 +103,7 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
 def _weigh_columns(model: Any, X: Any, labels: list[Any]) -> list[tuple[WeightedColumn, ...]]:
     """For each row, what its other columns say for its label."""
     rows: list[list[WeightedColumn]] = [[] for _ in labels]
-    for wrapper in column_readers(model):
+    for wrapper in find(model, Ability.COLUMNS, main_only=True):
         weights, classes = wrapper.column_weights(X), wrapper.classes_.tolist()
         for n, name in enumerate(wrapper.columns_):
             for row, cell in enumerate(as_strings(X[name])):
@@ -109,7 +115,7 @@ def _weigh_columns(model: Any, X: Any, labels: list[Any]) -> list[tuple[Weighted
 
 def _choose_method(steps: list[Any], method: str, has_label: bool) -> str:
     # A step before the network, such as a cleaner, would move the spans.
-    attends = len(steps) == 1 and hasattr(steps[0], "attention") and not has_label
+    attends = len(steps) == 1 and can(steps[0], Ability.ATTENTION) and not has_label
     possible = ["contributions"] * is_linear(steps) + ["attention"] * attends + ["occlusion"]
     if method != "auto" and method not in possible:
         raise ValueError(f"Here, method must be auto or {' or '.join(possible)}; got {method!r}.")
@@ -160,16 +166,10 @@ def occlude(score: Callable[[Any], np.ndarray], document: Any) -> list[WeightedS
     ]
 
 
-def class_score(model: Any, column: int, X: Any) -> np.ndarray:
-    return class_scores(model, X)[:, column]
-
-
-def class_scores(model: Any, X: Any) -> np.ndarray:
-    """Log-odds, which unlike probabilities never saturate."""
-    if not hasattr(model, "predict_proba"):
-        scores = model.decision_function(readable_X(model, X))
-        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    return logit(np.clip(probabilities_of(model, X), 1e-15, 1 - 1e-15))
+def _log_odds(model: Any, column: int, X: Any) -> np.ndarray:
+    """Unlike probabilities, they never saturate."""
+    scores = predict_scores(model, X)[:, column]
+    return logit(scores.clip(1e-15, 1 - 1e-15)) if hasattr(model, "predict_proba") else scores
 
 
 def _choose_spans(text: str) -> list[tuple[int, int]]:

@@ -8,15 +8,21 @@ from scipy import sparse
 from sklearn.base import clone
 
 from sktext.base.duplicates import group_duplicates, same_text_keys
-from sktext.base.inputs import as_pandas, check_labels_match, check_sample_weight, check_table
+from sktext.base.inputs import (
+    as_pandas,
+    check_labels_match,
+    check_sample_weight,
+    check_table,
+    take_rows,
+    text_columns,
+)
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.bayes import NaiveBayesClassifier
-from sktext.classifiers.contest import Rows, member_probabilities
-from sktext.compose.fit_params import take_rows, text_columns
-from sktext.compose.nesting import reads_only_text
+from sktext.compose.fitting import Rows, cross_fit
+from sktext.compose.nesting import reads_only_text, usable_unlabelled
+from sktext.compose.scores import predict_scores
 from sktext.evaluation.triage import blank_rows
-from sktext.meta.out_of_fold import fit_rows, usable_folds
 from sktext.meta.wrapper import fill_missing_texts
 from sktext.recipes import make_recipe
 
@@ -94,19 +100,22 @@ def find_label_errors(
     weights = None if sample_weight is None else check_sample_weight(sample_weight, len(table))
     usual = 10 if estimator is None and len(table) <= _FEW_ROWS else 5
     n_folds = usual if cv == "auto" else int(cv)
-    folds = list(usable_folds(codes, groups, weights, n_folds, draw_seed(random_state)))
+    models, inputs = _prepare(estimator, table)
+    X_val, y_val, more = (fit_params.pop(key, None) for key in ("X_val", "y_val", "unlabelled"))
+    validation = None if X_val is None else Rows(X_val, y_val)
+    data = Rows(
+        inputs, y, weights, validation, usable_unlabelled(models[0], more), fit_params, codec
+    )
+    folds = data.folds(groups, n_folds, draw_seed(random_state))
     if not folds:
         raise ValueError("There are too few distinct texts to judge some by the rest. Add rows.")
 
-    models, inputs = _prepare(estimator, table)
     truth = codes if codec.multilabel else codes[:, None] == np.arange(len(codec.classes))
     # A row that no fold can spare keeps its label.
     probabilities = truth.astype(float)
-    for fold in folds:
-        fitted = (fit_rows(m, Rows(inputs, y, weights), codec, fit_params, fold) for m in models)
-        held = take_rows(inputs, fold.held)
-        answers = [member_probabilities(model, held, codec) for model in fitted]
-        probabilities[fold.held] = np.mean(answers, axis=0)
+    for fits in zip(*(cross_fit(model, data, folds) for model in models), strict=True):
+        answers = [predict_scores(model, take_rows(inputs, held), codec) for held, model in fits]
+        probabilities[fits[0][0]] = np.mean(answers, axis=0)
     similar = _find_similar_classes(truth, probabilities, codec.classes)
     if estimator is None and not codec.multilabel:
         probabilities = _smooth(probabilities, models[0][0].fit_transform(inputs))

@@ -32,6 +32,18 @@ class Outcomes:
             truth, chosen = (codes[:, None] == np.arange(len(classes)) for codes in (truth, chosen))
         return cls(classes, multilabel, truth, chosen, probabilities)
 
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """Some folds' rows, end to end. The folds may know different classes."""
+        classes = np.unique(np.concatenate([part.classes for part in parts]))
+
+        def widen(part: Self) -> np.ndarray:
+            wide = np.zeros((2, len(part.truth), len(classes)), bool)
+            wide[:, :, np.searchsorted(classes, part.classes)] = part.truth, part.chosen
+            return wide
+
+        return cls(classes, parts[0].multilabel, *np.hstack([widen(part) for part in parts]))
+
     @property
     def right(self) -> np.ndarray:
         """Whether each row has exactly its labels."""

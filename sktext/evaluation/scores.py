@@ -11,7 +11,7 @@ from sktext.base.duplicates import document_digests, group_copies, row_contents
 from sktext.base.inputs import as_pandas, check_labels_match, object_array
 from sktext.base.labels import find_classes, read_labels
 from sktext.base.levels import add_up, check_separator, cut_paths
-from sktext.base.record import Fingerprint, fingerprint_of, update_record
+from sktext.base.record import fingerprint_of
 from sktext.compose.scores import answer, classes_of, label_form
 from sktext.evaluation.outcomes import Outcomes, measure
 from sktext.system.messages import warn
@@ -180,10 +180,6 @@ class Overlap(NamedTuple):
         return self.n_rows >= _HARMLESS_SHARE * len(self.rows)
 
 
-def remember_rows(model: Any, X: Any) -> None:
-    update_record(model, fingerprint=Fingerprint.of(document_digests(X)).to_json())
-
-
 def find_overlap(model: Any, X: Any) -> Overlap:
     """The rows that are training rows, or near copies of them. Warn if they flatter a score."""
     if (fingerprint := fingerprint_of(model)) is None:
@@ -232,16 +228,15 @@ def score_levels(model: Any, X: Any, y: Any, level_separator: str = "/") -> pd.D
     >>> score_levels(model, ["refund", "refund"], labels[:2])["accuracy"].tolist()
     [1.0, 0.5]
     """
+    return pd.DataFrame(tabulate_levels(evaluate(model, X, y), level_separator)).set_index("level")
 
-    return tabulate_levels(evaluate(model, X, y), level_separator)
 
-
-def tabulate_levels(outcomes: Outcomes, separator: str) -> pd.DataFrame:
+def tabulate_levels(outcomes: Outcomes, separator: str) -> list[dict[str, Any]]:
     check_separator(outcomes.classes, separator)
-    rows = []
+    rows = list[dict[str, Any]]()
     for names, parents in cut_paths(outcomes.classes, separator):
         truth, chosen = (add_up(part, parents) > 0 for part in (outcomes.truth, outcomes.chosen))
         level = Outcomes(names, outcomes.multilabel, truth, chosen)
         scores = {metric: level.score(metric) for metric in ("accuracy", "macro_f1")}
-        rows.append({"classes": len(names), **scores})
-    return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="level"))
+        rows.append({"level": len(rows) + 1, "classes": len(names), **scores})
+    return rows

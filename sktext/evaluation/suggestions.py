@@ -7,16 +7,16 @@ import numpy as np
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
-from sklearn.utils import gen_batches, get_tags
+from sklearn.utils import gen_batches
 
+from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import same_text_keys
-from sktext.base.inputs import check_table, check_texts
+from sktext.base.inputs import check_table, check_texts, take_rows
 from sktext.base.normalize import normalize as normalize_text
 from sktext.base.params import draw_seed, is_count
-from sktext.classifiers.contest import probabilities_of, readable_X
-from sktext.compose.fit_params import take_rows
-from sktext.compose.nesting import last_step, unwrap, unwrapped_steps
-from sktext.encoders import Embedder, fit_embedder
+from sktext.compose.nesting import core_steps, find
+from sktext.compose.scores import is_multilabel, predict_scores
+from sktext.encoders import fit_embedder
 
 # A larger sample would take longer, and hold no better rows.
 _MOST_TO_READ = 20_000
@@ -91,8 +91,7 @@ def suggest_rows(
     if model is not None:
         rows = rows[np.argsort(-_least_margin(model, take_rows(X, rows)), kind="stable")]
         # What a zero-shot model is sure of has no labels either, and some of it is wrong.
-        last: Any = last_step(unwrap(model))
-        if not isinstance(last, Embedder) or get_tags(last).target_tags.required:
+        if not find(model, Ability.ZERO_SHOT, main_only=True):
             rows = rows[: _CANDIDATES_PER_ROW * n_rows]
         weights = np.linspace(1, _WEIGHT_OF_SUREST, len(rows))
     known = [known[row] for row in rng.permutation(len(known))[:_MOST_LABELLED]]
@@ -117,25 +116,18 @@ def _new_rows(texts: list[str], known: list[str]) -> np.ndarray:
 
 def _least_margin(model: Any, X: Any) -> np.ndarray:
     """Minus the margin: between the two likeliest classes, or of the least sure label."""
-    if hasattr(model, "predict_proba"):
-        scores = probabilities_of(model, X)
-        if not np.allclose(scores.sum(axis=1), 1, atol=1e-3):
-            return -np.abs(scores - 0.5).min(axis=1)
-    else:
-        scores = model.decision_function(readable_X(model, X))
-        if getattr(last_step(model), "multilabel_", False):
-            return -np.abs(scores).min(axis=1)
-    if scores.ndim == 1:
-        return -np.abs(scores)
+    scores = predict_scores(model, X)
+    if is_multilabel(model):
+        return -np.abs(scores - 0.5 * hasattr(model, "predict_proba")).min(axis=1)
     second, first = np.sort(scores, axis=1)[:, -2:].T
     return second - first
 
 
 def _embed(texts: list[str], model: Any, encoder: Any, rng: np.random.Generator) -> np.ndarray:
     """Unit vectors, whose cosine is high for texts that are alike."""
-    reader = unwrapped_steps(model)[0] if encoder is None else fit_embedder(encoder, texts)
+    reader = core_steps(model)[0] if encoder is None else fit_embedder(encoder, texts)
     # The vectors of a model with no encoder hold little but its classes' scores.
-    vectors = reader.embed(texts) if isinstance(reader, Embedder) else _embed_ngrams(texts, rng)
+    vectors = reader.embed(texts) if can(reader, Ability.EMBEDS) else _embed_ngrams(texts, rng)
     return normalize(vectors - vectors.mean(axis=0)).astype(np.float32)
 
 

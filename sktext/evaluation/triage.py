@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sktext.base.abilities import Ability
 from sktext.base.inputs import as_pandas, object_array
 from sktext.base.levels import add_up, check_separator, cut_paths
 from sktext.base.params import is_count
-from sktext.compose.scores import answer, classes_of, confidence_threshold, is_multilabel
+from sktext.compose.scores import answer, classes_of, is_multilabel
 from sktext.evaluation.outcomes import Outcomes, confidence_in
+from sktext.runtime.model import ExportedModel
 
 # Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
 _THRESHOLDS = np.arange(10_001) / 10_000
@@ -107,15 +109,21 @@ def blank_rows(X: Any) -> np.ndarray:
     return np.all(blanks, axis=0) if blanks else np.array(False)
 
 
+def confidence_threshold(model: Any, given: float | None) -> float | None:
+    """The `min_confidence` given, or else the one that the model was exported with."""
+    is_saved = given is None and isinstance(model, ExportedModel)
+    return model.config["min_confidence"] if is_saved else given
+
+
 def answering_columns(model: Any) -> list[Any]:
     """The columns that can answer a row with no text. An open set would turn it away for that."""
-    if not hasattr(model, "fit"):
+    if isinstance(model, ExportedModel):
         return []
-    from sktext.compose.nesting import column_readers, refiners
+    from sktext.compose.nesting import find
 
-    if any(hasattr(wrapper, "novelty") for wrapper in refiners(model)):
+    if find(model, Ability.OPEN_SET, main_only=True):
         return []
-    return [name for reader in column_readers(model) for name in reader.columns_]
+    return [name for part in find(model, Ability.COLUMNS, main_only=True) for name in part.columns_]
 
 
 def empty_rows(model: Any, X: Any) -> np.ndarray:

@@ -1,34 +1,27 @@
 """Fitting and timing one model on one fold, without repeating work that is done already."""
 
 import os
-import pickle
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 from sklearn import pipeline
 from sklearn.base import clone
 
 import sktext
-from sktext.base.estimator import LabelledClassifier
-from sktext.base.inputs import object_array
+from sktext.base.abilities import Ability, can
+from sktext.base.inputs import object_array, take_rows
 from sktext.base.labels import LabelCodec, find_classes
-from sktext.classifiers.contest import Rows, member_probabilities, readable_rows
-from sktext.compose.fit_params import fit_clone, take_rows
-from sktext.compose.nesting import last_step
+from sktext.base.state import is_public
+from sktext.compose.fitting import Rows, fit_clone, needs_matrix, readable_rows, without_checkpoint
 from sktext.compose.pipeline import separable_steps
+from sktext.compose.scores import answer, classes_of
 from sktext.compose.splits import Fold
-from sktext.preprocessing.cleaner import TextCleaner
-from sktext.preprocessing.tokenizer import JiebaTokenizer
-from sktext.system.files import write_atomically
+from sktext.system.files import stable_hash, write_atomically
 from sktext.system.messages import warn
-
-# What pickle raises for a lambda or a local class.
-_UNPICKLABLE = (pickle.PicklingError, AttributeError, TypeError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +63,23 @@ class TrialRunner:
     def run(self, model: Any, fold: Fold) -> Trial:
         if fold is not self._fold:
             self._fold, self._stages = fold, {}
-        X, y = readable_rows(model, self._data, self._codec)
-        y_train, keys = take_rows(y, fold.train), _prefix_keys(model)
+        data = readable_rows(
+            model := without_checkpoint(model), replace(self._data, codec=self._codec)
+        )
+        X, y_train, keys = data.X, take_rows(data.y, fold.train), _prefix_keys(model)
         stage = _Stage([], take_rows(X, fold.train), take_rows(X, fold.held))
         for position, key in enumerate(keys):
             if key not in self._stages:
                 name, step = model.steps[position]
                 self._stages[key] = (
                     self._tokenise(key, name, step, X, fold)
-                    if position == 0 and type(step) in (JiebaTokenizer, TextCleaner)
+                    if position == 0 and can(step, Ability.STATELESS) and is_public(type(step))
                     else _advance(stage, name, step, y_train)
                 )
             stage = self._stages[key]
 
         started = time.perf_counter()
-        rest = fit_clone(model[len(keys) :] if keys else model, stage.train, y_train)
+        rest = fit_clone(model[len(keys) :] if keys else model, Rows(stage.train, y_train))
         fitted = time.perf_counter()
         answers = self._answer(rest, stage.held)
         seconds = fitted - started, time.perf_counter() - fitted
@@ -115,47 +110,20 @@ class TrialRunner:
         return _Stage([(name, step)], train, held, per_row * len(train), per_row * len(held))
 
     def _answer(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
-        codec, probabilities, own = self._codec, None, []
-        is_ours = isinstance(last_step(model), LabelledClassifier)
-        if not codec.multilabel or (is_ours and codec.form == "lists"):
-            known = object_array(np.asarray(getattr(model, "classes_", [])).tolist())
-            own = known[find_classes(known, codec.classes) < 0].tolist()
-        if own:
-            codec = LabelCodec(object_array([*codec.classes.tolist(), *own]), codec.form)
-        if hasattr(model, "predict_proba"):
-            probabilities = member_probabilities(model, X, codec)
-        if probabilities is not None and is_ours:
-            codes = codec.choose(probabilities)
-        else:
-            # Another library's predict need not be its likeliest class.
-            predictions = model.predict(X)
-            codes = codec.encode(predictions, predictions.shape[0])
-        chosen = codes if codec.multilabel else codes[:, None] == np.arange(len(codec.classes))
-        return chosen, probabilities, list(map(str, own))
+        (chosen, probabilities, _), codec = answer(model, X), self._codec
+        if codec.form == "matrix" or needs_matrix(model, codec):
+            return chosen, probabilities, []
+        known = object_array(classes_of(model).tolist())
+        places = find_classes(known, codec.classes)
+        own = list(map(str, known[places < 0]))
+        places[places < 0] = len(codec.classes) + np.arange(len(own))
 
+        def widen(part: np.ndarray) -> np.ndarray:
+            wide = np.zeros((len(part), len(codec.classes) + len(own)), part.dtype)
+            wide[:, places] = part
+            return wide
 
-def fingerprint(*objects: Any) -> str | None:
-    """A hash that is the same in every process, or None if the objects cannot be pickled."""
-    try:
-        return joblib.hash(objects)
-    except _UNPICKLABLE:
-        return None
-
-
-class _ByteCounter:
-    size = 0
-
-    def write(self, data: Any) -> None:
-        self.size += memoryview(data).nbytes
-
-
-def saved_megabytes(model: Any) -> float:
-    """Its size in a file, or NaN if it cannot be saved."""
-    try:
-        pickle.dump(model, counter := _ByteCounter(), pickle.HIGHEST_PROTOCOL)
-    except _UNPICKLABLE:
-        return float("nan")
-    return counter.size / 1e6
+        return widen(chosen), None if probabilities is None else widen(probabilities), own
 
 
 def _prefix_keys(model: Any) -> list[str]:
@@ -168,7 +136,7 @@ def _prefix_keys(model: Any) -> list[str]:
         return []
     keys: list[str] = []
     for name, step in steps:
-        if (key := fingerprint(keys[-1:], name, step)) is None:
+        if (key := stable_hash(keys[-1:], name, step)) is None:
             break
         keys.append(key)
     return keys
@@ -200,7 +168,7 @@ class TrialCache:
             if self._folder.is_file():
                 raise ValueError(f"The cache must be a folder, but {folder} is a file.")
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._corpus = self._folder and fingerprint(sktext.__version__, *corpus)
+        self._corpus = self._folder and stable_hash(sktext.__version__, *corpus)
 
     def load(self, model: Any, fold: Fold) -> Trial | None:
         if (file := self._file(model, fold)) is None:
@@ -226,7 +194,7 @@ class TrialCache:
             warn(f"A fold could not be cached ({error}). Free some space.")
 
     def _file(self, model: Any, fold: Fold) -> Path | None:
-        key = self._corpus and fingerprint(self._corpus, tuple(fold), model, _file_versions(model))
+        key = self._corpus and stable_hash(self._corpus, tuple(fold), model, _file_versions(model))
         return self._folder / f"{key}.trial" if self._folder and key else None
 
 

@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import sktext
+from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_texts
 from sktext.base.record import read_record
-from sktext.compose.nesting import Refiner, all_steps
+from sktext.compose.nesting import all_steps
 from sktext.compose.scores import answer, classes_of
 from sktext.evaluation.triage import check_share
 from sktext.export.readme import compose_readme
@@ -118,7 +119,7 @@ def export_model(
         "min_confidence": None,
         "unknown_label": None,
         "novelty_threshold": None,
-        "data_layout": getattr(model, "data_layout_", {}),
+        "record": read_record(model),
     }
     if parts.open_set is not None:
         threshold = parts.open_set.threshold_
@@ -132,20 +133,15 @@ def export_model(
     with _drafting(folder) as draft:
         made_up = make_up_texts(_write_files(draft, parts, config), classes)
         config["check"] = compare_answers(model, ExportedModel(draft), made_up, texts)
-        write_config(draft, config | edited | {"record": read_record(model)})
+        write_config(draft, config | edited)
     return folder
 
 
 class NotExportableError(ValueError):
-    def __init__(self, name: str, file: str = "MODEL") -> None:
-        super().__init__(name, file)
-
     def __str__(self) -> str:
-        name, file = self.args
         return (
-            f"Only the models fast and encoder can be exported, and this is {name}. Teach a fast "
-            f"one with `sktext distill {file} TEXTS --out fast.joblib`, or in Python with "
-            "DistilledClassifier(FrozenEstimator(model)).fit(texts), and export that."
+            f"Only the models fast and encoder can be exported, and this is {self.args[0]}. Teach "
+            "a fast one with distill_model, and export that."
         )
 
 
@@ -166,9 +162,9 @@ def _find_parts(model: Any) -> _Parts:
         parts = parts._replace(scale=parts.scale * last.temperature_)
     elif isinstance(last, sktext.OpenSetClassifier):
         parts = _find_parts(last.estimator_)._replace(open_set=last)
-    elif hasattr(last, "windows_") and isinstance(last, sktext.EncoderClassifier):
+    elif can(last, Ability.TUNES_ENCODER):
         parts = _Parts("encoder", last)
-    elif isinstance(last, Refiner):
+    elif can(last, Ability.WRAPS):
         raise NotExportableError(f"a {type(last).__name__} around {display_name(last)}")
     else:
         raise NotExportableError(display_name(model))

@@ -1,6 +1,7 @@
 """Paragraph vectors, and the incentive that repeats long documents."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import joblib
@@ -10,8 +11,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from sktext.base.estimator import TextTransformer, check_validation_pair
-from sktext.base.inputs import check_labels_match, check_not_empty, check_sample_weight, count_rows
+from sktext.base.abilities import Ability
+from sktext.base.estimator import TextTransformer
 from sktext.base.params import (
     check_choice,
     check_counts,
@@ -24,12 +25,14 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
-from sktext.compose.fit_params import check_labels_early
-from sktext.compose.nesting import Wrapper
-from sktext.compose.pipeline import Oversampler, fit_oversampled
+from sktext.compose.fitting import Rows, fit_clone
+from sktext.compose.pipeline import check_labels_early
 from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
-from sktext.features.training_text import scale_epochs, warn_if_cut_differently, with_unlabelled
-from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.features.training_text import (
+    read_corpus,
+    scale_epochs,
+)
+from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.messages import warn
 
 _SETTINGS = (
@@ -50,11 +53,11 @@ _DM_RELATIVE_LENGTH = 1 / 3
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(self._wrapped(), method)
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
 @public
-class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
+class Doc2VecIncentive(TextTransformer):
     """Paragraph vectors, with the positive incentive of Qian et al.
 
     It is always a transformer, with one row for each document. A document's vector is inferred,
@@ -102,8 +105,6 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
     normalize : bool, default=False
         Give every vector one length, its mean in training; but beside PV-DBOW's, PV-DM's gets a
         third of that one's. It helps a linear classifier, so the recipes set it, unlike the paper.
-    unlabelled : list of texts or of token lists, optional
-        More documents to train on. Texts are cut by `tokenizer`.
     tokenizer : transformer, optional
         Cuts raw texts. None is a default `JiebaTokenizer`.
     memory : path or joblib.Memory, optional
@@ -140,6 +141,9 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
     ([2, 3], (4, 16))
     """
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+    _main_member = "estimator"
+
     def __init__(
         self,
         estimator: Any = None,
@@ -156,7 +160,6 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         negative: int = 5,
         sample: float = 1e-3,
         normalize: bool = False,
-        unlabelled: Any = None,
         tokenizer: Any = None,
         memory: Any = None,
         n_jobs: int | None = None,
@@ -175,30 +178,45 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         self.negative = negative
         self.sample = sample
         self.normalize = normalize
-        self.unlabelled = unlabelled
         self.tokenizer = tokenizer
         self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
-        """Train the vectors, and fit any `estimator`, to which the other arguments go."""
-        self._fit(X, y, sample_weight, X_val, y_val, infer=False)
+        """Train the vectors, also on `unlabelled`. Fit any `estimator`, with the rest."""
+        self._fit(X, y, sample_weight, X_val, y_val, unlabelled, infer=False)
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
     ) -> np.ndarray:
         """Fit, and return one vector for each document."""
         if self.lam and self.estimator is not None:
             warn_no_effect(self, "lam", "on later steps, but only on this step's own estimator")
-        return self._indexed_like(X, self._fit(X, y, sample_weight, X_val, y_val, infer=True))
+        return self._indexed_like(
+            X, self._fit(X, y, sample_weight, X_val, y_val, unlabelled, infer=True)
+        )
 
-    def fit_resample_rows(self, X: Any, memory: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    def fit_resample_rows(
+        self, X: Any, memory: Any = None, unlabelled: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Fit, and return the documents' vectors and the rows that a classifier should get."""
-        vectors = self._infer(self._train(X, memory))
+        vectors = self._infer(self._train(X, memory, unlabelled))
         return vectors, np.concatenate([np.arange(len(vectors)), self.drawn_rows_])
 
     def transform(self, X: Any) -> np.ndarray:
@@ -235,9 +253,10 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         return self.estimator_.classes_
 
     @property
-    def adds_rows(self) -> bool:
-        """Whether this step leaves the incentive to the pipeline around it."""
-        return self.estimator is None
+    def _abilities(self) -> Ability:
+        """With no estimator, it leaves the incentive to the pipeline around it."""
+        role = Ability.ADDS_ROWS if self.estimator is None else Ability.DELEGATES
+        return role | Ability.LEARNS_VECTORS | Ability.LEARNS_UNLABELLED
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return names such as dbow0 and dm0."""
@@ -248,9 +267,6 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
             for column in range(model["word_vectors"].shape[1])
         ]
         return np.array(names, dtype=object)
-
-    def _wrapped(self) -> Any:
-        return getattr(self, "estimator_", self.estimator)
 
     def _vectors(self, X: Any) -> np.ndarray:
         return self._infer(read_tokens(X, self.tokenizer_))
@@ -278,34 +294,35 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
             raise refuse(self, "estimator", "None or a classifier, such as SVC()")
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, infer: bool) -> Any:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_val: Any,
+        y_val: Any,
+        unlabelled: Any,
+        infer: bool,
+    ) -> Any:
         self._check_params()
         if self.estimator is None:
             if self.lam:
                 self._warn_that_lam_cannot_act()
-            tokens = self._train(X, None)
+            tokens = self._train(X, None, unlabelled)
             self.drawn_rows_, self.ignored_lam_ = np.arange(0), True
             return self._infer(tokens) if infer else None
-        check_validation_pair(X_val, y_val)
-        check_labels_match(X, y)
-        check_labels_early(self.estimator, X, y)
-        if sample_weight is not None:
-            sample_weight = check_sample_weight(sample_weight, count_rows(y))
-        vectors, rows = self.fit_resample_rows(X)
-        X_val = None if X_val is None else self._vectors(X_val)
-        self.estimator_ = fit_oversampled(
-            self.estimator, rows, vectors, y, sample_weight, X_val, y_val
-        )
+        rows = Rows.given_to(self, X, y, sample_weight, X_val, y_val)
+        check_labels_early(self.estimator, X, y, {})
+        vectors, copies = self.fit_resample_rows(X, None, unlabelled)
+        held = rows.validation and rows.validation.convert(self._vectors)
+        rows = replace(rows, X=vectors, validation=held).take(copies)
+        self.estimator_ = fit_clone(self.estimator, rows, copies)
         return vectors
 
-    def _train(self, X: Any, memory: Any) -> TokenIds:
+    def _train(self, X: Any, memory: Any, unlabelled: Any) -> TokenIds:
         self._check_params()
         self.__dict__.pop("estimator_", None)
-        tokenizer = fit_tokenizer(self.tokenizer, X)
-        tokens = read_tokens(X, tokenizer)
-        check_not_empty(len(tokens))
-        warn_if_cut_differently(self, X)
-        corpus = with_unlabelled(tokens, self.unlabelled, tokenizer)
+        tokenizer, tokens, corpus = read_corpus(self, X, unlabelled)
         settings = {name: getattr(self, name) for name in _SETTINGS}
         if self.epochs == "auto":
             settings["epochs"] = scale_epochs(
@@ -346,6 +363,7 @@ class Doc2VecIncentive(Oversampler, Wrapper, TextTransformer):
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
+        state.pop("unlabelled", None)
         state.setdefault("normalize", False)
         for model in state.get("models_", ()):
             model.setdefault("length", None)

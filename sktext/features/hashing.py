@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
 
+from sktext.base.abilities import Ability
 from sktext.base.estimator import TextTransformer, check_fitted
 from sktext.base.params import check_counts, check_ngram_ranges
 from sktext.base.state import public
@@ -57,6 +58,8 @@ class NgramHasher(TextTransformer):
     >>> NgramHasher().fit(["any text"]).transform(["never seen"]).nnz
     3
     """
+
+    _abilities = Ability.UNSUPERVISED
 
     # False in a model that was saved before they were skipped.
     skips_private_ = False

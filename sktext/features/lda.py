@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.estimator import TextTransformer
 from sktext.base.inputs import check_not_empty
@@ -85,6 +86,8 @@ class LDATopics(TextTransformer):
     >>> lda.transform([""]).tolist()
     [[0.5, 0.5]]
     """
+
+    _abilities = Ability.UNSUPERVISED
 
     n_buckets_ = 0
 

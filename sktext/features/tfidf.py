@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.estimator import TextTransformer, check_fitted
 from sktext.base.inputs import check_not_empty
@@ -110,6 +111,8 @@ class TfidfWeighter(TextTransformer):
     >>> tfidf.transform(["good"]).toarray()
     array([[0., 1., 0., 0.]])
     """
+
+    _abilities = Ability.UNSUPERVISED
 
     def __init__(
         self,

@@ -5,35 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from sktext.base.inputs import holds_tokens
+from sktext.base.inputs import check_not_empty, check_unlabelled, holds_tokens
 from sktext.base.tokens import TokenIds
-from sktext.preprocessing.tokenizer import read_tokens
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 from sktext.system.messages import warn
 
 # gensim silently ignores every token past this many in a document.
 GENSIM_MAX_LENGTH = 10_000
 
 
-def warn_if_cut_differently(step: Any, X: Any) -> None:
-    is_raw = step.unlabelled is not None and not holds_tokens(step.unlabelled)
+def read_corpus(step: Any, X: Any, unlabelled: Any) -> tuple[Any, TokenIds, TokenIds]:
+    """Return the step's fitted tokenizer, X's documents, and those with the unlabelled ones."""
+    tokenizer = fit_tokenizer(step.tokenizer, X)
+    tokens = read_tokens(X, tokenizer)
+    check_not_empty(len(tokens))
+    if (extra := check_unlabelled(unlabelled, lambda X: read_tokens(X, tokenizer))) is None:
+        return tokenizer, tokens, tokens
+    is_raw = not (holds_tokens(unlabelled) or isinstance(unlabelled, TokenIds))
     if is_raw and step.tokenizer is None and holds_tokens(X):
         warn(
             f"{type(step).__name__}: X holds tokens, but unlabelled holds raw texts, which a "
-            "default JiebaTokenizer will cut. Set tokenizer= to the one that cut X."
+            "default JiebaTokenizer will cut. Give them to sktext's Pipeline, to cut both alike."
         )
-
-
-def with_unlabelled(tokens: TokenIds, unlabelled: Any, tokenizer: Any) -> TokenIds:
-    """Return the documents followed by the unlabelled ones, if there are any."""
-    if unlabelled is None:
-        return tokens
-    try:
-        extra = read_tokens(unlabelled, tokenizer)
-    except ValueError as error:
-        raise ValueError(
-            f"unlabelled must be a list of texts or of token lists: {error}"
-        ) from error
-    return TokenIds.from_tokens(tokens.to_tokens() + extra.to_tokens())
+    return tokenizer, tokens, TokenIds.from_tokens(tokens.to_tokens() + extra.to_tokens())
 
 
 def pieces(document: list[str]) -> Iterator[list[str]]:

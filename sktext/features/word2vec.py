@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.estimator import TextTransformer
-from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_choice,
     check_counts,
@@ -19,15 +19,15 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
+from sktext.compose.nesting import usable_unlabelled
 from sktext.features.training_text import (
     pieces,
+    read_corpus,
     scale_epochs,
-    warn_if_cut_differently,
-    with_unlabelled,
 )
 from sktext.features.vector_files import read_vectors
 from sktext.features.vocabulary import as_stored, choose_words
-from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.messages import warn
 
 _LOW_COVERAGE = 0.7
@@ -65,9 +65,6 @@ class Word2VecEmbedder(TextTransformer):
         Negative samples for each word.
     sample : float, default=0.001
         The share of the corpus above which a word is skipped at random; 0 skips none.
-    unlabelled : list of texts or of token lists, optional
-        More documents to learn vectors from. Texts are cut by `tokenizer`, which should then
-        match the pipeline's own.
     pretrained : path or gensim KeyedVectors, optional
         Use these vectors and train nothing. The file is word2vec or GloVe text, word2vec
         binary (any of them compressed or not), or gensim's ``.kv``. The fitted embedder keeps
@@ -104,6 +101,8 @@ class Word2VecEmbedder(TextTransformer):
     <EmbeddedDocuments: 2 documents, 16 features>
     """
 
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
     n_buckets_ = 0
 
     def __init__(
@@ -117,7 +116,6 @@ class Word2VecEmbedder(TextTransformer):
         epochs: int | str = "auto",
         negative: int = 5,
         sample: float = 1e-3,
-        unlabelled: Any = None,
         pretrained: Any = None,
         binary: bool | None = None,
         pooling: str = "mean",
@@ -133,7 +131,6 @@ class Word2VecEmbedder(TextTransformer):
         self.epochs = epochs
         self.negative = negative
         self.sample = sample
-        self.unlabelled = unlabelled
         self.pretrained = pretrained
         self.binary = binary
         self.pooling = pooling
@@ -141,14 +138,14 @@ class Word2VecEmbedder(TextTransformer):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Train the vectors, or read the pretrained ones."""
-        self._fit(X)
+    def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
+        """Train the vectors, also on any `unlabelled` documents; or read the pretrained ones."""
+        self._fit(X, unlabelled)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> EmbeddedDocuments:
+    def fit_transform(self, X: Any, y: Any = None, unlabelled: Any = None) -> EmbeddedDocuments:
         """Fit and transform, reading the documents once."""
-        return self._embed(self._fit(X))
+        return self._embed(self._fit(X, unlabelled))
 
     def transform(self, X: Any) -> EmbeddedDocuments:
         """Look up each token's vector. Tokens without one are kept, and pool to nothing."""
@@ -169,11 +166,14 @@ class Word2VecEmbedder(TextTransformer):
         check_choice(self, "pooling", ("mean", "sum"))
         if self.binary is not None:
             check_flags(self, "binary")
-        if self.pretrained is not None and self.unlabelled is not None:
-            raise ValueError(
-                "Word2VecEmbedder trains nothing when given pretrained vectors, so it cannot "
-                "learn from unlabelled text. Set one of the two to None."
-            )
+
+    @property
+    def _abilities(self) -> Ability:
+        learns = Ability.LEARNS_VECTORS | Ability.LEARNS_UNLABELLED
+        return Ability.UNSUPERVISED | (learns if self.pretrained is None else Ability.NONE)
+
+    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
+        state.pop("unlabelled", None)
 
     def _read_pretrained(self) -> tuple[list[str], np.ndarray]:
         words, vectors = read_vectors(self.pretrained, self.binary, self.max_vocabulary)
@@ -184,14 +184,10 @@ class Word2VecEmbedder(TextTransformer):
                 warn_no_effect(self, name, "on pretrained vectors")
         return words, vectors
 
-    def _fit(self, X: Any) -> TokenIds:
+    def _fit(self, X: Any, unlabelled: Any) -> TokenIds:
         self._check_params()
-        tokenizer = fit_tokenizer(self.tokenizer, X)
-        tokens = read_tokens(X, tokenizer)
-        check_not_empty(len(tokens))
+        tokenizer, tokens, corpus = read_corpus(self, X, usable_unlabelled(self, unlabelled))
         if self.pretrained is None:
-            warn_if_cut_differently(self, X)
-            corpus = with_unlabelled(tokens, self.unlabelled, tokenizer)
             counts, self.n_buckets_ = choose_words(corpus, self.min_count, self.max_vocabulary)
             words, vectors = self._train(as_stored(corpus, counts, self.n_buckets_), counts)
         else:

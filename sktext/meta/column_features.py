@@ -16,6 +16,7 @@ from scipy import sparse
 
 from sktext.base.labels import label_key
 from sktext.base.normalize import fold_width
+from sktext.features.vocabulary import blank_private
 from sktext.system.messages import warn
 
 Encoding = dict[str, Any]
@@ -61,8 +62,11 @@ def learn_encoding(name: Any, column: pd.Series, kind: str) -> Encoding:
     encoding: Encoding = {"name": name, "kind": kind}
     if kind == "category":
         counts = Counter(_keys(cells)).most_common(_MOST_CATEGORIES)
-        # A category of one row could only memorise that row's label.
-        encoding["categories"] = [key for key, count in counts if count > 1]
+        # A category of one row could only memorise that row's label. Nor is an address or a
+        # card number stored, as in any vocabulary.
+        encoding["categories"] = [
+            key for key, count in counts if count > 1 and blank_private(str(key)) == str(key)
+        ]
     elif kind != "text":
         if kind == "date":
             encoding["day_first"] = _is_day_first(name, cells)
@@ -73,6 +77,9 @@ def learn_encoding(name: Any, column: pd.Series, kind: str) -> Encoding:
         knots = np.unique(values)
         if len(knots) > _N_KNOTS:
             knots = np.unique(np.quantile(values, np.linspace(0, 1, _N_KNOTS)))
+        if kind == "number":
+            # A knot is some row's own value, which may be a card or phone number.
+            knots = np.unique([float(f"{k:.5g}") if abs(k) >= 1e6 else k for k in knots])
         encoding["knots"] = knots
         encoding["means"] = _piecewise_linear(values, knots).sum(axis=0) / max(len(values), 1)
     return encoding

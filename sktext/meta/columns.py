@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,23 +10,27 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_by_part
-from sktext.base.inputs import as_pandas, check_texts
+from sktext.base.inputs import TEXT_COLUMNS, as_pandas, check_texts, take_rows
 from sktext.base.params import check_counts, draw_seed, refuse
 from sktext.base.state import public
-from sktext.classifiers.contest import Rows, log_scores, member_probabilities
-from sktext.compose.calibration import to_probabilities
-from sktext.compose.fit_params import readable_columns, take_rows
-from sktext.compose.nesting import TEXT_COLUMNS, last_step
+from sktext.compose.fitting import Rows, cross_fit, fit_clone
+from sktext.compose.nesting import find, last_step, readable_columns
+from sktext.compose.regression import SoftmaxRegression, ridge, to_probabilities
+from sktext.compose.scores import predict_scores, to_logits
+from sktext.compose.splits import answerable
 from sktext.meta.column_features import KINDS, Encoding, as_strings, encode, learn_encoding
-from sktext.meta.out_of_fold import fit_rows, usable_folds
-from sktext.meta.stacking import fit_stack
-from sktext.meta.wrapper import WrapperClassifier, as_rows, fill_missing_texts
+from sktext.meta.wrapper import WrapperClassifier, as_rows
 from sktext.recipes import make_recipe
 from sktext.system.messages import warn
 
 # More held-out rows than this would cost further fits, and teach the columns little more.
 ENOUGH_ROWS = 20_000
+_ROUNDS = 8
+_PENALTIES = (1e-2, 1e7)
+# Few rows should not talk the stack out of the text model's own scale.
+_SCALE_PENALTY = 4.0
 
 
 @public
@@ -73,6 +78,8 @@ class TextAndColumnsClassifier(WrapperClassifier):
     ['good', 'bad']
     """
 
+    _abilities = Ability.WRAPS | Ability.COLUMNS
+
     def __init__(
         self, estimator: Any = None, columns: Any = None, *, cv: int = 5, random_state: Any = None
     ) -> None:
@@ -94,33 +101,30 @@ class TextAndColumnsClassifier(WrapperClassifier):
         """Fit a clone of `estimator`, which gets every argument, and weigh the columns."""
         check_counts(self, "cv", minimum=2)
         estimator = self._make_estimator()
-        X, y, weights = self._start_fit(X, y, sample_weight, X_val, y_val)
+        rows = self._start_fit(X, y, sample_weight, X_val, y_val, unlabelled, **fit_params)
+        X, y = rows.X, rows.y
         kinds = choose_columns(self, X, y)
         self.encodings_ = [learn_encoding(name, X[name], kind) for name, kind in kinds.items()]
-        others = {"X_val": fill_missing_texts(X_val), "unlabelled": fill_missing_texts(unlabelled)}
-        params = {name: readable_columns(estimator, rows) for name, rows in others.items()}
-        params |= fit_params | {"y_val": y_val}
-        texts = Rows(readable_columns(estimator, X), y, weights)
-        fitted = fit_rows(estimator, texts, self._codec, params)
-
+        texts = rows.convert(partial(readable_columns, estimator))
+        fitted = fit_clone(estimator, texts)
         # The columns choose among y's classes. They have no say in turning a text away.
         weighed = self.classes_.tolist()
         if not self._codec.multilabel:
             self._add_classes(np.asarray(fitted.classes_).tolist())
-            unknown = getattr(last_step(fitted), "unknown_label", None)
-            weighed = [label for label in weighed if label != unknown]
+            unknown = [
+                part.unknown_label for part in find(fitted, Ability.OPEN_SET, main_only=True)
+            ]
+            weighed = [label for label in weighed if label not in unknown]
         self.is_weighed_ = np.array([label in weighed for label in self.classes_.tolist()])
 
         further = {
-            name: Rows(_further_texts(X[name]), y, weights)
+            name: Rows(_further_texts(X[name]), y, rows.weights, codec=rows.codec)
             for name, kind in self.columns_.items()
             if kind == "text"
         }
         reader = make_recipe("tfidf-svm")
-        self.text_estimators_ = {
-            name: fit_rows(reader, data, self._codec, {}) for name, data in further.items()
-        }
-        sources = [(estimator, texts, params), *((reader, data, {}) for data in further.values())]
+        self.text_estimators_ = {name: fit_clone(reader, data) for name, data in further.items()}
+        sources = [(estimator, texts), *((reader, data) for data in further.values())]
         self._stack(X, sources, getattr(last_step(fitted), "class_weight_", None))
         self.estimator_ = fitted
         return self
@@ -155,13 +159,13 @@ class TextAndColumnsClassifier(WrapperClassifier):
             for encoding in state.get("encodings_", []):
                 encoding["decimal"] = None
 
-    def _stack(self, X: Any, sources: list[tuple[Any, Rows, Any]], class_weight: Any) -> None:
+    def _stack(self, X: Any, sources: list[tuple[Any, Rows]], class_weight: Any) -> None:
         """Learn the columns' weights. The first source is the text, and the rest further texts."""
         n_classes = self.is_weighed_.sum()
         self.scales_, self.intercept_ = np.eye(len(sources))[0], np.zeros(n_classes)
         if not self.encodings_:
             return
-        _, y, weights = sources[0][1]
+        y, weights = sources[0][1].y, sources[0][1].weights
         codes = self._codec.encode(y, len(X))
         rows, scores = self._cross_validate(sources, codes)
         plain = [encoding for encoding in self.encodings_ if encoding["kind"] != "text"]
@@ -175,7 +179,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
                     weights = weights * class_weight[codes]
                 codes = self.is_weighed_.cumsum()[codes] - 1
             ones = sparse.csr_matrix(np.ones((len(rows), 1)))
-            self.scales_, (*coefs, intercept) = fit_stack(scores, [*groups, ones], codes, weights)
+            self.scales_, (*coefs, intercept) = _fit_stack(scores, [*groups, ones], codes, weights)
             self.intercept_ = intercept[0]
         else:
             warn(
@@ -195,40 +199,39 @@ class TextAndColumnsClassifier(WrapperClassifier):
             self.intercept_ = self.intercept_ + encoding["usual"]
 
     def _cross_validate(
-        self, sources: list[tuple[Any, Rows, Any]], codes: np.ndarray
+        self, sources: list[tuple[Any, Rows]], codes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return some rows, and each source's scores of them by a model that never saw them."""
-        (texts, _, weights), seed = sources[0][1], draw_seed(self.random_state)
-        is_fit = np.ones(len(codes), bool) if weights is None else weights > 0
-        is_fit &= codes.ndim == 2 or self.is_weighed_[codes]
+        texts, seed = sources[0][1], draw_seed(self.random_state)
+        counts = np.ones(len(codes), bool) if texts.weights is None else texts.weights > 0
+        counts &= codes.ndim == 2 or self.is_weighed_[codes]
         rows, scores = np.zeros(0, int), [np.zeros((len(sources), 0, self.is_weighed_.sum()))]
         # Copies stay together, but for empty texts and stock phrases, which new rows will repeat.
-        groups = group_by_part(check_texts(texts))
-        for fold in usable_folds(codes, groups, weights, self.cv, seed):
-            held = fold.held[is_fit[fold.held]]
-            if codes.ndim == 1:
-                held = held[np.isin(codes[held], codes[fold.train])]
-            if len(held) and len(rows) < ENOUGH_ROWS:
-                own = []
-                for estimator, data, params in sources:
-                    model = fit_rows(estimator, data, self._codec, params, fold)
-                    own.append(self._scores(model, take_rows(data.X, held)))
-                rows = np.append(rows, held)
-                scores.append(np.stack(own))
+        folds = texts.folds(group_by_part(check_texts(texts.X)), self.cv, seed)
+        folds = answerable(folds, codes, counts)
+        for fits in zip(*(cross_fit(*source, folds) for source in sources), strict=True):
+            pairs = zip(fits, sources, strict=True)
+            own = [
+                self._scores(model, take_rows(data.X, held)) for (held, model), (_, data) in pairs
+            ]
+            rows = np.append(rows, fits[0][0])
+            scores.append(np.stack(own))
+            if len(rows) >= ENOUGH_ROWS:
+                break
         return rows, np.concatenate(scores, axis=1)
 
     def _scores(self, model: Any, X: Any) -> np.ndarray:
-        return self._log_odds(member_probabilities(model, X, self._codec))
+        return self._log_odds(predict_scores(model, X, self._codec))
 
     def _log_odds(self, probabilities: np.ndarray) -> np.ndarray:
-        return log_scores(probabilities[:, self.is_weighed_], self._codec)
+        return to_logits(probabilities[:, self.is_weighed_], self._codec.multilabel)
 
     def _parts(self, X: Any) -> tuple[np.ndarray, list[np.ndarray]]:
         """The text model's probabilities, and what each column adds to their logarithms."""
         check_is_fitted(self)
         _check_columns(X := as_rows(X), list(self.columns_))
         texts = readable_columns(self.estimator_, X)
-        probabilities = member_probabilities(self.estimator_, texts, self._codec)
+        probabilities = predict_scores(self.estimator_, texts, self._codec)
         return probabilities, [self._part(e, X[e["name"]]) - e["usual"] for e in self.encodings_]
 
     def _part(self, encoding: Encoding, column: pd.Series) -> np.ndarray:
@@ -305,3 +308,52 @@ def _check_columns(X: Any, names: list[Any]) -> None:
 def _further_texts(column: pd.Series) -> list[str]:
     """An empty cell gets a token of its own, since being empty may tell something too."""
     return [cell or "∅" for cell in as_strings(column)]
+
+
+def _fit_stack(
+    scores: np.ndarray, groups: list[Any], codes: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Fit ``sum(scale * score) + sum(group @ coef)``, and return the scales and the coefs.
+
+    `scores` is (n_models, n_rows, n_classes), and the first model is trusted until the rows say
+    otherwise. Each group's L2 penalty maximises the evidence (MacKay 1992), which needs no
+    further folds, and leaves a group of noise with next to no weight.
+    """
+    n_models, _, n_classes = scores.shape
+    is_multilabel, weights = codes.ndim == 2, (weights / weights.mean())[:, None]
+    X, sizes = sparse.hstack(groups, "csr"), [group.shape[1] for group in groups]
+    model = SoftmaxRegression(codes, weights, is_multilabel, scores, X)
+    squares, flat_scores = X.multiply(X).T.tocsr(), scores.reshape(n_models, -1)
+    prior = np.append(np.eye(n_models)[0], np.zeros(X.shape[1] * n_classes))
+    params, penalties = prior, np.full(len(groups), 4.0)
+    for round_ in range(_ROUNDS):
+        probabilities = to_probabilities(model.logits(params), is_multilabel)
+        curvature = weights * probabilities * (1 - probabilities)
+        if round_:
+            coefs = np.split(model.split(params)[1], np.cumsum(sizes)[:-1])
+            for n, (group, coef) in enumerate(zip(groups, coefs, strict=True)):
+                penalties[n] = _update_penalty(group, coef, curvature, penalties[n], is_multilabel)
+        penalty = np.repeat(
+            [_SCALE_PENALTY, *penalties], [n_models, *np.multiply(sizes, n_classes)]
+        )
+        # Measuring each parameter by its own curvature saves most of the solver's steps.
+        hessian = np.append(flat_scores**2 @ curvature.ravel(), squares @ curvature) + penalty
+        options = {"units": 1 / np.sqrt(hessian), "maxiter": 100, "ftol": 1e-6}
+        params, _ = model.fit(params, ridge(prior, penalty / 2), **options)
+    scales, coef = model.split(params)
+    return scales, np.split(coef, np.cumsum(sizes)[:-1])
+
+
+def _update_penalty(
+    group: Any, coef: np.ndarray, curvature: np.ndarray, penalty: float, is_multilabel: bool
+) -> float:
+    """The number of weights that the rows determine, over the weights' squared length."""
+    by_row, by_class = curvature.sum(axis=1), curvature.sum(axis=0)
+    gram = group.T @ sparse.diags(by_row) @ group
+    is_diagonal = gram.nnz == np.count_nonzero(gram.diagonal())
+    spectrum = gram.diagonal() if is_diagonal else np.linalg.eigvalsh(gram.toarray()).clip(0)
+    # A softmax ignores what all classes share, so it has one direction fewer than classes.
+    free = 1 if is_multilabel else 1 - 1 / len(by_class)
+    strengths = np.outer(spectrum, by_class / max(by_class.sum(), 1e-12)) / free
+    determined = free * (strengths / (strengths + penalty)).sum()
+    return float(np.clip(determined / max((coef**2).sum(), 1e-12), *_PENALTIES))

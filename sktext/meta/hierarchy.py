@@ -1,5 +1,6 @@
 """A model for each level of labels that are paths."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,13 +8,14 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.inputs import count_rows
 from sktext.base.labels import LabelCodec
 from sktext.base.levels import add_up, cut_paths
 from sktext.base.params import refuse
 from sktext.base.state import public
-from sktext.classifiers.contest import member_probabilities
-from sktext.meta.out_of_fold import fit_rows, without_checkpoint
+from sktext.compose.fitting import fit_clone, without_checkpoint
+from sktext.compose.scores import predict_scores
 from sktext.meta.wrapper import WrapperClassifier, as_rows
 
 
@@ -55,6 +57,8 @@ class HierarchicalClassifier(WrapperClassifier):
     ['billing/refund']
     """
 
+    _abilities = Ability.WRAPS | Ability.LEVELS
+
     def __init__(self, estimator: Any = None, level_separator: str = "/") -> None:
         self.estimator = estimator
         self.level_separator = level_separator
@@ -74,34 +78,33 @@ class HierarchicalClassifier(WrapperClassifier):
             raise refuse(self, "level_separator", "a string, such as '/'")
         if clone(estimator := self._make_estimator()) is self.estimator:
             raise refuse(self, "estimator", "one that can be fitted for each level, not frozen")
-        data = self._start_fit(X, y, sample_weight, X_val, y_val)
+        rows = self._start_fit(X, y, sample_weight, X_val, y_val, unlabelled, **fit_params)
         if self._codec.multilabel:
             raise ValueError(
                 "HierarchicalClassifier takes one label a row. With several, use the estimator "
                 "alone, and list each path's upper levels among a row's labels."
             )
-        params = fit_params | {"X_val": X_val, "y_val": y_val, "unlabelled": unlabelled}
-        fitted = fit_rows(estimator, data, self._codec, params)
+        fitted = fit_clone(estimator, rows)
         self._add_classes(np.asarray(fitted.classes_).tolist())
         self.levels_ = cut_paths(self.classes_, self.level_separator)
-        codes, self.upper_estimators_ = self._codec.encode(y, count_rows(data.X)), {}
+        codes, self.upper_estimators_ = self._codec.encode(y, count_rows(rows.X)), {}
         for level, (names, parents) in enumerate(self.levels_[:-1], start=1):
             if len(np.unique(parents[codes])) > 1:
-                if X_val is not None:
-                    params["y_val"] = names[parents[self._codec.encode(y_val, count_rows(y_val))]]
-                rows, codec = data._replace(y=names[parents[codes]]), LabelCodec(names, "single")
-                upper = fit_rows(without_checkpoint(estimator), rows, codec, params)
-                self.upper_estimators_[level] = upper
+                if held := rows.validation:
+                    held_codes = self._codec.encode(y_val, count_rows(held.X))
+                    held = replace(held, y=names[parents[held_codes]])
+                upper = replace(rows, y=names[parents[codes]], validation=held, codec=None)
+                self.upper_estimators_[level] = fit_clone(without_checkpoint(estimator), upper)
         self.estimator_ = fitted
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each whole label's probability. A path's is the sum of those under it."""
         check_is_fitted(self)
-        probabilities = member_probabilities(self.estimator_, X := as_rows(X), self._codec)
+        probabilities = predict_scores(self.estimator_, X := as_rows(X), self._codec)
         for level, model in reversed(self.upper_estimators_.items()):
             names, parents = self.levels_[level - 1]
-            own = member_probabilities(model, X, LabelCodec(names, "single")).clip(1e-12)
+            own = predict_scores(model, X, LabelCodec(names, "single")).clip(1e-12)
             sums = add_up(probabilities, parents).clip(1e-12)
             probabilities = probabilities * np.sqrt(own / sums)[:, parents]
             probabilities /= probabilities.sum(axis=1, keepdims=True)

@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.preprocessing import normalize
 
+from sktext.base.abilities import Ability, can
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.compose.fit_params import transform_through
-from sktext.compose.nesting import unwrapped_steps
+from sktext.compose.nesting import core_steps, transform_through
 from sktext.features.hashing import NgramHasher
 from sktext.features.vocabulary import BUCKETS_A_TERM
 
@@ -24,13 +24,12 @@ FLOOR = 1e-6
 
 def describe(model: Any, X: Any) -> tuple[str, Any]:
     """The best view of X that this fitted model allows, and its kind."""
-    steps = unwrapped_steps(model)
-    for method in ("familiarity", "embed"):
-        if hasattr(steps[-1], method):
-            return method, getattr(steps[-1], method)(transform_through(steps[:-1], X))
-    for n_steps, step in enumerate(steps[:-1], start=1):
-        if hasattr(step, "encoder_width_"):
-            return "embed", normalize(transform_through(steps[:n_steps], X))
+    steps = core_steps(model)
+    if can(steps[-1], Ability.FAMILIARITY):
+        return "familiarity", steps[-1].familiarity(transform_through(steps[:-1], X))
+    for n_before, step in enumerate(steps):
+        if can(step, Ability.EMBEDS):
+            return "embed", step.embed(transform_through(steps[:n_before], X))
     if sparse.issparse(X):
         # Its vocabulary has already dropped the words that would tell.
         return "familiarity", np.ones(X.shape[0])

@@ -1,5 +1,6 @@
 """Turning away the texts that belong to no class."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +10,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_duplicates
-from sktext.base.inputs import count_rows
+from sktext.base.inputs import count_rows, take_rows
 from sktext.base.params import check_counts, check_numbers, draw_seed, is_count, refuse
 from sktext.base.state import public
-from sktext.classifiers.contest import Rows, member_probabilities
-from sktext.compose.fit_params import take_rows
+from sktext.compose.fitting import Rows, cross_fit, fit_clone
+from sktext.compose.scores import predict_scores
+from sktext.compose.splits import answerable
 from sktext.meta.novelty import describe, learn_reference, measure_signals
-from sktext.meta.out_of_fold import fit_rows, usable_folds
 from sktext.meta.wrapper import WrapperClassifier, as_rows
 from sktext.system.messages import warn
 
@@ -75,6 +77,8 @@ class OpenSetClassifier(WrapperClassifier):
     ['good', 'other']
     """
 
+    _abilities = Ability.WRAPS | Ability.OPEN_SET
+
     def __init__(
         self,
         estimator: Any = None,
@@ -102,20 +106,18 @@ class OpenSetClassifier(WrapperClassifier):
     ) -> Self:
         """Fit a clone of `estimator`, which gets every argument, and set the threshold."""
         estimator = self._check_params()
-        data = self._start_fit(X, y, sample_weight, X_val, y_val)
+        data = self._start_fit(X, y, sample_weight, X_val, y_val, unlabelled, **fit_params)
         if self._codec.multilabel:
             raise ValueError(
                 "OpenSetClassifier takes one label a row. With several, use the estimator alone: "
                 "it gives no label to a text that has none of them."
             )
-        params = fit_params | {"unlabelled": unlabelled}
-        if X_val is not None:
-            X_val = as_rows(X_val)
-            learnt = self._codec.encode(y_val, count_rows(X_val), allow_unknown=True) >= 0
+        if held := data.validation:
+            learnt = self._codec.encode(held.y, count_rows(held.X), allow_unknown=True) >= 0
             if not learnt.any():
                 raise ValueError("y_val holds none of y's classes. Add rows of them, or omit it.")
-            params["X_val"], params["y_val"], _ = Rows(X_val, y_val).take(np.flatnonzero(learnt))
-        fitted = fit_rows(estimator, data, self._codec, params)
+            data = replace(data, validation=held.take(np.flatnonzero(learnt)))
+        fitted = fit_clone(estimator, data)
         self._add_classes([*np.asarray(fitted.classes_).tolist(), self.unknown_label])
         self.unknown_index_ = self.classes_.tolist().index(self.unknown_label)
 
@@ -124,11 +126,11 @@ class OpenSetClassifier(WrapperClassifier):
         self.reference_ = learn_reference(
             *describe(fitted, data.X), self._members(codes, weights > 0)
         )
-        if X_val is None:
-            signals, rows = self._cross_validate(estimator, data, codes, weights, params)
+        if held is None:
+            signals, rows = self._cross_validate(estimator, data, codes, weights)
             codes, weights = codes[rows], weights[rows]
         else:
-            signals = self._measure(fitted, X_val)[1]
+            signals = self._measure(fitted, held.X)[1]
             # A label that training never saw is unknown, whatever its name.
             codes = self._codec.encode(y_val, len(signals), allow_unknown=True)
             codes, weights = np.where(learnt, codes, self.unknown_index_), np.ones(len(codes))
@@ -139,14 +141,14 @@ class OpenSetClassifier(WrapperClassifier):
 
     def novelty(self, X: Any) -> np.ndarray:
         """Return how strange each text is: 0 for a usual known text, in standard deviations."""
-        return self._judge(X)[1]
+        return self._answer(X)[1]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. `unknown_label` leads just where a text is turned away.
 
         How many texts belong to no class is unknown, so its probability is not calibrated.
         """
-        probabilities, novelty = self._judge(X)
+        probabilities, novelty = self._answer(X)
         probabilities[:, self.unknown_index_] = 0
         # Another library's model may leave nothing to the known classes.
         probabilities[~probabilities.any(axis=1)] = 1
@@ -163,13 +165,13 @@ class OpenSetClassifier(WrapperClassifier):
             raise refuse(self, "unknown_label", "a string or an integer")
         return self._make_estimator()
 
-    def _judge(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _answer(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         probabilities, signals = self._measure(self.estimator_, as_rows(X))
         return probabilities, signals @ self.signal_weights_ + self.novelty_offset_
 
     def _measure(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        if not len(probabilities := member_probabilities(model, X, self._codec)):
+        if not len(probabilities := predict_scores(model, X, self._codec)):
             return probabilities, np.zeros((0, 3))
         view = describe(model, X)[1]
         return probabilities, measure_signals(
@@ -183,20 +185,15 @@ class OpenSetClassifier(WrapperClassifier):
         return sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), shape)
 
     def _cross_validate(
-        self, estimator: Any, data: Rows, codes: np.ndarray, weights: np.ndarray, params: Any
+        self, estimator: Any, data: Rows, codes: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the signals of some rows, by models that never saw them, and those rows."""
         is_unknown, groups = codes == self.unknown_index_, _group_runs(data.X, codes, self.cv)
         signals, rows = [np.zeros((0, 3))], np.zeros(0, int)
-        for fold in usable_folds(codes, groups, weights, self.cv, draw_seed(self.random_state)):
-            # A row is a known text only to a model that has learnt its class.
-            held = fold.held[
-                np.isin(codes[fold.held], codes[fold.train]) & (weights[fold.held] > 0)
-            ]
-            if not len(held):
-                continue
-            model = fit_rows(estimator, data, self._codec, params, fold)
-            probabilities = member_probabilities(model, take_rows(data.X, held), self._codec)
+        # A row is a known text only to a model that has learnt its class.
+        folds = data.folds(groups, self.cv, draw_seed(self.random_state))
+        for held, model in cross_fit(estimator, data, answerable(folds, codes, weights > 0)):
+            probabilities = predict_scores(model, take_rows(data.X, held), self._codec)
             kind, view = describe(model, data.X)
             # Against only the fold's training rows, texts would seem stranger than new ones will.
             slices = pd.factorize(groups[held])[0] % _SLICES

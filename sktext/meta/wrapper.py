@@ -8,30 +8,30 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
+from sktext.base.estimator import LabelledClassifier, tag_text_input
 from sktext.base.inputs import (
+    TEXT_COLUMNS,
     as_pandas,
     check_documents,
-    check_labels_match,
-    check_sample_weight,
-    count_rows,
     object_array,
 )
 from sktext.base.params import check_nested_params, refuse
-from sktext.classifiers.contest import Rows
-from sktext.compose.nesting import TEXT_COLUMNS, Refiner, fitted_members
+from sktext.compose.fitting import Rows
+from sktext.compose.nesting import members
 from sktext.recipes import make_recipe
 
 # These say where a model runs, not what it has learnt, so a fitted one follows them.
 _LIVE_PARAMS = ("device", "encoder", "batch_size")
 
 
-class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
+class WrapperClassifier(LabelledClassifier, BaseEstimator):
     """Fits a clone of `estimator` as `estimator_`, and refines its probabilities."""
 
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+    _main_member = "estimator"
 
     estimator: Any
+    estimator_: Any
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A fitted model follows a `device`, and an `encoder` that has moved."""
@@ -43,7 +43,7 @@ class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
             if key.startswith("estimator__") and key.rpartition("__")[2] in _LIVE_PARAMS
         }
         if live and "estimator" not in params and hasattr(self, "estimator_"):
-            for model in fitted_members(self).values():
+            for model in members(self).values():
                 model.set_params(**live)
         return self
 
@@ -56,15 +56,10 @@ class WrapperClassifier(Refiner, LabelledClassifier, BaseEstimator):
             )
         return self.estimator
 
-    def _start_fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Rows:
+    def _start_fit(self, X: Any, *arguments: Any, **params: Any) -> Rows:
         """Forget any earlier fit, check the arguments, and learn the classes."""
         self.__dict__.pop("estimator_", None)
-        check_validation_pair(X_val, y_val)
-        X, y = as_rows(X), as_pandas(y)
-        check_labels_match(X, y)
-        self._learn_labels(y, n_rows := count_rows(X))
-        weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
-        return Rows(X, y, weights)
+        return Rows.given_to(self, as_rows(X), *arguments, **params).convert(as_rows)
 
     def _add_classes(self, labels: list[Any]) -> None:
         """Add classes that y lacks. They stay sorted, as scikit-learn's metrics expect."""

@@ -18,7 +18,11 @@ class CrossEntropy(nn.Module):
     class_weight: Tensor
 
     def __init__(
-        self, multilabel: bool, weight: Any, label_smoothing: float = 0.0, reduction: str = "mean"
+        self,
+        multilabel: bool,
+        weight: Any,
+        label_smoothing: float = 0.0,
+        reduction: str = "mean",
     ) -> None:
         super().__init__()
         self.multilabel, self.label_smoothing = multilabel, label_smoothing

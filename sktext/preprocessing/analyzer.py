@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.estimator import TextPreprocessor
 from sktext.base.inputs import check_texts
@@ -51,6 +52,8 @@ class TextAnalyzer(TextPreprocessor):
     >>> TextAnalyzer(limit=-2).fit_transform(["slow start, great ending"]).to_tokens()
     [['great', 'ending']]
     """
+
+    _abilities = Ability.UNSUPERVISED
 
     def __init__(
         self, unit: str = "words", limit: int | None = None, *, tokenizer: Any = None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
+from sktext.base.abilities import Ability
 from sktext.base.estimator import TextPreprocessor
 from sktext.base.inputs import check_texts, check_titled_texts, has_titles, object_array
 from sktext.base.normalize import drop_unprintable, fold_width
@@ -63,6 +64,8 @@ class TextCleaner(TextPreprocessor):
     >>> TextCleaner().fit_transform(["<p>ＧＯＯＤ &amp; cheap</p> http://example.com/a"]).tolist()
     ['good & cheap']
     """
+
+    _abilities = Ability.UNSUPERVISED | Ability.STATELESS
 
     def __init__(
         self,

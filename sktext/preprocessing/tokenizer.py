@@ -12,6 +12,7 @@ import Stemmer
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
+from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.estimator import TextPreprocessor, check_fitted
 from sktext.base.inputs import (
@@ -26,7 +27,7 @@ from sktext.base.normalize import locate_words, normalize
 from sktext.base.params import check_choice, check_flags, count_workers, refuse
 from sktext.base.state import SavedState, public
 from sktext.base.tokens import TITLE_END, TokenIds
-from sktext.compose.nesting import first_step
+from sktext.compose.nesting import all_steps
 from sktext.preprocessing.engines import part_of_speech
 from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS, cut_characters, get_segmenter
 from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user_words
@@ -101,6 +102,8 @@ class JiebaTokenizer(TextPreprocessor):
     >>> JiebaTokenizer(unit="mixed").fit_transform(["服务不好"])[0]
     ['服务', '服', '务', '不好', '不', '好']
     """
+
+    _abilities = Ability.UNSUPERVISED | Ability.STATELESS
 
     def __init__(
         self,
@@ -279,5 +282,5 @@ def read_token_lists(X: Any, tokenizer: Any) -> Any:
 
 def _texts_for(tokenizer: Any, X: Any) -> Any:
     """Only sktext's own steps know what to do with a table of titles and texts."""
-    keeps_titles = has_titles(X) and isinstance(first_step(tokenizer), SavedState)
+    keeps_titles = has_titles(X) and isinstance(all_steps(tokenizer)[0], SavedState)
     return X if keeps_titles else check_documents(X)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sktext.base.record import make_record, migrate_record
+
 EXPORT_FORMAT = 2
 CONFIG, GRAPH, TOKENIZER, README = "config.json", "model.onnx", "tokenizer.json", "README.md"
 # A new export stands here, whole, until its files have replaced the old one's.
@@ -25,11 +27,12 @@ def are_classes(value: Any) -> bool:
     return is_plain and len(set(value)) == len(value)
 
 
-def _is_layout(value: Any) -> bool:
-    columns = value.get("columns", {}) if isinstance(value, dict) else None
+def _is_record(value: Any) -> bool:
+    columns = value.get("columns") if isinstance(value, dict) else None
     return (
         isinstance(columns, dict)
-        and all(isinstance(value.get(k), str | None) for k in ("separator", "level_separator"))
+        and value.keys() >= make_record().keys()
+        and all(isinstance(value[f"{kind}_separator"], str | None) for kind in ("label", "level"))
         and all(isinstance(names, list) for names in columns.values())
         and all(isinstance(name, str) for names in columns.values() for name in names)
     )
@@ -42,7 +45,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "title_separator": (lambda value: isinstance(value, str), "a string"),
     "label_threshold": (_is_share, "a number from 0 to 1"),
     "min_confidence": (lambda value: value is None or _is_share(value), "null, or from 0 to 1"),
-    "data_layout": (_is_layout, "the columns that sktext train recorded, or {}"),
+    "record": (_is_record, "as the model's training left it"),
     "sha256": (lambda value: isinstance(value, dict), "the digest of each file"),
 }
 
@@ -81,6 +84,8 @@ def read_config(folder: Path) -> dict[str, Any]:
             f"{folder} was exported by a newer sktext, in format {config['format']}, but this one "
             f"reads formats up to {EXPORT_FORMAT}. Upgrade sktext to open it."
         )
+    if isinstance(layout := config.pop("data_layout", None), dict):
+        config["record"] = migrate_record({"data_layout_": layout}).get("record_", make_record())
     for name, (is_valid, allowed) in _FIELDS.items():
         if name not in config or not is_valid(config[name]):
             raise damaged(folder, f'"{name}" in {CONFIG} must be {allowed}')

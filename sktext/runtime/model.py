@@ -62,6 +62,8 @@ class ExportedModel:
     ----------
     classes_ : ndarray
         The labels, in the order of `predict_proba`'s columns.
+    record_ : dict
+        What the model was trained on, as `train_model` records it.
     config : dict
         The folder's ``config.json``.
     """
@@ -101,8 +103,7 @@ class ExportedModel:
         # An unknown label of "other" must not turn integer classes into strings.
         is_mixed = len(set(map(type, config["classes"]))) > 1
         self.classes_ = np.array(config["classes"], object if is_mixed else None)
-        self.label_form_, self.data_layout_ = config["labels"], config["data_layout"]
-        self.record_ = config.get("record")
+        self.label_form_, self.record_ = config["labels"], config["record"]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, for texts or a DataFrame of `text` and `title`."""

@@ -1,12 +1,19 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Writing a file so that it is either whole or untouched, and an object's size and hash in one."""
 
 import os
+import pickle
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Literal
+
+import joblib
+
+Kind = Literal["table", "model", "report"]
+# What pickle raises for a lambda or a local class.
+_UNPICKLABLE = (pickle.PicklingError, AttributeError, TypeError)
 
 
 @contextmanager
@@ -30,12 +37,16 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def check_output(path: Path, inputs: Iterable[object]) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that is an input."""
+def check_output(path: Path, inputs: Iterable[object], kind: Kind, overwrite: bool) -> None:
+    """Refuse, before any work is done, a path that cannot be written or holds someone's work.
+
+    A model replaces a model, and a report a report. Any table may have had labels typed into it.
+    """
     if _is_stream(path):
         return
     target = path.resolve()
-    for source in (given for given in inputs if isinstance(given, Path)):
+    inputs = [each for given in inputs for each in (given if isinstance(given, list) else [given])]
+    for source in (Path(given) for given in inputs if isinstance(given, str | os.PathLike)):
         is_same = target.exists() and source.exists() and target.samefile(source)
         if is_same or source.resolve() in target.parents:
             raise ValueError(
@@ -53,6 +64,20 @@ def check_output(path: Path, inputs: Iterable[object]) -> None:
             f"{path} cannot be written ({error.strerror}). Create its folder, or choose another."
         ) from None
     draft.unlink()
+    if not overwrite and target.exists() and target.stat().st_size and _kind_of(target) != kind:
+        raise FileExistsError(
+            f"{path} is there already, and what it holds would be lost. Choose another path, or "
+            "add `overwrite=True`."
+        )
+
+
+def _kind_of(path: Path) -> Kind | None:
+    with path.open("rb") as file:
+        start = file.read(512)
+    # A pickle opens by naming its object's class.
+    if start.startswith(b"\x80") and (b"sktext" in start[:32] or b"sklearn." in start[:32]):
+        return "model"
+    return "report" if b"default-src 'none'; style-src" in start else None
 
 
 def _is_stream(path: Path) -> bool:
@@ -62,3 +87,27 @@ def _is_stream(path: Path) -> bool:
 
 def _draft_path(path: Path) -> Path:
     return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.part")
+
+
+def stable_hash(*objects: Any) -> str | None:
+    """A hash that is the same in every process, or None if the objects cannot be pickled."""
+    try:
+        return joblib.hash(objects)
+    except _UNPICKLABLE:
+        return None
+
+
+class _ByteCounter:
+    size = 0
+
+    def write(self, data: Any) -> None:
+        self.size += memoryview(data).nbytes
+
+
+def saved_megabytes(model: Any) -> float:
+    """Its size in a file, or NaN if it cannot be saved."""
+    try:
+        pickle.dump(model, counter := _ByteCounter(), pickle.HIGHEST_PROTOCOL)
+    except _UNPICKLABLE:
+        return float("nan")
+    return counter.size / 1e6

@@ -1,8 +1,15 @@
-"""Warnings, and users' text made safe to print."""
+"""Messages for users: warnings, progress, commands to run, and their text made safe to print.
 
+A message names an option as `sheet=` or `header=False`, which the command line spells as a flag.
+"""
+
+import logging
 import re
+import shlex
 import sys
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 # Frames of these stand between a user's call and the code that warns.
 _LIBRARIES = {"sktext", "sklearn", "skorch", "joblib", "torch", *sys.stdlib_module_names}
@@ -32,3 +39,21 @@ def warn(message: str, category: type[Warning] = SktextWarning) -> None:
 def escape_controls(text: object, keep: str = "") -> str:
     """Write such characters as Python's escapes, except those in `keep`."""
     return _ACTIVE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], str(text))
+
+
+def inform(message: str) -> None:
+    """Say what is being done, to whoever listens to the logger "sktext"."""
+    logging.getLogger("sktext").info(message)
+
+
+def spell_options(options: Mapping[str, Any]) -> str:
+    """As flags, each after a space. One that is None is left out, and a list is repeated."""
+    words = list[str]()
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [f"--{flag}", str(each)]
+    return "".join(f" {shlex.quote(word)}" for word in words)

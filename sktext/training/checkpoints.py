@@ -31,15 +31,9 @@ _MAY_DIFFER = (
 class CheckpointFile:
     """Named by a digest of the fit's data and settings, so that fits can share a folder."""
 
-    def __init__(self, net: "NetworkClassifier", *facts: Any) -> None:
-        """Find the file of this very fit: the same settings, and the same `facts`, such as data."""
-        # An estimator shows in what was learnt from it.
-        given = {k: v for k, v in net.get_params(deep=False).items() if not hasattr(v, "fit")}
-        learnt = net._attributes_of_type(np.ndarray | tuple | str | int)
-        fixed = ({k: each[k] for k in each if k not in _MAY_DIFFER} for each in (given, learnt))
-        digest = hash_settings(facts, *fixed)
-        self._folder, self._network = Path(net.checkpoint).expanduser(), type(net).__name__
-        self.path = self._folder / f"{digest}-{self._network}.pt"
+    def __init__(self, folder: Any, network: str, digest: str) -> None:
+        self._folder, self._network = Path(folder).expanduser(), network
+        self.path = self._folder / f"{digest}-{network}.pt"
         self._written = time.perf_counter()
         # A kill in the middle of a write leaves a draft.
         self._leftovers = list(self._folder.glob(f".{digest}*"))
@@ -105,6 +99,21 @@ class CheckpointFile:
     def delete(self) -> None:
         for path in (self.path, *self._leftovers):
             path.unlink(missing_ok=True)
+
+
+def open_checkpoint(net: "NetworkClassifier", *facts: Any) -> CheckpointFile:
+    """Find the file of this very fit: the same settings, and the same `facts`, such as its data."""
+    settings = {
+        name: value
+        for name, value in net.get_params(deep=False).items()
+        # An estimator shows in what was learnt from it.
+        if name not in _MAY_DIFFER and not hasattr(value, "fit")
+    }
+    learnt = net._attributes_of_type(np.ndarray | tuple | str | int)
+    learnt = {name: value for name, value in learnt.items() if name not in _MAY_DIFFER}
+    return CheckpointFile(
+        net.checkpoint, type(net).__name__, hash_settings(facts, settings, learnt)
+    )
 
 
 def make_folder(folder: Any) -> None:

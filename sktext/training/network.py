@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
@@ -26,6 +26,7 @@ from skorch.utils import TeeGenerator
 from torch import Tensor, nn
 from torch.optim import Adam, AdamW, Optimizer
 
+from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_copies
 from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
 from sktext.base.inputs import check_not_empty, check_texts, holds_tokens, object_array
@@ -43,7 +44,13 @@ from sktext.base.params import (
 )
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
 from sktext.nn.fast import use_fast_variants
-from sktext.nn.loss import CrossEntropy, logits_of, to_probabilities, weigh_rows, weighted_loss
+from sktext.nn.loss import (
+    CrossEntropy,
+    logits_of,
+    to_probabilities,
+    weigh_rows,
+    weighted_loss,
+)
 from sktext.nn.randomness import SeededInit, seed_dropout
 from sktext.system.devices import (
     explain_out_of_memory,
@@ -67,7 +74,7 @@ from sktext.training.callbacks import (
     prepare_callback,
     set_callback_param,
 )
-from sktext.training.checkpoints import CheckpointFile, hash_settings, make_folder
+from sktext.training.checkpoints import hash_settings, make_folder, open_checkpoint
 from sktext.training.trainer import Accumulation, FitState, Schedule, Trainer
 from sktext.training.unsupported import (
     NEVER_CALLED,
@@ -145,6 +152,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
     Unlike skorch's nets, it takes its parameters from its signature, and changes its weights only
     while it fits. skorch's ``__init__`` is never called, since it would overwrite what was given.
     """
+
+    _abilities = Ability.TORCH | Ability.NETWORK
 
     _parameter_docs: ClassVar[str] = """
     max_epochs : int or "auto", default="auto"
@@ -408,7 +417,7 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         `fit` calls it, and so does `partial_fit`, with `partial`. None is `max_epochs`.
         """
         self._check_call(X, y, epochs, partial)
-        deadline = math.inf if partial else time.perf_counter() + (self.time_limit or math.inf)
+        deadline = time.perf_counter() + (self.time_limit or math.inf)
         is_first, device = not self.__sklearn_is_fitted__(), resolve_device(self.device)
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng([seed, 0 if is_first else len(self.history)])
@@ -428,27 +437,18 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         train = self._to_dataset(rows, device)
         valid = self._to_dataset(held, device) if held else None
 
-        def make_schedule(train: EncodedDataset) -> Schedule:
-            made = Schedule(self, train, valid is not None, deadline)
-            self.batch_size_: int = made.batch_size
-            self.max_epochs_, self.patience_ = made.n_epochs, made.patience
-            made.n_epochs = epochs or (1 if partial else made.n_epochs)
-            if partial:
-                made.averages_weights, made.warmup_fraction, made.lr_decay = False, 0.0, None
-            return made
-
-        schedule = make_schedule(train)
+        schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
         self._prepare(rows[1].codes, device, rng, is_first)
         if is_first and (more := self._init_weights(rows, train)) and not partial:
             train = self._to_dataset(more, device)
-            schedule = make_schedule(train)
+            schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
         warn_of_unusable_settings(self, valid is not None, partial)
         state = FitState(int(rng.integers(2**31)), dict(rng.bit_generator.state))
         checkpoint = None
         if self.checkpoint is not None and not partial:
             # A seed shows in split_seed_, and a warm start in the weights that it starts from.
             start = None if is_first else self._all_modules()
-            checkpoint = CheckpointFile(self, rows, held, epochs, start, self.random_state is None)
+            checkpoint = open_checkpoint(self, rows, held, epochs, start, self.random_state is None)
         is_complete = self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
         if checkpoint and is_complete:
             checkpoint.delete()
@@ -516,6 +516,24 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
     def _to_dataset(self, rows: Labelled, device: torch.device) -> EncodedDataset:
         documents, targets = rows
         return targets.to_dataset(self._encode_for_training(documents, device))
+
+    def _make_schedule(
+        self,
+        train: EncodedDataset,
+        validates: bool,
+        epochs: int | None,
+        partial: bool,
+        deadline: float,
+    ) -> Schedule:
+        schedule = Schedule.for_corpus(
+            self, train.X.lengths, validates, self._default_epochs(train)
+        )
+        self.batch_size_: int = schedule.batch_size
+        self.max_epochs_, self.patience_ = schedule.n_epochs, schedule.patience
+        if partial:
+            plain: Any = {"averages_weights": False, "warmup_fraction": 0.0, "lr_decay": None}
+            return replace(schedule, n_epochs=epochs or 1, **plain)
+        return replace(schedule, n_epochs=epochs or schedule.n_epochs, deadline=deadline)
 
     def _prepare(
         self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool
@@ -760,8 +778,15 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
 
     def _overrides_any(self, *hooks: str) -> bool:
         """Whether a subclass or a callback has its own version of any of these methods."""
-        return any(overrides(self, NetworkClassifier, name) for name in hooks) or any(
-            overrides(callback, Callback, name) for _, callback in self.callbacks_ for name in hooks
+        pairs = [
+            (self, NetworkClassifier),
+            *((callback, Callback) for _, callback in self.callbacks_),
+        ]
+        return any(
+            overrides(owner, base, name)
+            for owner, base in pairs
+            for name in hooks
+            if hasattr(base, name)
         )
 
     def torch_compile(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -802,8 +827,9 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
             fitting = "BCEWithLogitsLoss" if multilabel else "CrossEntropyLoss"
             raise refuse(self, "criterion", f"one that suits these labels, such as {fitting}")
         if multilabel and self.criterion != "auto" and self.class_weight is not None:
-            allowed = "None with this criterion; set criterion__pos_weight"
-            raise refuse(self, "class_weight", allowed)
+            raise refuse(
+                self, "class_weight", "None with this criterion; set criterion__pos_weight"
+            )
         self.criterion_ = criterion.to(self.device_)
         self._drop("optimizer_")
         return self
@@ -862,8 +888,10 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         self, prefix: str, named_parameters: Iterable[tuple[str, nn.Parameter]]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return an optimiser's arguments. A parameter joins the first group that matches it."""
-        kwargs = {"lr": self._learning_rate, **self.get_params_for(prefix)}
-        left = list(named_parameters)
+        kwargs, left = (
+            {"lr": self._learning_rate, **self.get_params_for(prefix)},
+            list(named_parameters),
+        )
         if prefix == "optimizer" and self._uses_adamw():
             kwargs.setdefault("weight_decay", self.weight_decay)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -32,36 +32,63 @@ _SEE_BATCHES = (
 )
 
 
+@dataclass(frozen=True)
 class Schedule:
     """How long a fit runs, when it validates, and what its learning rate does.
 
     A step is one update of the weights, from `batches_per_step` batches.
     """
 
-    def __init__(
-        self, net: "NetworkClassifier", train: EncodedDataset, validates: bool, deadline: float
-    ) -> None:
+    batch_size: int
+    batches_per_step: int
+    batches_per_epoch: int
+    n_epochs: int
+    validations_per_epoch: int
+    stops_early: bool
+    patience: int  # in validations
+    monitor: str
+    averages_weights: bool
+    warmup_fraction: float
+    lr_decay: str | None
+    deadline: float = math.inf
+
+    @classmethod
+    def for_corpus(
+        cls, net: Any, lengths: np.ndarray, validates: bool, usual_epochs: int | None
+    ) -> Self:
         """Scale to the corpus what `net` leaves on "auto". Learning takes steps, not epochs."""
 
         def resolve(given: int | str, wanted: float, lowest: int, highest: int) -> int:
             return int(np.clip(math.ceil(wanted), lowest, highest) if given == "auto" else given)
 
-        wanted_size = 2 ** round(math.log2(math.sqrt(len(train)) / 2))
-        self.batch_size = resolve(net.batch_size, wanted_size, 16, 128)
-        self.batches_per_step = net.gradient_accumulation_steps
-        self.batches_per_epoch = len(plan_batches(train.X.lengths, self.batch_size).spans)
-        self.steps_per_epoch = n_steps = math.ceil(self.batches_per_epoch / self.batches_per_step)
-        self.validations_per_epoch = n = min(net.validations_per_epoch, n_steps) if validates else 1
-        self.patience = resolve(net.patience, 200 * n / n_steps, 2, 15 * n)  # in validations
-        self.stops_early, self.monitor = bool(net.early_stopping and validates), net.monitor
-        if (own := net._default_epochs(train)) is not None:
-            self.n_epochs = resolve(net.max_epochs, own, 1, own)
-        elif self.stops_early:
-            self.n_epochs = resolve(net.max_epochs, 5_000 / n_steps, 15, 60)
+        size = resolve(net.batch_size, 2 ** round(math.log2(math.sqrt(len(lengths)) / 2)), 16, 128)
+        n_batches = len(plan_batches(lengths, size).spans)
+        n_steps = math.ceil(n_batches / net.gradient_accumulation_steps)
+        n_validations = min(net.validations_per_epoch, n_steps) if validates else 1
+        stops_early = bool(net.early_stopping and validates)
+        if usual_epochs is not None:
+            n_epochs = resolve(net.max_epochs, usual_epochs, 1, usual_epochs)
+        elif stops_early:
+            n_epochs = resolve(net.max_epochs, 5_000 / n_steps, 15, 60)
         else:
-            self.n_epochs = resolve(net.max_epochs, 600 / n_steps, 6, 40)
-        self.averages_weights, self.deadline = net.average_weights, deadline
-        self.warmup_fraction, self.lr_decay = net.warmup_fraction, net.lr_decay
+            n_epochs = resolve(net.max_epochs, 600 / n_steps, 6, 40)
+        return cls(
+            batch_size=size,
+            batches_per_step=net.gradient_accumulation_steps,
+            batches_per_epoch=n_batches,
+            n_epochs=n_epochs,
+            validations_per_epoch=n_validations,
+            stops_early=stops_early,
+            patience=resolve(net.patience, 200 * n_validations / n_steps, 2, 15 * n_validations),
+            monitor=net.monitor,
+            averages_weights=net.average_weights,
+            warmup_fraction=net.warmup_fraction,
+            lr_decay=net.lr_decay,
+        )
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.batches_per_epoch / self.batches_per_step)
 
     def next_validation(self, position: int) -> int:
         """The first validation after this many steps of an epoch, in steps. The last ends it."""

@@ -63,8 +63,7 @@ def explain_method(net: object, name: str) -> str:
 
 
 def overrides(owner: object, base: type, name: str) -> bool:
-    usual = getattr(base, name, None)
-    return usual is not None and (name in vars(owner) or getattr(type(owner), name) is not usual)
+    return name in vars(owner) or getattr(type(owner), name) is not getattr(base, name)
 
 
 def warn_of_unusable_settings(net: Any, validates: bool, partial: bool) -> None:

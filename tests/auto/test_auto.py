@@ -121,9 +121,11 @@ def test_networks_and_an_encoder_can_join(make, has_validation, encoder_folder, 
 
 def test_word_vectors_learn_from_unlabelled_texts_which_are_not_saved(keep_all):
     candidates = {"vectors": shrink(list_candidates(make_corpus(500)[0])["vectors svm"])}
-    model = auto(candidates=candidates).fit(*make_corpus(), unlabelled=["zebra grazes"] * 5)
+    model = auto(candidates=candidates).fit(
+        *make_corpus(), unlabelled=["zebra grazes", "a zebra"] * 5
+    )
     [vectors] = [s for s in model.members_[0]["steps"] if isinstance(s, Word2VecEmbedder)]
-    assert "zebra" in vectors.vocabulary_ and vectors.unlabelled is None
+    assert "zebra" in vectors.vocabulary_ and b"zebra grazes" not in pickle.dumps(model)
     with pytest.warns(UserWarning, match="None of the models that were tried learns"):
         auto(candidates=["nb-svm"]).fit(*make_corpus(), unlabelled=NEW_TEXTS)
 

@@ -10,8 +10,13 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recipe
-from sktext.classifiers.centroids import centroid_head, describe_classes, weigh_names
-from sktext.classifiers.propagation import answer, learn_from_unlabelled
+from sktext.classifiers.heads import (
+    answer,
+    centroid_head,
+    describe_classes,
+    learn_from_unlabelled,
+    weigh_names,
+)
 from sktext.encoders import choice
 from sktext.nn.fast import encode_bert
 from sktext.nn.layers import TokenStates

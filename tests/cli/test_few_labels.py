@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from sktext import EncoderClassifier
-from sktext.cli.class_lists import read_classes
 from sktext.encoders import choice as encoder_choice
+from sktext.workflow.choice import read_classes
 from tests.cli.test_tables import save
 from tests.support import make_corpus, make_noisy_corpus, read_workbook
 
@@ -162,7 +162,8 @@ def test_word_vectors_learn_from_unlabelled_text_which_is_not_saved(sktext):
     sktext(f"train a.csv -o m -m bpnn {options}")
     model = joblib.load("m")
     for pipeline in (model.estimator_, model.upper_estimators_[1]):
-        assert "opera" in pipeline["w2v"].vocabulary_ and pipeline["w2v"].unlabelled is None
+        assert "opera" in pipeline["w2v"].vocabulary_
+    assert b"opera 7" not in Path("m").read_bytes()
     assert "Trained bpnn on 6" in sktext("train a.csv -o again --like m --no-score").out
 
 

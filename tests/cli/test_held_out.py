@@ -13,8 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from sktext.cli import held_out
-from sktext.cli.fitting import Fitter
+from sktext.compose import fitting
+from sktext.workflow import held_out, training
 from tests.support import make_corpus, make_multilabel_corpus
 
 TEXTS, LABELS = make_corpus()
@@ -33,11 +33,12 @@ def held(printed):
 @pytest.fixture
 def fits(monkeypatch):
     """The number of rows in each fit, on a machine that has time for every fold."""
-    sizes, fit = [], Fitter._fit
+    sizes, fit = [], fitting.fit_clone
     monkeypatch.setattr(held_out, "_FREE_SECONDS", 1e6)
-    monkeypatch.setattr(
-        Fitter, "_fit", lambda self, rows, *rest: sizes.append(len(rows)) or fit(self, rows, *rest)
-    )
+    for module in (training, fitting):
+        monkeypatch.setattr(
+            module, "fit_clone", lambda model, rows: sizes.append(len(rows.y)) or fit(model, rows)
+        )
     return sizes
 
 

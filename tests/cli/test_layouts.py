@@ -99,7 +99,7 @@ def test_typed_texts_have_no_columns(sktext):
 
 def test_a_model_with_no_record_of_columns_goes_by_names(sktext):
     model = joblib.load("model")
-    del model.data_layout_
+    del model.record_
     joblib.dump(model, "earlier")
     assert accuracy(sktext("evaluate earlier data.csv --json")) == 1
     assert predictions(sktext("predict earlier data.csv")) == list(LABELS)

@@ -296,7 +296,7 @@ def test_a_column_transformer_gets_every_column_that_it_was_fitted_on(wrap, skte
 
 
 def test_options_that_cannot_work_together_are_refused_before_any_fit(sktext, monkeypatch):
-    monkeypatch.setattr("sktext.cli.fitting.Fitter.fit", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr("sktext.workflow.training.fit_clone", lambda *_: pytest.fail("it trained"))
     pd.DataFrame({"text": TEXTS, "label": "a|b", "up": "", "down": "x"}).to_csv("odd.csv")
     for options, message in {
         "data.csv --like model -m nb-svm": "Give one of them",

@@ -19,7 +19,7 @@ from skorch.callbacks import Callback
 
 import sktext
 from sktext import Doc2VecIncentive, JiebaTokenizer, LeNetClassifier, Pipeline, make_recipe
-from sktext.compose.fit_params import fit_clone
+from sktext.compose.fitting import Rows, fit_clone
 from sktext.compose.nesting import last_step
 from sktext.features import doc2vec
 from tests.support import make_corpus, make_multilabel_corpus, shrink
@@ -198,7 +198,7 @@ def test_an_incentive_that_holds_its_classifier_is_scored_with_several_labels():
 def test_a_nested_incentive_keeps_its_lambda_under_weights():
     features = plain.make_pipeline(JiebaTokenizer(), shrink(Doc2VecIncentive(lam=1.0)))
     model = Pipeline([("features", features), ("clf", Recorder())])
-    fitted = fit_clone(model, TEXTS, LABELS, sample_weight=np.ones(len(TEXTS)))
+    fitted = fit_clone(model, Rows(TEXTS, LABELS, np.ones(len(TEXTS))))
     assert len(fitted["clf"].X_) == len(TEXTS) + len(LONG)
 
 
@@ -208,7 +208,7 @@ def test_validation_rows_pass_the_incentive(lam, nested_from):
     steps = [("d2v", d2v(lam=lam)), ("scale", StandardScaler()), ("clf", Recorder())]
     if inner := steps[nested_from:]:
         steps[nested_from:] = [("inner", plain.Pipeline(inner))]
-    fitted = fit_clone(Pipeline(steps), TEXTS, LABELS, LENGTHS, TEXTS[:5], LABELS[:5])
+    fitted = fit_clone(Pipeline(steps), Rows(TEXTS, LABELS, LENGTHS, Rows(TEXTS[:5], LABELS[:5])))
     classifier = last_step(fitted)
     np.testing.assert_allclose(classifier.X_val_, classifier.X_[:5], atol=1e-6)
     assert classifier.weights_.tolist() == [*LENGTHS, *LENGTHS[LONG].repeat(lam)]
@@ -292,7 +292,7 @@ def test_the_remedies_for_an_unclaimed_weight_deliver_it():
     assert (model["clf"].weights_ / 2).tolist() == expected
 
 
-def test_unlabelled_rows_reach_the_last_step_transformed_or_are_refused():
+def test_unlabelled_rows_reach_the_last_step_transformed_or_are_warned_of():
     class Learner(ClassifierMixin, BaseEstimator):
         def fit(self, X, y, unlabelled=None):
             self.unlabelled_ = unlabelled
@@ -301,6 +301,6 @@ def test_unlabelled_rows_reach_the_last_step_transformed_or_are_refused():
     X, y = [[0.0], [2.0]], [0, 1]
     model = Pipeline([("scale", StandardScaler()), ("clf", Learner())])
     assert model.fit(X, y, unlabelled=[[4.0]])["clf"].unlabelled_.tolist() == [[3.0]]
-    with pytest.raises(ValueError, match="SVC cannot learn from unlabelled"):
+    with pytest.warns(UserWarning, match="No step of this model learns from unlabelled"):
         model.set_params(clf=SVC()).fit(X, y, unlabelled=[[4.0]])
     assert model.fit(X, y, unlabelled=None).predict(X).tolist() == y

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from sktext import BertChunkClassifier, BertEmbedder, EncoderClassifier, ZeroShotClassifier
-from sktext.encoders import Embedder, choice, fit_embedder
+from sktext.base.abilities import Ability, can
+from sktext.encoders import choice, fit_embedder
 from tests.support import (
     answers,
     assert_same,
@@ -51,7 +52,7 @@ def test_auto_means_the_same_to_every_estimator(text, with_labels, without):
 def test_an_embedder_gives_a_unit_vector_for_each_text(cls, encoder_folder):
     model = make_small(cls, encoder_folder, max_epochs=1).fit(TEXTS, LABELS)
     vectors = model.embed([*TEXTS, "", "好" * 500])
-    assert isinstance(model, Embedder) and (vectors.shape, vectors.dtype) == ((20, 16), np.float32)
+    assert can(model, Ability.EMBEDS) and (vectors.shape, vectors.dtype) == ((20, 16), np.float32)
     assert_same(np.linalg.norm(vectors, axis=1), np.ones(20))
     assert model.embed([]).shape == (0, 16)
 

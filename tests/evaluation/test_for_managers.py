@@ -14,10 +14,10 @@ from sktext.evaluation.outcomes import Outcomes
 from sktext.evaluation.report.advice import Advice
 from sktext.evaluation.report.examples import class_keywords
 from sktext.evaluation.report.wording import ENGLISH, read_phrases
-from sktext.evaluation.scores import Overlap, remember_rows
+from sktext.evaluation.scores import Overlap
 from sktext.evaluation.thresholds import Target, guarantee
 from tests.evaluation.test_report import Page
-from tests.support import TOPICS, make_corpus, make_noisy_corpus
+from tests.support import TOPICS, make_corpus, make_noisy_corpus, remember_rows
 
 TEXTS, LABELS = make_noisy_corpus(150, seed=1)
 TABLE = pd.DataFrame(

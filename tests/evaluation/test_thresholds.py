@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from sktext import SktextWarning, coverage_curve, find_threshold, triage, write_report
-from sktext.evaluation.scores import remember_rows
+from tests.support import remember_rows
 
 
 class Scripted(ClassifierMixin, BaseEstimator):

@@ -265,7 +265,7 @@ def test_a_damaged_file_is_named(folder, name):
         ({"labels": "lists"}, 'back to "single"'),
         ({"labels": ["single"]}, '"labels"'),
         ({"min_confidence": 80}, '"min_confidence"'),
-        ({"data_layout": {"columns": {"text": 3}}}, '"data_layout"'),
+        ({"record": {"columns": {"text": 3}}}, '"record"'),
     ],
 )
 def test_a_newer_or_wrong_configuration_is_refused(folder, changes, message):

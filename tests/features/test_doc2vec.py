@@ -107,8 +107,8 @@ def test_a_nul_token_is_not_the_padding_word():
 
 
 def test_unlabelled_text_trains_words_and_adds_no_row():
-    model = small(unlabelled=["extra words"])
-    assert model.fit_transform(["a b", "c"]).shape == (2, 16)
+    model = small()
+    assert model.fit_transform(["a b", "c"], unlabelled=["extra words"]).shape == (2, 16)
     assert model.transform(["extra"]).any()
 
 

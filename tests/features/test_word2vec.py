@@ -36,10 +36,8 @@ def test_a_word_seen_only_past_ten_thousand_tokens_is_trained():
 
 
 def test_unlabelled_text_and_the_cap_shape_the_vocabulary():
-    embedder = Word2VecEmbedder(
-        4, unlabelled=["extra extra extra", "hello extra"], max_vocabulary=2
-    )
-    assert set(embedder.fit(["hello hello world"]).vocabulary_) == {"extra", "hello"}
+    embedder, more = Word2VecEmbedder(4, max_vocabulary=2), ["extra extra extra", "hello extra"]
+    assert {*embedder.fit(["hello hello world"], unlabelled=more).vocabulary_} == {"extra", "hello"}
     assert embedder.transform(["world hello"]).tokens.to_tokens() == [["world", "hello"]]
     assert not np.asarray(embedder.transform(["", "world"])).any()
 
@@ -78,12 +76,13 @@ def test_mistakes_are_explained(tmp_path):
     for params, message in [
         ({"min_count": 5}, "Lower min_count"),
         ({"n_jobs": 0}, "n_jobs"),
-        ({"unlabelled": "corpus.txt"}, "unlabelled must be a list"),
         ({"pretrained": tmp_path / "absent"}, "is not a file"),
         ({"pretrained": tmp_path / "short.txt"}, "not a whole text file"),
     ]:
         with pytest.raises(ValueError, match=message):
             Word2VecEmbedder(**params).fit(["a tiny corpus"])
+    with pytest.raises(ValueError, match="unlabelled: Expected a list"):
+        Word2VecEmbedder().fit(["a tiny corpus"], unlabelled="corpus.txt")
 
 
 def test_a_vector_file_as_people_save_it(tmp_path):

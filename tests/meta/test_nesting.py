@@ -20,7 +20,7 @@ from sktext import (
     make_pipeline,
     make_recipe,
 )
-from sktext.compose.nesting import extra_columns, fitted_parts, last_step, unwrap
+from sktext.compose.nesting import extra_columns, last_step, unwrap, walk
 from tests.support import make_corpus, shrink
 
 
@@ -95,7 +95,7 @@ def test_wrappers_can_be_compared():
 
 def test_the_upper_levels_are_among_a_models_parts():
     model = HierarchicalClassifier().fit(TABLE["title"], LABELS)
-    found = [(name, len(p.classes_)) for name, p in fitted_parts(model) if hasattr(p, "C")]
+    found = [(name, len(p.classes_)) for name, p in walk(model) if hasattr(p, "C")]
     assert found == [("", 6), ("level 1", 3)]
 
 

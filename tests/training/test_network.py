@@ -219,7 +219,7 @@ def test_defaults_follow_the_size_of_the_corpus():
 
 
 def test_frozen_vectors_have_no_table_and_unseen_words_keep_their_vectors():
-    embedder = Word2VecEmbedder(8, unlabelled=["volleyball match", "volleyball team"]).fit(TEXTS)
+    embedder = Word2VecEmbedder(8).fit(TEXTS, unlabelled=["volleyball match", "volleyball team"])
     for tune in (False, True):
         net = small(tune_embeddings=tune).fit(embedder.transform(TEXTS), LABELS)
         assert (
@@ -249,13 +249,6 @@ def test_every_sequence_network_reads_weights_and_document_vectors(cls, fusion):
     for change in [{"weights": weights[::-1].copy()}, {"document_vectors": extra[::-1]}]:
         assert not np.allclose(net.predict_proba(replace(fused, **change)), expected)
     assert_same([net.predict_proba(fused[[row]])[0] for row in range(21)], expected)
-
-
-def test_a_parameter_that_a_subclass_fixes_is_neither_taken_nor_documented():
-    for name in ("max_length", "fusion"):
-        assert name in TextCNNClassifier.__doc__ and name not in HANClassifier.__doc__
-        with pytest.raises(ValueError, match=name):
-            HANClassifier().set_params(**{name: None})
 
 
 def test_partial_fit_keeps_its_classes_and_goes_on_after_loading():
@@ -305,9 +298,3 @@ def test_skorchs_progress_bar(capsys):
 def test_callbacks_set_between_partial_fits_act():
     net = small().partial_fit(TEXTS, LABELS).set_params(callbacks=[Sizes])
     assert net.partial_fit(TEXTS, LABELS).history[-1, "sizes"] == (90, 0)
-
-
-def test_clearing_unlabelled_texts_keeps_them_out_of_a_saved_han():
-    embedder = Word2VecEmbedder(8, epochs=1, unlabelled=["a private sentence"])
-    net = small(sktext.HANClassifier, embedder=embedder).fit(TEXTS, LABELS)
-    assert b"a private sentence" not in pickle.dumps(net.set_params(embedder=None))

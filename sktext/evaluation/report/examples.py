@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 
-from sktext.compose.fit_params import take_rows
+from sktext.base.inputs import take_rows
 from sktext.compose.scores import classes_of
 from sktext.evaluation.explain import explain
 from sktext.evaluation.outcomes import Outcomes

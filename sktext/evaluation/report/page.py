@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import group_duplicates
-from sktext.base.inputs import check_table, check_texts
-from sktext.compose.fit_params import take_rows
-from sktext.compose.nesting import fitted_parts
+from sktext.base.inputs import check_table, check_texts, take_rows
+from sktext.compose.nesting import find, walk
 from sktext.compose.scores import classes_of
 from sktext.datasets.columns import is_id_name
 from sktext.datasets.diagnosis import find_faults
@@ -109,7 +109,7 @@ def write_report(
     True
     """
     check_report_extra()
-    check_output(Path(path), [])
+    check_output(Path(path), [], "report", overwrite=True)
     is_comparison = isinstance(subject, Comparison) and X is None and y is None
     if not (is_comparison or (hasattr(subject, "predict") and X is not None and y is not None)):
         raise ValueError(
@@ -151,7 +151,7 @@ def write_model_report(
         groups = number_evidence(model, X, seen.rows)
         found = guarantee(outcomes, context.target, groups, context.level_separator)
     best = _Subject({name: model}, {name: outcomes}, X, rows, rows, seen, n_known, found)
-    blends = [part for _, part in fitted_parts(model) if hasattr(part, "standings_")]
+    blends = find(model, Ability.SCORES_ITSELF)
     _write(path, _describe(best, context) | {"blend": next(iter(blends), None)}, context)
 
 
@@ -215,7 +215,7 @@ def _describe(subject: _Subject, context: Context) -> dict[str, Any]:
     ids = subject.rows + 1 if context.ids is None else context.ids.iloc[subject.rows]
     lister = RowLister(best, texts, list(map(cell_text, ids)), groups, say)
     column = str(getattr(ids, "name", None) or "row")
-    levels = tabulate_levels(best, separator).reset_index().to_dict("records") if separator else []
+    levels = tabulate_levels(best, separator) if separator else []
     return _draw_charts(subject.models, best, say) | {
         "name": name,
         "multilabel": best.multilabel,
@@ -251,8 +251,8 @@ def _draw_charts(models: dict[str, Any], best: Outcomes, say: Wording) -> dict[s
         "training_charts": [
             charts.to_svg(charts.training, say, part_name, list(part.history_))
             for model_name, model in models.items()
-            for part_name, part in fitted_parts(model, model_name)
-            if getattr(part, "history_", None)
+            for part_name, part in walk(model, model_name)
+            if can(part, Ability.NETWORK) and part.history_
         ]
     }
     if best.probabilities is not None:

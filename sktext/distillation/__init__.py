@@ -1,1 +1,0 @@
-"""Teaching a quick model what a slow one knows."""

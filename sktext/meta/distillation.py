@@ -1,0 +1,422 @@
+"""A student that learns a teacher's probabilities."""
+
+import math
+import reprlib
+import time
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from sktext.base.abilities import Ability
+from sktext.base.duplicates import group_duplicates
+from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
+from sktext.base.inputs import (
+    check_not_empty,
+    check_sample_weight,
+    check_table,
+    check_texts,
+    check_unlabelled,
+    take_rows,
+)
+from sktext.base.labels import LabelCodec, find_classes
+from sktext.base.params import check_counts, check_nested_params, check_numbers, draw_seed, refuse
+from sktext.base.state import installed_versions, public
+from sktext.classifiers.fast import FastClassifier
+from sktext.compose.fitting import Rows, fit_clone
+from sktext.compose.nesting import (
+    all_steps,
+    extra_columns,
+    find,
+    last_step,
+    reads_only_text,
+)
+from sktext.compose.scores import classes_of, is_multilabel, label_form, predict_scores
+from sktext.compose.splits import hold_out
+from sktext.meta.variations import keep_shared, vary_texts
+from sktext.system.files import saved_megabytes
+from sktext.system.messages import warn
+
+_MOST_HELD_OUT, _MOST_TIMED = 500, 64
+_VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
+# Besides the likeliest, a class gets a copy of a row from this probability up.
+_LEAST_COPIED = 0.15
+
+
+@public
+class DistilledClassifier(LabelledClassifier, BaseEstimator):
+    """A quick student, trained on a slow teacher's probabilities for labelled and other texts.
+
+    Only the student is kept, and gives the answers.
+
+    Parameters
+    ----------
+    teacher : classifier of texts, with `predict_proba`
+        A clone is fitted, with the unlabelled texts if it takes them. Pass one that is already
+        fitted as ``FrozenEstimator(model)``; it is not saved with the student.
+    student : classifier of texts, optional
+        By default `FastClassifier`, the recipe `fast`. One whose `fit` takes no `soft_targets`
+        gets weighted copies of each row, for its likely classes.
+    temperature : float, default=2.0
+        Divides the teacher's scores, so that the student learns its runners-up too, and then
+        multiplies the student's. It is for students that take `soft_targets`.
+    label_weight : float, default=0.5
+        The share of a labelled row's target that is its own label, from 0 to 1.
+    n_variations : int or "auto", default="auto"
+        How many more texts to make, by dropping, adding and splicing words. "auto" makes none if
+        `fit` gets unlabelled texts, and otherwise ten of each text, up to 20,000 in all.
+    validation_fraction : float, default=0.1
+        The share of the unlabelled texts, up to 500, that are held out to measure agreement.
+        Without any, labelled texts are held out, and the student is then fitted again on all.
+    random_state : int or RandomState, optional
+        Seeds the variations, the held-out texts and the default student.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    student_ : fitted classifier
+        It gives the same labels alone, but its probabilities are softened by `temperature_`.
+    temperature_ : float
+    agreement_ : float
+        The share of the held-out texts that get the teacher's answer. NaN if there were none.
+    n_held_out_ : int
+    costs_ : dict
+        For "teacher" and "student": `megabytes` when saved, and `ms_per_text` in a batch.
+
+    See Also
+    --------
+    export_model : Writes the student as ONNX.
+
+    Examples
+    --------
+    >>> from sktext import DistilledClassifier, make_recipe
+    >>> model = DistilledClassifier(make_recipe("nb-svm"), random_state=0)
+    >>> _ = model.fit(["很好吃", "太难吃"], ["good", "bad"], unlabelled=["好吃极了", "真难吃"])
+    >>> model.predict(["好极了"]).tolist()
+    ['good']
+    """
+
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+    _abilities = Ability.DELEGATES | Ability.LEARNS_UNLABELLED
+    _main_member = "student"
+
+    def __init__(
+        self,
+        teacher: Any,
+        student: Any = None,
+        *,
+        temperature: float = 2.0,
+        label_weight: float = 0.5,
+        n_variations: int | str = "auto",
+        validation_fraction: float = 0.1,
+        random_state: Any = None,
+    ) -> None:
+        self.teacher = teacher
+        self.student = student
+        self.temperature = temperature
+        self.label_weight = label_weight
+        self.n_variations = n_variations
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, the teacher's and the student's too."""
+        check_nested_params(self, params)
+        return super().set_params(**params)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
+        """Fit the teacher, ask it about every text, and fit the student to its answers.
+
+        Parameters
+        ----------
+        X : texts, or a DataFrame with `text` and optionally `title`
+        y : labels, optional
+            A frozen or zero-shot teacher needs none.
+        sample_weight : array of shape (n_rows,), optional
+            For the rows of X and their variations. An unlabelled text has their mean.
+        X_val, y_val : optional
+            Rows for both models to validate on. Agreement is measured on them too.
+        unlabelled : texts, or a DataFrame like X, optional
+        """
+        self._check_params()
+        check_validation_pair(X_val, y_val)
+        self.__dict__.pop("student_", None)
+        X, unlabelled = check_table(X), check_unlabelled(unlabelled, check_table)
+        check_not_empty(len(X))
+        weights = check_sample_weight(sample_weight, len(X))
+        texts = X if unlabelled is None else _concatenate(X, unlabelled)
+        weights = np.pad(weights, (0, len(texts) - len(X)), constant_values=weights.mean())
+        validation = None if X_val is None else Rows(X_val, y_val)
+        teacher = self._fit_teacher(Rows(X, y, sample_weight, validation, unlabelled))
+        codec, rng = self._codec, np.random.default_rng(draw_seed(self.random_state))
+        codes = None if y is None else codec.encode(y, len(X))
+        student = self.student
+        if student is None:
+            student = FastClassifier(random_state=int(rng.integers(2**31)))
+        _warn_of_what_is_lost(teacher, student)
+        self.temperature_ = self.temperature if takes_soft_targets(student) else 1.0
+
+        taught = predict_scores(teacher, texts, self._codec)
+        targets = soften(taught, self.temperature_, codec.multilabel)
+        if codes is not None:
+            truth = codes if codec.multilabel else codes[:, None] == range(len(codec.classes))
+            targets[: len(X)] += self.label_weight * (truth - targets[: len(X)])
+        held = np.zeros(0, int)
+        if X_val is None:
+            held = self._hold_out(texts, 0 if y is None else len(X), rng)
+        rows = np.setdiff1d(np.flatnonzero(weights), held)
+        n_texts = len(texts)
+        if n_variations := self._count_variations(len(rows), unlabelled is not None):
+            sources, variations = _vary(
+                texts, rows, targets.argmax(axis=1), n_variations, rng, student
+            )
+            answers = soften(
+                predict_scores(teacher, variations, self._codec),
+                self.temperature_,
+                codec.multilabel,
+            )
+            texts, targets = _concatenate(texts, variations), np.vstack([targets, answers])
+            rows = np.append(rows, np.arange(n_texts, len(texts)))
+            weights = np.append(weights, weights[sources])
+
+        def fit_student(rows: np.ndarray) -> Any:
+            shares = None if sample_weight is None else weights[rows]
+            params = {"is_variation": rows >= n_texts} if tells_variations_apart(student) else {}
+            given = Rows(take_rows(texts, rows), None, shares, validation, params=params)
+            return teach(student, given, targets[rows], codec)
+
+        fitted = fit_student(rows)
+        if X_val is None:
+            self._compare(fitted, take_rows(texts, held), taught[held])
+        else:
+            self._compare(fitted, X_val, predict_scores(teacher, check_table(X_val), self._codec))
+        if y is not None and (held < len(X)).any():
+            fitted = fit_student(np.union1d(rows, held))
+        timed = take_rows(texts, rng.permutation(n_texts)[:_MOST_TIMED])
+        models = {"teacher": teacher, "student": fitted}
+        self.costs_ = {name: measure_costs(model, timed) for name, model in models.items()}
+        self.n_training_rows_, self.fitted_with_ = n_texts, dict(installed_versions())
+        self.student_ = fitted
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the student's probability of each class."""
+        check_is_fitted(self)
+        return soften(
+            predict_scores(self.student_, X, self._codec),
+            1 / self.temperature_,
+            self._codec.multilabel,
+        )
+
+    def _check_params(self) -> None:
+        if self.teacher is None:
+            raise ValueError(
+                "DistilledClassifier has no teacher: one that was already fitted is not saved "
+                "with its student. Call set_params(teacher=...) before fitting again."
+            )
+        if not _is_classifier(self.teacher):
+            wanted = "a classifier with predict_proba, or a fitted model in FrozenEstimator"
+            raise refuse(self, "teacher", wanted)
+        if self.student is not None and not _is_classifier(self.student):
+            raise refuse(self, "student", "a classifier with predict_proba")
+        if isinstance(self.student, FrozenEstimator):
+            raise refuse(self, "student", "one that can be fitted, not frozen")
+        check_numbers(self, "temperature", positive=True)
+        check_numbers(self, "label_weight")
+        if self.label_weight > 1:
+            raise refuse(self, "label_weight", "at most 1")
+        check_counts(self, "n_variations", minimum=0, also=["auto"])
+        check_numbers(self, "validation_fraction", below=1)
+
+    def _fit_teacher(self, rows: Rows) -> Any:
+        """Fit the teacher, and take its classes."""
+        y = rows.y
+        if isinstance(self.teacher, FrozenEstimator):
+            teacher = self.teacher.estimator
+        elif y is None and hasattr(self.teacher, "classes_"):
+            raise ValueError(
+                "y is None, but the teacher would be fitted again. To use it as it is, pass "
+                "FrozenEstimator(teacher), from sklearn.frozen."
+            )
+        else:
+            teacher = fit_clone(self.teacher, rows)
+        self.label_names_ = np.array(classes_of(teacher).tolist())
+        form: Any = label_form(teacher) or ("matrix" if is_multilabel(teacher) else "single")
+        self.label_form_ = form
+        if form == "matrix" and y is not None and not label_form(teacher):
+            self.label_names_ = LabelCodec.learn(y).classes
+        elif form != "matrix":
+            self.label_names_ = np.sort(self.label_names_)
+        return teacher
+
+    def _hold_out(self, texts: Any, n_labelled: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows for measuring agreement, with their copies: unlabelled ones, if there are any."""
+        groups = group_duplicates(texts)
+        choice = np.setdiff1d(groups, groups[:n_labelled])
+        choice = choice if len(choice) * self.validation_fraction >= 1 else np.unique(groups)
+        rows = np.flatnonzero(np.isin(groups, choice))
+        fraction = min(self.validation_fraction, _MOST_HELD_OUT / len(choice))
+        return rows[hold_out(np.zeros(len(rows), int), groups[rows], fraction, rng)[1]]
+
+    def _count_variations(self, n_texts: int, has_unlabelled: bool) -> int:
+        if self.n_variations != "auto":
+            return int(self.n_variations)
+        return 0 if has_unlabelled else min(_VARIATIONS_OF_EACH * n_texts, _MOST_VARIATIONS)
+
+    def _compare(self, student: Any, X: Any, taught: np.ndarray) -> None:
+        self.agreement_, self.n_held_out_ = math.nan, len(taught)
+        if len(taught):
+            same = self._codec.choose(
+                predict_scores(student, X, self._codec)
+            ) == self._codec.choose(taught)
+            self.agreement_ = float(same.reshape(len(same), -1).all(axis=1).mean())
+
+    def _export_state(self) -> dict[str, Any]:
+        """Once there is a student, only the teacher's settings are saved, if it has any."""
+        state = super()._export_state()
+        if "student_" in state and self.teacher is not None:
+            parts = [self.teacher, *self.teacher.get_params().values()]
+            is_frozen = any(isinstance(part, FrozenEstimator) for part in parts)
+            state["teacher"] = None if is_frozen else clone(self.teacher)
+        return state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "student_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = tag_text_input(super().__sklearn_tags__())
+        tags.target_tags.required = False
+        return tags
+
+
+def _is_classifier(model: Any) -> bool:
+    has_methods = hasattr(model, "get_params") and hasattr(model, "predict_proba")
+    return has_methods and not isinstance(model, type)
+
+
+def _warn_of_what_is_lost(teacher: Any, student: Any) -> None:
+    """Agreement on ordinary texts does not show either loss for what it is."""
+    if (columns := extra_columns(teacher)) and reads_only_text(student):
+        warn(
+            f"The teacher also reads the columns {reprlib.repr(columns)}, but the student reads "
+            "only text and title. Score it on labelled rows, to see what it loses without them."
+        )
+    for part in find(teacher, Ability.OPEN_SET, main_only=True):
+        warn(
+            f"The teacher turns strange texts away as {part.unknown_label!r}, but to the student "
+            "that is an ordinary class. Give it many strange texts to learn from, or put "
+            "OpenSetClassifier around the DistilledClassifier instead."
+        )
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    """Join lists of texts or tables. Rows from one that has no titles get empty ones."""
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    tables = [
+        pd.DataFrame({"text": part}, dtype=object) if isinstance(part, list) else part
+        for part in (first, second)
+    ]
+    return check_table(pd.concat(tables, ignore_index=True))
+
+
+def _vary(
+    X: Any,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    n_variations: int,
+    rng: np.random.Generator,
+    student: Any,
+) -> tuple[np.ndarray, Any]:
+    """Variations of these rows' texts, in the form of X, and the row that each comes from."""
+    texts = check_texts(take_rows(X if isinstance(X, list) else X["text"], rows))
+    if not tells_variations_apart(student):
+        # What a single text holds would recur in its variations, and so be stored.
+        texts = keep_shared(texts)
+    sources, variations = vary_texts(texts, classes[rows], n_variations, rng)
+    if isinstance(X, list):
+        return rows[sources], variations
+    table = X.iloc[rows[sources]].reset_index(drop=True)
+    return rows[sources], table.assign(text=pd.Series(variations, dtype=object))
+
+
+def takes_soft_targets(student: Any) -> bool:
+    return has_fit_parameter(all_steps(student)[-1], "soft_targets")
+
+
+def tells_variations_apart(student: Any) -> bool:
+    return has_fit_parameter(all_steps(student)[-1], "is_variation")
+
+
+def teach(student: Any, given: Rows, targets: np.ndarray, codec: LabelCodec) -> Any:
+    """Fit a clone. One that takes no soft targets gets weighted copies of its doubtful rows."""
+    classifier, rows, weights = all_steps(student)[-1], np.arange(len(targets)), given.weights
+    params = dict(given.params)
+    codes = codec.choose(targets)
+    if takes_soft_targets(student):
+        params["soft_targets"] = pd.DataFrame(targets, columns=codec.classes)
+    elif has_fit_parameter(classifier, "sample_weight"):
+        rows, codes, shares = (_copy_for_labels if codec.multilabel else _copy_for_class)(targets)
+        weights = shares if weights is None else shares * weights[rows]
+    # A matrix names every class, even one that no row has.
+    y = pd.DataFrame(codes * 1, columns=codec.classes) if codec.multilabel else codec.classes[codes]
+    fitted = fit_clone(
+        student, Rows(take_rows(given.X, rows), y, weights, given.validation, params=params)
+    )
+    own = classes_of(fitted)
+    if not codec.multilabel and (is_new := find_classes(own, codec.classes) < 0).any():
+        raise ValueError(
+            f"The student has a class, {own[is_new].tolist()[0]!r}, that the teacher lacks. Put "
+            "the wrapper that adds it around the DistilledClassifier."
+        )
+    if label_form(fitted):
+        last_step(fitted).label_form_ = codec.form
+    return fitted
+
+
+def soften(probabilities: np.ndarray, temperature: float, multilabel: bool) -> np.ndarray:
+    """The probabilities that the teacher would give with its scores divided by `temperature`."""
+    if multilabel:
+        pairs = np.stack([probabilities, 1 - probabilities], axis=-1)
+        return soften(pairs, temperature, multilabel=False)[..., 0]
+    probabilities = probabilities.clip(1e-30, 1)
+    powers = (probabilities / probabilities.max(axis=-1, keepdims=True)) ** (1 / temperature)
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def _copy_for_class(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, class and weight of each copy. Every class gets one, so that the student has it."""
+    is_copied = targets >= _LEAST_COPIED
+    is_copied[range(len(targets)), targets.argmax(axis=1)] = True
+    is_copied[targets.argmax(axis=0), range(targets.shape[1])] = True
+    rows, codes = np.nonzero(is_copied)
+    return rows, codes, (targets / (targets * is_copied).sum(axis=1, keepdims=True))[rows, codes]
+
+
+def _copy_for_labels(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A row with a doubtful label is there twice at half the weight: without it, and with it."""
+    sure, possible = targets > 2 / 3, targets > 1 / 3
+    is_split = (sure != possible).any(axis=1)
+    rows = np.append(np.arange(len(targets)), np.flatnonzero(is_split))
+    return rows, np.vstack([sure, possible[is_split]]), np.where(is_split[rows], 0.5, 1)
+
+
+def measure_costs(model: Any, X: Any) -> dict[str, float]:
+    """Its size in a file, and its time for a text in a batch."""
+    size = saved_megabytes(model)
+    predict_scores(model, X[:1])  # A first call may load a dictionary.
+    started = time.perf_counter()
+    predict_scores(model, X)
+    return {"megabytes": size, "ms_per_text": (time.perf_counter() - started) / len(X) * 1e3}

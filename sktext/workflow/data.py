@@ -1,0 +1,180 @@
+"""Reading users' tables with the columns of a model's record, and warning of what misleads."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from os.path import exists
+from typing import Any
+
+import pandas as pd
+
+from sktext.base.duplicates import document_digests
+from sktext.base.record import read_record
+from sktext.datasets.columns import ROLES, column_key
+from sktext.datasets.corpus import Sheet, read_sheet
+from sktext.datasets.tables import LEVEL_SEPARATOR, ReadOptions, cell_text
+from sktext.evaluation.triage import blank_rows
+from sktext.system.messages import inform, warn
+from sktext.workflow.models import fitted_layout
+
+
+def read_rows(data: Any, options: ReadOptions, **kept: Any) -> Sheet:
+    """Return the `Sheet` that `read_sheet` does, and say what was read."""
+    sheet, name = read_sheet(data, options, **kept), source_name(data)
+    inform(f"Read {len(sheet.corpus):,} rows from {name} ({sheet.corpus.attrs['columns']}).")
+    check_columns(options, sheet.corpus.attrs["roles"], sheet.cells.attrs["roles"], name)
+    return sheet
+
+
+def read_texts(data: Any, options: ReadOptions, model: Any) -> pd.DataFrame:
+    """A corpus with the model's columns, and without any labels."""
+    return read_rows(as_table(data), recall_columns(model, replace(options, labelled=False))).corpus
+
+
+def read_training_data(data: Any, options: ReadOptions, **kept: Any) -> tuple[Sheet, pd.DataFrame]:
+    """Return a `Sheet` of the rows with a label, and a corpus of the others.
+
+    Report what would mislead, and refuse what nothing can learn from.
+    """
+    from sktext.base.labels import LabelCodec
+    from sktext.datasets.diagnosis import diagnose_corpus
+
+    whole = read_rows(data, replace(options, partly_labelled=True), **kept)
+    has_label = (whole.corpus["label"] != "").to_numpy()
+    if not has_label.any():
+        raise ValueError(
+            f"No row of {source_name(data)} has a label. Fill some in, or name their column with "
+            "`label_column=`; to train with no labels, name the classes with `classes=`."
+        )
+    corpus = (sheet := whole.take(has_label)).corpus
+    for finding in diagnose_corpus(corpus):
+        warn(str(finding))
+    labels = list(map(str, corpus["label"]))
+    if not has_label.all() and len(set(labels)) == len(labels):
+        warn(
+            "Each label stands on one row, and the other rows have no label. If it is meant for "
+            "the rows below it too, fill it down."
+        )
+    codec = LabelCodec.learn(training_labels(corpus))
+    if options.level_separator or "level" in corpus.attrs["roles"]:
+        if codec.multilabel:
+            raise ValueError("Levels are for one label a row. Leave out `level_separator=`.")
+        if not level_separator(codec.classes, corpus, options):
+            mark = options.level_separator or LEVEL_SEPARATOR
+            warn(f"No label has two levels, with {mark!r} between them.")
+    if blank_rows(corpus).all():
+        raise ValueError(f"Every text of {source_name(data)} is empty. Check that it is right.")
+    for name in corpus.attrs["roles"].get("extra", []):
+        cells = list(map(cell_text, corpus[name]))
+        # Each value has one label, which says nothing where few values recur, as among ids.
+        if len(set(zip(cells, labels, strict=True))) == len(set(cells)) <= len(cells) / 2:
+            warn(
+                f"The column {name!r} gives away every label. If it is filled in along with the "
+                "label, new rows will lack it, and the score is false. Leave it out."
+            )
+    return sheet, whole.corpus[~has_label]
+
+
+def read_unlabelled(
+    data: Any, options: ReadOptions, beside: pd.DataFrame, without: Any = ()
+) -> pd.DataFrame:
+    """The distinct texts of a corpus and of any `data`, but for empty ones and those `without`."""
+    parts = [beside]
+    if data is not None:
+        # It needs only the texts, whatever other columns the training data has.
+        plain: dict[str, Any] = dict.fromkeys(["label_column", "level_column", "extra_column"])
+        remembered = {role: of for role, of in options.remembered.items() if role != "extra"}
+        options = replace(options, labelled=False, remembered=remembered, **plain)
+        is_texts = (table := as_table(data)) is not data
+        parts.append(table if is_texts else read_rows(data, options).corpus)
+    columns = [column for column in ("text", "title") if column in beside]
+    texts = pd.concat([part.reindex(columns=columns, fill_value="") for part in parts])
+    digests = pd.Index(document_digests(texts))
+    is_new = ~digests.duplicated() & ~digests.isin(document_digests(without))
+    return texts[is_new & (digests != 0)].reset_index(drop=True)
+
+
+def as_table(data: Any) -> Any:
+    """Where no labels are needed, a list of strings that name no file is a column of texts."""
+    is_listed = isinstance(data, list | tuple) and all(isinstance(item, str) for item in data)
+    is_texts = is_listed and not any(map(exists, data))
+    return pd.DataFrame({"text": data}, dtype=object) if is_texts else data
+
+
+def source_name(source: Any, otherwise: str = "the table") -> str:
+    return str(source) if isinstance(source, str | PathLike) else otherwise
+
+
+def training_labels(corpus: pd.DataFrame) -> Any:
+    """Lists of labels cannot tell of a 0/1 column that marks no row, so then a matrix does."""
+    labels, names = corpus["label"], corpus.attrs["roles"].get("label", [])
+    if len(names) < 2 or len(set().union(*labels)) in (0, len(names)):
+        return labels
+    return pd.DataFrame({name: [int(name in row) for row in labels] for name in sorted(names)})
+
+
+def level_separator(labels: Any, corpus: pd.DataFrame, options: ReadOptions) -> str | None:
+    """What parts the levels of these labels of the corpus, if they have any."""
+    mark = options.level_separator or LEVEL_SEPARATOR * ("level" in corpus.attrs["roles"])
+    return mark if mark and any(mark in str(label) for label in labels) else None
+
+
+def recall_columns(model: Any, options: ReadOptions) -> ReadOptions:
+    """Read as the model's training data was read, where no option says otherwise."""
+    record, (columns, levels) = read_record(model), fitted_layout(model)
+    columns |= {role: of for role, of in record["columns"].items() if role != "extra"}
+    columns["classes"] = list(map(str, getattr(model, "classes_", ())))
+    options = replace(options, remembered=columns)
+    if options.label_separator or options.level_separator:
+        return options
+    separator = None if options.level_column else record["label_separator"]
+    levels = record["level_separator"] or levels
+    return replace(options, label_separator=separator, level_separator=levels)
+
+
+def name_columns(options: ReadOptions, roles: dict[str, list[str]]) -> ReadOptions:
+    """The options that take these columns, with no model to remember them."""
+    named: dict[str, Any] = {f"{r}_column": of for r, of in roles.items() if of and r != "all"}
+    return replace(options, **named)
+
+
+def check_columns(
+    options: ReadOptions, taken: dict[str, list[str]], present: dict[str, list[str]], name: str
+) -> None:
+    """Refuse a table that lacks an extra column, and warn if it lacks another of the model's."""
+    extras = set(map(column_key, present.get("extra", [])))
+    needed = [] if options.extra_column else options.remembered.get("extra", [])
+    if missing := [column for column in needed if column_key(column) not in extras]:
+        raise ValueError(
+            f"The model reads the columns {missing}, which {name} lacks. Add or rename them; "
+            "their cells may be empty."
+        )
+    for role in ("text", "title", "label"):
+        trained, found = options.remembered.get(role, []), taken.get(role, [])
+        if not trained or role in options.named():
+            continue
+        if role == "title" and not found:
+            warn(
+                f"The model was trained with titles (column {trained[0]!r}), but this input has "
+                "none. If it holds them, name their column with `title_column=`."
+            )
+        elif _stands_in(found, trained) and (role != "label" or len(found) > 1):
+            warn(
+                f"The model was trained with {trained} as its {role}, but this input is read with "
+                f"{found}. If that is wrong, give `{role}_column=`."
+            )
+
+
+def unused_names(names: list[str], taken: Iterable[str]) -> list[str]:
+    """Names for the columns that a result adds to the user's own."""
+    taken = set(taken)
+    while taken.intersection(names):
+        names = [f"new_{name}" for name in names]
+    return names
+
+
+def _stands_in(found: list[str], trained: list[str]) -> bool:
+    """A usual name may replace another, but one that the user chose has no sure match."""
+    missing = set(map(column_key, trained)) - set(map(column_key, found))
+    is_named = any(not name.isdigit() and name != "text" for name in found)
+    return is_named and any(key not in ROLES and not key.isdigit() for key in missing)

@@ -1,0 +1,334 @@
+"""Scoring a model on a table, comparing models on one, and auditing its labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sktext.base.record import fingerprint_of
+from sktext.compose.nesting import keys_named
+from sktext.datasets.corpus import Sheet
+from sktext.datasets.tables import ReadOptions
+from sktext.evaluation.compare import Comparison, compare
+from sktext.evaluation.label_errors import find_label_errors
+from sktext.evaluation.report import page
+from sktext.evaluation.report.wording import Wording
+from sktext.evaluation.scores import (
+    evaluate,
+    find_overlap,
+    majority_baseline,
+    tabulate,
+    tabulate_levels,
+)
+from sktext.evaluation.thresholds import Target, guarantee, number_evidence, warn_if_memorised
+from sktext.evaluation.triage import landmarks, trace_coverage
+from sktext.recipes import DEFAULT_MODELS, make_model
+from sktext.system.files import check_output
+from sktext.system.messages import spell_options, warn
+from sktext.workflow.choice import ModelChoice, share_time, spell_columns, with_columns
+from sktext.workflow.data import (
+    level_separator,
+    name_columns,
+    read_rows,
+    read_training_data,
+    recall_columns,
+    unused_names,
+)
+from sktext.workflow.models import model_input, open_model
+
+# So many suspects among so few rows say more about the model than about the labels.
+_FEW_A_CLASS, _MANY_SUSPECTS = 20, 0.25
+
+
+def evaluate_model(
+    model: Any,
+    data: Any,
+    *,
+    target_accuracy: float | None = None,
+    confidence: float | None = None,
+    report: str | PathLike[str] | None = None,
+    language: str | None = None,
+    id_column: str | None = None,
+    overwrite: bool = False,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Score a model on a labelled table that it was not trained on, as ``sktext evaluate`` does.
+
+    Parameters
+    ----------
+    model : fitted classifier, or the path of a saved model or an export
+    data : path, list of paths, or table
+    target_accuracy, confidence : float, optional
+        With either, find a threshold as `find_threshold` does.
+    report : path, optional
+        An HTML file to write, as `write_report` does.
+    language : {"en", "zh"}, optional
+    id_column : str, optional
+        The column that names rows in the report.
+    overwrite : bool, default=False
+        Whether `report` may replace a file that is no report.
+    **reading
+        Options of `load_corpus`. By default the columns are those of the model's record.
+
+    Returns
+    -------
+    dict
+        What the command prints as JSON: `accuracy`, `macro_f1`, `classes`, `coverage` and more.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktext import evaluate_model, make_recipe
+    >>> model = make_recipe("nb-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> table = pd.DataFrame({"text": ["好吃", "难吃"], "label": ["good", "good"]})
+    >>> evaluate_model(model, table)["accuracy"]
+    0.5
+    """
+    given = {"accuracy": target_accuracy, "confidence": confidence}
+    given = {name: share for name, share in given.items() if share is not None}
+    (target := Target(**given)).check("`target_accuracy=`", "`confidence=`")
+    options, request = ReadOptions(**reading), _ReportRequest(report, language, id_column)
+    request.check([model, data, options.class_names], overwrite)
+    file, model = model, open_model(model)
+    options = recall_columns(model, options)
+    sheet = read_rows(data, options, keep=[id_column])
+    corpus, n_known = sheet.corpus, len(model.classes_)
+    outcomes = evaluate(model, X := model_input(model, corpus), corpus["label"])
+    scores, seen = tabulate(outcomes), find_overlap(model, corpus)
+    scores["baseline"] = dict(zip(("labels", "accuracy"), majority_baseline(outcomes), strict=True))
+    if fingerprint_of(model):
+        rest = outcomes.take(~seen.rows)
+        scores["trained_on"] = {
+            "rows": seen.n_rows,
+            "the_rest": len(rest.truth),
+            "accuracy_on_the_rest": rest.score("accuracy") if len(rest.truth) else None,
+        }
+    unseen = sorted(outcomes.classes[n_known:])
+    if unseen and all(map(str.isdigit, unseen)) and not outcomes.truth[:, :n_known].any():
+        warn("No label is a class of the model. If they number them, give `class_names=`.")
+    scores["unseen_labels"] = {label: scores["classes"][label]["support"] for label in unseen}
+    if separator := level_separator(outcomes.classes, corpus, options):
+        scores["levels"] = tabulate_levels(outcomes, separator)
+    if outcomes.probabilities is not None:
+        scores["coverage"] = landmarks(trace_coverage(outcomes))
+    if given:
+        warn_if_memorised(model, outcomes)
+        found = guarantee(outcomes, target, number_evidence(model, X, seen.rows), separator)
+        scores |= {"target": found.point, "rows_needed": found.rows_needed}
+        scores["guarantee"] = found.describe()
+    if report is not None:
+        context = request.context(sheet, data, options, model)
+        context = replace(context, model_file=_file_name(file), target=target)
+        page.write_model_report(model, Path(report), X, outcomes, seen, context)
+    return scores
+
+
+def compare_models(
+    data: Any,
+    models: Sequence[str] = DEFAULT_MODELS,
+    *,
+    cv: int = 5,
+    metric: str = "accuracy",
+    group_column: str | None = None,
+    time_limit: float | None = None,
+    encoder: Any = None,
+    extra_column: str | Sequence[str] | None = None,
+    cache: str | PathLike[str] | None = None,
+    report: str | PathLike[str] | None = None,
+    language: str | None = None,
+    id_column: str | None = None,
+    overwrite: bool = False,
+    **reading: Any,
+) -> Comparison:
+    """Cross-validate the models that `train_model` would train, as ``sktext compare`` does.
+
+    Parameters
+    ----------
+    data : path, list of paths, or table
+    models : list of str
+    cv, metric, cache
+        As in `compare`.
+    group_column : str, optional
+        Rows that share a value in this column stay in one fold.
+    time_limit, encoder, extra_column : optional
+        As in `train_model`, for the models that can use them. The limit is for each fold.
+    report, language, id_column, overwrite : optional
+        As in `evaluate_model`.
+    **reading
+        Options of `load_corpus`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktext import compare_models
+    >>> texts = [f"{word} {n}" for n in range(10) for word in ("好吃", "难吃")]
+    >>> table = pd.DataFrame({"text": texts, "label": [1, 0] * 10})
+    >>> compare_models(table, ["nb-svm"])["accuracy"].tolist()
+    [1.0]
+    """
+    options = with_columns(ReadOptions(**reading), extra_column)
+    readers = [name for name in models if keys_named(make_model(name), "encoder")]
+    if time_limit is not None and "auto" not in models:
+        raise ValueError("`time_limit=` is for the model auto. Add it to `models=`.")
+    if encoder is not None and not readers:
+        raise ValueError("None of these models has a use for `encoder=`. Add encoder to `models=`.")
+
+    def own_options(name: str) -> dict[str, Any]:
+        return {
+            "encoder": encoder if name in readers else None,
+            "time_limit": time_limit if name == "auto" else None,
+        }
+
+    shared: dict[str, Any] = {"reading": options, "extra_column": extra_column}
+    named = {name: ModelChoice(name, **shared, **own_options(name)).build() for name in models}
+    request = _ReportRequest(report, language, id_column)
+    request.check([data, options.class_names], overwrite)
+    if cache and _file_name(data) and Path(cache).resolve().is_relative_to(Path(data).resolve()):
+        raise ValueError(f"A cache in {cache} would change the input {data}. Choose another path.")
+    sheet = _read_labelled_rows(data, options, keep=[group_column, id_column])
+    X, y, groups = sheet.corpus.drop(columns="label"), sheet.corpus["label"], None
+    if group_column is not None:
+        # A row with an empty cell is a group of its own.
+        groups = [name or row for row, name in enumerate(sheet.column(group_column))]
+    for model in named.values():
+        model.set_params(**share_time(model, y, share=1 - 1 / cv))
+    table = compare(X, y, named, cv=cv, groups=groups, metric=metric, cache=cache)
+    if not table.details.outcomes:
+        raise ValueError("Every model failed. The warnings say why.")
+    if report is not None:
+        best = next(iter(table.details.outcomes))
+        context = request.context(sheet, data, options, named[best])
+        context = replace(context, training_options=spell_options(own_options(best)))
+        page.write_comparison_report(table.details, Path(report), context)
+    return table
+
+
+def audit_labels(
+    data: Any,
+    model: Any = None,
+    *,
+    cv: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    time_limit: float | None = None,
+    encoder: Any = None,
+    extra_column: str | Sequence[str] | None = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """List a table's rows whose labels look wrong, as ``sktext audit`` does.
+
+    Parameters
+    ----------
+    data : path, list of paths, or table
+    model : str or classifier, optional
+        None is the default of `find_label_errors`, or with `extra_column` the recipe `tfidf-svm`.
+    cv : int, optional
+        The number of folds, by default as in `find_label_errors`.
+    settings, time_limit, encoder, extra_column : optional
+        As in `train_model`. The limit is for each fold.
+    **reading
+        Options of `load_corpus`.
+
+    Returns
+    -------
+    DataFrame
+        The most doubtful row first: the table's own columns, then `suggested`, `score`, the row's
+        place in the file, and that of the copy that it `conflicts_with`. ``attrs["rows"]`` is the
+        number of rows that were checked.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktext import audit_labels
+    >>> texts = [f"{word} {n}" for n, word in enumerate(["很好吃", "太难吃"] * 20)]
+    >>> table = pd.DataFrame({"text": texts, "label": ["good", "good"] + ["good", "bad"] * 19})
+    >>> audit_labels(table)[["text", "suggested"]].to_numpy().tolist()
+    [['太难吃 1', 'bad']]
+    """
+    if model is None and (settings or encoder or time_limit is not None):
+        raise ValueError(
+            "`settings=`, `encoder=` and `time_limit=` are for a model. Name it with `model=`."
+        )
+    if model is not None or extra_column:
+        model = "tfidf-svm" if model is None else model
+        model = ModelChoice(model, settings or {}, time_limit, encoder, extra_column=extra_column)
+        model = model.build()
+    sheet = _read_labelled_rows(
+        data, with_columns(ReadOptions(**reading), extra_column), whole=True
+    )
+    X, y = sheet.corpus.drop(columns="label"), sheet.corpus["label"]
+    if model is not None:
+        model.set_params(**share_time(model, y, share=1 - 1 / (cv or 5)))
+    suspects = find_label_errors(X, y, model, cv=cv or "auto")
+    is_few = y.explode().value_counts().median() < _FEW_A_CLASS
+    if is_few and len(suspects) > _MANY_SUSPECTS * len(y):
+        warn(
+            "With so few rows of each class, the model is often wrong itself, and most of these "
+            "labels may be right. Label more rows first, or try `model='encoder'`."
+        )
+    else:
+        for pair in suspects.attrs["similar_classes"]:
+            warn(
+                f"The classes {str(pair['first'])!r} and {str(pair['second'])!r} look like one "
+                f"(confusion {pair['confusion']:.2f} of 1). Merge them, or agree on the difference."
+            )
+    # A row goes by its number in the file, and so does the copy that it conflicts with.
+    places, rows = sheet.numbers(), suspects["row"].to_numpy()
+    numbers = pd.Series([*places.tolist(), None], dtype=object).to_numpy()
+    copies = numbers[suspects["conflicts_with"].fillna(-1).to_numpy(int)]
+    names = unused_names(["suggested", "score", str(places.name), "conflicts_with"], sheet.cells)
+    added = suspects["suggested"], suspects["score"].round(4), numbers[rows], copies
+    found = sheet.cells.iloc[rows].reset_index(drop=True)
+    found = found.assign(**dict(zip(names, added, strict=True)))
+    found.attrs = {"rows": len(y)}
+    return found
+
+
+def _read_labelled_rows(data: Any, options: ReadOptions, **kept: Any) -> Sheet:
+    sheet, blanks = read_training_data(data, options, **kept)
+    if len(blanks):
+        warn(f"Rows with no label: {len(blanks):,}. They are left out.")
+    return sheet
+
+
+def _file_name(source: Any) -> str | None:
+    """A report is passed on, so it names files without their folders."""
+    is_path = isinstance(source, str | PathLike)
+    return Path(source).name or Path(source).resolve().name if is_path else None
+
+
+@dataclass(frozen=True)
+class _ReportRequest:
+    path: Any
+    language: str | None
+    id_column: str | None
+
+    def check(self, inputs: list[Any], overwrite: bool) -> None:
+        if self.path is not None:
+            page.check_report_extra()
+            Wording(self.language or "en")
+            check_output(Path(self.path), inputs, "report", overwrite)
+        elif self.language or self.id_column:
+            raise ValueError("`language=` and `id_column=` are for a report. Add `report=`.")
+
+    def context(self, sheet: Sheet, data: Any, options: ReadOptions, model: Any) -> page.Context:
+        roles, name = sheet.corpus.attrs["roles"], self.id_column
+        ids = page.find_ids(sheet.cells) if name is None else sheet.column(name)
+        # Its commands must read this file with no model to remember the columns.
+        recalled = {r: of for r, of in roles.items() if options.remembered.get(r) and of != [r]}
+        spelt = name_columns(options, recalled).given()
+        spelt |= {"extra_column": None, "class_names": _file_name(options.class_names)}
+        return page.Context(
+            Wording(self.language or "en"),
+            source=_file_name(data),
+            ids=sheet.numbers() if ids is None else ids,
+            level_separator=level_separator(sheet.corpus["label"], sheet.corpus, options),
+            reading_options=spell_options(spelt),
+            column_options=spell_options({"extra_column": spell_columns(model, roles)}),
+        )

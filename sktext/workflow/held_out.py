@@ -1,0 +1,131 @@
+"""A new model's score, from rows that had no part in training what answers them."""
+
+import math
+import time
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from sktext.base.abilities import Ability, can
+from sktext.base.duplicates import group_duplicates
+from sktext.compose.fitting import Rows, cross_fit
+from sktext.compose.nesting import find, keys_named
+from sktext.compose.splits import MOST_HELD_OUT, hold_out
+from sktext.evaluation.outcomes import Outcomes
+from sktext.evaluation.scores import (
+    evaluate,
+    find_overlap,
+    interval,
+    majority_baseline,
+    tabulate_levels,
+)
+from sktext.system.clock import shared_interruption
+from sktext.system.messages import warn
+from sktext.workflow.choice import share_time
+from sktext.workflow.data import training_labels
+from sktext.workflow.models import model_input
+
+# With this many labels, in all and in the average class, a model hardly misses a few.
+_PLENTY, _PLENTY_A_CLASS = 5_000, 50
+_SPARED_SHARE, _FEWEST_SPARED, _MOST_SPARED = 0.05, 400, 2_000
+_N_FOLDS, _ENOUGH_ROWS = 5, 2_000
+# Copies may take half as long as the model did, or this long if that is more.
+_FREE_SECONDS = 5.0
+_SLOW = Ability.TORCH | Ability.LEARNS_VECTORS | Ability.SCORES_ITSELF
+_METHODS = {
+    "validation": "A model may stop early or calibrate on these rows, which flatters it a little.",
+    "labelled rows": "The model never saw their labels.",
+    "set aside": "The saved model was not trained on these rows. With `score=False`, it is.",
+    "members": "Each was answered by members that were trained without it.",
+}
+
+
+def set_aside(estimator: Any, corpus: Any) -> tuple[Any, Any]:
+    """Return the rows to train on, and those to score on, or None if the model gets them all.
+
+    Only a slow model with plenty of labels gives rows up, in order to be trained just once.
+    """
+    n_rows, n_classes = len(corpus), corpus["label"].explode().nunique()
+    is_plenty = n_rows >= max(_PLENTY, _PLENTY_A_CLASS * n_classes)
+    if not (is_plenty and find(estimator, _SLOW)) or can(estimator, Ability.SCORES_ITSELF):
+        return corpus, None
+    share = np.clip(_SPARED_SHARE * n_rows, _FEWEST_SPARED, _MOST_SPARED) / n_rows
+    codes = Rows(corpus, training_labels(corpus)).codes
+    kept, spared = hold_out(codes, group_duplicates(corpus), share, np.random.default_rng(0))
+    return (corpus.iloc[kept], corpus.iloc[spared]) if len(spared) else (corpus, None)
+
+
+def score(
+    model: Any, estimator: Any, corpus: Any, rows: Rows, held: Any, source: str, seconds: float
+) -> dict[str, Any] | None:
+    """The record's `held_out`. `model` is `estimator`, fitted on the corpus's `rows` in `seconds`.
+
+    It is scored on any `held` rows, which came from `source`; or else by itself, or by copies.
+    """
+    outcomes: Outcomes | None = None
+    if held is not None:
+        if source == "validation":
+            find_overlap(model, held)
+        outcomes = evaluate(model, model_input(model, held), held["label"])
+    elif can(model, Ability.SCORES_ITSELF):
+        source, (truth, chosen) = "members", model.held_out_labels_
+        outcomes = Outcomes.from_codes(model.classes_, truth, chosen) if len(truth) else None
+    elif not can(model, Ability.ZERO_SHOT):
+        with shared_interruption(is_caught=False):
+            source, (outcomes, method) = "copies", _score_copies(estimator, corpus, rows, seconds)
+    if outcomes is None:
+        return None
+    n_rows, separator = len(outcomes.truth), model.record_["level_separator"]
+    low, high = interval(outcomes, "accuracy", np.arange(n_rows), np.random.default_rng(0))
+    labels, baseline = majority_baseline(outcomes)
+    if low <= baseline:
+        warn("These rows do not show the model to be better than the baseline.")
+    metrics = ["accuracy", "macro_f1", *["micro_f1"] * outcomes.multilabel]
+    return {metric: outcomes.score(metric) for metric in metrics} | {
+        "rows": n_rows,
+        "interval": [low, high],
+        "baseline": {"labels": labels, "accuracy": baseline},
+        "levels": tabulate_levels(outcomes, separator) if separator else [],
+        "source": source,
+        "method": _METHODS.get(source) or method,
+    }
+
+
+def _score_copies(
+    estimator: Any, corpus: Any, rows: Rows, seconds: float
+) -> tuple[Outcomes | None, str]:
+    """Cross-validate, for as many folds as the time allows, and at least one."""
+    codes, groups = rows.codes, group_duplicates(corpus)
+    if codes.ndim == 1 and len(np.unique(codes)) > groups.max():
+        return None, ""
+    budget, n_folds = max(_FREE_SECONDS, seconds / 2), max(_N_FOLDS, len(codes) // MOST_HELD_OUT)
+    if find(estimator, _SLOW) and seconds * (1 - 1 / n_folds) > budget:
+        n_folds = 2
+    share, params = 1 - 1 / n_folds, estimator.get_params()
+    keys = keys_named(estimator, "time_limit")
+    limits = {key: min(share * (params[key] or math.inf), budget) for key in keys}
+    copy = clone(estimator).set_params(**limits)
+    copy.set_params(**share_time(copy, rows.y, share=share))
+    if (more := rows.unlabelled) is not None:
+        rows = replace(rows, unlabelled=more.sample(int(share * len(more)) + 1, random_state=0))
+    started, found = time.perf_counter(), list[Outcomes]()
+    try:
+        # The model's own fit has given any warning that is not about the split.
+        with warnings.catch_warnings(action="ignore"):
+            for positions, model in cross_fit(copy, rows, rows.folds(groups, n_folds, seed=0)):
+                held = corpus.iloc[positions]
+                found.append(evaluate(model, model_input(model, held), held["label"]))
+                next_end = (time.perf_counter() - started) * (1 + 1 / len(found))
+                if next_end > budget or sum(len(part.truth) for part in found) >= _ENOUGH_ROWS:
+                    break
+    except ValueError as error:
+        warn(f"A copy could not be trained on {share:.0%} of the rows. {error}")
+    better = "is likely to do better" if n_folds == 2 else "may do a little better"
+    method = (
+        f"Each was answered by a copy that was trained without it, on {share:.0%} of the rows. "
+        f"The saved model has them all, and {better}."
+    )
+    return Outcomes.join(found) if found else None, method

@@ -1,0 +1,377 @@
+"""From a table to a model that carries its record."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from sktext.base.abilities import Ability, can
+from sktext.base.duplicates import document_digests
+from sktext.base.inputs import object_array
+from sktext.base.labels import find_classes, label_key
+from sktext.base.record import Fingerprint, fingerprint_of, make_record, read_record
+from sktext.base.state import is_public
+from sktext.compose.fitting import Rows, fit_clone
+from sktext.compose.nesting import (
+    keys_named,
+    last_step,
+    learns_from_unlabelled,
+    members,
+    unwrap,
+    walk,
+    wrappers,
+)
+from sktext.datasets.tables import ReadOptions
+from sktext.evaluation.triage import blank_rows
+from sktext.meta.distillation import DistilledClassifier
+from sktext.system.clock import shared_interruption
+from sktext.system.files import check_output
+from sktext.system.messages import inform, warn
+from sktext.workflow import held_out
+from sktext.workflow.choice import ModelChoice, share_time, with_columns
+from sktext.workflow.data import (
+    as_table,
+    level_separator,
+    read_rows,
+    read_texts,
+    read_training_data,
+    read_unlabelled,
+    recall_columns,
+    source_name,
+    training_labels,
+)
+from sktext.workflow.models import model_input, open_model, save_model
+
+_OTHER_MODELS = (
+    "`model='encoder'` does, and so do auto and the models with word vectors, such as textcnn"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """What `train_model` returns. `seconds` are those of the fit alone."""
+
+    model: Any
+    name: str
+    seconds: float
+
+    @property
+    def score(self) -> float | None:
+        return (self.model.record_["held_out"] or {}).get("accuracy")
+
+
+def train_model(
+    data: Any,
+    model: Any = "auto",
+    *,
+    out: str | PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    time_limit: float | None = None,
+    max_latency: float | None = None,
+    encoder: Any = None,
+    like: Any = None,
+    classes: Any = None,
+    validation: Any = None,
+    unlabelled: Any = None,
+    extra_column: str | Sequence[str] | None = None,
+    unknown_label: str | None = None,
+    known_recall: float | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    score: bool = True,
+    overwrite: bool = False,
+    verbose: int = 0,
+    **reading: Any,
+) -> Trained:
+    """Train a model on a table, and score it on held-out rows, as ``sktext train`` does.
+
+    Parameters
+    ----------
+    data : path, list of paths, or table
+        As for `load_corpus`. Rows with no label serve as unlabelled text.
+    model : str or classifier, default="auto"
+        "auto", one of `list_recipes`, or a classifier to clone.
+    out : path, optional
+        Where to save it. It is saved before it is scored too, so stopping then loses nothing.
+    settings : dict, optional
+        The model's parameters, such as ``{"clf__C": 0.5}``.
+    time_limit, max_latency : float, optional
+        Seconds, for "auto". Wrappers that fit it several times share the limit among those fits.
+    encoder : str or path, optional
+        For a model that can use one.
+    like : fitted model or its path, optional
+        In place of `model`: take its settings and columns, and learn everything else anew.
+    classes : list of names, dict from name to description, or a file of them, optional
+        In place of `model`: train a `ZeroShotClassifier`. Any labels only score it.
+    validation : path or table, optional
+        Labelled rows to stop early and calibrate on, and to score.
+    unlabelled : path, table or list of texts, optional
+    extra_column : str or list of str, optional
+        Other columns to learn from, each as a name or as "name=kind".
+    unknown_label, known_recall : optional
+        As in `OpenSetClassifier`.
+    checkpoint : path, optional
+        A folder for a network's progress, so that the same call resumes a killed run.
+    score : bool, default=True
+    overwrite : bool, default=False
+        Whether `out` may replace a file that is no model.
+    verbose : int, default=0
+        If not 0, show the classifier's progress.
+    **reading
+        Options of `load_corpus`, such as ``text_column``.
+
+    Returns
+    -------
+    Trained
+        Its `model` is fitted, and has a `record_` of its columns, recipe, rows and held-out
+        results. Its `score` is the held-out accuracy, or None if there were too few rows.
+
+    See Also
+    --------
+    evaluate_model, predict_table : Read later tables as this one was read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktext import train_model
+    >>> texts = [f"{word} {n}" for n in range(20) for word in ("很好吃", "太难吃")]
+    >>> trained = train_model(pd.DataFrame({"评论": texts, "类别": ["good", "bad"] * 20}), "nb-svm")
+    >>> trained.score, trained.model.predict(["好吃"]).tolist()
+    (1.0, ['good'])
+    """
+    options = with_columns(ReadOptions(**reading), extra_column)
+    choice = ModelChoice(
+        *(model, settings or {}, time_limit, encoder, like, classes, unknown_label, known_recall),
+        *(options, extra_column, max_latency),
+    )
+    if out is not None:
+        inputs = [data, validation, options.class_names, *choice.files()]
+        inputs += [unlabelled] * (as_table(unlabelled) is unlabelled)
+        check_output(Path(out), inputs, "model", overwrite)
+    estimator, options = choice.build(), recall_columns(choice.template, options)
+    passing = _checkpoint_settings(estimator, choice.name, checkpoint, data)
+    if verbose and not choice.sets("verbose"):
+        passing |= _progress_setting(estimator)
+    read = _read_texts_only if can(estimator, Ability.ZERO_SHOT) else _read_labelled
+    corpus, held, more = read(estimator, choice.name, data, validation, unlabelled, options)
+    scored, source = held, "validation"
+    if can(estimator, Ability.ZERO_SHOT):
+        rows, source, fingerprint = Rows(more), "labelled rows", None
+    else:
+        if score and held is None:
+            (corpus, scored), source = held_out.set_aside(estimator, corpus), "set aside"
+        # Of a model that reads a table by its columns' names, only the fitted one knows them.
+        reader = choice.template if hasattr(choice.template, "feature_names_in_") else estimator
+        pair = None if held is None else Rows(model_input(reader, held), held["label"])
+        rows = Rows(model_input(reader, corpus), training_labels(corpus), None, pair, more)
+        fingerprint = Fingerprint.of(document_digests(corpus)).to_json()
+    started = time.perf_counter()
+    # Wrappers fit auto several times, and one Ctrl-C must end them all.
+    with shared_interruption():
+        fitted = _fit(estimator, rows, passing)
+    seconds = time.perf_counter() - started
+    fitted.record_ = make_record(
+        recipe=choice.recipe,
+        columns=corpus.attrs["roles"],
+        label_separator=options.label_separator,
+        level_separator=level_separator(fitted.classes_, corpus, options),
+        rows=len(rows.X),
+        fingerprint=fingerprint,
+    )
+    if out is not None:
+        save_model(fitted, Path(out))
+    if score:
+        if out is not None:
+            inform(f"Saved {out}. Scoring it ...")
+        found = held_out.score(fitted, estimator, corpus, rows, scored, source, seconds)
+        fitted.record_["held_out"] = found
+        if out is not None and found:
+            save_model(fitted, Path(out))
+    return Trained(fitted, choice.name, seconds)
+
+
+def distill_model(
+    teacher: Any,
+    texts: Any,
+    student: Any = "fast",
+    *,
+    labelled: Any = None,
+    variations: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **reading: Any,
+) -> DistilledClassifier:
+    """Teach a quick model a fitted one's answers on a table, as ``sktext distill`` does.
+
+    Parameters
+    ----------
+    teacher : fitted classifier, or its path
+    texts : path, table or list of texts
+        Any labels are ignored.
+    student : str or classifier, default="fast"
+    labelled : path or table, optional
+        Labelled rows to learn from too, such as the teacher's own.
+    variations : int, optional
+        How many more texts to make. By default up to 20,000, or with `labelled` none.
+    settings : dict, optional
+        The student's parameters.
+    **reading
+        Options of `load_corpus`.
+
+    Returns
+    -------
+    DistilledClassifier
+        Its `record_` has the teacher's text columns, and knows the teacher's training rows.
+
+    See Also
+    --------
+    export_model : Writes the student as ONNX.
+
+    Examples
+    --------
+    >>> from sktext import distill_model, make_recipe
+    >>> teacher = make_recipe("nb-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> distill_model(teacher, ["好吃极了", "真难吃"]).predict(["真难吃"]).tolist()
+    ['bad']
+    """
+    choice, options = ModelChoice(student, settings or {}), ReadOptions(**reading)
+    learner, name = choice.build(), source_name(teacher, "The teacher")
+    if not hasattr(teacher := open_model(teacher), "fit"):
+        raise ValueError(f"{name} is an export. Give the file that it was exported from.")
+    if not hasattr(teacher, "predict_proba"):
+        raise ValueError(f"{name} gives no probabilities to learn from. Every recipe does.")
+    corpus = read_texts(texts, options, teacher)
+    if (is_blank := blank_rows(corpus)).all():
+        raise ValueError(f"Every text of {source_name(texts)} is empty. Check that it is right.")
+    if is_blank.any():
+        warn(f"Empty texts: {is_blank.sum():,}. They are left out.")
+    rows, fingerprint = Rows(model_input(teacher, corpus[~is_blank])), fingerprint_of(teacher)
+    if labelled is not None:
+        known = read_rows(labelled, recall_columns(teacher, options)).corpus
+        rows = Rows(model_input(teacher, known), known["label"], unlabelled=rows.X)
+        digests = document_digests(known)
+        fingerprint = fingerprint.including(digests) if fingerprint else Fingerprint.of(digests)
+    n_variations = "auto" if variations is None else variations
+    model = DistilledClassifier(FrozenEstimator(teacher), learner, n_variations=n_variations)
+    model, record = fit_clone(model.set_params(random_state=0), rows), read_record(teacher)
+    model.record_ = record | {
+        "recipe": choice.recipe,
+        "columns": {role: of for role, of in record["columns"].items() if role != "extra"},
+        "rows": model.n_training_rows_,
+        "held_out": None,
+        "fingerprint": fingerprint and fingerprint.to_json(),
+    }
+    return model
+
+
+def _read_labelled(
+    estimator: Any, name: str, data: Any, validation: Any, unlabelled: Any, options: ReadOptions
+) -> tuple[Any, Any, Any]:
+    """Return the labelled rows, any validation rows, and any other texts that the model can use."""
+    takes_more = learns_from_unlabelled(estimator)
+    if unlabelled is not None and not takes_more:
+        raise ValueError(
+            f"The model {name} cannot learn from `unlabelled=` text. Leave it out, or choose "
+            f"another: {_OTHER_MODELS}."
+        )
+    sheet, blanks = read_training_data(data, options)
+    corpus = sheet.corpus
+    for part in (part for part in wrappers(estimator) if can(part, Ability.OPEN_SET)):
+        _check_unknown_label(part.unknown_label, corpus["label"])
+    alike = replace(options, remembered=corpus.attrs["roles"])
+    held = None if validation is None else read_rows(validation, alike).corpus
+    if len(blanks) and not takes_more:
+        warn(
+            f"Rows with no label: {len(blanks):,}. They are left out, since the model {name} "
+            f"cannot learn from them; {_OTHER_MODELS}."
+        )
+    if not takes_more or (unlabelled is None and not len(blanks)):
+        return corpus, held, None
+    more = read_unlabelled(unlabelled, alike, beside=blanks, without=corpus)
+    inform(f"Texts with no label to learn from: {len(more):,}, beside {len(corpus):,} with one.")
+    return corpus, held, more if len(more) else None
+
+
+def _read_texts_only(
+    estimator: Any, _: str, data: Any, validation: Any, unlabelled: Any, options: ReadOptions
+) -> tuple[Any, Any, Any]:
+    """For a zero-shot model: the corpus, any labelled rows to score on, and all the texts."""
+    classes = object_array(list(estimator.classes))
+    inform(f"Classes: {', '.join(map(repr, classes))}.")
+    corpus = read_rows(data, replace(options, labelled=False, partly_labelled=True)).corpus
+    alike = replace(options, remembered=corpus.attrs["roles"])
+    if not len(texts := read_unlabelled(unlabelled, alike, beside=corpus)):
+        raise ValueError(f"Every text of {source_name(data)} is empty. Check that it is right.")
+    if validation is not None:
+        return corpus, read_rows(validation, alike).corpus, texts
+    labelled = corpus[corpus["label"].map(bool)]
+    names = object_array(list(pd.unique(labelled["label"].explode())))
+    if not (len(labelled) and (find_classes(names, classes) >= 0).any()):
+        return corpus, None, texts
+    warn(f"{len(labelled):,} rows have a label. With `classes=`, it only scores them.")
+    return corpus, labelled, texts
+
+
+def _check_unknown_label(label: Any, labels: pd.Series) -> None:
+    if isinstance(labels.iloc[0], list):
+        raise ValueError(
+            "`unknown_label=` is for one label a row. Leave it out: with several, a text that "
+            "belongs to no class gets none."
+        )
+    twins = {name for name in labels if label_key(name) == label_key(label)}
+    if twins and label not in twins:
+        raise ValueError(
+            f"The data spells {label!r} as {min(twins)!r}. Give that to `unknown_label=`."
+        )
+
+
+def _checkpoint_settings(estimator: Any, name: str, folder: Any, data: Any) -> dict[str, Any]:
+    if folder is None:
+        return {}
+    if not (keys := keys_named(estimator, "checkpoint")):
+        raise ValueError(
+            f"`checkpoint=` is for networks, and the model {name} has none to resume. Leave it "
+            "out, or choose a network, as with `model='textcnn'`."
+        )
+    folder = Path(folder)
+    is_path = isinstance(data, str | PathLike)
+    if folder.is_file() or (is_path and folder.resolve().is_relative_to(Path(data).resolve())):
+        raise ValueError(f"`checkpoint=` takes a folder apart from the data; got {folder}.")
+    return {key: str(folder / key if keys[1:] else folder) for key in keys}
+
+
+def _progress_setting(estimator: Any) -> dict[str, Any]:
+    """The classifier's `verbose`, if it is one of ours and is off."""
+    classifier, params = last_step(unwrap(estimator)), estimator.get_params()
+    owners = {"verbose": estimator} | {f"{key}__verbose": part for key, part in params.items()}
+    keys = [key for key, part in owners.items() if part is classifier and params.get(key) == 0]
+    return dict.fromkeys(keys, 1) if is_public(type(classifier)) else {}
+
+
+def _fit(estimator: Any, rows: Rows, passing: dict[str, Any]) -> Any:
+    """Fit a clone under settings that serve this fit alone, and are not saved."""
+    passing = passing | share_time(estimator, rows.y, rows.validation is not None)
+    params = estimator.get_params()
+    fitted = fit_clone(clone(estimator).set_params(**passing), rows)
+    _restore(fitted, {key: params[key] for key in passing})
+    if isinstance(rows.y, pd.DataFrame):
+        # The matrix only told of a class that marks no row. The table had lists.
+        for part in (*wrappers(fitted), last_step(unwrap(fitted))):
+            part.label_form_ = "lists"
+    return fitted
+
+
+def _restore(fitted: Any, usual: dict[str, Any]) -> None:
+    """Wrappers and ensembles have fitted copies of their parts, which have the settings too."""
+    fitted.set_params(**usual)
+    if can(fitted, Ability.WRAPS):
+        for member in members(fitted).values():
+            _restore(member, {key.removeprefix("estimator__"): v for key, v in usual.items()})
+        return
+    for value in [value for key, value in usual.items() if key.endswith("checkpoint")][-1:]:
+        for _, part in walk(fitted):
+            part.set_params(**dict.fromkeys(keys_named(part, "checkpoint"), value))
