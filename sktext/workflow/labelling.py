@@ -67,7 +67,7 @@ def make_labelling_sheet(
     >>> from sktext import make_labelling_sheet
     >>> sheet = make_labelling_sheet(["late parcel", "my parcel is late", "refund"], rows=2)
     >>> sheet["label"] = ["delivery", "refund"]
-    >>> make_labelling_sheet(["refund", "new card"], labelled=sheet)["label"].isna().tolist()
+    >>> make_labelling_sheet(["new card"], rows=1, labelled=sheet)["label"].isna().tolist()
     [True, False, False]
     """
     name, model = source_name(model, "The model"), open_model(model)

@@ -125,7 +125,7 @@ def test_audit_points_to_the_copy_with_another_label(sktext):
 def test_audit_says_when_the_rows_are_too_few_to_judge(sktext):
     pd.DataFrame({"text": TEXTS, "label": np.arange(60) // 10}).to_csv("a.csv", index=False)
     said = sktext("audit a.csv").err
-    assert "the judge is often wrong" in said and "look like one" not in said
+    assert "the model is often wrong" in said and "look like one" not in said
     assert "the judge is often wrong" not in sktext("audit data.csv").err
 
 
@@ -232,7 +232,7 @@ def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, skte
     monkeypatch.setattr(AutoTextClassifier, "named_estimators_", {})
     monkeypatch.setattr(AutoTextClassifier, "columns_", {}, raising=False)
     monkeypatch.delattr(AutoTextClassifier, "leaderboard_")
-    for module in ("wrappers.open_set", "cli.time_limits"):
+    for module in ("meta.open_set", "workflow.choice"):
         monkeypatch.setattr(f"sktext.{module}.ENOUGH_KNOWN", 20)
     labels = [f"{label}/{label}/{label}" for label in LABELS]
     pd.DataFrame({"id": range(60), "text": TEXTS, "label": labels}).to_csv("a.csv")
@@ -303,7 +303,7 @@ def test_options_that_cannot_work_together_are_refused_before_any_fit(sktext, mo
         "data.csv --like model --classes a,b": "Give one of them",
         "data.csv --like model --set clf__D=1": "no parameter 'clf__D'",
         "data.csv --like model --time-limit 9": "for the model auto",
-        "data.csv --like .": "is a folder",
+        "data.csv --like .": "would change the input",
         "data.csv -m nb-svm --encoder auto": "no use for --encoder",
         "data.csv -m nb-svm --unlabelled data.csv": "cannot learn from --unlabelled",
         "data.csv --extra-column price": "no column 'price'",

@@ -75,6 +75,8 @@ def test_labels_of_every_form_survive(form, tmp_path, capsys):
     pd.testing.assert_frame_equal(actual, expected, atol=1e-5)
     run_readme(tmp_path)
     labels = triage(model, ["Where is my parcel?", "快递到哪了？"])["prediction"].tolist()
+    # triage puts the likeliest of several labels first, and the README keeps the classes' order.
+    labels = [sorted(row) if isinstance(row, list) else row for row in labels]
     assert capsys.readouterr().out == f"{labels}\n"
 
 
@@ -196,7 +198,7 @@ def test_other_models_are_refused_with_a_remedy_that_works(tmp_path):
         (HierarchicalClassifier(FastClassifier()), "a HierarchicalClassifier around Fast"),
         (cleaned, "steps before"),
     ]:
-        with pytest.raises(ValueError, match=f"{name}.*sktext distill MODEL TEXTS"):
+        with pytest.raises(ValueError, match=f"{name}.*distill_model"):
             export_model(model.fit(TEXTS, LABELS), tmp_path / "model")
     with pytest.raises(NotFittedError):
         export_model(make_recipe("fast"), tmp_path / "model")
