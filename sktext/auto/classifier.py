@@ -2,6 +2,7 @@
 
 import os
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, Self
@@ -66,6 +67,7 @@ _BEST_ON_FEW_ROWS = ("encoder", "encoder logistic", "tfidf-svm")
 
 
 @public
+@dataclass(eq=False, repr=False)
 class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     """Train as many models as time allows, and blend those that help.
 
@@ -142,32 +144,18 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     recipe_name = "auto"
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        time_limit: float = 300,
-        *,
-        metric: str = "accuracy",
-        candidates: Any = None,
-        encoder: Any = None,
-        columns: Any = None,
-        max_latency: float | None = None,
-        tokenizer: Any = None,
-        device: Any = "auto",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.time_limit = time_limit
-        self.metric = metric
-        self.candidates = candidates
-        self.encoder = encoder
-        self.columns = columns
-        self.max_latency = max_latency
-        self.tokenizer = tokenizer
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    time_limit: float = 300
+    _: KW_ONLY
+    metric: str = "accuracy"
+    candidates: Any = None
+    encoder: Any = None
+    columns: Any = None
+    max_latency: float | None = None
+    tokenizer: Any = None
+    device: Any = "auto"
+    n_jobs: int | None = None
+    verbose: int = 0
+    random_state: Any = None
 
     def fit(
         self,

@@ -1,6 +1,7 @@
 """Linear classifiers built on naive Bayes' counts."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sktext.classifiers.ratios import count_rows_with_terms, log_count_ratios, s
 
 
 @public
+@dataclass(eq=False, repr=False)
 class NBSVMClassifier(LinearClassifier):
     """A linear SVM on features scaled by naive Bayes' log-count ratios (Wang and Manning 2012).
 
@@ -50,26 +52,15 @@ class NBSVMClassifier(LinearClassifier):
 
     _depends_on_dot_products = False
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        alpha: float = 1.0,
-        plain_share: float = 0.5,
-        calibrate: bool = True,
-        renormalize: bool = True,
-        max_weights: int | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.alpha = alpha
-        self.plain_share = plain_share
-        self.calibrate = calibrate
-        self.renormalize = renormalize
-        self.max_weights = max_weights
-        self.class_weight = class_weight
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    alpha: float = 1.0
+    plain_share: float = 0.5
+    calibrate: bool = True
+    renormalize: bool = True
+    max_weights: int | str | None = "auto"
+    class_weight: Any = None
+    random_state: Any = None
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -100,6 +91,7 @@ class NBSVMClassifier(LinearClassifier):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class NaiveBayesClassifier(LinearClassifier):
     """Multinomial naive Bayes, calibrated, and multi-label too.
 
@@ -130,22 +122,13 @@ class NaiveBayesClassifier(LinearClassifier):
 
     _usual_scale = 0.5
 
-    def __init__(
-        self,
-        alpha: float = 0.03,
-        *,
-        calibrate: bool = True,
-        renormalize: bool = True,
-        max_weights: int | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.calibrate = calibrate
-        self.renormalize = renormalize
-        self.max_weights = max_weights
-        self.class_weight = class_weight
-        self.random_state = random_state
+    alpha: float = 0.03
+    _: KW_ONLY
+    calibrate: bool = True
+    renormalize: bool = True
+    max_weights: int | str | None = "auto"
+    class_weight: Any = None
+    random_state: Any = None
 
     def _check_params(self) -> None:
         check_numbers(self, "alpha", positive=True)

@@ -1,5 +1,6 @@
 """Any classifiers in competition."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from sktext.compose.scores import predict_scores, to_logits
 
 
 @public
+@dataclass(eq=False, repr=False)
 class CompetitionClassifier(LabelledClassifier, BaseEstimator):
     """For each row, the member with the highest top probability gives the whole vector.
 
@@ -63,18 +65,11 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
 
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        estimators: Any,
-        *,
-        calibrate: bool = False,
-        validation_fraction: float = 0.1,
-        random_state: Any = None,
-    ) -> None:
-        self.estimators = estimators
-        self.calibrate = calibrate
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    estimators: Any
+    _: KW_ONLY
+    calibrate: bool = False
+    validation_fraction: float = 0.1
+    random_state: Any = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters. `deep` adds the members, and theirs."""

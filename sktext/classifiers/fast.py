@@ -1,5 +1,6 @@
 """A bag of character n-grams: the model to deploy, and the default student."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ _FEW_TEXTS = 2_000
 
 
 @public
+@dataclass(eq=False, repr=False, kw_only=True)
 class FastClassifier(LabelledClassifier, BaseEstimator):
     """A linear model of low rank on character n-grams, which `export_model` can export.
 
@@ -90,32 +92,17 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
 
     _abilities = Ability.FAMILIARITY | Ability.LEARNS_VECTORS
 
-    def __init__(
-        self,
-        *,
-        max_ngram: int | str = "auto",
-        vector_size: int = 32,
-        max_weights: int = 4_000_000,
-        min_df: int | str = "auto",
-        max_length: int | None = None,
-        lr: float = 0.5,
-        max_epochs: int = 5,
-        dropout: float = 0.3,
-        calibrate: bool = True,
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.max_ngram = max_ngram
-        self.vector_size = vector_size
-        self.max_weights = max_weights
-        self.min_df = min_df
-        self.max_length = max_length
-        self.lr = lr
-        self.max_epochs = max_epochs
-        self.dropout = dropout
-        self.calibrate = calibrate
-        self.class_weight = class_weight
-        self.random_state = random_state
+    max_ngram: int | str = "auto"
+    vector_size: int = 32
+    max_weights: int = 4_000_000
+    min_df: int | str = "auto"
+    max_length: int | None = None
+    lr: float = 0.5
+    max_epochs: int = 5
+    dropout: float = 0.3
+    calibrate: bool = True
+    class_weight: Any = None
+    random_state: Any = None
 
     def fit(
         self,

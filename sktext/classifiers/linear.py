@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -238,6 +239,7 @@ def _reduced_basis(X: Any) -> sparse.csr_matrix | None:
 
 
 @public
+@dataclass(eq=False, repr=False)
 class LinearSVMClassifier(LinearClassifier):
     """A linear SVM with calibrated probabilities, for one label a row or several.
 
@@ -292,26 +294,15 @@ class LinearSVMClassifier(LinearClassifier):
     """
 
     # For a model that was saved without this parameter.
-    scale_terms: bool | str = False
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        calibrate: bool = True,
-        scale_terms: bool | str = False,
-        renormalize: bool = True,
-        max_weights: int | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.calibrate = calibrate
-        self.scale_terms = scale_terms
-        self.renormalize = renormalize
-        self.max_weights = max_weights
-        self.class_weight = class_weight
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    calibrate: bool = True
+    scale_terms: bool | str = False
+    renormalize: bool = True
+    max_weights: int | str | None = "auto"
+    class_weight: Any = None
+    random_state: Any = None
 
     def _choose_scaling(self, X: Any) -> None:
         check_flags(self, "scale_terms", also=["auto"])
@@ -323,6 +314,7 @@ class LinearSVMClassifier(LinearClassifier):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class LogisticClassifier(LinearClassifier):
     """L2 logistic regression of each class against the rest, calibrated, and multi-label too.
 
@@ -352,22 +344,13 @@ class LogisticClassifier(LinearClassifier):
 
     _usual_scale = 1.0
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        calibrate: bool = True,
-        renormalize: bool = True,
-        max_weights: int | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.calibrate = calibrate
-        self.renormalize = renormalize
-        self.max_weights = max_weights
-        self.class_weight = class_weight
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    calibrate: bool = True
+    renormalize: bool = True
+    max_weights: int | str | None = "auto"
+    class_weight: Any = None
+    random_state: Any = None
 
     def _fit_binary(
         self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any

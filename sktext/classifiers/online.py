@@ -1,6 +1,7 @@
 """Logistic regression that learns from a stream."""
 
 from collections import deque
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _RECENT_ROWS, _RECENT_SCORES = 2_000, 200_000
 
 
 @public
+@dataclass(eq=False, repr=False, kw_only=True)
 class OnlineLogisticClassifier(LinearModel, BaseEstimator):
     """Logistic regression by AdaGrad, with `partial_fit`, for one label a row or several.
 
@@ -72,26 +74,14 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
     """
 
     # The scores, codes and weights of a stream's latest rows.
-    recent_: list[np.ndarray]
 
-    def __init__(
-        self,
-        *,
-        lr: float = 0.5,
-        max_epochs: int = 3,
-        batch_size: int = 64,
-        calibrate: bool = True,
-        max_weights: int | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.lr = lr
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.calibrate = calibrate
-        self.max_weights = max_weights
-        self.class_weight = class_weight
-        self.random_state = random_state
+    lr: float = 0.5
+    max_epochs: int = 3
+    batch_size: int = 64
+    calibrate: bool = True
+    max_weights: int | str | None = "auto"
+    class_weight: Any = None
+    random_state: Any = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None

@@ -1,6 +1,6 @@
 """Titles in competition with bodies."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +60,7 @@ def make_mtc() -> Pipeline:
 
 
 @public
+@dataclass(eq=False, repr=False)
 class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
     """A model of titles in competition with a model of bodies (Che et al.).
 
@@ -106,28 +107,16 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
 
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        title_model: Any = None,
-        body_model: Any = None,
-        *,
-        calibrate: bool = True,
-        validation_fraction: float = 0.1,
-        max_epochs: int | str = "auto",
-        class_weight: Any = None,
-        device: Any = "auto",
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.title_model = title_model
-        self.body_model = body_model
-        self.calibrate = calibrate
-        self.validation_fraction = validation_fraction
-        self.max_epochs = max_epochs
-        self.class_weight = class_weight
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    title_model: Any = None
+    body_model: Any = None
+    _: KW_ONLY
+    calibrate: bool = True
+    validation_fraction: float = 0.1
+    max_epochs: int | str = "auto"
+    class_weight: Any = None
+    device: Any = "auto"
+    verbose: int = 0
+    random_state: Any = None
 
     def fit(
         self,

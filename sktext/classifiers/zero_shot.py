@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ _EVENING_OUT = 0.5
 
 
 @public
+@dataclass(eq=False, repr=False)
 class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
     """Gives a text the class whose name or description is nearest to it in meaning.
 
@@ -91,13 +93,11 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
 
     __metadata_request__fit = {"X_val": UNUSED, "y_val": UNUSED}  # noqa: RUF012
 
-    def __init__(
-        self, classes: Any = None, *, encoder: Any = "auto", device: Any = "auto", verbose: int = 0
-    ) -> None:
-        self.classes = classes
-        self.encoder = encoder
-        self.device = device
-        self.verbose = verbose
+    classes: Any = None
+    _: KW_ONLY
+    encoder: Any = "auto"
+    device: Any = "auto"
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from up to 20,000 of these texts. With none, the names alone decide.

@@ -46,8 +46,10 @@ def suggest(
     from sktext.workflow.models import open_model
 
     check_out(out, "table", [file, model_file, reading.get("class_names"), labelled], overwrite)
-    model, options = open_model(model_file), {"rows": rows, "labelled": labelled or []}
-    sheet = sktext.make_labelling_sheet(file, model, encoder=encoder, **options, **reading)
+    model = open_model(model_file)
+    sheet = sktext.make_labelling_sheet(
+        file, model, rows=rows, labelled=labelled or [], encoder=encoder, **reading
+    )
     n_asked, train = sheet.attrs["asked"], sheet.attrs["reading"]
     put_table(out, list(sheet), sheet.to_numpy(object), train.get("label_separator"))
     below = f" The {len(sheet) - n_asked:,} labelled rows follow them." * (len(sheet) > n_asked)

@@ -199,7 +199,11 @@ def distill(
     from sktext.workflow.models import open_model, save_model
 
     check_out(out, "model", [model_file, texts, labelled, reading.get("class_names")], overwrite)
-    options = {"labelled": labelled, "variations": variations, "settings": parse_settings(settings)}
+    options: dict[str, Any] = {
+        "labelled": labelled,
+        "variations": variations,
+        "settings": parse_settings(settings),
+    }
     teacher = model_file if model_file.is_dir() else open_model(model_file)
     save_model(model := sktext.distill_model(teacher, texts, student, **options, **reading), out)
     names = {"teacher": display_name(teacher), "student": student}

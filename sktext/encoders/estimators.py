@@ -2,7 +2,7 @@
 
 import copy
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from inspect import cleandoc
 from itertools import chain
 from typing import Any, Self
@@ -195,6 +195,7 @@ class ReadsChunks(UsesEncoder):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class BertEmbedder(ReadsChunks, TextTransformer):
     """One vector for each text, from a frozen encoder's states in all of its chunks.
 
@@ -236,32 +237,18 @@ class BertEmbedder(ReadsChunks, TextTransformer):
 
     __doc__ = cleandoc(__doc__ or "").replace("{encoder_parameters}", cleandoc(ENCODER_DOCS))
 
-    def __init__(
-        self,
-        encoder: Any = "auto",
-        *,
-        chunker: Any = None,
-        lowercase: bool | str = "auto",
-        prompt: str | None = None,
-        trust_remote_code: bool = False,
-        embed_encoder: bool = False,
-        cache_dir: Any = None,
-        cache_size: float = 10.0,
-        pooling: str = "auto",
-        normalize: bool | str = False,
-        device: Any = "auto",
-    ) -> None:
-        self.encoder = encoder
-        self.chunker = chunker
-        self.lowercase = lowercase
-        self.prompt = prompt
-        self.trust_remote_code = trust_remote_code
-        self.embed_encoder = embed_encoder
-        self.cache_dir = cache_dir
-        self.cache_size = cache_size
-        self.pooling = pooling
-        self.normalize = normalize
-        self.device = device
+    encoder: Any = "auto"
+    _: KW_ONLY
+    chunker: Any = None
+    lowercase: bool | str = "auto"
+    prompt: str | None = None
+    trust_remote_code: bool = False
+    embed_encoder: bool = False
+    cache_dir: Any = None
+    cache_size: float = 10.0
+    pooling: str = "auto"
+    normalize: bool | str = False
+    device: Any = "auto"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the encoder, and fit the chunker."""

@@ -175,8 +175,7 @@ def _find_parts(model: Any) -> _Parts:
 
 def _write_files(folder: Path, parts: _Parts, config: dict[str, Any]) -> Any:
     """Return the tokenizer. Only an encoder's export imports torch."""
-    from sktext.export.graph import Graph
-    from sktext.export.open_set import add_open_set
+    from sktext.export.graph import Graph, add_open_set
 
     if parts.kind == "fast":
         from sktext.export.fast import add_fast as add_classifier

@@ -1,7 +1,7 @@
 """Paragraph vectors, and the incentive that repeats long documents."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import joblib
@@ -57,6 +57,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
 
 
 @public
+@dataclass(eq=False, repr=False)
 class Doc2VecIncentive(TextTransformer):
     """Paragraph vectors, with the positive incentive of Qian et al.
 
@@ -144,44 +145,24 @@ class Doc2VecIncentive(TextTransformer):
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _main_member = "estimator"
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        lam: float = 0.0,
-        algorithm: str = "both",
-        vector_size: int = 100,
-        window: int = 5,
-        dm_concat: bool = False,
-        min_count: int | str = "auto",
-        max_vocabulary: int | None = None,
-        epochs: int | str = "auto",
-        lr: float = 0.06,
-        negative: int = 5,
-        sample: float = 1e-3,
-        normalize: bool = False,
-        tokenizer: Any = None,
-        memory: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.lam = lam
-        self.algorithm = algorithm
-        self.vector_size = vector_size
-        self.window = window
-        self.dm_concat = dm_concat
-        self.min_count = min_count
-        self.max_vocabulary = max_vocabulary
-        self.epochs = epochs
-        self.lr = lr
-        self.negative = negative
-        self.sample = sample
-        self.normalize = normalize
-        self.tokenizer = tokenizer
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    _: KW_ONLY
+    lam: float = 0.0
+    algorithm: str = "both"
+    vector_size: int = 100
+    window: int = 5
+    dm_concat: bool = False
+    min_count: int | str = "auto"
+    max_vocabulary: int | None = None
+    epochs: int | str = "auto"
+    lr: float = 0.06
+    negative: int = 5
+    sample: float = 1e-3
+    normalize: bool = False
+    tokenizer: Any = None
+    memory: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(
         self,

@@ -1,6 +1,7 @@
 """N-gram features with no vocabulary, for corpora that don't fit in memory."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @public
+@dataclass(eq=False, repr=False)
 class NgramHasher(TextTransformer):
     """Count n-grams into a fixed number of columns, chosen by a hash.
 
@@ -64,18 +66,11 @@ class NgramHasher(TextTransformer):
     # False in a model that was saved before they were skipped.
     skips_private_ = False
 
-    def __init__(
-        self,
-        n_features: int = 2**20,
-        *,
-        ngram_range: tuple[int, int] = (1, 2),
-        char_ngram_range: tuple[int, int] | None = None,
-        tokenizer: Any = None,
-    ) -> None:
-        self.n_features = n_features
-        self.ngram_range = ngram_range
-        self.char_ngram_range = char_ngram_range
-        self.tokenizer = tokenizer
+    n_features: int = 2**20
+    _: KW_ONLY
+    ngram_range: tuple[int, int] = (1, 2)
+    char_ngram_range: tuple[int, int] | None = None
+    tokenizer: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters."""

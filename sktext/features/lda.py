@@ -1,7 +1,7 @@
 """Topics: trained by tomotopy, and folded in by EM."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -33,6 +33,7 @@ _MOST_TOPICS = 32_767
 
 
 @public
+@dataclass(eq=False, repr=False)
 class LDATopics(TextTransformer):
     """Describe each document by its shares of LDA topics.
 
@@ -91,28 +92,16 @@ class LDATopics(TextTransformer):
 
     n_buckets_ = 0
 
-    def __init__(
-        self,
-        n_topics: int = 100,
-        *,
-        alpha: float | str = "auto",
-        beta: float = 0.01,
-        n_iterations: int | str = "auto",
-        min_count: int | str = "auto",
-        max_vocabulary: int | None = None,
-        tokenizer: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_topics = n_topics
-        self.alpha = alpha
-        self.beta = beta
-        self.n_iterations = n_iterations
-        self.min_count = min_count
-        self.max_vocabulary = max_vocabulary
-        self.tokenizer = tokenizer
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_topics: int = 100
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    beta: float = 0.01
+    n_iterations: int | str = "auto"
+    min_count: int | str = "auto"
+    max_vocabulary: int | None = None
+    tokenizer: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the topics."""

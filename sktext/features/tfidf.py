@@ -1,7 +1,7 @@
 """TF-IDF, as a sparse matrix or as weights on word vectors."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +49,7 @@ _ANALYZERS = (lambda tokens: tokens, spell_chinese)
 
 
 @public
+@dataclass(eq=False, repr=False, kw_only=True)
 class TfidfWeighter(TextTransformer):
     """Weigh terms by TF-IDF.
 
@@ -114,30 +115,16 @@ class TfidfWeighter(TextTransformer):
 
     _abilities = Ability.UNSUPERVISED
 
-    def __init__(
-        self,
-        *,
-        ngram_range: tuple[int, int] = (1, 1),
-        char_ngram_range: tuple[int, int] | None = None,
-        char_share: float = 0.5,
-        min_df: int | str = 1,
-        max_features: int | None = None,
-        sublinear_tf: bool = False,
-        binary: bool = False,
-        idf: str | None = "smooth",
-        norm: str | None = "auto",
-        tokenizer: Any = None,
-    ) -> None:
-        self.ngram_range = ngram_range
-        self.char_ngram_range = char_ngram_range
-        self.char_share = char_share
-        self.min_df = min_df
-        self.max_features = max_features
-        self.sublinear_tf = sublinear_tf
-        self.binary = binary
-        self.idf = idf
-        self.norm = norm
-        self.tokenizer = tokenizer
+    ngram_range: tuple[int, int] = (1, 1)
+    char_ngram_range: tuple[int, int] | None = None
+    char_share: float = 0.5
+    min_df: int | str = 1
+    max_features: int | None = None
+    sublinear_tf: bool = False
+    binary: bool = False
+    idf: str | None = "smooth"
+    norm: str | None = "auto"
+    tokenizer: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the terms and their document frequencies."""

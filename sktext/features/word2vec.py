@@ -1,5 +1,6 @@
 """Word vectors, trained by gensim or read from a file."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,7 @@ _TRAINING_PARAMS = (
 
 
 @public
+@dataclass(eq=False, repr=False)
 class Word2VecEmbedder(TextTransformer):
     """Give each token a vector, and return `EmbeddedDocuments`.
 
@@ -105,38 +107,21 @@ class Word2VecEmbedder(TextTransformer):
 
     n_buckets_ = 0
 
-    def __init__(
-        self,
-        vector_size: int = 100,
-        *,
-        algorithm: str = "skip-gram",
-        window: int = 5,
-        min_count: int | str = "auto",
-        max_vocabulary: int | None = None,
-        epochs: int | str = "auto",
-        negative: int = 5,
-        sample: float = 1e-3,
-        pretrained: Any = None,
-        binary: bool | None = None,
-        pooling: str = "mean",
-        tokenizer: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.vector_size = vector_size
-        self.algorithm = algorithm
-        self.window = window
-        self.min_count = min_count
-        self.max_vocabulary = max_vocabulary
-        self.epochs = epochs
-        self.negative = negative
-        self.sample = sample
-        self.pretrained = pretrained
-        self.binary = binary
-        self.pooling = pooling
-        self.tokenizer = tokenizer
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    vector_size: int = 100
+    _: KW_ONLY
+    algorithm: str = "skip-gram"
+    window: int = 5
+    min_count: int | str = "auto"
+    max_vocabulary: int | None = None
+    epochs: int | str = "auto"
+    negative: int = 5
+    sample: float = 1e-3
+    pretrained: Any = None
+    binary: bool | None = None
+    pooling: str = "mean"
+    tokenizer: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
         """Train the vectors, also on any `unlabelled` documents; or read the pretrained ones."""

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ _SCALE_PENALTY = 4.0
 
 
 @public
+@dataclass(eq=False, repr=False)
 class TextAndColumnsClassifier(WrapperClassifier):
     """Add numbers, categories, dates and further texts to any text model.
 
@@ -80,13 +82,11 @@ class TextAndColumnsClassifier(WrapperClassifier):
 
     _abilities = Ability.WRAPS | Ability.COLUMNS
 
-    def __init__(
-        self, estimator: Any = None, columns: Any = None, *, cv: int = 5, random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.columns = columns
-        self.cv = cv
-        self.random_state = random_state
+    estimator: Any = None
+    columns: Any = None
+    _: KW_ONLY
+    cv: int = 5
+    random_state: Any = None
 
     def fit(
         self,

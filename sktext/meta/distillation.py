@@ -3,6 +3,7 @@
 import math
 import reprlib
 import time
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,7 @@ _LEAST_COPIED = 0.15
 
 
 @public
+@dataclass(eq=False, repr=False)
 class DistilledClassifier(LabelledClassifier, BaseEstimator):
     """A quick student, trained on a slow teacher's probabilities for labelled and other texts.
 
@@ -104,24 +106,14 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
     _abilities = Ability.DELEGATES | Ability.LEARNS_UNLABELLED
     _main_member = "student"
 
-    def __init__(
-        self,
-        teacher: Any,
-        student: Any = None,
-        *,
-        temperature: float = 2.0,
-        label_weight: float = 0.5,
-        n_variations: int | str = "auto",
-        validation_fraction: float = 0.1,
-        random_state: Any = None,
-    ) -> None:
-        self.teacher = teacher
-        self.student = student
-        self.temperature = temperature
-        self.label_weight = label_weight
-        self.n_variations = n_variations
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    teacher: Any
+    student: Any = None
+    _: KW_ONLY
+    temperature: float = 2.0
+    label_weight: float = 0.5
+    n_variations: int | str = "auto"
+    validation_fraction: float = 0.1
+    random_state: Any = None
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, the teacher's and the student's too."""

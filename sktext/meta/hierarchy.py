@@ -1,6 +1,6 @@
 """A model for each level of labels that are paths."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from sktext.meta.wrapper import WrapperClassifier, as_rows
 
 
 @public
+@dataclass(eq=False, repr=False)
 class HierarchicalClassifier(WrapperClassifier):
     """Learn labels such as "billing/refund" with a model for each level.
 
@@ -59,9 +60,8 @@ class HierarchicalClassifier(WrapperClassifier):
 
     _abilities = Ability.WRAPS | Ability.LEVELS
 
-    def __init__(self, estimator: Any = None, level_separator: str = "/") -> None:
-        self.estimator = estimator
-        self.level_separator = level_separator
+    estimator: Any = None
+    level_separator: str = "/"
 
     def fit(
         self,

@@ -1,6 +1,6 @@
 """Turning away the texts that belong to no class."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ SHARPNESS = 2.0
 
 
 @public
+@dataclass(eq=False, repr=False)
 class OpenSetClassifier(WrapperClassifier):
     """Answer "none of these" to the strangest texts, and keep a stated share of the known ones.
 
@@ -79,20 +80,12 @@ class OpenSetClassifier(WrapperClassifier):
 
     _abilities = Ability.WRAPS | Ability.OPEN_SET
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        unknown_label: Any = "other",
-        known_recall: float = 0.95,
-        *,
-        cv: int = 5,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.unknown_label = unknown_label
-        self.known_recall = known_recall
-        self.cv = cv
-        self.random_state = random_state
+    estimator: Any = None
+    unknown_label: Any = "other"
+    known_recall: float = 0.95
+    _: KW_ONLY
+    cv: int = 5
+    random_state: Any = None
 
     def fit(
         self,

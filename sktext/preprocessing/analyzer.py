@@ -1,5 +1,6 @@
 """Documents as words, as letters or as plain text, whole or in part."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ _SPELLINGS = {
 
 
 @public
+@dataclass(eq=False, repr=False)
 class TextAnalyzer(TextPreprocessor):
     """Choose the units that a featurizer reads, and how many of them.
 
@@ -55,12 +57,10 @@ class TextAnalyzer(TextPreprocessor):
 
     _abilities = Ability.UNSUPERVISED
 
-    def __init__(
-        self, unit: str = "words", limit: int | None = None, *, tokenizer: Any = None
-    ) -> None:
-        self.unit = unit
-        self.limit = limit
-        self.tokenizer = tokenizer
+    unit: str = "words"
+    limit: int | None = None
+    _: KW_ONLY
+    tokenizer: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters, and fit the tokenizer."""

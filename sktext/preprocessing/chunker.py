@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import KW_ONLY, dataclass
 from itertools import cycle, islice
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ _BROKEN_WORD = re.compile(r"(?<=\s)[A-Za-z]{1,20}\Z")
 
 
 @public
+@dataclass(eq=False, repr=False)
 class TextChunker(TextPreprocessor):
     """Cut each text into pieces of L characters, and group K pieces into a chunk.
 
@@ -58,20 +60,12 @@ class TextChunker(TextPreprocessor):
     ['一二三四', '五一二', '三四五']
     """
 
-    def __init__(
-        self,
-        piece_length: int | str = "auto",
-        pieces_per_chunk: int | str = "auto",
-        n_chunks: int | str | None = None,
-        *,
-        padding: str = "mask",
-        max_characters: int = 510,
-    ) -> None:
-        self.piece_length = piece_length
-        self.pieces_per_chunk = pieces_per_chunk
-        self.n_chunks = n_chunks
-        self.padding = padding
-        self.max_characters = max_characters
+    piece_length: int | str = "auto"
+    pieces_per_chunk: int | str = "auto"
+    n_chunks: int | str | None = None
+    _: KW_ONLY
+    padding: str = "mask"
+    max_characters: int = 510
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Settle L, K and N."""

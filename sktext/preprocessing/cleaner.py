@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
@@ -36,6 +37,7 @@ _URL = re.compile(
 
 
 @public
+@dataclass(eq=False, repr=False, kw_only=True)
 class TextCleaner(TextPreprocessor):
     """Clean raw texts. It learns nothing, and always drops control characters.
 
@@ -67,22 +69,12 @@ class TextCleaner(TextPreprocessor):
 
     _abilities = Ability.UNSUPERVISED | Ability.STATELESS
 
-    def __init__(
-        self,
-        *,
-        strip_html: bool = True,
-        strip_urls: bool = True,
-        normalize_width: bool = True,
-        lowercase: bool = True,
-        collapse_whitespace: bool = True,
-        to_simplified: bool = False,
-    ) -> None:
-        self.strip_html = strip_html
-        self.strip_urls = strip_urls
-        self.normalize_width = normalize_width
-        self.lowercase = lowercase
-        self.collapse_whitespace = collapse_whitespace
-        self.to_simplified = to_simplified
+    strip_html: bool = True
+    strip_urls: bool = True
+    normalize_width: bool = True
+    lowercase: bool = True
+    collapse_whitespace: bool = True
+    to_simplified: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, Self
@@ -38,6 +39,7 @@ _NUMBER = re.compile(r"\d[\d.,]*")
 
 
 @public
+@dataclass(eq=False, repr=False)
 class JiebaTokenizer(TextPreprocessor):
     """Cut Chinese, English or a mix of them into tokens. No language has to be set.
 
@@ -105,34 +107,19 @@ class JiebaTokenizer(TextPreprocessor):
 
     _abilities = Ability.UNSUPERVISED | Ability.STATELESS
 
-    def __init__(
-        self,
-        unit: str = "word",
-        *,
-        user_words: Any = None,
-        stop_words: Any = None,
-        drop_punctuation: bool = False,
-        drop_digits: bool = False,
-        drop_pos: Iterable[str] | None = None,
-        keep_spaces: bool = False,
-        lowercase: bool = True,
-        stem: bool = False,
-        titles: str = "join",
-        engine: str = "rjieba",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.unit = unit
-        self.user_words = user_words
-        self.stop_words = stop_words
-        self.drop_punctuation = drop_punctuation
-        self.drop_digits = drop_digits
-        self.drop_pos = drop_pos
-        self.keep_spaces = keep_spaces
-        self.lowercase = lowercase
-        self.stem = stem
-        self.titles = titles
-        self.engine = engine
-        self.n_jobs = n_jobs
+    unit: str = "word"
+    _: KW_ONLY
+    user_words: Any = None
+    stop_words: Any = None
+    drop_punctuation: bool = False
+    drop_digits: bool = False
+    drop_pos: Iterable[str] | None = None
+    keep_spaces: bool = False
+    lowercase: bool = True
+    stem: bool = False
+    titles: str = "join"
+    engine: str = "rjieba"
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters and read the word lists. Nothing is learnt from X."""

@@ -87,8 +87,8 @@ def evaluate_model(
     >>> evaluate_model(model, table)["accuracy"]
     0.5
     """
-    given = {"accuracy": target_accuracy, "confidence": confidence}
-    given = {name: share for name, share in given.items() if share is not None}
+    asked = {"accuracy": target_accuracy, "confidence": confidence}
+    given = {name: share for name, share in asked.items() if share is not None}
     (target := Target(**given)).check("`target_accuracy=`", "`confidence=`")
     options, request = ReadOptions(**reading), _ReportRequest(report, language, id_column)
     request.check([model, data, options.class_names], overwrite)

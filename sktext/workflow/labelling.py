@@ -257,7 +257,7 @@ def _standing_rows(files: list[list[str]]) -> tuple[list[int], list[int]]:
 
 def _is_marked_utf8(path: Any) -> bool:
     """As the tables that sktext writes are, whatever the pool's encoding is."""
-    if not (isinstance(path, str | PathLike) and (path := Path(path)).is_file()):
+    if not (isinstance(path, str | PathLike) and Path(path).is_file()):
         return False
-    with path.open("rb") as file:
-        return file.read(3) == codecs.BOM_UTF8 or path.suffix.lower() in (".json", ".jsonl")
+    with Path(path).open("rb") as file:
+        return file.read(3) == codecs.BOM_UTF8 or Path(path).suffix.lower() in (".json", ".jsonl")

@@ -231,7 +231,7 @@ def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, skte
     )
     monkeypatch.setattr(AutoTextClassifier, "named_estimators_", {})
     monkeypatch.setattr(AutoTextClassifier, "columns_", {}, raising=False)
-    monkeypatch.delattr(AutoTextClassifier, "leaderboard_")
+    monkeypatch.setattr("sktext.cli.train.print_members", lambda _: None)
     for module in ("meta.open_set", "workflow.choice"):
         monkeypatch.setattr(f"sktext.{module}.ENOUGH_KNOWN", 20)
     labels = [f"{label}/{label}/{label}" for label in LABELS]
