@@ -15,7 +15,7 @@ from typing import Any
 from sktext.datasets.tables import NUMBER, ROWS_TO_FIND_FIELDS_IN, ReadOptions, Table, cell_text
 from sktext.system.messages import warn
 
-# A column of one of these names is taken, unless another is too. The role's own name wins outright.
+# A column of one of these names is taken, unless another is too.
 _NAMES = {
     "text": "text texts content review sentence comment body message document tweet "
     "内容 正文 文本 评论 评论内容 內容",
@@ -105,12 +105,12 @@ class Layout:
             roles[role] = roles.get(role) or self._by_name(role, reads_labels)
         if "text" not in named:
             roles["text"] = [self._choose_text(options)]
+        if "text" not in named and not has_label:
+            self._doubt_header(options)
         for role in ("label", "level"):
             roles[role] = roles.get(role, []) if reads_labels else []
         if options.labelled and not roles["level"]:
             roles["label"] = self._check_labels(has_label, options)
-        if reads_labels and "text" not in named and not has_label:
-            self._doubt_header(options)
 
     def _find(self, asked: str, among: Iterable[int]) -> list[int]:
         names = {c: self._table.columns[c] for c in among}
@@ -122,8 +122,7 @@ class Layout:
             raise ValueError(
                 f"{self._name} has no column {asked!r}, or it is named twice. Its columns are "
                 f"{self._listed}. If they are wrong, give `header=True`, `header=False` or "
-                "`delimiter=`."
-                f"{self.fields_note}"
+                f"`delimiter=`.{self.fields_note}"
             )
         return found[0]
 
@@ -133,8 +132,9 @@ class Layout:
 
     def _by_name(self, role: str, labelled: bool) -> list[int]:
         keys = {c: column_key(self._table.columns[c]) for c in self._free}
-        found = [c for c, key in keys.items() if key == role]
-        found = found or [c for c, key in keys.items() if ROLES.get(key) == role]
+        found = [c for c, key in keys.items() if ROLES.get(key) == role]
+        if role in keys.values():  # it wins, but not over its plural, which other records may use
+            found = [c for c in found if keys[c].removesuffix("s") == role]
         if len(found) > 1 and (labelled or role != "label"):
             raise self._error(role, f"has several columns that could be the {role}")
         self._free = [c for c in self._free if c not in found]
@@ -203,13 +203,14 @@ class Layout:
         )
 
     def _doubt_header(self, options: ReadOptions) -> None:
-        """A row of a phrase and a word such as "topic" may be the first text and its label."""
-        text, labels = self._table.columns[self.roles["text"][0]], self.roles["label"]
+        """A cell beside "topic" may be the first text: a phrase, or a word above other words."""
+        text, labels = self._table.columns[column := self.roles["text"][0]], self.roles["label"]
         is_open = self._table.has_guessed_header and options.header is None and len(labels) == 1
-        is_name = is_open and (
-            text in options.remembered.get("text", []) or self._find("label", labels)
-        )
-        if is_open and not is_name and is_phrase(text, n_words=2):
+        is_name = text in options.remembered.get("text", []) or column_key(text) in LONE_NAMES
+        if not is_open or is_name or self._find("label", labels):
+            return
+        short = [not is_phrase(v, 2) for v in islice(self._values(column), _ROWS_TO_DOUBT_A_LABEL)]
+        if is_phrase(text, 2) or 4 * sum(short) > len(short):
             warn(
                 f"The first row of {self._name}, {self._listed}, is taken as its header. If it is "
                 "a text and its label, pass `header=False`; if not, `header=True`."
@@ -261,8 +262,7 @@ class Layout:
         header = header if self._table.has_guessed_header else ""
         return ValueError(
             f"{self._name} {problem}. Its columns are {self._listed}. Name one with "
-            f"`{role}_column=`{header}."
-            f"{self.fields_note}"
+            f"`{role}_column=`{header}.{self.fields_note}"
         )
 
 

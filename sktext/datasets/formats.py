@@ -32,13 +32,8 @@ from sktext.datasets.tables import (
 from sktext.system.extras import require_extra
 from sktext.system.messages import warn
 
-_ALIASES = {
-    ".xlsm": ".xlsx",
-    ".pq": ".parquet",
-    ".feather": ".arrow",
-    ".ipc": ".arrow",
-    ".arrows": ".arrow",
-}
+_ALIASES = {".xlsm": ".xlsx", ".pq": ".parquet"}
+_ALIASES |= dict.fromkeys([".feather", ".ipc", ".arrows"], ".arrow")
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet", ".arrow")
 # Each with its suffixes, and how its files begin where that is unlike any text.
 _UNREAD = {

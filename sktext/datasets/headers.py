@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, dropwhile, islice, pairwise, repeat, tee, zip_longest
+from itertools import chain, dropwhile, islice, pairwise, repeat, takewhile, tee, zip_longest
 from statistics import median_high
 from typing import Any
 
@@ -14,6 +14,7 @@ _ROWS_TO_JUDGE_BY = 40
 _LONGEST_NAME = 30
 _TITLES_ABOVE_ONE_COLUMN = 4
 _RULE = re.compile(r"[-=_*#~—]{3,}")
+_HEADING = re.compile(r"#+\s|.*[:：]$")
 _CAPTIONS = ("Open-Ended Response", "ResponseID")
 _WORDS = re.compile(r"\D{3,}")
 
@@ -90,12 +91,11 @@ def _skip_titles(rows: Iterator[Row], options: ReadOptions) -> Iterator[Row]:
 
 
 def _find_titles(lines: list[str]) -> tuple[list[int], int]:
-    """A few first lines that a blank, a rule or a colon sets off, and where the rest begin."""
+    """A few first lines that a blank, a rule, a colon or a # sets off, and where the rest begin."""
     filled = [n for n, line in enumerate(lines) if line and not _RULE.fullmatch(line)]
     gaps = [n for n, (at, after) in enumerate(pairwise(filled), start=1) if after > at + 1]
-    if not gaps and filled and lines[filled[0]].endswith((":", "：")):
-        gaps = [1]
-    if len(gaps) != 1 or gaps[0] > min(_TITLES_ABOVE_ONE_COLUMN, len(filled) / 2 - 1):
+    gaps = gaps or [len(list(takewhile(_HEADING.match, (lines[n] for n in filled))))]
+    if len(gaps) > 1 or not 0 < gaps[0] <= min(_TITLES_ABOVE_ONE_COLUMN, (len(filled) - 1) / 2):
         return [], 0
     return filled[: gaps[0]], filled[gaps[0]]
 
@@ -143,11 +143,13 @@ def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: 
     widths = [min(width, 2) if known else width for known in names]
     first = next(at for at, row in enumerate(cells) if len(row) >= widths[at])
 
+    def recurs(at: int) -> bool:
+        others = (names[n] for n in range(len(top)) if cells[n] != cells[at])
+        return any(names[at].items() & other.items() for other in others)
+
     def is_data(at: int) -> bool:
         """A class may be called "review": then it recurs, or stands beside a sentence."""
-        is_long = any(len(text) > _LONGEST_NAME for c, text in cells[at] if c not in names[at])
-        others = (names[n] for n in range(len(top)) if cells[n] != cells[at])
-        return is_long or any(names[at].items() & other.items() for other in others)
+        return recurs(at) or any(len(t) > _LONGEST_NAME for c, t in cells[at] if c not in names[at])
 
     ranks = {}
     for at in range(len(top)):
@@ -177,12 +179,7 @@ def _find_header(top: list[Row], options: ReadOptions, expected: bool, is_list: 
         return 0
     # A lone name such as "topic" that recurs below it is one of the labels.
     lone_label = [ROLES.get(key) for key in names[first].values()] == ["label"]
-    recurs = any(
-        names[first].items() & names[n].items()
-        for n in range(first + 1, len(top))
-        if cells[n] != cells[first]
-    )
-    if lone_label and recurs and not options.header:
+    if lone_label and recurs(first) and not options.header:
         return None
     return first if expected or (names[first] and not is_data(first)) else None
 

@@ -13,12 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sktext.datasets.columns import Layout, add_fields, column_key
-from sktext.datasets.formats import (
-    TABLE_SUFFIXES,
-    open_file,
-    read_frame,
-    suffix_of,
-)
+from sktext.datasets.formats import TABLE_SUFFIXES, open_file, read_frame, suffix_of
 from sktext.datasets.labels import LabelReader
 from sktext.datasets.tables import (
     MAX_DOCUMENT_LENGTH,
@@ -85,12 +80,20 @@ def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
 
 def _join_files(files: dict[str, Path], options: ReadOptions) -> Table:
     """One table of several files, whose columns are matched by name. One is open at a time."""
-    joined, names, first = Table([], iter(())), dict[str, str](), ""
+    joined, names, first, longest = Table([], iter(())), dict[str, str](), "", {}
     partitions = {name: _partitions(name) for name in files}
     for name, path in files.items():
         with warnings.catch_warnings(action="ignore"), open_table(path, options) as table:
+            sizes = [len(str([*table.peek(c, 100)])) for c in range(len(table.columns))]
             if next(table.rows, None) is None:
                 continue
+        if not (table.has_header or options.text_column):
+            longest[sizes.index(max(sizes)) + 1] = name
+        if len(longest) > 1:
+            raise ValueError(
+                f"With no header, the texts seem to be in different columns: {longest}. Give the "
+                "files headers; or if their columns are in one order, name the `text_column=`."
+            )
         own = {column_key(column): column for column in [*table.columns, *partitions[name]]}
         if not names:
             joined, first = table, name

@@ -179,7 +179,7 @@ def test_texts_that_say_the_same_conflict_and_others_do_not():
 
 
 LIST = ["rain today", "fried rice", "a late bus", "good tea"]
-TITLES = ["Feedback in May\n\n", "Feedback\nBy the shop\n\n\n", "客户反馈：\n"]
+TITLES = ["Feedback in May\n\n", "Feedback\nBy the shop\n\n\n", "客户反馈：\n", "# May\n"]
 
 
 @pytest.mark.parametrize("title", TITLES)
@@ -194,6 +194,16 @@ def test_what_may_be_a_title_above_a_list_is_pointed_out(title, load):
 @pytest.mark.parametrize("title", ["In May\n=====\n", *(f"{title}text\n" for title in TITLES)])
 def test_a_clear_title_above_a_list_is_left_out(title, load):
     assert load("a.txt", title + "\n".join(LIST), labelled=False)["text"].tolist() == LIST
+
+
+def test_a_title_above_only_two_texts(load):
+    assert len(load("a.txt", "In May\n=====\nrain today\ngood tea", labelled=False)) == 2
+    with pytest.warns(UserWarning, match="may be a title"):
+        load("a.txt", "In May\n\nrain today\ngood tea", labelled=False)
+
+
+def test_hashtags_are_no_title(load):
+    assert len(load("a.txt", "\n".join(["#rain again", *LIST]), labelled=False)) == 5
 
 
 def test_a_title_above_labelled_lines_is_left_out(load):
@@ -224,11 +234,33 @@ def test_a_first_label_that_is_also_a_columns_name(label, load):
     assert load("a.csv", "\n".join(map(",".join, rows))).to_numpy().tolist() == rows
 
 
-def test_a_first_label_that_is_a_columns_name_and_never_recurs(load):
-    content = "a warm cup,topic\nice cubes,a\ntea,b"
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("first", ["a warm cup,topic", "good,topic", "很好,类别"])
+def test_a_first_label_that_is_a_columns_name_and_never_recurs(first, labelled, load):
+    content = f"{first}\nice cubes,a\ntea,b"
     with pytest.warns(UserWarning, match="`header=False`"):
-        load("a.csv", content)
+        load("a.csv", content, labelled=labelled)
     assert load("a.csv", content, header=True)["label"].tolist() == ["a", "b"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_word_above_sentences_is_a_name(load):
+    assert len(load("a.csv", "question,topic\nis it warm,a\nis it cold,b")) == 2
+
+
+def test_records_that_mix_label_and_labels(load):
+    content = '{"text": "tea", "label": "a"}\n{"text": "ice", "labels": ["a", "b"]}'
+    with pytest.raises(ValueError, match="several columns that could be the label"):
+        load("a.jsonl", content, partly_labelled=True)
+
+
+def test_shards_with_no_header_must_have_their_texts_in_one_column(tmp_path):
+    (tmp_path / "1.tsv").write_text("a warm cup\thot\nice cubes\tcold")
+    (tmp_path / "2.tsv").write_text("hot\tfried rice\ncold\ta late bus")
+    with pytest.raises(ValueError, match=r"different columns.*1\.tsv.*2\.tsv.*`text_column=`"):
+        load_corpus(tmp_path)
+    (tmp_path / "2.tsv").write_text("ok\tlukewarm")
+    assert load_corpus(tmp_path, text_column="1")["label"].tolist() == ["hot", "cold", "lukewarm"]
 
 
 def test_json_with_a_list_on_each_line(load):
