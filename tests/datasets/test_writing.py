@@ -87,4 +87,4 @@ def test_a_link_and_its_files_mode_survive(tmp_path):
     assert link.is_symlink() and target.read_bytes() == b"new"
     assert target.stat().st_mode & 0o777 == 0o600
     with pytest.raises(ValueError, match="would change the input"):
-        check_output(link, [target])
+        check_output(link, [target], "table", overwrite=True)
