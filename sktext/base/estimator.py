@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sktext.base.inputs import check_sample_weight
 from sktext.base.labels import LabelCodec, LabelForm
 from sktext.base.params import check_nested_params
+from sktext.base.record import outdate_record
 from sktext.base.state import SavedState, installed_versions
 
 
@@ -52,6 +53,7 @@ class LabelledClassifier(SavedState, ClassifierMixin):
             raise ValueError(f"classes must stay {self.classes_.tolist()}; got {list(classes)}.")
         codes = self._codec.encode(y, n_rows)
         self.n_training_rows_ += n_rows
+        outdate_record(self)
         return codes
 
     def predict(self, X: Any) -> np.ndarray:

@@ -71,6 +71,12 @@ def read_record(model: Any) -> dict[str, Any]:
     return migrate_record(getattr(model, "__dict__", {})).get("record_") or make_record()
 
 
+def outdate_record(model: Any) -> None:
+    """After more training its columns and fingerprint still hold, but not its size or score."""
+    if record := vars(model).get("record_"):
+        model.record_ = record | {"rows": None, "held_out": None}
+
+
 def fingerprint_of(model: Any) -> Fingerprint | None:
     saved = read_record(model)["fingerprint"]
     return saved and Fingerprint.from_json(saved)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -26,6 +26,8 @@ from sktext.compose.nesting import (
     last_step,
     learns_from_unlabelled,
     readable_X,
+    routing_for,
+    transform_through,
     usable_unlabelled,
     warn_of_ignored_columns,
 )
@@ -33,7 +35,7 @@ from sktext.compose.pipeline import (
     check_labels_early,
     fit_steps,
     flatten,
-    route_unlabelled,
+    is_plain,
     take_row_params,
 )
 from sktext.compose.splits import Fold, assign_folds, hold_out, list_folds
@@ -125,18 +127,18 @@ def fit_clone(model: Any, rows: Rows, copies: np.ndarray | None = None) -> Any:
         params = _last_step_params(model, rows) | rows.params
         if rows.unlabelled is not None and learns_from_unlabelled(model):
             params["unlabelled"] = rows.unlabelled
-        return model.fit(rows.X, rows.y, **params)
+        with routing_for(model, params):
+            return model.fit(rows.X, rows.y, **params)
     last = flatten(model)[-1]
-    params = _last_step_params(last.step, rows)
-    params = {f"{last.path}__{key}": value for key, value in params.items()}
-    params |= {k if "__" in k else f"{last.path}__{k}": value for k, value in rows.params.items()}
-    params |= route_unlabelled(model, rows.unlabelled)
-    if not params and copies is None:
+    params = _name_step(last.path, _last_step_params(last.step, rows), rows.params)
+    if not params and rows.unlabelled is None and copies is None:
         return model.fit(rows.X, rows.y)
     check_labels_early(model, rows.X, rows.y, params)
-    warn_of_ignored_columns(model, rows.X, rows.y)
     with config_context(enable_metadata_routing=False):
-        return fit_steps(model, rows.X, rows.y, params, ("X_val", "unlabelled"), copies)
+        if not is_plain(model):
+            return _fit_subclass(model, rows)
+        warn_of_ignored_columns(model, rows.X, rows.y)
+        return fit_steps(model, rows.X, rows.y, params, ["X_val"], rows.unlabelled, copies)
 
 
 def cross_fit(model: Any, rows: Rows, folds: Iterable[Fold]) -> Iterator[tuple[np.ndarray, Any]]:
@@ -167,11 +169,46 @@ def needs_matrix(model: Any, codec: LabelCodec) -> bool:
     return codec.form == "lists" and not isinstance(last_step(model), LabelledClassifier)
 
 
+class _Recorder(BaseEstimator):
+    """Takes a last step's place, to learn what its pipeline would fit it on."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        self.rows_ = Rows(X, y, sample_weight, params=params)
+        return self
+
+
+def _fit_subclass(model: Pipeline, rows: Rows) -> Pipeline:
+    """It may add or drop rows, as imbalanced-learn's does, so it fits the earlier steps itself."""
+    *earlier, (name, last) = model.steps
+    weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+    params, more, held = _name_step(name, weights, rows.params), rows.unlabelled, rows.validation
+    for position, (own_name, step) in enumerate(earlier):
+        if more is not None and learns_from_unlabelled(step):
+            before = [pair for pair in earlier[:position] if hasattr(pair[1], "transform")]
+            head = clone(Pipeline([*before, (name, "passthrough")])).fit(rows.X, rows.y)
+            params[f"{own_name}__unlabelled"] = transform_through(head.named_steps.values(), more)
+    # X_val is transformed below. transform_input would need metadata routing.
+    routed, model.transform_input = model.transform_input, None
+    model.steps[-1] = name, (recorder := _Recorder())
+    steps = [step for _, step in model.fit(rows.X, rows.y, **params).steps]
+    held = held and held.convert(lambda X: transform_through(steps, X))
+    more = None if more is None else transform_through(steps, more)
+    reaching = replace(recorder.rows_, validation=held, unlabelled=more)
+    model.steps[-1] = name, fit_clone(last, reaching)
+    return model.set_params(transform_input=routed)
+
+
+def _name_step(path: str, own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A step's fit parameters as its pipeline takes them. Those `given` may name another step."""
+    named = {key if "__" in key else f"{path}__{key}": value for key, value in given.items()}
+    return {f"{path}__{key}": value for key, value in own.items()} | named
+
+
 def _last_step_params(step: Any, rows: Rows) -> dict[str, Any]:
     params = {}
     if rows.weights is not None:
         # A search takes any parameter, and a frozen model ignores them all.
-        is_open = is_search(step) or isinstance(step, FrozenEstimator)
+        is_open = is_search(step) or isinstance(step, FrozenEstimator | Pipeline)
         if not (is_open or has_fit_parameter(step, "sample_weight")):
             raise ValueError(f"{type(step).__name__} takes no sample_weight. Leave it out.")
         params[_weight_name(step)] = rows.weights

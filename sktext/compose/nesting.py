@@ -8,13 +8,16 @@ name with an underscore.
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import takewhile
 from typing import Any
 
 import pandas as pd
+from sklearn import config_context
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from sktext.base.abilities import Ability, can
@@ -65,8 +68,8 @@ def members(step: Any, *, fitted: bool = True) -> dict[str, Any]:
             items = value.values() if isinstance(value, Mapping) else value
             items = items if isinstance(value, list | tuple | Mapping) else [value]
             for number, item in enumerate(items):
-                is_pair = isinstance(item, list | tuple) and len(item) == 2
-                held[f"{name} {number}"] = item[1] if is_pair else item
+                is_named = isinstance(item, list | tuple) and len(item) > 1
+                held[f"{name} {number}"] = item[1] if is_named else item
     return {name: member for name, member in held.items() if _is_estimator(member)}
 
 
@@ -111,17 +114,20 @@ def keys_named(model: Any, name: str) -> list[str]:
 
 def learns_from_unlabelled(model: Any) -> bool:
     """Whether unlabelled texts, given to `fit_clone`, would reach a step that can use them."""
-    if isinstance(model, Pipeline):
-        return any(learns_from_unlabelled(step) for _, step in model.steps)
-    if is_search(model):
-        # It calls fit itself, and scikit-learn's own Pipeline would refuse the argument.
-        inner = model.estimator
-        return type(inner) is not Pipeline and learns_from_unlabelled(inner)
-    if not has_fit_parameter(model, "unlabelled"):
+    if has_fit_parameter(model, "unlabelled") and not isinstance(model, Pipeline):
+        if can(model, Ability.LEARNS_UNLABELLED) or not is_public(type(model)):
+            return True
+    elif not (isinstance(model, Pipeline) or is_search(model) or _routes_unlabelled(model)):
         return False
-    if can(model, Ability.LEARNS_UNLABELLED) or not is_public(type(model)):
-        return True
     return any(map(learns_from_unlabelled, members(model, fitted=False).values()))
+
+
+def routing_for(model: Any, params: Mapping[str, Any]) -> AbstractContextManager[Any]:
+    """scikit-learn's containers pass unlabelled texts on only under metadata routing."""
+    while is_search(model):
+        model = model.estimator
+    is_needed = "unlabelled" in params and not has_fit_parameter(model, "unlabelled")
+    return config_context(enable_metadata_routing=True) if is_needed else nullcontext()
 
 
 def usable_unlabelled(model: Any, unlabelled: Any) -> Any:
@@ -137,7 +143,7 @@ def usable_unlabelled(model: Any, unlabelled: Any) -> Any:
 
 def transform_through(steps: Iterable[Any], X: Any) -> Any:
     for step in steps:
-        if step not in (None, "passthrough"):
+        if hasattr(step, "transform"):
             X = step.transform(X)
     return X
 
@@ -196,6 +202,12 @@ def warn_of_ignored_columns(model: Any, X: Any, y: Any) -> None:
             f"{reprlib.repr(ignored)}. To use them, wrap it in TextAndColumnsClassifier; "
             "otherwise leave them out of X."
         )
+
+
+def _routes_unlabelled(model: Any) -> bool:
+    with suppress(NotImplementedError):
+        return bool(get_routing_for_object(model).consumes("fit", ["unlabelled"]))
+    return False
 
 
 def _is_estimator(value: Any) -> bool:

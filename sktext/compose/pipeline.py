@@ -17,12 +17,13 @@ from sktext.base.abilities import Ability, can
 from sktext.base.estimator import LabelledClassifier, looks_fitted
 from sktext.base.inputs import check_labels_match, check_sample_weight, take_rows
 from sktext.base.labels import LabelCodec, read_labels
-from sktext.base.record import migrate_record
+from sktext.base.record import migrate_record, outdate_record
 from sktext.base.state import SavedByName, public
 from sktext.compose.nesting import (
     all_steps,
     last_step,
     learns_from_unlabelled,
+    routing_for,
     transform_through,
     usable_unlabelled,
     warn_of_ignored_columns,
@@ -59,24 +60,27 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
 
     steps: list[tuple[str, Any]]
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, *, unlabelled: Any = None, **params: Any) -> Self:
         """Fit each step in turn. See :meth:`sklearn.pipeline.Pipeline.fit`.
 
         ``unlabelled=`` texts pass through the steps beside X, and reach each that can learn from
-        them. If none can, there is a warning. They are not saved.
+        them, inside scikit-learn's containers too. If none can, it warns. They are not saved.
         """
         self.__dict__.pop("record_", None)
         check_labels_early(self, X, y, params)
         warn_of_ignored_columns(self, X, y)
-        unlabelled = usable_unlabelled(self, params.pop("unlabelled", None))
+        unlabelled = usable_unlabelled(self, unlabelled)
         if unlabelled is None and not any(can(s, Ability.ADDS_ROWS) for s in all_steps(self)[:-1]):
             with _shared_memory(self):
                 return super().fit(X, y, **params)
-        if not get_config()["enable_metadata_routing"]:
-            params |= route_unlabelled(self, unlabelled)
-        elif unlabelled is not None:
-            params["unlabelled"] = unlabelled
-        return fit_steps(self, X, y, params, ["unlabelled", *(self.transform_input or ())])
+        return fit_steps(self, X, y, params, self.transform_input or (), unlabelled)
+
+    @available_if(lambda self: hasattr(super(), "fit_transform"))
+    def fit_transform(self, X: Any, y: Any = None, *, unlabelled: Any = None, **params: Any) -> Any:
+        """Fit, with any ``unlabelled=`` texts as in `fit`, and return X transformed."""
+        if unlabelled is None:
+            return super().fit_transform(X, y, **params)
+        return self.fit(X, y, unlabelled=unlabelled, **params).transform(X)
 
     @available_if(lambda self: hasattr(self.steps[-1][1], "partial_fit"))
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -87,6 +91,7 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
         """
         if _repeats_rows(self):
             raise ValueError("The incentive needs the whole corpus's median. Use fit, or lam=0.")
+        outdate_record(self)
         is_first = not hasattr(self.steps[-1][1], "classes_")
         if is_first:
             check_labels_early(self, X, y, {"classes": classes})
@@ -159,20 +164,19 @@ class FlatStep(NamedTuple):
     step: Any
 
 
+def is_plain(model: Any) -> bool:
+    """Whether it is a Pipeline, but not of a subclass, which may fit its steps in its own way."""
+    return type(model) in (pipeline.Pipeline, Pipeline)
+
+
 def flatten(owner: pipeline.Pipeline, prefix: str = "") -> list[FlatStep]:
     flat = []
     for position, (name, step) in enumerate(owner.steps):
-        if isinstance(step, pipeline.Pipeline):
+        if is_plain(step) or (isinstance(step, pipeline.Pipeline) and _repeats_rows(step)):
             flat += flatten(step, f"{prefix}{name}__")
         else:
             flat.append(FlatStep(owner, position, prefix + name, step))
     return flat
-
-
-def route_unlabelled(model: pipeline.Pipeline, unlabelled: Any) -> dict[str, Any]:
-    """The fit parameters that give these texts to each step that can use them."""
-    steps = [] if unlabelled is None else flatten(model)
-    return {f"{s.path}__unlabelled": unlabelled for s in steps if learns_from_unlabelled(s.step)}
 
 
 def fit_steps(
@@ -181,17 +185,22 @@ def fit_steps(
     y: Any,
     params: dict[str, Any],
     like_X: Collection[str],
+    unlabelled: Any,
     copies: np.ndarray | None = None,
 ) -> Any:
     """Fit any Pipeline in place, a step at a time, so that a step can add rows.
 
-    The parameters named in `like_X` pass through the steps before the one that takes them.
-    `copies` has, for each row of X, the position of the row that it repeats, or its own.
+    `unlabelled` and the parameters named in `like_X` pass through the steps before one that takes
+    them. `copies` has, for each row of X, the position of the row that it repeats, or its own.
     """
     *earlier, last = flat = flatten(model)
     shares = _share_params(flat, params)
-    for leaf, own in zip(earlier, list(shares), strict=False):
-        step, shares = leaf.step, shares[1:]
+    for leaf, share in zip(flat, shares, strict=True):
+        vars(leaf.owner).pop("record_", None)
+        if unlabelled is not None and learns_from_unlabelled(leaf.step):
+            share["unlabelled"] = unlabelled
+    for leaf in earlier:
+        step, own = leaf.step, shares.pop(0)
         if step in (None, "passthrough"):
             continue
         if can(step, Ability.ADDS_ROWS):
@@ -202,29 +211,25 @@ def fit_steps(
             for share in shares:
                 share |= take_row_params(share, copies, n_rows=copies.max() + 1)
         else:
-            # A last step is never cached, so the stage ends in one that does nothing.
-            stage = _stage(model, leaf, ("end", "passthrough"))
-            X = stage.fit_transform(X, y, **own)
-            step = stage[0]
+            step, X = _fit_step(model, leaf, X, y, own, is_last=False)
             steps = list(leaf.owner.steps)
             steps[leaf.position] = steps[leaf.position][0], step
             leaf.owner.steps = steps
         for share in shares:
-            for key in [key for key in share if key.rpartition("__")[2] in like_X]:
+            for key in [key for key in share if key.rpartition("__")[2] in ("unlabelled", *like_X)]:
                 share[key] = step.transform(share[key])
     # A step such as PCA can give a row and its copy different last bits, and the classifier's
     # validation split would then take them for two documents.
     X = X if copies is None else take_rows(X, copies)
     with _shared_memory(model):
-        _stage(model, last).fit(X, y, **shares[-1])
+        _fit_step(model, last, X, y, shares[0], is_last=True)
     return model
 
 
 def separable_steps(model: Any) -> list[tuple[str, Any]]:
     """The leading steps that can be fitted one by one, outside their pipeline, to the same end."""
-    if type(model) not in (pipeline.Pipeline, Pipeline):
-        return []
-    return list(takewhile(lambda pair: not _repeats_rows(pair[1]), model.steps[:-1]))
+    leading = model.steps[:-1] if is_plain(model) else []
+    return list(takewhile(lambda pair: not _repeats_rows(pair[1]), leading))
 
 
 def take_row_params(
@@ -258,23 +263,30 @@ def check_labels_early(model: Any, X: Any, y: Any, params: dict[str, Any]) -> No
         check_labels_match(X, y)
 
 
-def _stage(model: pipeline.Pipeline, leaf: FlatStep, *more: Any) -> pipeline.Pipeline:
-    """scikit-learn's own Pipeline caches, routes and reports a step, as it would in the whole."""
+def _fit_step(
+    model: pipeline.Pipeline, leaf: FlatStep, X: Any, y: Any, params: dict[str, Any], is_last: bool
+) -> tuple[Any, Any]:
+    """Return it fitted, and its output. scikit-learn caches and reports it, as in the whole."""
     memory = model.memory if leaf.owner.memory is None else leaf.owner.memory
-    return pipeline.Pipeline([("step", leaf.step), *more], memory=memory, verbose=model.verbose)
+    # A last step is never cached, so any other is followed by one that does nothing.
+    steps = [("step", leaf.step)] + ([] if is_last else [("end", "passthrough")])
+    stage = pipeline.Pipeline(steps, memory=memory, verbose=model.verbose)
+    with routing_for(leaf.step, params):
+        if not get_config()["enable_metadata_routing"]:
+            params = {f"step__{key}": value for key, value in params.items()}
+        output = (stage.fit if is_last else stage.fit_transform)(X, y, **params)
+    return stage[0], output
 
 
 def _share_params(flat: list[FlatStep], params: dict[str, Any]) -> list[dict[str, Any]]:
-    """Give each step's stage its fit parameters: by request under routing, else by prefix."""
-    shares, unclaimed = [], set(params)
+    """Give each step its fit parameters: by request under routing, else by prefix."""
+    shares, unclaimed = [], {key for key, value in params.items() if value is not None}
     for leaf in flat:
         if get_config()["enable_metadata_routing"]:
             claimed = get_routing_for_object(leaf.step).consumes("fit", params)
-            names = {key: key for key in claimed}
         else:
             claimed = {key for key in params if key.startswith(f"{leaf.path}__")}
-            names = {key: "step" + key.removeprefix(leaf.path) for key in claimed}
-        shares.append({name: params[key] for key, name in names.items()})
+        shares.append({key.removeprefix(f"{leaf.path}__"): params[key] for key in claimed})
         unclaimed -= claimed
     if unclaimed:
         raise ValueError(

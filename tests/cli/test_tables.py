@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from datetime import date, datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -218,7 +219,7 @@ def test_the_commands_in_a_report_work_on_its_file(sktext):
     ],
 )
 def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, sktext, monkeypatch):
-    def fit(self, X, y, sample_weight=None):
+    def fit(self, X, y, sample_weight=None, X_val=None, y_val=None, unlabelled=None):
         limits.append(self.time_limit)
         self.stand_in_ = make_recipe("tfidf-svm").fit(X, y)
         self._learn_labels(y, len(X))
@@ -231,7 +232,7 @@ def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, skte
     )
     monkeypatch.setattr(AutoTextClassifier, "named_estimators_", {})
     monkeypatch.setattr(AutoTextClassifier, "columns_", {}, raising=False)
-    monkeypatch.setattr("sktext.cli.train.print_members", lambda _: None)
+    monkeypatch.setattr(import_module("sktext.cli.train"), "print_members", lambda _: None)
     for module in ("meta.open_set", "workflow.choice"):
         monkeypatch.setattr(f"sktext.{module}.ENOUGH_KNOWN", 20)
     labels = [f"{label}/{label}/{label}" for label in LABELS]

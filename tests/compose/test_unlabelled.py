@@ -3,13 +3,22 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from sklearn import pipeline as plain
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 
 import sktext
 from sktext import Doc2VecIncentive, Word2VecEmbedder, make_recipe
+from sktext.compose.fitting import Rows, fit_clone
 from sktext.compose.nesting import walk
 from tests.support import make_corpus, shrink
 
@@ -65,6 +74,51 @@ def test_they_arrive_under_metadata_routing_too():
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(shrink(make_recipe("w2v-svm"), epochs=1), {}, cv=2)
         assert "zebra" in vocabularies(search.fit(TEXTS, LABELS, unlabelled=MORE))[0]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda m: [plain.make_union(m[:2], TfidfVectorizer()), LogisticRegression()],
+        lambda m: [ColumnTransformer([("words", m[:2], "text")]), LogisticRegression()],
+        lambda m: [m[0], CalibratedClassifierCV(m[1:], cv=2)],
+        lambda m: [sktext.HierarchicalClassifier(VotingClassifier([("a", m)], voting="soft"))],
+        lambda m: [OneVsRestClassifier(m)],
+        lambda m: [GridSearchCV(OneVsRestClassifier(m), {}, cv=2)],
+    ],
+)
+def test_they_pass_through_scikit_learns_containers(steps, routing):
+    model = sktext.make_pipeline(*steps(shrink(make_recipe("w2v-svm"), epochs=1)))
+    X = pd.DataFrame({"text": TEXTS}) if hasattr(model[0], "transformers") else TEXTS
+    more = pd.DataFrame({"text": MORE}) if X is not TEXTS else MORE
+    with sklearn.config_context(enable_metadata_routing=routing):
+        saved = pickle.dumps(model.fit(X, TOPICS, unlabelled=more))
+    assert b"zebra" in saved and b"zebra grazes" not in saved
+
+
+def test_a_frozen_model_has_no_use_for_them():
+    frozen = FrozenEstimator(shrink(make_recipe("w2v-svm"), epochs=1).fit(TEXTS, TOPICS))
+    with pytest.warns(UserWarning, match="No step of this model learns"):
+        sktext.make_pipeline(frozen).fit(TEXTS, TOPICS, unlabelled=MORE)
+
+
+class Halving(plain.Pipeline):
+    """Like imbalanced-learn's, it changes the rows, and only while it is fitted."""
+
+    def fit(self, X, y, **params):
+        weights = {k: v[::2] for k, v in params.items() if k.endswith("sample_weight")}
+        return super().fit(X[::2], y[::2], **params | weights)
+
+
+def test_a_pipeline_that_resamples_does_so_whatever_else_its_fit_is_given():
+    model = Halving(shrink(make_recipe("bpnn"), epochs=1, max_epochs=1).steps)
+    weights, held = np.ones(len(TEXTS)), Rows(TEXTS[:9], TOPICS[:9])
+    fitted = fit_clone(model, Rows(TEXTS, TOPICS, weights, held, MORE))
+    assert fitted["clf"].n_training_rows_ == 30 and "zebra" in fitted["w2v"].vocabulary_
+    assert "valid_loss" in fitted["clf"].history[-1] and len(fitted.predict(TEXTS)) == 60
+    nested = fit_clone(sktext.make_pipeline(model), Rows(TEXTS, TOPICS, weights))
+    assert nested[0]["clf"].n_training_rows_ == 30
 
 
 def test_they_are_no_parameter():
