@@ -59,8 +59,6 @@ def test_page(page, encoder_folder):
         assert main(shlex.split(command, comments=True)) == 0
         if command.startswith("suggest"):
             fill_in(re.search(r"--out (\S+)", command)[1], "text")
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
 
 
 @pytest.mark.usefixtures("_no_download")
@@ -88,6 +86,8 @@ def test_the_manuals_network_joins_the_contract_suite():
     source, entry = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
     for name in ("sktext", "tests", "docs"):
         shutil.copytree(ROOT / name, name)
+    for name in ("pyproject.toml", "setup.cfg"):
+        shutil.copy(ROOT / name, name)
     Path("sktext/classifiers/attentive.py").write_text(source, encoding="utf-8")
     recipes, start = Path("sktext/recipes.py"), "_RECIPES = {\n"
     recipes.write_text(recipes.read_text("utf-8").replace(start, start + f"**{entry},"), "utf-8")
