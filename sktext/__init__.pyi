@@ -28,14 +28,14 @@ from sktext.datasets.diagnosis import diagnose_corpus as diagnose_corpus
 from sktext.encoders.estimators import BertEmbedder as BertEmbedder
 from sktext.evaluation.compare import Comparison as Comparison
 from sktext.evaluation.compare import compare as compare
+from sktext.evaluation.explain import Explanation as Explanation
 from sktext.evaluation.explain import explain as explain
-from sktext.evaluation.explanation import Explanation as Explanation
 from sktext.evaluation.label_errors import find_label_errors as find_label_errors
 from sktext.evaluation.report.page import write_report as write_report
 from sktext.evaluation.scores import score_levels as score_levels
 from sktext.evaluation.suggestions import suggest_rows as suggest_rows
+from sktext.evaluation.thresholds import coverage_curve as coverage_curve
 from sktext.evaluation.thresholds import find_threshold as find_threshold
-from sktext.evaluation.triage import coverage_curve as coverage_curve
 from sktext.evaluation.triage import triage as triage
 from sktext.export.folder import export_model as export_model
 from sktext.features.doc2vec import Doc2VecIncentive as Doc2VecIncentive

@@ -18,10 +18,8 @@ from _measure import describe_machine, draw_labelled, read_split
 
 from sktext import make_recipe
 from sktext.base.duplicates import group_duplicates
-from sktext.evaluation.outcomes import Outcomes
-from sktext.evaluation.scores import evaluate
-from sktext.evaluation.thresholds import Target, guarantee
-from sktext.evaluation.triage import trace_coverage
+from sktext.evaluation.scores import Outcomes, evaluate
+from sktext.evaluation.thresholds import Target, guarantee, trace_coverage
 
 Method = Callable[[Outcomes, Target, np.ndarray], float | None]
 

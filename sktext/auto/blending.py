@@ -1,14 +1,31 @@
-"""Correcting each member by its held-out scores, and weighing the members by theirs."""
+"""From trained candidates to a blend: each is corrected and weighed by its held-out scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax, logit
+from sklearn.utils.validation import has_fit_parameter
 
+from sktext.auto.holdout import Holdout, score_logits
+from sktext.base.labels import LabelCodec
+from sktext.compose.calibration import fit_scale
+from sktext.compose.nesting import all_steps
 from sktext.compose.regression import SoftmaxRegression, ridge
-from sktext.evaluation.outcomes import Outcomes
+from sktext.compose.scores import predict_scores
+from sktext.evaluation.scores import one_hot
+from sktext.evaluation.shared_steps import Features
+
+# Plain data, since it is saved: name, steps (fitted featurizers, which members share), models
+# (whose scores are averaged), matrix (which corrects that mean, if there is one) and weight.
+Member = dict[str, Any]
+HasTime = Callable[[], bool]
+
+# Of a blend's weight. A member with less is unlikely to survive the pruning.
+_LEAST_SHARE = 0.02
 
 # The prior's strength against the summed log loss. It spreads weight over members that agree.
 _WEIGHT_PRIOR = 10.0
@@ -20,21 +37,162 @@ _MATRIX_PRIOR = 10.0
 _MOST_STEPS = 50
 
 
+def score_members(members: list[Member], X: Any, codec: LabelCodec) -> Iterator[np.ndarray]:
+    """Each member's logits. Leading steps that members share run once."""
+    outputs: dict[tuple[int, ...], Any] = {}
+    for member in members:
+        path, features = tuple(map(id, member["steps"])), X
+        outputs = {k: out for k, out in outputs.items() if k == path or not sparse.issparse(out)}
+        for n, step in enumerate(member["steps"], start=1):
+            if path[:n] not in outputs:
+                outputs[path[:n]] = step.transform(features)
+            features = outputs[path[:n]]
+        scores = [predict_scores(model, features, codec, logits=True) for model in member["models"]]
+        yield scale_by_matrix(np.mean(scores, axis=0), member["matrix"])
+
+
+class Calibrated(NamedTuple):
+    """A candidate's held-out logits as ``scale * scale_by_matrix(logits, matrix)``."""
+
+    scores: np.ndarray
+    scale: float
+    matrix: np.ndarray | None
+
+
+@dataclass(eq=False)
+class Trained:
+    """A candidate. `scores` are on the first folds' held-out rows, and `models` answer new texts.
+
+    `round_seconds` is the time for one fit, or several side by side, and `reading_seconds` for
+    reading one text. Both start as estimates.
+    """
+
+    name: str
+    classifier: Any
+    features: Features
+    note: str = ""
+    round_seconds: float = 0.0
+    reading_seconds: float = 0.0
+    # To fit on all the rows, if it is not the same.
+    final_classifier: Any = None
+    models: list[Any] = field(default_factory=list)
+    # The first fold's, kept only for a student to learn from.
+    first_model: Any = None
+    scores: list[np.ndarray] = field(default_factory=list)
+    seconds: float = 0.0
+    # Kept from one blend to the next.
+    calibrated: Calibrated | None = None
+
+    @property
+    def is_bagged(self) -> bool:
+        """A model that stops early needs held-out rows, so new texts get its folds' mean."""
+        last = all_steps(self.classifier)[-1]
+        return getattr(last, "early_stopping", False) is True and has_fit_parameter(last, "X_val")
+
+    def add(self, model: Any, scores: np.ndarray | None) -> None:
+        """A model with no scores was fitted on all the rows."""
+        if scores is None:
+            self.models = [model]
+            return
+        if self.is_bagged or not self.models:
+            self.models = [*self.models, model]
+        self.scores.append(scores)
+
+    def calibrate(self, holdout: Holdout, n_folds: int, may_correct: bool) -> Calibrated:
+        """By its scores on so many folds."""
+        scores = np.concatenate(self.scores[:n_folds])
+        if self.calibrated is None or len(self.calibrated.scores) != len(scores):
+            labelled = holdout.held_codes[: len(scores)], holdout.held_weights[: len(scores)]
+            scale = fit_scale(scores, *labelled, usual=1)
+            matrix, scores = None, scale * scores
+            if may_correct:
+                halves = holdout.held_halves[: len(scores)]
+                matrix, scores = fit_matrix_scaling(scores, *labelled, halves)
+            if matrix is not None:
+                # It was fitted to scaled logits, and a member's weight brings the scale back.
+                matrix[-1] /= scale
+            self.calibrated = Calibrated(scores, scale, matrix)
+        return self.calibrated
+
+    def release_features(self) -> None:
+        """There will be no further fit."""
+        self.features = Features(None, steps=self.features.steps)
+
+    def as_member(self, weight: float = 1.0, first_fold: bool = False) -> Member:
+        return {
+            "name": self.name,
+            "steps": [*self.features.steps],
+            "models": [self.first_model] if first_fold else self.models,
+            "matrix": None if self.calibrated is None else self.calibrated.matrix,
+            "weight": weight,
+        }
+
+
+class Ensemble(NamedTuple):
+    """Each candidate's weight on its own logits and its share, and the held-out rows' logits."""
+
+    weights: dict[Trained, float]
+    shares: dict[Trained, float]
+    offsets: np.ndarray
+    held_scores: np.ndarray
+
+    def members(self, first_fold: bool = False) -> list[Member]:
+        return [entry.as_member(weight, first_fold) for entry, weight in self.weights.items()]
+
+
+def blend(entries: list[Trained], holdout: Holdout, metric: str, has_time: HasTime) -> Ensemble:
+    """Weigh the candidates by their held-out scores, and keep those that add something."""
+    if not holdout.folds:
+        only, n_classes = {entries[0]: 1.0}, len(holdout.codec.classes)
+        return Ensemble(only, only, np.zeros(n_classes), np.zeros((0, n_classes)))
+    codes, row_weights = holdout.held_codes, holdout.held_weights
+    scores, scales = _calibrate(entries, holdout, has_time)
+    weights, offsets = fit_blend(scores, codes, row_weights, has_time)
+    n = min(len(own) for own, weight in zip(scores, weights, strict=True) if weight)
+    blended = Blend(weights, offsets).apply(scores, n)
+    tuned = tune_offsets(metric, blended, codes[:n], row_weights[:n])
+    blended = blended + tuned
+    # On many rows the weights flatter them very little, and a second blend takes time.
+    halves = holdout.held_halves[:n]
+    if 0 < halves.sum() < n and (has_time() or n * len(offsets) < 100_000):
+        whole = [own[:n] for own in scores if len(own) >= n]
+        blended = cross_blend(metric, whole, codes[:n], row_weights[:n], halves)
+    kept = np.flatnonzero(weights)
+    own = {entries[k]: float(weights[k] * scales[k]) for k in kept}
+    shares = {entries[k]: float(weights[k] / weights.sum()) for k in kept}
+    return Ensemble(own, shares, offsets + tuned, blended)
+
+
+def weigh_roughly(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> np.ndarray:
+    """A blend's weights, without the time that pruning takes."""
+    scores, _ = _calibrate(entries, holdout, has_time)
+    weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False)
+    return np.where(weights > _LEAST_SHARE * weights.sum(), weights, 0)
+
+
+def _calibrate(
+    entries: list[Trained], holdout: Holdout, has_time: HasTime
+) -> tuple[list[np.ndarray], list[float]]:
+    # Networks go on through the folds for the sake of their mean, not of their weight.
+    n_folds = max(len(e.scores) for e in [e for e in entries if not e.is_bagged] or entries)
+    calibrated = [entry.calibrate(holdout, n_folds, has_time()) for entry in entries]
+    return [each.scores for each in calibrated], [each.scale for each in calibrated]
+
+
 class Blend(NamedTuple):
     """A weight for each member, and an offset for each class."""
 
     weights: np.ndarray
     offsets: np.ndarray
 
-    def apply(self, scores: list[np.ndarray]) -> np.ndarray:
-        return sum((w * s for w, s in zip(self.weights, scores, strict=True)), self.offsets)
+    def apply(self, scores: Iterable[np.ndarray], n_rows: int | None = None) -> np.ndarray:
+        """The blended logits of all the rows, or of the first."""
+        pairs = zip(self.weights, scores, strict=True)
+        return sum((weight * own[:n_rows] for weight, own in pairs if weight), self.offsets)
 
 
 def fit_blend(
-    scores: list[np.ndarray],
-    codes: np.ndarray,
-    row_weights: np.ndarray,
-    has_time: Callable[[], bool],
+    scores: list[np.ndarray], codes: np.ndarray, row_weights: np.ndarray, has_time: HasTime
 ) -> Blend:
     """Blend members that have scored the first rows of `codes`, some more rows than others.
 
@@ -44,18 +202,12 @@ def fit_blend(
     for n_rows in sorted({len(own) for own in scores}, reverse=True):
         joining = [member for member, own in enumerate(scores) if len(own) == n_rows]
         inputs = [scores[member] for member in joining]
-        prior_mean = np.zeros(len(inputs) + 1)
+        prior_mean = np.full(len(inputs), 1 / len(inputs))
         if weights.any():
-            earlier = np.flatnonzero(weights)
-            inputs.append(
-                Blend(weights[earlier], offsets).apply([scores[m][:n_rows] for m in earlier])
-            )
-            prior_mean[-1] = 1
-        else:
-            prior_mean = np.full(len(inputs), 1 / len(inputs))
-        stage = _fit_and_prune(
-            np.stack(inputs), codes[:n_rows], row_weights[:n_rows], prior_mean, has_time
-        )
+            inputs.append(Blend(weights, offsets).apply(scores, n_rows))
+            prior_mean = np.eye(len(inputs))[-1]
+        labelled = codes[:n_rows], row_weights[:n_rows]
+        stage = _fit_and_prune(np.stack(inputs), *labelled, prior_mean, has_time)
         carried = stage.weights[-1] if weights.any() else 0
         weights, offsets = weights * carried, offsets * carried + stage.offsets
         weights[joining] = stage.weights[: len(joining)]
@@ -73,9 +225,9 @@ def cross_blend(
     blended = np.empty_like(scores[0])
     for own, other in permutations([halves, ~halves]):
         seen, labelled = [each[other] for each in scores], (codes[other], row_weights[other])
-        blend = fit_blend(seen, *labelled, has_time=lambda: False)
-        offsets = tune_offsets(metric, blend.apply(seen), *labelled)
-        blended[own] = blend.apply([each[own] for each in scores]) + offsets
+        found = fit_blend(seen, *labelled, lambda: False)
+        offsets = tune_offsets(metric, found.apply(seen), *labelled)
+        blended[own] = found.apply([each[own] for each in scores]) + offsets
     return blended
 
 
@@ -83,20 +235,15 @@ def tune_offsets(
     metric: str, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:
     """Offsets that favour rare classes, or all labels, as far as that raises the metric."""
-    classes, multilabel = np.arange(scores.shape[1]), codes.ndim == 2
+    n_classes, multilabel = scores.shape[1], codes.ndim == 2
     if not multilabel and metric in ("accuracy", "micro_f1"):
-        return np.zeros(len(classes))
-    present = codes if multilabel else codes[:, None] == classes
-    shares = (row_weights @ present + 1) / (row_weights.sum() + 2)
+        return np.zeros(n_classes)
+    shares = (row_weights @ one_hot(codes, n_classes) + 1) / (row_weights.sum() + 2)
     rarity = -logit(shares) if multilabel else -np.log(shares)
     shifts = (0, 0.25, 0.5, 1, -0.25) if multilabel and metric != "accuracy" else (0,)
     tilts = (0, 0.1, 0.25, 0.5, 0.75, 1) if metric != "accuracy" else (0,)
-
-    def score(offsets: np.ndarray) -> float:
-        chosen = scores + offsets > 0 if multilabel else (scores + offsets).argmax(axis=1)
-        return Outcomes.from_codes(classes, codes, chosen).score(metric, row_weights)
-
-    return max((tilt * rarity + shift for tilt in tilts for shift in shifts), key=score)
+    options = [tilt * rarity + shift for tilt in tilts for shift in shifts]
+    return max(options, key=lambda each: score_logits(metric, scores + each, codes, row_weights))
 
 
 def _fit_and_prune(
@@ -104,43 +251,34 @@ def _fit_and_prune(
     codes: np.ndarray,
     row_weights: np.ndarray,
     prior_mean: np.ndarray,
-    has_time: Callable[[], bool],
+    has_time: HasTime,
 ) -> Blend:
-    """Try to do without each member, from the lightest up."""
-    kept = np.ones(len(inputs), bool)
-    blend, cost = _fit(
-        inputs, codes, row_weights, prior_mean, Blend(prior_mean, np.zeros(inputs.shape[2]))
-    )
-    weights = blend.weights.copy()
-    for member in np.argsort(weights):
-        others = kept & (np.arange(len(inputs)) != member)
+    """Weigh the members, and then try to do without each, from the lightest up."""
+    n_members, _, n_classes = inputs.shape
+    row_weights = row_weights / row_weights.mean()
+
+    def fit(kept: np.ndarray, start: Blend) -> tuple[Blend, float]:
+        n_kept, weights = kept.sum(), np.zeros(n_members)
+        model = SoftmaxRegression(codes, row_weights, codes.ndim == 2, inputs[kept])
+        strengths = np.repeat([_WEIGHT_PRIOR, _OFFSET_PRIOR], [n_kept, n_classes])
+        prior = ridge(np.append(prior_mean[kept], np.zeros(n_classes)), strengths)
+        bounds = [(0, None)] * n_kept + [(None, None)] * n_classes
+        params = np.append(start.weights[kept], start.offsets)
+        params, cost = model.fit(params, prior, bounds, ftol=1e-6)
+        weights[kept], offsets = np.split(params, [n_kept])
+        return Blend(weights, offsets), cost + _WEIGHT_PRIOR * (prior_mean[~kept] ** 2).sum()
+
+    kept = np.ones(n_members, bool)
+    best, cost = fit(kept, Blend(prior_mean, np.zeros(n_classes)))
+    for member in np.argsort(best.weights):
+        others = kept & (np.arange(n_members) != member)
         if not (others.any() and has_time()):
             break
-        start = Blend(weights[others], blend.offsets)
-        smaller, its_cost = _fit(inputs[others], codes, row_weights, prior_mean[others], start)
-        its_cost += _WEIGHT_PRIOR * (prior_mean[~others] ** 2).sum()
+        smaller, its_cost = fit(others, best)
         if its_cost < cost + _AIC_PENALTY:
-            kept, blend, cost = others, smaller, its_cost
-            weights[member], weights[kept] = 0, smaller.weights
+            kept, best, cost = others, smaller, its_cost
     # On labels that are pure noise, some member must still be there to give the answer.
-    weights[kept] = np.maximum(weights[kept], 1e-3)
-    return Blend(weights, blend.offsets)
-
-
-def _fit(
-    inputs: np.ndarray,
-    codes: np.ndarray,
-    row_weights: np.ndarray,
-    prior_mean: np.ndarray,
-    start: Blend,
-) -> tuple[Blend, float]:
-    n_members, _, n_classes = inputs.shape
-    model = SoftmaxRegression(codes, row_weights / row_weights.mean(), codes.ndim == 2, inputs)
-    strengths = np.repeat([_WEIGHT_PRIOR, _OFFSET_PRIOR], [n_members, n_classes])
-    prior = ridge(np.append(prior_mean, np.zeros(n_classes)), strengths)
-    bounds = [(0, None)] * n_members + [(None, None)] * n_classes
-    found, cost = model.fit(np.concatenate(start), prior, bounds, ftol=1e-6)
-    return Blend(found[:n_members], found[n_members:]), cost
+    return Blend(np.maximum(best.weights, 1e-3) * kept, best.offsets)
 
 
 def scale_by_matrix(scores: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:
@@ -167,9 +305,8 @@ def fit_matrix_scaling(
         return None, scores
     weights, crossed = weights / weights.mean(), np.empty_like(scores)
     for own, other in permutations([halves, ~halves]):
-        crossed[own] = scale_by_matrix(
-            scores[own], _fit_matrix(scores[other], codes[other], weights[other])
-        )
+        matrix = _fit_matrix(scores[other], codes[other], weights[other])
+        crossed[own] = scale_by_matrix(scores[own], matrix)
     before, after = (
         -log_softmax(each, axis=1)[np.arange(n_rows), codes] @ weights for each in (scores, crossed)
     )

@@ -4,12 +4,12 @@ import os
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 import sktext
-from sktext.auto.ensemble import check_rows
-from sktext.base.inputs import check_not_empty, check_texts, take_rows
+from sktext.base.inputs import as_pandas, check_documents, check_not_empty, check_texts, take_rows
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import JiebaTokenizer
@@ -73,6 +73,13 @@ def list_candidates(
     return listed
 
 
+def check_rows(X: Any) -> Any:
+    """A table stays whole, since some member may read its titles or its other columns."""
+    X = as_pandas(X)
+    is_table = isinstance(X, pd.DataFrame) and "text" in X.columns and X.shape[1] > 1
+    return X if is_table else check_documents(X)
+
+
 def default_tokenizer() -> JiebaTokenizer:
     return JiebaTokenizer(keep_spaces=True, titles="apart")
 
@@ -132,16 +139,13 @@ def _linear_candidates(X: Any, words: TextAnalyzer) -> dict[str, Any]:
     svm = sktext.LinearSVMClassifier(C=0.5, calibrate=False)
     nb_svm = sktext.NBSVMClassifier(C=0.5, plain_share=0, calibrate=False)
     bayes = sktext.NaiveBayesClassifier(calibrate=False)
-    phrases, presence = (
-        tfidf((1, 2), (1, 3)),
-        tfidf((1, 3), (1, 2), binary=True, idf=None, min_df=2),
-    )
+    presence = tfidf((1, 3), (1, 2), binary=True, idf=None, min_df=2)
     listed = {
         "words bayes": _chain(words, tfidf((1, 1)), bayes),
         "words svm": _chain(words, tfidf((1, 1)), svm),
         "tfidf-svm": recipe("tfidf-svm"),
         "nb-svm": recipe("nb-svm"),
-        "phrases bayes": _chain(words, phrases, bayes),
+        "phrases bayes": _chain(words, tfidf((1, 2), (1, 3)), bayes),
         "presence nb-svm": _chain(words, presence, nb_svm),
     }
     if np.median(sample.lengths) > 1.5 * _EDGE_LENGTH:

@@ -1,6 +1,7 @@
 """The best blend of models that a time limit allows."""
 
 import os
+import time
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -9,48 +10,47 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.auto.blending import Blend
-from sktext.auto.candidates import added_candidates, default_tokenizer, list_candidates
-from sktext.auto.ensemble import (
+from sktext.auto.blending import (
+    Blend,
     Ensemble,
     Member,
     Trained,
     blend,
-    check_rows,
-    measure_latency,
     score_members,
+    weigh_roughly,
 )
-from sktext.auto.holdout import Holdout
-from sktext.auto.latency import add_student, choose_quick
-from sktext.auto.scheduler import NO_TIME, Scheduler
-from sktext.auto.shared_steps import Features, SharedSteps
+from sktext.auto.candidates import added_candidates, check_rows, default_tokenizer, list_candidates
+from sktext.auto.holdout import Holdout, choose
+from sktext.auto.scheduler import NO_TIME, NoTimeError, Scheduler
 from sktext.base.abilities import Ability
-from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
+from sktext.base.estimator import check_validation_pair
 from sktext.base.inputs import (
     check_not_empty,
     check_table,
     check_unlabelled,
+    holds_tokens,
     take_rows,
     text_columns,
 )
-from sktext.base.params import (
-    check_choice,
-    check_nested_params,
-    check_numbers,
-    count_workers,
-    draw_seed,
-    refuse,
-)
+from sktext.base.params import check_choice, check_numbers, count_workers, draw_seed, refuse
 from sktext.base.state import public
-from sktext.compose.nesting import all_steps, warn_of_ignored_columns
+from sktext.classifiers.fast import FastClassifier
+from sktext.compose.nesting import (
+    all_steps,
+    learns_from_unlabelled,
+    readable_columns,
+    reads_only_text,
+    warn_of_ignored_columns,
+)
 from sktext.compose.regression import to_probabilities
-from sktext.evaluation.outcomes import METRICS, Outcomes
+from sktext.evaluation.scores import METRICS
+from sktext.evaluation.shared_steps import Features
 from sktext.meta.columns import choose_columns
-from sktext.meta.wrapper import fill_missing_texts
+from sktext.meta.distillation import DistilledClassifier, ms_per_text
+from sktext.meta.wrapper import MetaClassifier, fill_missing_texts
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.tokenizer import fit_tokenizer
 from sktext.recipes import make_model, name_models
@@ -61,14 +61,16 @@ from sktext.system.messages import warn
 _FEWEST_SECONDS_FOR_NETWORKS = 30
 # Of the time limit. The rest may be needed for distilling.
 _SHARE_BEFORE_DISTILLING = 0.6
-_TIMED_TEXTS = 15
+_MOST_TAUGHT, _VARIATIONS_OF_EACH = 20_000, 10
+# Texts are timed one by one, until the time that a slow model takes for one; or in a batch.
+_TIMED_TEXTS, _TIMING_SECONDS, _TIMED_BATCH = 15, 0.2, 32
 # Where no rows can be held out to judge by, the first of these that is a candidate is taken.
 _BEST_ON_FEW_ROWS = ("encoder", "encoder logistic", "tfidf-svm")
 
 
 @public
 @dataclass(eq=False, repr=False)
-class AutoTextClassifier(LabelledClassifier, BaseEstimator):
+class AutoTextClassifier(MetaClassifier):
     """Train as many models as time allows, and blend those that help.
 
     Linear models on several kinds of n-gram come first, then a pretrained encoder if one is
@@ -142,7 +144,6 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
     """
 
     recipe_name = "auto"
-    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
 
     time_limit: float = 300
     _: KW_ONLY
@@ -194,12 +195,12 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             check_not_empty(len(rows))
         codes, rng = self._learn_labels(y, len(X)), np.random.default_rng(seed)
         validation_codes = None if X_val is None else self._codec.encode(y_val, len(X_val))
-        holdout = Holdout.make(X, self._codec, codes, sample_weight, X_val, validation_codes, rng)
+        holdout = Holdout(X, self._codec, codes, sample_weight, X_val, validation_codes, rng)
         tokenizer = default_tokenizer() if self.tokenizer is None else self.tokenizer
         self.tokenizer_ = fit_tokenizer(tokenizer, X)
-        steps = SharedSteps(Features(X, X_val, _shuffle_unlabelled(unlabelled, rng)))
+        documents = Features(X, X_val, _shuffle_unlabelled(unlabelled, rng))
         n_workers, may_distil = count_workers(self, -1), self.max_latency is not None
-        scheduler = Scheduler(steps, holdout, clock, seed, n_workers, self.verbose, may_distil)
+        scheduler = Scheduler(documents, holdout, clock, seed, n_workers, self.verbose, may_distil)
         candidates = self._list_candidates(X, can_judge=bool(holdout.folds))
 
         with clock.ending_at_ctrl_c(lambda: bool(scheduler.trained)):
@@ -214,7 +215,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         check_is_fitted(self, "members_")
         weights = np.array([member["weight"] for member in self.members_])
-        scores = list(score_members(self.members_, self._check_rows(X), self._codec))
+        scores = score_members(self.members_, self._check_rows(X), self._codec)
         return to_probabilities(Blend(weights, self.offsets_).apply(scores), self._codec.multilabel)
 
     def column_weights(self, X: Any) -> np.ndarray:
@@ -241,7 +242,6 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A fitted model follows `device`, and an `encoder` that has moved."""
-        check_nested_params(self, params)
         super().set_params(**params)
         shared = {"device": self.device}
         if isinstance(self.encoder, str | os.PathLike):
@@ -275,7 +275,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         if self.columns is None:
             return {}
         tried = (entry.models[0].columns_ for entry in scheduler.trained if entry.name == "columns")
-        return next(tried, None) or choose_columns(self, scheduler.steps.documents.train, None)
+        return next(tried, None) or choose_columns(self, scheduler.documents.train, None)
 
     def _list_candidates(self, X: Any, can_judge: bool) -> dict[str, Any]:
         named = name_models("auto" if self.candidates is None else self.candidates, "candidates")
@@ -304,7 +304,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
             scheduler.run(candidates)
             scheduler.until = SEARCH_SHARE
             if self._is_too_slow(scheduler, self._blend(scheduler, scheduler.trained)):
-                add_student(scheduler, partial(self._blend, scheduler), self._with_members)
+                self._add_student(scheduler)
                 return
             late = [name for name, why in scheduler.skipped.items() if why == NO_TIME]
             candidates = {name: candidates[name] for name in late}
@@ -313,12 +313,12 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
 
     def _finish(self, scheduler: Scheduler) -> None:
         """Blend what was trained. `members_` comes last, so after Ctrl-C this can start again."""
-        entries, latency_of = scheduler.trained, partial(self._measure_latency, scheduler)
+        entries = scheduler.trained
         if self._is_too_slow(scheduler, ensemble := self._blend(scheduler, entries)):
-            entries = choose_quick(scheduler, latency_of, self.max_latency or 0)
+            entries = self._choose_quick(scheduler, self.max_latency or 0)
             ensemble = self._blend(scheduler, entries)
         truth = scheduler.holdout.held_codes[: len(ensemble.held_scores)]
-        self.held_out_labels_ = truth, self._choose(ensemble.held_scores)
+        self.held_out_labels_ = truth, choose(ensemble.held_scores, self._codec.multilabel)
         self.standings_ = self._rank(scheduler, ensemble, entries)
         self.columns_ = self._find_columns(scheduler)
         self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
@@ -335,33 +335,81 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         return model
 
     def _measure_latency(self, scheduler: Scheduler, members: list[Member]) -> float:
-        X, by_length = scheduler.steps.documents.train, scheduler.holdout.by_length
-        middle = by_length[max(len(X) // 2 - _TIMED_TEXTS // 2, 0) :][:_TIMED_TEXTS]
-        timed = take_rows(X, middle)
-        documents = [timed[n : n + 1] for n in range(len(timed))]
-        return measure_latency(self._with_members(members).predict_proba, documents)
+        """The median seconds for one text of median length."""
+        model, X = self._with_members(members), scheduler.documents.train
+        middle = scheduler.holdout.by_length[max(len(X) // 2 - _TIMED_TEXTS // 2, 0) :]
+        texts, times = take_rows(X, middle[:_TIMED_TEXTS]), list[float]()
+        model.predict_proba(texts[:1])  # A first call may load something.
+        while len(times) < len(texts) and sum(times) <= _TIMING_SECONDS:
+            text, started = texts[len(times) : len(times) + 1], time.perf_counter()
+            model.predict_proba(text)
+            times.append(time.perf_counter() - started)
+        return float(np.median(times))
 
     def _is_too_slow(self, scheduler: Scheduler, ensemble: Ensemble) -> bool:
         limit = self.max_latency
         return limit is not None and self._measure_latency(scheduler, ensemble.members()) > limit
 
-    def _rank(
-        self, scheduler: Scheduler, ensemble: Ensemble, allowed: list[Trained]
-    ) -> list[dict[str, Any]]:
-        holdout, nothing = scheduler.holdout, ensemble.held_scores[:0]
+    def _choose_quick(self, scheduler: Scheduler, limit: float) -> list[Trained]:
+        """As many as are quick enough together, the most useful first; or else the quickest."""
 
+        def latency(*entries: Trained) -> float:
+            return self._measure_latency(scheduler, [entry.as_member() for entry in entries])
+
+        alone = {entry: latency(entry) for entry in scheduler.trained}
+        quick = [entry for entry, seconds in alone.items() if seconds <= limit]
+        if len(quick) < 2:
+            return [min(alone, key=alone.__getitem__)]
+        weights = weigh_roughly(quick, scheduler.holdout, scheduler.clock.has_time)
+        best, *others = (quick[n] for n in np.argsort(-weights, kind="stable") if weights[n])
+        chosen = [best]
+        for entry in others:
+            # In the order of training, members that share features are neighbours.
+            together = [each for each in quick if each is entry or each in chosen]
+            if latency(*together) <= limit:
+                chosen = together
+        return chosen
+
+    def _add_student(self, scheduler: Scheduler) -> None:
+        """Distil the blend into the recipe `fast`, as one more candidate."""
+        trained = scheduler.trained
+        teachers = [e for e in trained if e.features.steps or reads_only_text(e.classifier)]
+        if teachers and not holds_tokens(scheduler.documents.train):
+            with scheduler.attempting("distilled"):
+                entry = self._plan_student(scheduler, self._blend(scheduler, teachers))
+                scheduler.train(entry)
+                # It would keep every member of the slow blend in memory.
+                entry.models[0].set_params(teacher=None)
+
+    def _plan_student(self, scheduler: Scheduler, ensemble: Ensemble) -> Trained:
+        """The student that is scored on the first fold learns from that fold's own members."""
+        if scheduler.left <= 0:
+            raise NoTimeError
+        student, (X, X_val, unlabelled, *_) = FastClassifier(calibrate=False), scheduler.documents
+        texts = Features(readable_columns(student, X), readable_columns(student, X_val), unlabelled)
+        first = self._with_members(ensemble.members(first_fold=True), ensemble.offsets)
+        final = self._with_members(ensemble.members(), ensemble.offsets)
+        timed = take_rows(texts.train, scheduler.holdout.sample(_TIMED_BATCH))
+        learning = scheduler.estimate(student, texts, scheduler.left / 100)
+        each = ms_per_text(final, timed) / 1e3 + learning / len(X)
+        if each * len(X) > scheduler.left:
+            raise NoTimeError
+        # Two fits, with a little to spare.
+        n_more = int(np.clip(scheduler.left / 2.5 / each - len(X), 0, _MOST_TAUGHT))
+        n_variations = min(n_more, _VARIATIONS_OF_EACH * len(X)) if unlabelled is None else 0
+        distil = partial(DistilledClassifier, n_variations=n_variations, validation_fraction=0)
+        for_fold, for_all = distil(FrozenEstimator(first)), distil(FrozenEstimator(final))
+        texts = texts.with_first_unlabelled(n_more)
+        return Trained("distilled", for_fold, texts, final_classifier=for_all)
+
+    def _rank(self, scheduler: Scheduler, ensemble: Ensemble, allowed: list[Trained]) -> list[Any]:
         def row(
-            name: str,
-            note: str,
-            scores: np.ndarray = nothing,
-            weight: float = 0.0,
-            seconds: float = 0.0,
-            members: list[Member] | None = None,
+            name: str, note: str, scores: Any, weight: float, seconds: float, members: Any
         ) -> dict[str, Any]:
             latency = self._measure_latency(scheduler, members) if members else np.nan
             return {
                 "model": name,
-                self.metric: self._measure(scores, holdout),
+                self.metric: scheduler.holdout.score(self.metric, scores),
                 "held_out_rows": len(scores),
                 "weight": weight,
                 "fit_seconds": seconds,
@@ -369,7 +417,7 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
                 "latency_ms": 1e3 * latency,
             }
 
-        tried = []
+        tried, nothing = [], ensemble.held_scores[:0]
         for entry in scheduler.trained:
             share = ensemble.shares.get(entry, 0.0)
             why = "adds nothing" if entry in allowed else "left out for max_latency"
@@ -380,15 +428,17 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         return [
             row("blend", "", ensemble.held_scores, 1.0, seconds, ensemble.members()),
             *sorted(tried, key=lambda row: -row[self.metric]),
-            *(row(name, why) for name, why in scheduler.skipped.items()),
+            *(row(name, why, nothing, 0.0, 0.0, []) for name, why in scheduler.skipped.items()),
         ]
 
     def _warn_of_shortfalls(self, scheduler: Scheduler) -> None:
         clock, latency = scheduler.clock, self.standings_[0]["latency_ms"] / 1e3
         for failure in scheduler.failures:
             warn(failure)
-        is_used = any(e.takes_unlabelled for e in scheduler.trained if e.name != "columns")
-        if scheduler.steps.documents.unlabelled is not None and not is_used:
+        tried = [entry for entry in scheduler.trained if entry.name != "columns"]
+        parts = [part for entry in tried for part in (*entry.features.steps, entry.classifier)]
+        is_used = any(map(learns_from_unlabelled, parts))
+        if scheduler.documents.unlabelled is not None and not is_used:
             warn(
                 "None of the models that were tried learns from unlabelled texts. A tuned encoder "
                 "does: allow one with `encoder='auto'`, and time enough for it."
@@ -419,20 +469,8 @@ class AutoTextClassifier(LabelledClassifier, BaseEstimator):
         for member in state.get("members_", []) if saved_format < 3 else ():
             member["matrix"] = member.pop("mixing", None)
 
-    def _measure(self, scores: np.ndarray, holdout: Holdout) -> float:
-        if not (n := len(scores)):
-            return float("nan")
-        outcomes = Outcomes.from_codes(self.classes_, holdout.held_codes[:n], self._choose(scores))
-        return outcomes.score(self.metric, holdout.held_weights[:n])
-
-    def _choose(self, scores: np.ndarray) -> np.ndarray:
-        return self._codec.choose(to_probabilities(scores, self._codec.multilabel))
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "members_")
-
-    def __sklearn_tags__(self) -> Tags:
-        return tag_text_input(super().__sklearn_tags__())
 
 
 def _shuffle_unlabelled(X: Any, rng: np.random.Generator) -> Any:

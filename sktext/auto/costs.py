@@ -32,11 +32,8 @@ class Setting(NamedTuple):
     multiple: float = 1.0
 
 
-class Economies(NamedTuple):
-    """The parameters to time an estimator with, and its settings from the best to the cheapest."""
-
-    trial: dict[str, Any]
-    settings: list[Setting]
+# The parameters to time an estimator with, and its settings from the best to the cheapest.
+Options = tuple[dict[str, Any], list[Setting]]
 
 
 def with_params(estimator: Any, params: dict[str, Any]) -> Any:
@@ -50,26 +47,26 @@ def is_network(estimator: Any) -> bool:
     return can(all_steps(estimator)[-1], Ability.NETWORK)
 
 
-def list_economies(estimator: Any, texts: list[str], n_rows: int, n_classes: int) -> Economies:
+def list_settings(estimator: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
     """`texts` are a sample of the `n_rows`. Most estimators can only be fitted as they are."""
     last = all_steps(estimator)[-1]
     if can(last, Ability.TUNES_ENCODER):
-        return _tuning_economies(last, texts, n_rows, n_classes)
+        return _tuning_settings(last, texts, n_rows, n_classes)
     if is_network(last):
         trial = {"max_epochs": 1, "early_stopping": False, "batch_size": 64, "checkpoint": None}
-        return Economies(trial, [Setting({}, _FEWEST_EPOCHS)])
+        return trial, [Setting({}, _FEWEST_EPOCHS)]
     is_embedder = can(last, Ability.LEARNS_VECTORS) and can(last, Ability.UNSUPERVISED)
     if is_embedder and isinstance(last.epochs, int):
         fewer = [Setting({"epochs": n}, n) for n in (15, 10, 7, 5, 3, 2, 1) if n < last.epochs]
-        return Economies({"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer])
+        return {"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer]
     if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
         lengths, limits = np.array(list(map(len, texts))), (4_000, 2_000, 1_000, 500, 250, 120)
-        return Economies({"limit": 120}, _read_less("limit", limits, lengths))
+        return {"limit": 120}, _read_less("limit", limits, lengths)
     # In a small sample, few terms would occur twice.
-    return Economies({"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})])
+    return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]
 
 
-def _tuning_economies(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Economies:
+def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
     """Read less of each text, then take fewer epochs, and at last tune only the top layers."""
     from sktext.classifiers.encoder import usual_epochs
 
@@ -85,7 +82,7 @@ def _tuning_economies(model: Any, texts: list[str], n_rows: int, n_classes: int)
     if model.n_tuned_layers is None:
         settings.append(Setting(settings[-1].params | {"n_tuned_layers": 3}, epoch * 2 / 3))
     trial = {"max_epochs": 1, "max_length": limits[-1], "batch_size": 32, "checkpoint": None}
-    return Economies(trial, settings)
+    return trial, settings
 
 
 def _read_less(name: str, limits: Any, lengths: np.ndarray) -> list[Setting]:

@@ -1,13 +1,12 @@
 """The rows that `AutoTextClassifier` trains its members on, and those that it weighs them by."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sktext.auto.shared_steps import Features
 from sktext.base.duplicates import group_by_part, group_duplicates, merge_groups
 from sktext.base.inputs import (
     check_documents,
@@ -21,30 +20,17 @@ from sktext.compose.calibration import drop_unseen_terms
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import keys_named
 from sktext.compose.splits import MOST_HELD_OUT, Fold, assign_folds, list_folds
+from sktext.evaluation.scores import Outcomes
+from sktext.evaluation.shared_steps import Features
 
 _N_FOLDS = 5
 
 
-@dataclass(frozen=True, eq=False)
 class Holdout:
-    """The `held_` arrays follow `folds`. `weights` is None if none were given.
+    """The `held_` arrays follow `folds`. `held_halves` halves them, with copies on one side."""
 
-    `held_halves` parts those rows at random, with copies on one side.
-    """
-
-    codec: LabelCodec
-    codes: np.ndarray
-    weights: np.ndarray | None
-    folds: list[Fold]
-    held_codes: np.ndarray
-    held_weights: np.ndarray
-    held_halves: np.ndarray
-    by_length: np.ndarray
-    pinned: np.ndarray
-
-    @classmethod
-    def make(
-        cls,
+    def __init__(
+        self,
         X: Any,
         codec: LabelCodec,
         codes: np.ndarray,
@@ -52,44 +38,48 @@ class Holdout:
         X_val: Any,
         validation_codes: np.ndarray | None,
         rng: np.random.Generator,
-    ) -> Self:
+    ) -> None:
         rows, weights = np.arange(len(codes)), check_sample_weight(sample_weight, len(codes))
+        self.codec, self.codes = codec, codes
+        self._weights = None if sample_weight is None else weights
         # One row of each class always trains, with its copies, so that no member lacks a class.
         heaviest = np.argsort(-weights, kind="stable")
         firsts = np.unique(codes[heaviest], return_index=True)[1] if codes.ndim == 1 else [0]
-        pinned = heaviest[firsts]
+        self._pinned = heaviest[firsts]
         if validation_codes is None:
             groups = _group_threads(X)
             numbers = assign_folds(codes, groups, max(_N_FOLDS, len(rows) // MOST_HELD_OUT), rng)
-            numbers[np.isin(groups, groups[pinned]) | (weights == 0) | (numbers >= _N_FOLDS)] = -1
-            folds = list_folds(numbers)
-            held = np.concatenate([rows[:0], *(fold.held for fold in folds)])
-            held_out, groups = (codes[held], weights[held]), groups[held]
+            always_train = np.isin(groups, groups[self._pinned]) | (weights == 0)
+            self.folds = list_folds(np.where(always_train | (numbers >= _N_FOLDS), -1, numbers))
+            held = np.concatenate([rows[:0], *(fold.held for fold in self.folds)])
+            self.held_codes, self.held_weights, groups = codes[held], weights[held], groups[held]
         else:
-            folds = [Fold(rows, np.arange(len(validation_codes)))]
-            held_out = validation_codes, np.ones(len(validation_codes))
+            self.folds = [Fold(rows, np.arange(len(validation_codes)))]
+            self.held_codes, self.held_weights = validation_codes, np.ones(len(validation_codes))
             groups = _group_threads(X_val)
-        lengths = np.array(list(map(len, check_documents(X))))
-        by_length = np.lexsort([rng.permutation(rows), lengths])
-        given = None if sample_weight is None else weights
+        self.by_length = np.lexsort([rng.permutation(rows), list(map(len, check_documents(X)))])
         distinct, groups = np.unique(groups, return_inverse=True)
-        halves = rng.permutation(len(distinct))[groups] % 2 == 0
-        return cls(codec, codes, given, folds, *held_out, halves, by_length, pinned)
+        self.held_halves = rng.permutation(len(distinct))[groups] % 2 == 0
+
+    def score(self, metric: str, logits: np.ndarray) -> float:
+        """Of the first held-out rows."""
+        codes, weights = self.held_codes[: len(logits)], self.held_weights[: len(logits)]
+        return score_logits(metric, logits, codes, weights) if len(logits) else np.nan
 
     def sample(self, size: int) -> np.ndarray:
         """About this many rows, with the lengths of the whole, and with two classes at least."""
         places = ((np.arange(size) + 0.5) / size * len(self.codes)).astype(int)
-        return np.union1d(self.by_length[places], self.pinned[:2])
+        return np.union1d(self.by_length[places], self._pinned[:2])
 
     def rows(self, features: Features, rows: np.ndarray | None = None) -> Rows:
         """The arguments of a fit on these rows, or on all."""
-        whole = Rows(features.train, self.decode(self.codes), self.weights)
+        whole = Rows(features.train, self._decode(self.codes), self._weights)
         return whole if rows is None else whole.take(rows)
 
     def split(self, features: Features, number: int) -> Rows:
         """A fold's training rows, with its held-out ones as their validation."""
         fold, start = self.folds[number], sum(len(fold.held) for fold in self.folds[:number])
-        labels = self.decode(self.held_codes[start : start + len(fold.held)])
+        labels = self._decode(self.held_codes[start : start + len(fold.held)])
         if features.validation is not None:
             return replace(self.rows(features), validation=Rows(features.validation, labels))
         train, held = self.rows(features, fold.train), take_rows(features.train, fold.held)
@@ -99,11 +89,20 @@ class Holdout:
             held = drop_unseen_terms(held, train.X, frequencies[frequencies > 0].min())
         return replace(train, validation=Rows(held, labels))
 
-    def decode(self, codes: np.ndarray) -> Any:
+    def _decode(self, codes: np.ndarray) -> Any:
         """Labels by name, which an encoder reads. A matrix has every class, whatever the rows."""
         if self.codec.multilabel:
             return pd.DataFrame(codes.astype(int), columns=self.codec.classes)
         return self.codec.classes[codes]
+
+
+def choose(logits: np.ndarray, multilabel: bool) -> np.ndarray:
+    return logits > 0 if multilabel else logits.argmax(axis=1)
+
+
+def score_logits(metric: str, logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
+    classes, chosen = np.arange(logits.shape[1]), choose(logits, codes.ndim == 2)
+    return Outcomes.from_codes(classes, codes, chosen).score(metric, weights)
 
 
 def _group_threads(X: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,26 +11,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
+from sktext.auto.blending import Trained, weigh_roughly
 from sktext.auto.costs import (
-    Economies,
+    Options,
     Setting,
     estimate_seconds,
     is_network,
-    list_economies,
+    list_settings,
     with_params,
 )
-from sktext.auto.ensemble import Trained, weigh_roughly
 from sktext.auto.holdout import Holdout
-from sktext.auto.shared_steps import (
-    Features,
-    SharedSteps,
-    split_steps,
-)
-from sktext.base.abilities import Ability
+from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_documents, count_rows, take_rows
 from sktext.base.labels import LabelCodec
+from sktext.base.state import is_public
 from sktext.compose.fitting import Rows, fit_clone, without_checkpoint
 from sktext.compose.nesting import (
     all_steps,
@@ -41,6 +38,7 @@ from sktext.compose.nesting import (
 )
 from sktext.compose.scores import predict_scores
 from sktext.compose.splits import MOST_HELD_OUT
+from sktext.evaluation.shared_steps import Features, SharedSteps
 from sktext.system.clock import SEARCH_SHARE, Clock
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
@@ -68,7 +66,7 @@ class NoTimeError(Exception):
 class Scheduler:
     """Featurizers see every training text once, but no model trains on a held-out label."""
 
-    steps: SharedSteps
+    documents: Features
     holdout: Holdout
     clock: Clock
     seed: int
@@ -83,6 +81,7 @@ class Scheduler:
     first_seconds: float = 0.0
     # The share of the time limit that may be used.
     until: float = SEARCH_SHARE
+    _steps: SharedSteps = field(default_factory=SharedSteps)
     # For each kind of classifier, its last fit's seconds for each stored value of a sparse matrix.
     _rates: dict[type, float] = field(default_factory=dict)
     # Kept only until some candidate works, since its traceback holds the failed fit's memory.
@@ -114,7 +113,7 @@ class Scheduler:
             self.skipped[name] = NO_TIME
         except Exception as error:
             self.skipped[name] = _first_sentence(error)
-            self.failures.append(f"{name} failed, and is left out. {_describe(error)}")
+            self._note_failure(f"{name} failed, and is left out", error)
             if not (self.trained or self._first_error):
                 self._first_error = error
 
@@ -170,7 +169,7 @@ class Scheduler:
         return estimate_seconds(trial, len(codes), enough, self.clock)
 
     def _try(self, name: str, model: Any, n_waiting: int) -> None:
-        started, (steps, classifier) = self.clock.elapsed, split_steps(model)
+        started, (steps, classifier) = self.clock.elapsed, _split_steps(model)
         if self.trained and self.left <= 0:
             raise NoTimeError
         try:
@@ -187,10 +186,10 @@ class Scheduler:
 
     def _fit_steps(self, steps: list[Any]) -> Features:
         """Fit those that no earlier candidate had, with cheaper settings if time is short."""
-        features, missing = self.steps.find(steps)
-        if not missing:
+        features = self._steps.find(steps, self.documents)
+        if not (missing := steps[len(features.steps) :]):
             return features
-        trials, settings = zip(*map(self._list_economies, missing), strict=True)
+        trials, settings = zip(*map(self._list_settings, missing), strict=True)
         cheap = list(map(with_params, missing, trials))
         if features.unlabelled is not None and any(map(learns_from_unlabelled, missing)):
             features = self._ration_unlabelled(cheap, features)
@@ -202,7 +201,9 @@ class Scheduler:
             self._seeded(with_params(step, params if n == place else {}))
             for n, step in enumerate(missing)
         ]
-        return self.steps.fit(steps, features.with_economies(params), copies)
+        # Sparse matrices are large, so only the latest stays.
+        self._steps.drop_matrices()
+        return self._steps.fit(steps, features.with_cutbacks(params), copies)
 
     def _ration_unlabelled(self, steps: list[Any], features: Features) -> Features:
         n_texts = len(features.unlabelled)
@@ -237,7 +238,7 @@ class Scheduler:
             features = features._replace(train=train, validation=validation)
         if not learns_from_unlabelled(classifier):
             features = features._replace(unlabelled=None)
-        trial, settings = self._list_economies(classifier)
+        trial, settings = self._list_settings(classifier)
         folds, n_rows = self.holdout.folds, len(self.holdout.codes)
         seconds, setting = 0.0, settings[0]
         if self.trained or settings[1:]:
@@ -249,19 +250,14 @@ class Scheduler:
             enough = share * self.left / max(scale, 2) / setting.multiple
             seconds = self.estimate(with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
-        features = features.with_economies(setting.params)
+        features = features.with_cutbacks(setting.params)
         if reading := _READING_SHARE * seconds * min(each.multiple for each in settings) / n_rows:
             features = features.with_first_unlabelled(_UNLABELLED_SHARE * self.left / reading)
         if features.unlabelled is not None:
             features = features._replace(unlabelled=features.transform(features.unlabelled))
-        return Trained(
-            name,
-            with_params(classifier, setting.params),
-            features,
-            ", ".join(f"{key}={value}" for key, value in dict(features.economies).items()),
-            round_seconds=seconds * setting.multiple,
-            reading_seconds=reading,
-        )
+        note = ", ".join(f"{key}={value}" for key, value in dict(features.cutbacks).items())
+        classifier = with_params(classifier, setting.params)
+        return Trained(name, classifier, features, note, seconds * setting.multiple, reading)
 
     def _choose(
         self, settings: list[Setting], seconds: float, share: float, most: float
@@ -282,9 +278,7 @@ class Scheduler:
         except Exception as error:
             if entry not in self.trained:
                 raise
-            self.failures.append(
-                f"{entry.name} is kept, but a later fit failed. {_describe(error)}"
-            )
+            self._note_failure(f"{entry.name} is kept, but a later fit failed", error)
             entry.release_features()
             return []
         entry.round_seconds = self.clock.elapsed - started
@@ -302,7 +296,7 @@ class Scheduler:
             self._report(entry)
         return fits[len(now) :]
 
-    def _make_job(self, entry: Trained, number: int | None) -> tuple[Callable[..., Any], Any, Any]:
+    def _make_job(self, entry: Trained, number: int | None) -> Any:
         if number is _ALL:
             model = entry.classifier if entry.final_classifier is None else entry.final_classifier
             rows = self.holdout.rows(entry.features)
@@ -341,13 +335,13 @@ class Scheduler:
         is_worth_it = entry.round_seconds > _SECONDS_WORTH_A_PROCESS
         return self.n_workers if is_worth_it and not (has_threads or entry.final_classifier) else 1
 
-    def _list_economies(self, estimator: Any) -> Economies:
+    def _list_settings(self, estimator: Any) -> Options:
         n_rows, n_classes = len(self.holdout.codes), len(self.holdout.codec.classes)
-        return list_economies(estimator, self._some_texts, n_rows, n_classes)
+        return list_settings(estimator, self._some_texts, n_rows, n_classes)
 
     @cached_property
     def _some_texts(self) -> list[str]:
-        documents = check_documents(take_rows(self.steps.documents.train, self.holdout.sample(500)))
+        documents = check_documents(take_rows(self.documents.train, self.holdout.sample(500)))
         return [each if isinstance(each, str) else " ".join(each) for each in documents]
 
     def _seeded(self, estimator: Any, number: int = 0) -> Any:
@@ -356,21 +350,28 @@ class Scheduler:
         keys = [key for key in keys_named(estimator, "random_state") if params[key] is None]
         return estimator.set_params(**dict.fromkeys(keys, (self.seed + number) % 2**31))
 
+    def _note_failure(self, what: str, error: Exception) -> None:
+        self.failures.append(f"{what}. {type(error).__name__}: {error}")
+
     def _report(self, entry: Trained) -> None:
         scores = np.concatenate(entry.scores)
-        codes = self.holdout.held_codes[: len(scores)]
-        right = (scores > 0 if codes.ndim == 2 else scores.argmax(axis=1)) == codes
-        accuracy = right.reshape(len(codes), -1).all(axis=1).mean()
-        line = f"{entry.name}: accuracy {accuracy:.4f} on {len(codes):,} held-out rows"
+        accuracy = self.holdout.score("accuracy", scores)
+        line = f"{entry.name}: accuracy {accuracy:.4f} on {len(scores):,} held-out rows"
         print(f"{self.clock.elapsed:4.0f} s  {line}", file=sys.stderr)
+
+
+def _split_steps(model: Any) -> tuple[list[Any], Any]:
+    """A model's steps that can be shared, and its classifier: the whole, unless all of them can."""
+    if isinstance(model, Pipeline):
+        *steps, classifier = (step for _, step in model.steps if step not in (None, "passthrough"))
+        # These read no label, so they may see the texts that a fold holds out. A subclass might.
+        if all(is_public(type(step)) and can(step, Ability.UNSUPERVISED) for step in steps):
+            return steps, classifier
+    return [], model
 
 
 def _first_sentence(error: Exception) -> str:
     return " ".join(str(error).split()).partition(". ")[0] or type(error).__name__
-
-
-def _describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 def _fit_copies(steps: list[Any], X: Any) -> None:

@@ -1,34 +1,47 @@
-"""Several models on the same folds, with honest uncertainty."""
+"""Cross-validating several models on the same folds, without repeating any work."""
 
+import os
 import sys
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
-from sktext.base.inputs import as_pandas, check_not_empty, check_table, object_array
+import sktext
+from sktext.base.abilities import Ability, can
+from sktext.base.inputs import as_pandas, check_not_empty, check_table, object_array, take_rows
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
-from sktext.base.state import SavedByName, public
-from sktext.compose.fitting import Rows
+from sktext.base.state import SavedByName, is_public, public
+from sktext.compose.fitting import Rows, fit_clone, needs_matrix, readable_rows, without_checkpoint
+from sktext.compose.pipeline import separable_steps
+from sktext.compose.scores import answer, classes_of
 from sktext.compose.splits import Fold, group_rows, splitter_folds, stratified_group_folds
-from sktext.evaluation.outcomes import METRICS, Outcomes
-from sktext.evaluation.scores import interval, paired_p_value
-from sktext.evaluation.trials import Trial, TrialCache, TrialRunner
+from sktext.evaluation.scores import (
+    METRICS,
+    Outcomes,
+    interval,
+    one_hot,
+    paired_p_value,
+    spell_as,
+    widen,
+)
+from sktext.evaluation.shared_steps import Features, SharedSteps
 from sktext.recipes import DEFAULT_MODELS, name_models
 from sktext.system.clock import shared_interruption
-from sktext.system.files import saved_megabytes
+from sktext.system.files import saved_megabytes, stable_hash, write_atomically
 from sktext.system.messages import warn
 
 
 @dataclass(frozen=True, eq=False)
 class Details:
-    """What lies behind a comparison's table.
-
-    `outcomes` has one answer for each of `rows`.
-    """
+    """What lies behind a comparison's table. `outcomes` has one answer for each of `rows`."""
 
     table: pd.DataFrame
     X: Any
@@ -42,7 +55,7 @@ class Details:
     @cached_property
     def models(self) -> dict[str, Any]:
         """Fitted on the first of `folds`. A cache holds none, so those are fitted on demand."""
-        runner = TrialRunner(self._data, LabelCodec.learn(self._data.y))
+        runner = TrialRunner(self._data)
         return {
             name: runner.run(self._unfitted[name], self.folds[0]).model if model is None else model
             for name, model in self._fitted.items()
@@ -160,10 +173,14 @@ def compare(
     data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes))
     # A search that Ctrl-C had cut short would be cached, and scored, as a whole one.
     with shared_interruption(is_caught=False):
-        trials, errors = _run_trials(named, data, codec, folds, cache, verbose)
+        trials, errors = _run_trials(named, data, folds, cache, verbose)
 
     in_order, once_each = np.argsort(held, kind="stable"), np.unique(held, return_index=True)[1]
-    joined = _gather(trials, codec, codes[held])
+    # Every model is scored on the same classes: the data's, and then any that only a model has.
+    named_classes = {name for done in trials.values() for trial in done for name in trial.classes}
+    more = sorted(named_classes - set(map(str, codec.classes)))
+    classes = object_array([*codec.classes.tolist(), *more]) if more else codec.classes
+    joined = {name: _join(done, codec, codes[held], classes) for name, done in trials.items()}
     outcomes = {name: each.take(in_order) for name, each in joined.items()}
     ranked = sorted(outcomes, key=lambda name: -outcomes[name].score(metric))
     metrics = dict.fromkeys(["accuracy", "macro_f1", *["micro_f1"] * codec.multilabel, metric])
@@ -184,16 +201,10 @@ def compare(
     columns = [f"{each}{end}" for each in metrics for end in ("", "_low", "_high")]
     columns += ["p_value", "fit_seconds", "rows_per_second", "megabytes", "error"]
     table = Comparison(list(rows.values()), pd.Index(list(rows), name="model"), columns)
-    table.details = Details(
-        pd.DataFrame(table, copy=True),
-        X,
-        metric,
-        folds,
-        {name: joined[name].take(once_each) for name in ranked},
-        data,
-        named,
-        {name: trials[name][0].model for name in ranked},
-    )
+    outcomes = {name: joined[name].take(once_each) for name in ranked}
+    fitted = {name: trials[name][0].model for name in ranked}
+    plain = pd.DataFrame(table, copy=True)
+    table.details = Details(plain, X, metric, folds, outcomes, data, named, fitted)
     return table
 
 
@@ -207,67 +218,171 @@ def _check_classes(folds: list[Fold], codec: LabelCodec, codes: np.ndarray) -> N
             )
 
 
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A model's answers on a fold's held-out rows. Times include those of shared steps.
+
+    `chosen` is boolean. It and `probabilities` have a column for each of the model's `classes`,
+    which may lack some of the data's, or have one more, such as an open set's "other".
+    """
+
+    chosen: np.ndarray
+    probabilities: np.ndarray | None
+    classes: list[str]
+    fit_seconds: float
+    predict_seconds: float
+    megabytes: float = 0.0
+    model: Any = None
+
+
 def _run_trials(
-    models: dict[str, Any],
-    data: Rows,
-    codec: LabelCodec,
-    folds: list[Fold],
-    cache: Any,
-    verbose: int,
+    models: dict[str, Any], data: Rows, folds: list[Fold], cache: Any, verbose: int
 ) -> tuple[dict[str, list[Trial]], dict[str, str]]:
     """Return the trials of the models that worked, and the errors of the others."""
-    runner, codes = TrialRunner(data, codec), codec.encode(data.y, len(data.X))
+    runner, codes = TrialRunner(data), data.codes
+    codec = runner.codec
     store = TrialCache(cache, data.X, codes, codec.classes, codec.form)
     trials: dict[str, list[Trial]] = {name: [] for name in models}
     errors = {}
     for number, fold in enumerate(folds, start=1):
-        waiting = {name: models[name] for name in trials}
+        waiting = {name: _shareable_steps(models[name]).values() for name in trials}
         for name in list(waiting):
-            model = waiting.pop(name)
             try:
-                trial = cached = store.load(model, fold)
+                trial = store.load(models[name], fold)
                 # Only a first fold's model is weighed, and another seed can reorder the folds.
-                if trial is None or (number == 1 and not trial.megabytes):
-                    cached = None
-                    trial = runner.run(model, fold)
+                is_cached = trial is not None and (number > 1 or trial.megabytes > 0)
+                if trial is None or not is_cached:
+                    trial = runner.run(models[name], fold)
                     kept = trial.model if number == 1 else None
                     size = 0.0 if kept is None else saved_megabytes(kept)
                     trial = replace(trial, model=kept, megabytes=size)
-                    store.save(model, fold, trial)
+                    store.save(models[name], fold, trial)
             except Exception as error:
                 errors[name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
                 del trials[name]
                 warn(f"{name} failed, and is left out. {errors[name]}")
                 continue
-            runner.keep_for(waiting.values())
+            finally:
+                del waiting[name]
+                runner.steps.keep_for(waiting.values())
             trials[name].append(trial)
             if verbose:
-                held = _gather({name: [trial]}, codec, codes[fold.held])[name]
-                line = f"accuracy {held.right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
-                line += " (cached)" * (cached is not None)
+                classes = np.union1d(list(map(str, codec.classes)), trial.classes)
+                right = _join([trial], codec, codes[fold.held], classes).right
+                line = f"accuracy {right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
+                line += " (cached)" * is_cached
                 print(f"fold {number} of {len(folds)}, {name}: {line}", file=sys.stderr)
     return trials, errors
 
 
-def _gather(
-    trials: dict[str, list[Trial]], codec: LabelCodec, codes: np.ndarray
-) -> dict[str, Outcomes]:
-    """Join each model's folds end to end, as `codes` are, with the same classes for all models."""
-    own = sorted({name for done in trials.values() for t in done for name in t.own_classes})
-    classes = object_array([*codec.classes.tolist(), *own]) if own else codec.classes
-    n_held = len(codec.classes)
+def _join(trials: list[Trial], codec: LabelCodec, codes: np.ndarray, classes: Any) -> Outcomes:
+    """A model's folds end to end, as `codes` are."""
+    truth = widen(one_hot(codes, len(codec.classes)), codec.classes, classes)
+    chosen = np.vstack([widen(t.chosen, t.classes, classes) for t in trials])
+    shares = [
+        widen(t.probabilities, t.classes, classes) for t in trials if t.probabilities is not None
+    ]
+    probabilities = np.vstack(shares) if len(shares) == len(trials) else None
+    return Outcomes(classes, codec.multilabel, truth, chosen, probabilities)
 
-    def widen(part: np.ndarray, own_classes: list[str]) -> np.ndarray:
-        wide = np.zeros((len(part), len(classes)), part.dtype)
-        wide[:, [*range(n_held), *(n_held + own.index(name) for name in own_classes)]] = part
-        return wide
 
-    truth, outcomes = widen(codes if codec.multilabel else codes[:, None] == range(n_held), []), {}
-    for name, done in trials.items():
-        chosen = np.concatenate([widen(t.chosen, t.own_classes) for t in done])
-        shares = [
-            widen(t.probabilities, t.own_classes) for t in done if t.probabilities is not None
-        ]
-        probabilities = np.concatenate(shares) if len(shares) == len(done) else None
-        outcomes[name] = Outcomes(classes, codec.multilabel, truth, chosen, probabilities)
-    return outcomes
+class TrialRunner:
+    """Runs models fold by fold. Equal leading steps are fitted once a fold, tokenizers once."""
+
+    def __init__(self, data: Rows) -> None:
+        self.codec = LabelCodec.learn(data.y)
+        self._data = replace(data, codec=self.codec)
+        self.steps = SharedSteps()
+        self._tokenised: dict[str | None, tuple[Any, Any, float]] = {}
+
+    def run(self, model: Any, fold: Fold) -> Trial:
+        """`steps` must hold no other fold's."""
+        model, codec = without_checkpoint(model), self.codec
+        data, shared = readable_rows(model, self._data), _shareable_steps(model)
+        steps, y = list(shared.values()), take_rows(data.y, fold.train)
+        features = self.steps.find(steps, self._start(steps, data.X, fold))
+        features = self.steps.fit(steps, features, map(clone, steps[len(features.steps) :]), y)
+        rest = clone(model).set_params(**dict.fromkeys(shared, "passthrough")) if shared else model
+        started = time.perf_counter()
+        model = fit_clone(rest, Rows(features.train, y))
+        fitted = time.perf_counter()
+        chosen, probabilities, _ = answer(model, features.validation)
+        predict_seconds = features.predict_seconds + time.perf_counter() - fitted
+        is_numbered = codec.form == "matrix" or needs_matrix(model, codec)
+        classes = spell_as(codec.classes if is_numbered else classes_of(model), codec.classes)
+        if shared:
+            model.set_params(**dict(zip(shared, features.steps, strict=True)))
+        fit_seconds = features.fit_seconds + fitted - started
+        return Trial(chosen, probabilities, classes, fit_seconds, predict_seconds, model=model)
+
+    def _start(self, steps: list[Any], X: Any, fold: Fold) -> Features:
+        """A first step that learns nothing from the rows needs one pass for all the folds."""
+        if not (steps and can(steps[0], Ability.STATELESS) and is_public(type(steps[0]))):
+            return Features(take_rows(X, fold.train), take_rows(X, fold.held))
+        if (key := stable_hash(steps[0])) not in self._tokenised:
+            step = clone(steps[0]).fit(X)
+            # Its dictionary loads on first use, which is no part of its speed.
+            step.transform(["中文"])
+            started = time.perf_counter()
+            output = step.transform(X)
+            self._tokenised[key] = step, output, (time.perf_counter() - started) / len(output)
+        step, output, per_row = self._tokenised[key]
+        train, held = (take_rows(output, rows) for rows in fold)
+        seconds = {"fit_seconds": per_row * len(train), "predict_seconds": per_row * len(held)}
+        return Features(train, held, steps=(step,), **seconds)
+
+
+def _shareable_steps(model: Any) -> dict[str, Any]:
+    """The leading steps that can be fitted apart, and told from others by their parameters."""
+    steps = [pair for pair in separable_steps(model) if pair[1] not in (None, "passthrough")]
+    params = model.get_params() if steps else {}
+    # A step that works in place would change what other models share.
+    if any(v is False for k, v in params.items() if k.endswith(("__copy", "__copy_X"))):
+        return {}
+    return dict(takewhile(stable_hash, steps))
+
+
+class TrialCache:
+    """Without a `folder`, it keeps nothing. `corpus` is whatever identifies the data."""
+
+    def __init__(self, folder: Any, *corpus: Any) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser()
+        if self._folder is not None:
+            if self._folder.is_file():
+                raise ValueError(f"The cache must be a folder, but {folder} is a file.")
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._corpus = self._folder and stable_hash(sktext.__version__, *corpus)
+
+    def load(self, model: Any, fold: Fold) -> Trial | None:
+        if (file := self._file(model, fold)) is None:
+            return None
+        try:
+            with file.open("rb") as stream:
+                saved: dict[str, Any] = dict(np.load(stream))
+            figures = {name: part.tolist() for name, part in saved.items() if part.ndim < 2}
+            return Trial(probabilities=saved.pop("probabilities", None), **saved | figures)
+        except Exception:
+            # Missing or damaged, it is only work to do again.
+            return None
+
+    def save(self, model: Any, fold: Fold, trial: Trial) -> None:
+        if (file := self._file(model, fold)) is None:
+            return
+        parts = vars(replace(trial, model=None)).items()
+        try:
+            with write_atomically(file) as stream:
+                Path(stream.name).chmod(0o600)
+                np.savez(stream, **{name: part for name, part in parts if part is not None})
+        except OSError as error:
+            warn(f"A fold could not be cached ({error}). Free some space.")
+
+    def _file(self, model: Any, fold: Fold) -> Path | None:
+        key = self._corpus and stable_hash(self._corpus, tuple(fold), model, _file_versions(model))
+        return self._folder / f"{key}.trial" if self._folder and key else None
+
+
+def _file_versions(model: Any) -> list[tuple[int, int]]:
+    """The size and time of each word list or vector file that a parameter names."""
+    values = model.get_params().values() if hasattr(model, "get_params") else []
+    paths = [Path(v).expanduser() for v in values if isinstance(v, str | os.PathLike)]
+    return [(p.stat().st_size, p.stat().st_mtime_ns) for p in paths if os.path.isfile(p)]  # noqa: PTH113

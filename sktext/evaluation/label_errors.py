@@ -1,5 +1,6 @@
 """The labels that are likely to be wrong, and the classes that look like one."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,14 @@ from scipy import sparse
 from sklearn.base import clone
 
 from sktext.base.duplicates import group_duplicates, same_text_keys
-from sktext.base.inputs import (
-    as_pandas,
-    check_labels_match,
-    check_sample_weight,
-    check_table,
-    take_rows,
-    text_columns,
-)
+from sktext.base.inputs import as_pandas, check_labels_match, check_table, take_rows, text_columns
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
 from sktext.classifiers.bayes import NaiveBayesClassifier
 from sktext.compose.fitting import Rows, cross_fit
-from sktext.compose.nesting import reads_only_text, usable_unlabelled
+from sktext.compose.nesting import reads_only_text
 from sktext.compose.scores import predict_scores
+from sktext.evaluation.scores import one_hot
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.wrapper import fill_missing_texts
 from sktext.recipes import make_recipe
@@ -97,20 +92,16 @@ def find_label_errors(
     # Rows with no text are no copies of each other.
     apart = -1 - np.arange(len(table))
     groups = pd.factorize(np.where(is_blank, apart, group_duplicates(table)))[0]
-    weights = None if sample_weight is None else check_sample_weight(sample_weight, len(table))
     usual = 10 if estimator is None and len(table) <= _FEW_ROWS else 5
     n_folds = usual if cv == "auto" else int(cv)
     models, inputs = _prepare(estimator, table)
-    X_val, y_val, more = (fit_params.pop(key, None) for key in ("X_val", "y_val", "unlabelled"))
-    validation = None if X_val is None else Rows(X_val, y_val)
-    data = Rows(
-        inputs, y, weights, validation, usable_unlabelled(models[0], more), fit_params, codec
-    )
+    given = Rows.given_to(clone(models[0]), inputs, y, sample_weight, **fit_params)
+    data = replace(given, codec=codec)
     folds = data.folds(groups, n_folds, draw_seed(random_state))
     if not folds:
         raise ValueError("There are too few distinct texts to judge some by the rest. Add rows.")
 
-    truth = codes if codec.multilabel else codes[:, None] == np.arange(len(codec.classes))
+    truth = one_hot(codes, len(codec.classes))
     # A row that no fold can spare keeps its label.
     probabilities = truth.astype(float)
     for fits in zip(*(cross_fit(model, data, folds) for model in models), strict=True):
@@ -140,9 +131,8 @@ def find_label_errors(
         }
     )
     own = X if isinstance(X, pd.DataFrame) else pd.DataFrame({"text": table}, dtype=object)
-    found = pd.concat(
-        [found, _own_columns(own, y, list(found)).iloc[rows].reset_index(drop=True)], axis=1
-    )
+    own = _own_columns(own, y, list(found)).iloc[rows].reset_index(drop=True)
+    found = pd.concat([found, own], axis=1)
     found.attrs["similar_classes"] = similar
     return found
 
@@ -183,9 +173,8 @@ def _name(codes: np.ndarray, codec: LabelCodec) -> pd.Series:
 
 def _own_columns(table: pd.DataFrame, y: Any, taken: list[str]) -> pd.DataFrame:
     """X's columns under names that are free, but for one that only repeats the labels."""
-    if list(table.columns).count("label") == 1 and list(map(str, table["label"])) == list(
-        map(str, y)
-    ):
+    has_labels = list(table.columns).count("label") == 1
+    if has_labels and list(map(str, table["label"])) == list(map(str, y)):
         table = table.drop(columns="label")
     names = []
     for name in table.columns:

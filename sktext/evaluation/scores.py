@@ -1,6 +1,7 @@
-"""How well predictions match labels, and how far such a score can be trusted."""
+"""A model's answers beside the right ones, their scores, and how far those can be trusted."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from sktext.base.labels import find_classes, read_labels
 from sktext.base.levels import add_up, check_separator, cut_paths
 from sktext.base.record import fingerprint_of
 from sktext.compose.scores import answer, classes_of, label_form
-from sktext.evaluation.outcomes import Outcomes, measure
+from sktext.evaluation.triage import confidence_in
 from sktext.system.messages import warn
+
+METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "micro_f1")
 
 _CALIBRATION_BINS = 15
 _DRAWS = 2_000
@@ -23,39 +26,125 @@ _DRAWS_AT_ONCE = 100
 _HARMLESS_SHARE = 0.01
 
 
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """`truth` and `chosen` are boolean, with a column for each class, however many a row has."""
+
+    classes: np.ndarray
+    multilabel: bool
+    truth: np.ndarray
+    chosen: np.ndarray
+    probabilities: np.ndarray | None = None
+
+    @classmethod
+    def from_codes(
+        cls, classes: np.ndarray, truth: np.ndarray, chosen: np.ndarray, probabilities: Any = None
+    ) -> Self:
+        n, multilabel = len(classes), truth.ndim == 2
+        return cls(classes, multilabel, one_hot(truth, n), one_hot(chosen, n), probabilities)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """Some folds' rows, end to end. The folds may know different classes."""
+        classes = np.unique(np.concatenate([part.classes for part in parts]))
+        truth = np.vstack([widen(part.truth, part.classes, classes) for part in parts])
+        chosen = np.vstack([widen(part.chosen, part.classes, classes) for part in parts])
+        return cls(classes, parts[0].multilabel, truth, chosen)
+
+    @property
+    def right(self) -> np.ndarray:
+        """Whether each row has exactly its labels."""
+        return (self.truth == self.chosen).all(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The probability that the model gives to each row's answer."""
+        if self.probabilities is None:
+            raise ValueError("This model has no predict_proba, so its confidence is unknown.")
+        return confidence_in(self.chosen, self.probabilities, self.multilabel)
+
+    def take(self, rows: np.ndarray) -> Self:
+        shares = None if self.probabilities is None else self.probabilities[rows]
+        return replace(self, truth=self.truth[rows], chosen=self.chosen[rows], probabilities=shares)
+
+    def counts(self) -> sparse.csr_matrix:
+        """What each row adds to the sums that `measure` reads."""
+        rows = np.column_stack([np.ones(len(self.truth), bool), self.right])
+        parts = [rows, self.truth & self.chosen, self.chosen, self.truth]
+        return sparse.hstack([sparse.csr_matrix(part) for part in parts], "csr", dtype=float)
+
+    def score(self, metric: str, weights: np.ndarray | None = None) -> float:
+        weights = np.ones(len(self.truth)) if weights is None else weights
+        return float(measure(weights @ self.counts(), metric))
+
+
+def measure(sums: np.ndarray, metric: str) -> np.ndarray:
+    """A metric from sums of `Outcomes.counts`, which lie along the last axis.
+
+    A macro average is over the classes that the rows hold. Answering with another class costs the
+    row's own class its recall.
+    """
+    right, claimed, support = np.split(sums[..., 2:], 3, axis=-1)
+    if metric == "accuracy":
+        return _ratio(sums[..., 1], sums[..., 0])
+    if metric == "micro_f1":
+        return _ratio(2 * right.sum(axis=-1), (claimed + support).sum(axis=-1))
+    rate = "recall" if metric == "balanced_accuracy" else metric.removeprefix("macro_")
+    return _ratio(_class_rates(sums, rate).sum(axis=-1), (support > 0).sum(axis=-1))
+
+
+def _class_rates(sums: np.ndarray, rate: str) -> np.ndarray:
+    right, claimed, support = np.split(sums[..., 2:], 3, axis=-1)
+    wholes = {"precision": claimed, "recall": support, "f1": (claimed + support) / 2}
+    return _ratio(right, wholes[rate])
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, 1)
+
+
+def one_hot(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    """A boolean column for each class, which the codes of several labels a row have already."""
+    return codes if codes.ndim == 2 else codes[:, None] == np.arange(n_classes)
+
+
+def spell_as(labels: Any, classes: np.ndarray) -> list[str]:
+    """Each label as a text: that of the class which it matches, or else its own."""
+    places = zip(labels, find_classes(object_array(list(labels)), classes), strict=True)
+    return [str(label if place < 0 else classes[place]) for label, place in places]
+
+
+def widen(columns: np.ndarray, own: Any, classes: np.ndarray) -> np.ndarray:
+    """From a column for each of the `own` classes to one for each of `classes`, which has them."""
+    wide = np.zeros((len(columns), len(classes)), columns.dtype)
+    wide[:, find_classes(object_array(list(own)), classes)] = columns
+    return wide
+
+
 def evaluate(model: Any, X: Any, y: Any) -> Outcomes:
     """Labels match as in `find_classes`. Those that the model never saw follow its own classes."""
     check_labels_match(X, y := as_pandas(y))
     chosen, probabilities, multilabel = answer(model, X)
     known = classes_of(model)
-    columns = {str(label): column for column, label in enumerate(known.tolist())}
+    names = list(map(str, known.tolist()))
     form, labels = read_labels(y, prefer_lists=label_form(model) == "lists")
     if form == "matrix":
-        is_named = isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(columns)
-        if labels.shape[1] != len(columns):
-            raise ValueError(f"y has {labels.shape[1]} columns, for {len(columns)} classes.")
-        names = np.asarray(y.columns if is_named else known)
-        rows = [names[row] for row in labels]
+        if labels.shape[1] != len(known):
+            raise ValueError(f"y has {labels.shape[1]} columns, for {len(known)} classes.")
+        is_named = isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(names)
+        rows = [np.asarray(y.columns if is_named else known)[row] for row in labels]
     else:
         rows = labels.tolist() if form == "lists" else [[label] for label in labels]
-    found = iter(find_classes(object_array([label for row in rows for label in row]), known))
-    codes = [
-        [
-            code if (code := next(found)) >= 0 else columns.setdefault(str(n), len(columns))
-            for n in row
-        ]
-        for row in rows
-    ]
-    truth = np.zeros((len(codes), len(columns)), bool)
-    for row, own in zip(truth, codes, strict=True):
-        row[own] = True
-    if new := list(columns)[len(known) :]:
-        listed = ", ".join(f"{n!r} ({truth[:, columns[n]].sum()} rows)" for n in new[:10])
+    given = spell_as([label for row in rows for label in row], known)
+    classes = object_array(list(dict.fromkeys(names + given)))
+    truth = np.zeros((len(rows), len(classes)), bool)
+    row_numbers = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    truth[row_numbers, find_classes(object_array(given), classes)] = True
+    if new := list(zip(classes, truth.sum(axis=0), strict=True))[len(known) :]:
+        listed = ", ".join(f"{label!r} ({n_rows} rows)" for label, n_rows in new[:10])
         warn(f"The model never saw {len(new)} labels, which count as errors: {listed}")
-    unseen = [(0, 0), (0, len(columns) - chosen.shape[1])]
-    probabilities = None if probabilities is None else np.pad(probabilities, unseen)
-    classes = np.array(list(columns), dtype=object)
-    return Outcomes(classes, multilabel, truth, np.pad(chosen, unseen), probabilities)
+    probabilities = None if probabilities is None else widen(probabilities, names, classes)
+    return Outcomes(classes, multilabel, truth, widen(chosen, names, classes), probabilities)
 
 
 def score_model(model: Any, X: Any, y: Any) -> dict[str, Any]:
@@ -63,32 +152,22 @@ def score_model(model: Any, X: Any, y: Any) -> dict[str, Any]:
 
 
 def tabulate(outcomes: Outcomes) -> dict[str, Any]:
-    """Return accuracy, and precision, recall and F1 for each class and on average.
-
-    Macro averages are over the classes that the rows hold. A row with several labels is accurate
-    if all of them are right.
-    """
-    truth, chosen = outcomes.truth, outcomes.chosen
-    counts = np.stack([truth & chosen, chosen, truth], axis=-1).sum(axis=0).tolist()
-    classes = {
-        label: {**_rates(right, claimed, support), "support": support}
-        for label, (right, claimed, support) in sorted(
-            zip(map(str, outcomes.classes), counts, strict=True)
-        )
-        if claimed or support
-    }
-    scores: dict[str, Any] = {"rows": len(truth), "accuracy": outcomes.score("accuracy")}
-    held = [figures for figures in classes.values() if figures["support"]]
-    for rate in ("precision", "recall"):
-        scores[f"macro_{rate}"] = sum(figures[rate] for figures in held) / max(len(held), 1)
-    scores["macro_f1"] = outcomes.score("macro_f1")
-    if outcomes.multilabel or (truth.sum(axis=1) != 1).any():
-        scores["micro_f1"] = outcomes.score("micro_f1")
+    """Accuracy, and precision, recall and F1 for each class and on average."""
+    n_rows, rates = len(outcomes.truth), ("precision", "recall", "f1")
+    sums = np.ones(n_rows) @ outcomes.counts()
+    metrics = ["accuracy", *(f"macro_{rate}" for rate in rates)]
+    if outcomes.multilabel or (outcomes.truth.sum(axis=1) != 1).any():
+        metrics.append("micro_f1")
+    scores = {"rows": n_rows} | {metric: float(measure(sums, metric)) for metric in metrics}
     if outcomes.probabilities is not None:
         bins = calibration_bins(outcomes)
         gaps = abs(bins["confidence"] - bins["accuracy"])
         scores["calibration_error"] = float(np.average(gaps, weights=bins["rows"]))
-    return {**scores, "classes": classes}
+    table = pd.DataFrame({rate: _class_rates(sums, rate) for rate in rates})
+    figures = table.assign(support=outcomes.truth.sum(axis=0)).to_dict("records")
+    occurring = np.flatnonzero((outcomes.truth | outcomes.chosen).any(axis=0))
+    classes = {str(outcomes.classes[n]): figures[n] for n in occurring}
+    return {**scores, "classes": dict(sorted(classes.items()))}
 
 
 def majority_baseline(outcomes: Outcomes) -> tuple[list[str], float]:
@@ -105,14 +184,6 @@ def calibration_bins(outcomes: Outcomes) -> pd.DataFrame:
     numbers = np.minimum(rows["confidence"] * _CALIBRATION_BINS // 1, _CALIBRATION_BINS - 1)
     bins = rows.groupby(numbers.to_numpy())
     return bins.mean().assign(rows=bins.size())
-
-
-def _rates(right: int, claimed: int, support: int) -> dict[str, float]:
-    return {
-        "precision": right / max(claimed, 1),
-        "recall": right / max(support, 1),
-        "f1": 2 * right / max(claimed + support, 1),
-    }
 
 
 def interval(

@@ -1,28 +1,78 @@
-"""A confidence threshold whose accuracy holds on new rows."""
+"""Confidence thresholds: how each does on some rows, and one whose accuracy holds on new rows."""
 
 from itertools import takewhile
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binom, nbinom, norm, poisson
 
 from sktext.base.duplicates import group_duplicates
 from sktext.base.inputs import check_table
 from sktext.base.levels import cut_paths
 from sktext.base.record import fingerprint_of
-from sktext.evaluation.outcomes import Outcomes
 from sktext.evaluation.report.wording import ENGLISH, Wording
-from sktext.evaluation.scores import evaluate, find_overlap
-from sktext.evaluation.triage import check_share, empty_rows, round_down, sure_paths, triage_columns
+from sktext.evaluation.scores import Outcomes, evaluate, find_overlap
+from sktext.evaluation.triage import check_share, empty_rows, sure_paths, triage_columns
 from sktext.meta.wrapper import fill_missing_texts
 from sktext.system.messages import warn
 
+# Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
+_THRESHOLDS = np.arange(10_001) / 10_000
 # The first test takes between these shares of the rows, and never needs room for more mistakes.
 _FIRST_SHARES, _FIRST_MISTAKES = (0.05, 0.3), 10
 _MOST_TESTS = 400
 # More rows are worth labelling for a threshold that answers so much, and is this likely to pass.
 _USEFUL_SHARES, _POWER = np.linspace(0.2, 1, 17), 0.8
+
+
+def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
+    """Accuracy against the share of rows answered, on rows that the model was not trained on.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : texts, or a DataFrame with `text` and optionally `title`
+    y : labels
+
+    Returns
+    -------
+    DataFrame
+        For each `threshold`, from the highest down: the share of rows `answered` with that
+        `min_confidence`, and the `accuracy` on them.
+
+    See Also
+    --------
+    find_threshold : Picks a threshold whose accuracy holds on new rows.
+    triage : Applies a threshold.
+
+    Examples
+    --------
+    >>> from sktext import coverage_curve, make_recipe
+    >>> model = make_recipe("tfidf-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> coverage_curve(model, ["很好吃", "难"], ["good", "good"])["accuracy"].tolist()
+    [1.0, 0.5]
+    """
+    return trace_coverage(evaluate(model, X, y))
+
+
+def _round_down(confidence: np.ndarray) -> np.ndarray:
+    """The highest threshold at which each row is answered."""
+    return _THRESHOLDS[np.searchsorted(_THRESHOLDS, confidence, side="right") - 1]
+
+
+def trace_coverage(outcomes: Outcomes) -> pd.DataFrame:
+    steps = _round_down(outcomes.confidence)
+    sums = pd.Series(outcomes.right).groupby(steps).agg(["sum", "size"])[::-1].cumsum()
+    curve = {"threshold": sums.index, "answered": sums["size"] / len(steps)}
+    return pd.DataFrame({**curve, "accuracy": sums["sum"] / sums["size"]}).reset_index(drop=True)
+
+
+def landmarks(curve: pd.DataFrame) -> list[dict[str, float]]:
+    """A few points of the curve, from all of the rows down to a quarter."""
+    rows = np.searchsorted(curve["answered"], [1, 0.9, 0.75, 0.5, 0.25])
+    return curve.iloc[pd.unique(rows)].to_dict("records")
 
 
 class Target(NamedTuple):
@@ -164,7 +214,7 @@ def guarantee(
     """
     outcomes, groups = outcomes.take(groups >= 0), groups[groups >= 0]
     is_first = np.isin(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
-    n_rows, scores, right = int(is_first.sum()), round_down(outcomes.confidence), outcomes.right
+    n_rows, scores, right = int(is_first.sum()), _round_down(outcomes.confidence), outcomes.right
     if target.accuracy == 1:
         return Guarantee(target, n_rows)
     if n_rows < (fewest := int(target.fewest_rows(0))):

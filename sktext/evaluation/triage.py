@@ -1,4 +1,4 @@
-"""Sending doubtful rows to a person."""
+"""Sending doubtful rows to a person. An exported model needs no scikit-learn for it."""
 
 from numbers import Real
 from typing import Any
@@ -11,11 +11,7 @@ from sktext.base.inputs import as_pandas, object_array
 from sktext.base.levels import add_up, check_separator, cut_paths
 from sktext.base.params import is_count
 from sktext.compose.scores import answer, classes_of, is_multilabel
-from sktext.evaluation.outcomes import Outcomes, confidence_in
 from sktext.runtime.model import ExportedModel
-
-# Thresholds have four decimals, so that a printed one selects exactly the rows that it stood for.
-_THRESHOLDS = np.arange(10_001) / 10_000
 
 
 def triage(
@@ -162,55 +158,11 @@ def triage_columns(
     return names + ["needs_review"] * (min_confidence is not None)
 
 
-def coverage_curve(model: Any, X: Any, y: Any) -> pd.DataFrame:
-    """Accuracy against the share of rows answered, on rows that the model was not trained on.
-
-    Parameters
-    ----------
-    model : fitted classifier
-    X : texts, or a DataFrame with `text` and optionally `title`
-    y : labels
-
-    Returns
-    -------
-    DataFrame
-        For each `threshold`, from the highest down: the share of rows `answered` with that
-        `min_confidence`, and the `accuracy` on them.
-
-    See Also
-    --------
-    find_threshold : Picks a threshold whose accuracy holds on new rows.
-    triage : Applies a threshold.
-
-    Examples
-    --------
-    >>> from sktext import coverage_curve, make_recipe
-    >>> model = make_recipe("tfidf-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
-    >>> coverage_curve(model, ["很好吃", "难"], ["good", "good"])["accuracy"].tolist()
-    [1.0, 0.5]
-    """
-    # triage runs an exported model with no scikit-learn, which scores need.
-    from sktext.evaluation.scores import evaluate
-
-    return trace_coverage(evaluate(model, X, y))
-
-
-def round_down(confidence: np.ndarray) -> np.ndarray:
-    """The highest threshold at which each row is answered."""
-    return _THRESHOLDS[np.searchsorted(_THRESHOLDS, confidence, side="right") - 1]
-
-
-def trace_coverage(outcomes: Outcomes) -> pd.DataFrame:
-    steps = round_down(outcomes.confidence)
-    sums = pd.Series(outcomes.right).groupby(steps).agg(["sum", "size"])[::-1].cumsum()
-    curve = {"threshold": sums.index, "answered": sums["size"] / len(steps)}
-    return pd.DataFrame({**curve, "accuracy": sums["sum"] / sums["size"]}).reset_index(drop=True)
-
-
-def landmarks(curve: pd.DataFrame) -> list[dict[str, float]]:
-    """A few points of the curve, from all of the rows down to a quarter."""
-    rows = np.searchsorted(curve["answered"], [1, 0.9, 0.75, 0.5, 0.25])
-    return curve.iloc[pd.unique(rows)].to_dict("records")
+def confidence_in(chosen: np.ndarray, probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
+    """The probability of the chosen class, or of the whole chosen set of labels."""
+    if multilabel:
+        return np.where(chosen, probabilities, 1 - probabilities).prod(axis=1)
+    return (probabilities * chosen).sum(axis=1)
 
 
 def check_share(name: str, value: Any) -> None:

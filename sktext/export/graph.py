@@ -8,8 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from sktext.meta.novelty import FLOOR
-from sktext.meta.open_set import SHARPNESS
+from sktext.meta.open_set import FLOOR, SHARPNESS
 
 # These stay low, so that old releases of onnxruntime open an export.
 OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 8

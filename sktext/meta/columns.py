@@ -4,11 +4,12 @@ import reprlib
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import logit
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
@@ -19,7 +20,7 @@ from sktext.base.state import public
 from sktext.compose.fitting import Rows, cross_fit, fit_clone
 from sktext.compose.nesting import find, last_step, readable_columns
 from sktext.compose.regression import SoftmaxRegression, ridge, to_probabilities
-from sktext.compose.scores import predict_scores, to_logits
+from sktext.compose.scores import classes_of, predict_scores, to_logits
 from sktext.compose.splits import answerable
 from sktext.meta.column_features import KINDS, Encoding, as_strings, encode, learn_encoding
 from sktext.meta.wrapper import WrapperClassifier, as_rows
@@ -88,47 +89,6 @@ class TextAndColumnsClassifier(WrapperClassifier):
     cv: int = 5
     random_state: Any = None
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        unlabelled: Any = None,
-        **fit_params: Any,
-    ) -> Self:
-        """Fit a clone of `estimator`, which gets every argument, and weigh the columns."""
-        check_counts(self, "cv", minimum=2)
-        estimator = self._make_estimator()
-        rows = self._start_fit(X, y, sample_weight, X_val, y_val, unlabelled, **fit_params)
-        X, y = rows.X, rows.y
-        kinds = choose_columns(self, X, y)
-        self.encodings_ = [learn_encoding(name, X[name], kind) for name, kind in kinds.items()]
-        texts = rows.convert(partial(readable_columns, estimator))
-        fitted = fit_clone(estimator, texts)
-        # The columns choose among y's classes. They have no say in turning a text away.
-        weighed = self.classes_.tolist()
-        if not self._codec.multilabel:
-            self._add_classes(np.asarray(fitted.classes_).tolist())
-            unknown = [
-                part.unknown_label for part in find(fitted, Ability.OPEN_SET, main_only=True)
-            ]
-            weighed = [label for label in weighed if label not in unknown]
-        self.is_weighed_ = np.array([label in weighed for label in self.classes_.tolist()])
-
-        further = {
-            name: Rows(_further_texts(X[name]), y, rows.weights, codec=rows.codec)
-            for name, kind in self.columns_.items()
-            if kind == "text"
-        }
-        reader = make_recipe("tfidf-svm")
-        self.text_estimators_ = {name: fit_clone(reader, data) for name, data in further.items()}
-        sources = [(estimator, texts), *((reader, data) for data in further.values())]
-        self._stack(X, sources, getattr(last_step(fitted), "class_weight_", None))
-        self.estimator_ = fitted
-        return self
-
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         return self._combine(*self._parts(X))
@@ -141,8 +101,7 @@ class TextAndColumnsClassifier(WrapperClassifier):
         probabilities, parts = self._parts(X)
 
         def log_odds(kept: list[np.ndarray]) -> np.ndarray:
-            shares = np.clip(self._combine(probabilities, kept), 1e-15, 1 - 1e-15)
-            return np.log(shares) - np.log1p(-shares)
+            return logit(self._combine(probabilities, kept).clip(1e-15, 1 - 1e-15))
 
         whole, weights = log_odds(parts), np.zeros((len(parts), *probabilities.shape))
         for n in range(len(parts)):
@@ -159,20 +118,44 @@ class TextAndColumnsClassifier(WrapperClassifier):
             for encoding in state.get("encodings_", []):
                 encoding["decimal"] = None
 
-    def _stack(self, X: Any, sources: list[tuple[Any, Rows]], class_weight: Any) -> None:
+    def _check_params(self) -> None:
+        check_counts(self, "cv", minimum=2)
+
+    def _fit(self, estimator: Any, rows: Rows) -> Any:
+        X, kinds = rows.X, choose_columns(self, rows.X, rows.y)
+        self.encodings_ = [learn_encoding(name, X[name], kind) for name, kind in kinds.items()]
+        texts = rows.convert(partial(readable_columns, estimator))
+        fitted = fit_clone(estimator, texts)
+        # The columns choose among y's classes. They have no say in turning a text away.
+        unknown = [part.unknown_label for part in find(fitted, Ability.OPEN_SET, main_only=True)]
+        weighed = [label for label in self.classes_.tolist() if label not in unknown]
+        if not self._codec.multilabel:
+            self._add_classes(classes_of(fitted).tolist())
+        self.is_weighed_ = np.array([label in weighed for label in self.classes_.tolist()])
+
+        further = {
+            name: Rows(_further_texts(X[name]), rows.y, rows.weights, codec=rows.codec)
+            for name, kind in self.columns_.items()
+            if kind == "text"
+        }
+        reader = make_recipe("tfidf-svm")
+        self.text_estimators_ = {name: fit_clone(reader, data) for name, data in further.items()}
+        sources = [(estimator, texts), *((reader, data) for data in further.values())]
+        self.scales_, self.intercept_ = np.eye(len(sources))[0], np.zeros(len(weighed))
+        if self.encodings_:
+            self._stack(rows, sources, getattr(last_step(fitted), "class_weight_", None))
+        return fitted
+
+    def _stack(self, table: Rows, sources: list[tuple[Any, Rows]], class_weight: Any) -> None:
         """Learn the columns' weights. The first source is the text, and the rest further texts."""
-        n_classes = self.is_weighed_.sum()
-        self.scales_, self.intercept_ = np.eye(len(sources))[0], np.zeros(n_classes)
-        if not self.encodings_:
-            return
-        y, weights = sources[0][1].y, sources[0][1].weights
-        codes = self._codec.encode(y, len(X))
-        rows, scores = self._cross_validate(sources, codes)
+        codes = self._codec.encode(table.y, len(table.X))
+        weights = np.ones(len(codes)) if table.weights is None else table.weights
+        rows, scores = self._cross_validate(sources, codes, weights > 0)
         plain = [encoding for encoding in self.encodings_ if encoding["kind"] != "text"]
-        groups = [encode(encoding, X[encoding["name"]])[rows] for encoding in plain]
-        coefs = [np.zeros((group.shape[1], n_classes)) for group in groups]
+        groups = [encode(encoding, table.X[encoding["name"]])[rows] for encoding in plain]
+        coefs = [np.zeros((group.shape[1], len(self.intercept_))) for group in groups]
         if len(rows):
-            codes, weights = codes[rows], np.ones(len(rows)) if weights is None else weights[rows]
+            codes, weights = codes[rows], weights[rows]
             if codes.ndim == 1:
                 # Without the class weights, the intercepts would undo them.
                 if class_weight is not None and len(class_weight) == len(self.classes_):
@@ -199,23 +182,20 @@ class TextAndColumnsClassifier(WrapperClassifier):
             self.intercept_ = self.intercept_ + encoding["usual"]
 
     def _cross_validate(
-        self, sources: list[tuple[Any, Rows]], codes: np.ndarray
+        self, sources: list[tuple[Any, Rows]], codes: np.ndarray, counts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return some rows, and each source's scores of them by a model that never saw them."""
         texts, seed = sources[0][1], draw_seed(self.random_state)
-        counts = np.ones(len(codes), bool) if texts.weights is None else texts.weights > 0
-        counts &= codes.ndim == 2 or self.is_weighed_[codes]
+        counts = counts & (codes.ndim == 2 or self.is_weighed_[codes])
         rows, scores = np.zeros(0, int), [np.zeros((len(sources), 0, self.is_weighed_.sum()))]
         # Copies stay together, but for empty texts and stock phrases, which new rows will repeat.
         folds = texts.folds(group_by_part(check_texts(texts.X)), self.cv, seed)
         folds = answerable(folds, codes, counts)
         for fits in zip(*(cross_fit(*source, folds) for source in sources), strict=True):
-            pairs = zip(fits, sources, strict=True)
-            own = [
-                self._scores(model, take_rows(data.X, held)) for (held, model), (_, data) in pairs
-            ]
-            rows = np.append(rows, fits[0][0])
-            scores.append(np.stack(own))
+            (held, *_), models = zip(*fits, strict=True)
+            inputs = [take_rows(data.X, held) for _, data in sources]
+            scores.append(np.stack(list(map(self._scores, models, inputs))))
+            rows = np.append(rows, held)
             if len(rows) >= ENOUGH_ROWS:
                 break
         return rows, np.concatenate(scores, axis=1)
@@ -252,11 +232,6 @@ class TextAndColumnsClassifier(WrapperClassifier):
         return combined / combined.sum(axis=1, keepdims=True)
 
 
-def _is_one_to_one(cells: list[str], labels: list[str]) -> bool:
-    """Whether a column holds the labels, perhaps under other names."""
-    return len(set(zip(cells, labels, strict=False))) == len(set(cells)) == len(set(labels))
-
-
 def choose_columns(estimator: Any, X: Any, y: Any) -> dict[Any, str]:
     """The kind of each column that an estimator's `columns` names, once X is known to have it."""
     X, y = as_pandas(X), as_pandas(y)
@@ -268,9 +243,8 @@ def choose_columns(estimator: Any, X: Any, y: Any) -> dict[Any, str]:
     if isinstance(chosen, list | tuple | pd.Index | np.ndarray):
         chosen = dict.fromkeys(chosen, "auto")
     if not (isinstance(chosen, Mapping) and all(kind in KINDS for kind in chosen.values())):
-        raise refuse(
-            estimator, "columns", f"a list of names, or a dict from name to one of {KINDS}"
-        )
+        wanted = f"a list of names, or a dict from name to one of {KINDS}"
+        raise refuse(estimator, "columns", wanted)
     if set(chosen) & set(TEXT_COLUMNS):
         raise refuse(estimator, "columns", "other than text and title, which the estimator reads")
     _check_columns(X, list(chosen))
@@ -283,7 +257,8 @@ def _refuse_leaks(X: Any, y: Any, names: list[Any]) -> None:
     for name in names:
         cells = list(map(str, X[name]))
         # y may be that column with its classes numbered.
-        is_recoded = name == "label" and _is_one_to_one(cells, labels)
+        n_pairs = len(set(zip(cells, labels, strict=False)))
+        is_recoded = name == "label" and n_pairs == len(set(cells)) == len(set(labels))
         if name in getattr(y, "columns", ()) or cells == labels or is_recoded:
             raise ValueError(
                 f"The column {name!r} of X holds the labels, which new rows will not have. "
@@ -321,7 +296,7 @@ def _fit_stack(
     """
     n_models, _, n_classes = scores.shape
     is_multilabel, weights = codes.ndim == 2, (weights / weights.mean())[:, None]
-    X, sizes = sparse.hstack(groups, "csr"), [group.shape[1] for group in groups]
+    X, sizes = sparse.hstack(groups, "csr"), np.array([group.shape[1] for group in groups])
     model = SoftmaxRegression(codes, weights, is_multilabel, scores, X)
     squares, flat_scores = X.multiply(X).T.tocsr(), scores.reshape(n_models, -1)
     prior = np.append(np.eye(n_models)[0], np.zeros(X.shape[1] * n_classes))
@@ -333,9 +308,7 @@ def _fit_stack(
             coefs = np.split(model.split(params)[1], np.cumsum(sizes)[:-1])
             for n, (group, coef) in enumerate(zip(groups, coefs, strict=True)):
                 penalties[n] = _update_penalty(group, coef, curvature, penalties[n], is_multilabel)
-        penalty = np.repeat(
-            [_SCALE_PENALTY, *penalties], [n_models, *np.multiply(sizes, n_classes)]
-        )
+        penalty = np.repeat([_SCALE_PENALTY, *penalties], [n_models, *sizes * n_classes])
         # Measuring each parameter by its own curvature saves most of the solver's steps.
         hessian = np.append(flat_scores**2 @ curvature.ravel(), squares @ curvature) + penalty
         options = {"units": 1 / np.sqrt(hessian), "maxiter": 100, "ftol": 1e-6}

@@ -1,21 +1,22 @@
-"""A student that learns a teacher's probabilities."""
+"""A student that learns a teacher's probabilities, for given texts and variations of them."""
 
-import math
+import re
 import reprlib
 import time
-from dataclasses import KW_ONLY, dataclass
+from collections import Counter
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_duplicates
-from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
+from sktext.base.estimator import check_validation_pair
 from sktext.base.inputs import (
     check_not_empty,
     check_sample_weight,
@@ -25,20 +26,16 @@ from sktext.base.inputs import (
     take_rows,
 )
 from sktext.base.labels import LabelCodec, find_classes
-from sktext.base.params import check_counts, check_nested_params, check_numbers, draw_seed, refuse
+from sktext.base.normalize import normalize
+from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
 from sktext.base.state import installed_versions, public
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fitting import Rows, fit_clone
-from sktext.compose.nesting import (
-    all_steps,
-    extra_columns,
-    find,
-    last_step,
-    reads_only_text,
-)
+from sktext.compose.nesting import all_steps, extra_columns, find, last_step, reads_only_text
 from sktext.compose.scores import classes_of, is_multilabel, label_form, predict_scores
 from sktext.compose.splits import hold_out
-from sktext.meta.variations import keep_shared, vary_texts
+from sktext.features.vocabulary import blank_private, distinct_texts
+from sktext.meta.wrapper import MetaClassifier
 from sktext.system.files import saved_megabytes
 from sktext.system.messages import warn
 
@@ -47,10 +44,15 @@ _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
 # Besides the likeliest, a class gets a copy of a row from this probability up.
 _LEAST_COPIED = 0.15
 
+# A word, or in a script without spaces a character or two, with the white space after it.
+_PIECE = re.compile(r"(?:[\u2e80-\ua4cf]{1,2}|[^\s\u2e80-\ua4cf]+)\s*")
+_WORD = re.compile(r"[\u2e80-\ua4cf]|[^\W\u2e80-\ua4cf]+")
+_DROPPED, _INSERTED = 0.2, 0.1
+
 
 @public
 @dataclass(eq=False, repr=False)
-class DistilledClassifier(LabelledClassifier, BaseEstimator):
+class DistilledClassifier(MetaClassifier):
     """A quick student, trained on a slow teacher's probabilities for labelled and other texts.
 
     Only the student is kept, and gives the answers.
@@ -102,7 +104,6 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
     ['good']
     """
 
-    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _abilities = Ability.DELEGATES | Ability.LEARNS_UNLABELLED
     _main_member = "student"
 
@@ -114,11 +115,6 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
     n_variations: int | str = "auto"
     validation_fraction: float = 0.1
     random_state: Any = None
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, the teacher's and the student's too."""
-        check_nested_params(self, params)
-        return super().set_params(**params)
 
     def fit(
         self,
@@ -144,7 +140,8 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
         """
         self._check_params()
         check_validation_pair(X_val, y_val)
-        self.__dict__.pop("student_", None)
+        for name in ("student_", "record_"):
+            self.__dict__.pop(name, None)
         X, unlabelled = check_table(X), check_unlabelled(unlabelled, check_table)
         check_not_empty(len(X))
         weights = check_sample_weight(sample_weight, len(X))
@@ -158,47 +155,42 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
         if student is None:
             student = FastClassifier(random_state=int(rng.integers(2**31)))
         _warn_of_what_is_lost(teacher, student)
-        self.temperature_ = self.temperature if takes_soft_targets(student) else 1.0
+        self.temperature_ = self.temperature if _takes(student, "soft_targets") else 1.0
 
-        taught = predict_scores(teacher, texts, self._codec)
-        targets = soften(taught, self.temperature_, codec.multilabel)
+        targets = self._ask(teacher, texts, self.temperature_)
+        answers = codec.choose(targets)
         if codes is not None:
             truth = codes if codec.multilabel else codes[:, None] == range(len(codec.classes))
             targets[: len(X)] += self.label_weight * (truth - targets[: len(X)])
-        held = np.zeros(0, int)
-        if X_val is None:
-            held = self._hold_out(texts, 0 if y is None else len(X), rng)
+        n_texts, n_labelled = len(texts), 0 if y is None else len(X)
+        held = np.zeros(0, int) if validation else self._hold_out(texts, n_labelled, rng)
         rows = np.setdiff1d(np.flatnonzero(weights), held)
-        n_texts = len(texts)
-        if n_variations := self._count_variations(len(rows), unlabelled is not None):
-            sources, variations = _vary(
-                texts, rows, targets.argmax(axis=1), n_variations, rng, student
-            )
-            answers = soften(
-                predict_scores(teacher, variations, self._codec),
-                self.temperature_,
-                codec.multilabel,
-            )
-            texts, targets = _concatenate(texts, variations), np.vstack([targets, answers])
+        usual = min(_VARIATIONS_OF_EACH * len(rows), _MOST_VARIATIONS) if unlabelled is None else 0
+        if n_variations := usual if self.n_variations == "auto" else int(self.n_variations):
+            sources, varied = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng, student)
+            texts = _concatenate(texts, varied)
+            targets = np.vstack([targets, self._ask(teacher, varied, self.temperature_)])
             rows = np.append(rows, np.arange(n_texts, len(texts)))
             weights = np.append(weights, weights[sources])
 
         def fit_student(rows: np.ndarray) -> Any:
             shares = None if sample_weight is None else weights[rows]
-            params = {"is_variation": rows >= n_texts} if tells_variations_apart(student) else {}
+            params = {"is_variation": rows >= n_texts} if _takes(student, "is_variation") else {}
             given = Rows(take_rows(texts, rows), None, shares, validation, params=params)
-            return teach(student, given, targets[rows], codec)
+            return _teach(student, given, targets[rows], codec)
 
         fitted = fit_student(rows)
-        if X_val is None:
-            self._compare(fitted, take_rows(texts, held), taught[held])
+        if validation:
+            self._compare(fitted, X_val, codec.choose(self._ask(teacher, check_table(X_val))))
         else:
-            self._compare(fitted, X_val, predict_scores(teacher, check_table(X_val), self._codec))
-        if y is not None and (held < len(X)).any():
+            self._compare(fitted, take_rows(texts, held), answers[held])
+        if (held < n_labelled).any():
             fitted = fit_student(np.union1d(rows, held))
         timed = take_rows(texts, rng.permutation(n_texts)[:_MOST_TIMED])
-        models = {"teacher": teacher, "student": fitted}
-        self.costs_ = {name: measure_costs(model, timed) for name, model in models.items()}
+        self.costs_ = {
+            name: {"megabytes": saved_megabytes(model), "ms_per_text": ms_per_text(model, timed)}
+            for name, model in [("teacher", teacher), ("student", fitted)]
+        }
         self.n_training_rows_, self.fitted_with_ = n_texts, dict(installed_versions())
         self.student_ = fitted
         return self
@@ -206,11 +198,10 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the student's probability of each class."""
         check_is_fitted(self)
-        return soften(
-            predict_scores(self.student_, X, self._codec),
-            1 / self.temperature_,
-            self._codec.multilabel,
-        )
+        return self._ask(self.student_, X, 1 / self.temperature_)
+
+    def _ask(self, model: Any, X: Any, temperature: float = 1.0) -> np.ndarray:
+        return soften(predict_scores(model, X, self._codec), temperature, self._codec.multilabel)
 
     def _check_params(self) -> None:
         if self.teacher is None:
@@ -262,17 +253,10 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
         fraction = min(self.validation_fraction, _MOST_HELD_OUT / len(choice))
         return rows[hold_out(np.zeros(len(rows), int), groups[rows], fraction, rng)[1]]
 
-    def _count_variations(self, n_texts: int, has_unlabelled: bool) -> int:
-        if self.n_variations != "auto":
-            return int(self.n_variations)
-        return 0 if has_unlabelled else min(_VARIATIONS_OF_EACH * n_texts, _MOST_VARIATIONS)
-
-    def _compare(self, student: Any, X: Any, taught: np.ndarray) -> None:
-        self.agreement_, self.n_held_out_ = math.nan, len(taught)
-        if len(taught):
-            same = self._codec.choose(
-                predict_scores(student, X, self._codec)
-            ) == self._codec.choose(taught)
+    def _compare(self, student: Any, X: Any, answers: np.ndarray) -> None:
+        self.agreement_, self.n_held_out_ = np.nan, len(answers)
+        if len(answers):
+            same = self._codec.choose(self._ask(student, X)) == answers
             self.agreement_ = float(same.reshape(len(same), -1).all(axis=1).mean())
 
     def _export_state(self) -> dict[str, Any]:
@@ -288,7 +272,7 @@ class DistilledClassifier(LabelledClassifier, BaseEstimator):
         return hasattr(self, "student_")
 
     def __sklearn_tags__(self) -> Tags:
-        tags = tag_text_input(super().__sklearn_tags__())
+        tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
 
@@ -324,49 +308,23 @@ def _concatenate(first: Any, second: Any) -> Any:
     return check_table(pd.concat(tables, ignore_index=True))
 
 
-def _vary(
-    X: Any,
-    rows: np.ndarray,
-    classes: np.ndarray,
-    n_variations: int,
-    rng: np.random.Generator,
-    student: Any,
-) -> tuple[np.ndarray, Any]:
-    """Variations of these rows' texts, in the form of X, and the row that each comes from."""
-    texts = check_texts(take_rows(X if isinstance(X, list) else X["text"], rows))
-    if not tells_variations_apart(student):
-        # What a single text holds would recur in its variations, and so be stored.
-        texts = keep_shared(texts)
-    sources, variations = vary_texts(texts, classes[rows], n_variations, rng)
-    if isinstance(X, list):
-        return rows[sources], variations
-    table = X.iloc[rows[sources]].reset_index(drop=True)
-    return rows[sources], table.assign(text=pd.Series(variations, dtype=object))
+def _takes(student: Any, parameter: str) -> bool:
+    return has_fit_parameter(all_steps(student)[-1], parameter)
 
 
-def takes_soft_targets(student: Any) -> bool:
-    return has_fit_parameter(all_steps(student)[-1], "soft_targets")
-
-
-def tells_variations_apart(student: Any) -> bool:
-    return has_fit_parameter(all_steps(student)[-1], "is_variation")
-
-
-def teach(student: Any, given: Rows, targets: np.ndarray, codec: LabelCodec) -> Any:
+def _teach(student: Any, given: Rows, targets: np.ndarray, codec: LabelCodec) -> Any:
     """Fit a clone. One that takes no soft targets gets weighted copies of its doubtful rows."""
-    classifier, rows, weights = all_steps(student)[-1], np.arange(len(targets)), given.weights
+    rows, codes, weights = np.arange(len(targets)), codec.choose(targets), given.weights
     params = dict(given.params)
-    codes = codec.choose(targets)
-    if takes_soft_targets(student):
+    if _takes(student, "soft_targets"):
         params["soft_targets"] = pd.DataFrame(targets, columns=codec.classes)
-    elif has_fit_parameter(classifier, "sample_weight"):
+    elif _takes(student, "sample_weight"):
         rows, codes, shares = (_copy_for_labels if codec.multilabel else _copy_for_class)(targets)
         weights = shares if weights is None else shares * weights[rows]
     # A matrix names every class, even one that no row has.
     y = pd.DataFrame(codes * 1, columns=codec.classes) if codec.multilabel else codec.classes[codes]
-    fitted = fit_clone(
-        student, Rows(take_rows(given.X, rows), y, weights, given.validation, params=params)
-    )
+    X = take_rows(given.X, rows)
+    fitted = fit_clone(student, replace(given, X=X, y=y, weights=weights, params=params))
     own = classes_of(fitted)
     if not codec.multilabel and (is_new := find_classes(own, codec.classes) < 0).any():
         raise ValueError(
@@ -405,10 +363,56 @@ def _copy_for_labels(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
     return rows, np.vstack([sure, possible[is_split]]), np.where(is_split[rows], 0.5, 1)
 
 
-def measure_costs(model: Any, X: Any) -> dict[str, float]:
-    """Its size in a file, and its time for a text in a batch."""
-    size = saved_megabytes(model)
+def ms_per_text(model: Any, X: Any) -> float:
+    """In a batch."""
     predict_scores(model, X[:1])  # A first call may load a dictionary.
     started = time.perf_counter()
     predict_scores(model, X)
-    return {"megabytes": size, "ms_per_text": (time.perf_counter() - started) / len(X) * 1e3}
+    return (time.perf_counter() - started) / len(X) * 1e3
+
+
+def _vary(
+    X: Any, rows: np.ndarray, classes: np.ndarray, n: int, rng: np.random.Generator, student: Any
+) -> tuple[np.ndarray, Any]:
+    """The row that each of `n` variations comes from, and the variations, in the form of X."""
+    texts = check_texts(take_rows(X if isinstance(X, list) else X["text"], rows))
+    if not _takes(student, "is_variation"):
+        # What a single text holds would recur in its variations, and so be stored.
+        texts = _keep_shared(texts)
+    sources, variations = vary_texts(texts, classes[rows], n, rng)
+    if isinstance(X, list):
+        return rows[sources], variations
+    table = X.iloc[rows[sources]].reset_index(drop=True)
+    return rows[sources], table.assign(text=pd.Series(variations, dtype=object))
+
+
+def _keep_shared(texts: list[str]) -> list[str]:
+    """The texts without what is private, and without the words or ideographs of a single one."""
+    counts = Counter(word for text in distinct_texts(texts) for word in set(_WORD.findall(text)))
+    plain = (blank_private(normalize(text, lowercase=False)) for text in texts)
+    return [_WORD.sub(lambda word: word[0] * (counts[word[0].lower()] > 1), text) for text in plain]
+
+
+def vary_texts(
+    texts: list[str], classes: np.ndarray, n_variations: int, rng: np.random.Generator
+) -> tuple[np.ndarray, list[str]]:
+    """Return the row that each variation comes from, and the variations.
+
+    Each may end as another text of its class does, loses some words, and gains some from any text.
+    """
+    pieces = [_PIECE.findall(text if text[-1:] > "\u2e80" else f"{text} ") for text in texts]
+    members = {label: np.flatnonzero(classes == label) for label in np.unique(classes)}
+    rows, variations = np.resize(rng.permutation(len(texts)), n_variations), []
+    for row in rows:
+        words = pieces[row]
+        if rng.random() < 0.5:
+            other, cut = pieces[rng.choice(members[classes[row]])], rng.uniform(0.2, 0.8)
+            words = words[: round(cut * len(words))] + other[round(cut * len(other)) :]
+        varied = []
+        for word, chance in zip(words, rng.random(len(words)), strict=True):
+            if chance >= _DROPPED:
+                varied.append(word)
+            if chance > 1 - _INSERTED and (donor := pieces[rng.integers(len(pieces))]):
+                varied.append(donor[rng.integers(len(donor))])
+        variations.append("".join(varied or words).strip())
+    return rows, variations

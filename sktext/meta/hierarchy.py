@@ -1,11 +1,10 @@
 """A model for each level of labels that are paths."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
@@ -14,8 +13,8 @@ from sktext.base.labels import LabelCodec
 from sktext.base.levels import add_up, cut_paths
 from sktext.base.params import refuse
 from sktext.base.state import public
-from sktext.compose.fitting import fit_clone, without_checkpoint
-from sktext.compose.scores import predict_scores
+from sktext.compose.fitting import Rows, fit_clone, without_checkpoint
+from sktext.compose.scores import classes_of, predict_scores
 from sktext.meta.wrapper import WrapperClassifier, as_rows
 
 
@@ -59,44 +58,33 @@ class HierarchicalClassifier(WrapperClassifier):
     """
 
     _abilities = Ability.WRAPS | Ability.LEVELS
+    _multilabel_remedy = (
+        "With several, use the estimator alone, and list each path's upper levels among a row's "
+        "labels."
+    )
 
     estimator: Any = None
     level_separator: str = "/"
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        unlabelled: Any = None,
-        **fit_params: Any,
-    ) -> Self:
-        """Fit a clone of `estimator` for each level. Each gets every argument."""
+    def _check_params(self) -> None:
         if not (isinstance(self.level_separator, str) and self.level_separator):
             raise refuse(self, "level_separator", "a string, such as '/'")
-        if clone(estimator := self._make_estimator()) is self.estimator:
+        if self.estimator is not None and clone(self.estimator) is self.estimator:
             raise refuse(self, "estimator", "one that can be fitted for each level, not frozen")
-        rows = self._start_fit(X, y, sample_weight, X_val, y_val, unlabelled, **fit_params)
-        if self._codec.multilabel:
-            raise ValueError(
-                "HierarchicalClassifier takes one label a row. With several, use the estimator "
-                "alone, and list each path's upper levels among a row's labels."
-            )
+
+    def _fit(self, estimator: Any, rows: Rows) -> Any:
         fitted = fit_clone(estimator, rows)
-        self._add_classes(np.asarray(fitted.classes_).tolist())
+        self._add_classes(classes_of(fitted).tolist())
         self.levels_ = cut_paths(self.classes_, self.level_separator)
-        codes, self.upper_estimators_ = self._codec.encode(y, count_rows(rows.X)), {}
+        codes, self.upper_estimators_ = self._codec.encode(rows.y, count_rows(rows.X)), {}
         for level, (names, parents) in enumerate(self.levels_[:-1], start=1):
             if len(np.unique(parents[codes])) > 1:
                 if held := rows.validation:
-                    held_codes = self._codec.encode(y_val, count_rows(held.X))
+                    held_codes = self._codec.encode(held.y, count_rows(held.X))
                     held = replace(held, y=names[parents[held_codes]])
                 upper = replace(rows, y=names[parents[codes]], validation=held, codec=None)
                 self.upper_estimators_[level] = fit_clone(without_checkpoint(estimator), upper)
-        self.estimator_ = fitted
-        return self
+        return fitted
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each whole label's probability. A path's is the sum of those under it."""
@@ -114,8 +102,3 @@ class HierarchicalClassifier(WrapperClassifier):
     def named_estimators_(self) -> dict[str, Any]:
         """The models of the upper levels, as "level 1" and so on."""
         return {f"level {level}": model for level, model in self.upper_estimators_.items()}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = False
-        return tags

@@ -1,24 +1,28 @@
 """Turning away the texts that belong to no class."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
-from sklearn.utils import Tags
+from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.base.abilities import Ability
+from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import group_duplicates
+from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.inputs import count_rows, take_rows
 from sktext.base.params import check_counts, check_numbers, draw_seed, is_count, refuse
 from sktext.base.state import public
 from sktext.compose.fitting import Rows, cross_fit, fit_clone
-from sktext.compose.scores import predict_scores
+from sktext.compose.nesting import core_steps, transform_through
+from sktext.compose.scores import classes_of, predict_scores
 from sktext.compose.splits import answerable
-from sktext.meta.novelty import describe, learn_reference, measure_signals
+from sktext.features.hashing import NgramHasher
+from sktext.features.vocabulary import BUCKETS_A_TERM
 from sktext.meta.wrapper import WrapperClassifier, as_rows
 from sktext.system.messages import warn
 
@@ -30,6 +34,10 @@ _SLICES = 5
 _LIKENESS_WEIGHTS = (1.0, 0.5, 2.0, 4.0, 8.0)
 # The unknown label's log-odds against the best class, for each unit of novelty past the threshold.
 SHARPNESS = 2.0
+
+# Plain data on what each class's training rows look like.
+Reference = dict[str, Any]
+FLOOR = 1e-6
 
 
 @public
@@ -79,6 +87,9 @@ class OpenSetClassifier(WrapperClassifier):
     """
 
     _abilities = Ability.WRAPS | Ability.OPEN_SET
+    _multilabel_remedy = (
+        "With several, use the estimator alone: it gives no label to a text that has none of them."
+    )
 
     estimator: Any = None
     unknown_label: Any = "other"
@@ -86,51 +97,6 @@ class OpenSetClassifier(WrapperClassifier):
     _: KW_ONLY
     cv: int = 5
     random_state: Any = None
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        unlabelled: Any = None,
-        **fit_params: Any,
-    ) -> Self:
-        """Fit a clone of `estimator`, which gets every argument, and set the threshold."""
-        estimator = self._check_params()
-        data = self._start_fit(X, y, sample_weight, X_val, y_val, unlabelled, **fit_params)
-        if self._codec.multilabel:
-            raise ValueError(
-                "OpenSetClassifier takes one label a row. With several, use the estimator alone: "
-                "it gives no label to a text that has none of them."
-            )
-        if held := data.validation:
-            learnt = self._codec.encode(held.y, count_rows(held.X), allow_unknown=True) >= 0
-            if not learnt.any():
-                raise ValueError("y_val holds none of y's classes. Add rows of them, or omit it.")
-            data = replace(data, validation=held.take(np.flatnonzero(learnt)))
-        fitted = fit_clone(estimator, data)
-        self._add_classes([*np.asarray(fitted.classes_).tolist(), self.unknown_label])
-        self.unknown_index_ = self.classes_.tolist().index(self.unknown_label)
-
-        codes = self._codec.encode(y, count_rows(data.X))
-        weights = np.ones(len(codes)) if data.weights is None else data.weights
-        self.reference_ = learn_reference(
-            *describe(fitted, data.X), self._members(codes, weights > 0)
-        )
-        if held is None:
-            signals, rows = self._cross_validate(estimator, data, codes, weights)
-            codes, weights = codes[rows], weights[rows]
-        else:
-            signals = self._measure(fitted, held.X)[1]
-            # A label that training never saw is unknown, whatever its name.
-            codes = self._codec.encode(y_val, len(signals), allow_unknown=True)
-            codes, weights = np.where(learnt, codes, self.unknown_index_), np.ones(len(codes))
-        has_examples = self.unknown_label in np.asarray(fitted.classes_).tolist()
-        self._calibrate(signals, codes != self.unknown_index_, weights, has_examples)
-        self.estimator_ = fitted
-        return self
 
     def novelty(self, X: Any) -> np.ndarray:
         """Return how strange each text is: 0 for a usual known text, in standard deviations."""
@@ -150,13 +116,37 @@ class OpenSetClassifier(WrapperClassifier):
         probabilities[:, self.unknown_index_] = probabilities.max(axis=1) * odds
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
-    def _check_params(self) -> Any:
+    def _check_params(self) -> None:
         check_numbers(self, "known_recall", positive=True, below=1)
         check_counts(self, "cv", minimum=2)
         label = self.unknown_label
         if not (isinstance(label, str) or is_count(label, minimum=-(2**63))):
             raise refuse(self, "unknown_label", "a string or an integer")
-        return self._make_estimator()
+
+    def _fit(self, estimator: Any, rows: Rows) -> Any:
+        if held := rows.validation:
+            learnt = self._codec.encode(held.y, count_rows(held.X), allow_unknown=True) >= 0
+            if not learnt.any():
+                raise ValueError("y_val holds none of y's classes. Add rows of them, or omit it.")
+            rows = replace(rows, validation=held.take(np.flatnonzero(learnt)))
+        fitted = fit_clone(estimator, rows)
+        own_classes = classes_of(fitted).tolist()
+        self._add_classes([*own_classes, self.unknown_label])
+        self.unknown_index_ = self.classes_.tolist().index(self.unknown_label)
+
+        codes = self._codec.encode(rows.y, count_rows(rows.X))
+        weights = np.ones(len(codes)) if rows.weights is None else rows.weights
+        self.reference_ = self._learn_reference(*_describe(fitted, rows.X), codes, weights > 0)
+        if held is None:
+            signals, scored = self._cross_validate(estimator, rows, codes, weights)
+            is_known, weights = codes[scored] != self.unknown_index_, weights[scored]
+        else:
+            signals = self._measure(fitted, held.X)[1]
+            # A label that training never saw is unknown, whatever its name.
+            codes = self._codec.encode(held.y, len(signals), allow_unknown=True)
+            is_known, weights = learnt & (codes != self.unknown_index_), np.ones(len(codes))
+        self._calibrate(signals, is_known, weights, has_examples=self.unknown_label in own_classes)
+        return fitted
 
     def _answer(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
@@ -166,16 +156,33 @@ class OpenSetClassifier(WrapperClassifier):
     def _measure(self, model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
         if not len(probabilities := predict_scores(model, X, self._codec)):
             return probabilities, np.zeros((0, 3))
-        view = describe(model, X)[1]
-        return probabilities, measure_signals(
-            self.reference_, view, probabilities, self.unknown_index_
-        )
+        view = _describe(model, X)[1]
+        return probabilities, self._signals(self.reference_, view, probabilities)
 
-    def _members(self, codes: np.ndarray, counts: np.ndarray) -> sparse.csr_matrix:
-        """For each known class, its rows among those that count."""
-        rows = np.flatnonzero((codes != self.unknown_index_) & counts)
+    def _signals(self, reference: Reference, view: Any, probabilities: np.ndarray) -> np.ndarray:
+        """For each row: the model's doubt, the distance, and the likeness to unknown examples."""
+        unknown = self.unknown_index_
+        known = np.where(np.arange(probabilities.shape[1]) == unknown, -1, probabilities)
+        odds = logit(np.clip([known.max(axis=1), probabilities[:, unknown]], FLOOR, 1 - FLOOR))
+        distance = _distance(reference, view, known.argmax(axis=1))
+        return np.column_stack([-odds[0], distance, odds[1]])
+
+    def _learn_reference(
+        self, kind: str, view: Any, codes: np.ndarray, is_used: np.ndarray
+    ) -> Reference:
+        if kind == "familiarity":
+            return {"kind": kind}
+        rows = np.flatnonzero((codes != self.unknown_index_) & is_used)
         shape = len(self.classes_), len(codes)
-        return sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), shape)
+        members = sparse.csr_matrix((np.ones(len(rows)), (codes[rows], rows)), shape)
+        if kind == "embed":
+            return {"kind": kind, "centres": normalize(members @ view).astype(np.float32)}
+        # As in a vocabulary, so few columns that a wrong guess at a word often finds one in use.
+        width = min(BUCKETS_A_TERM * len(np.unique(view.indices)) + 1, view.shape[1])
+        counts = (members @ _fold(view, width)).tocsr()
+        counts.sort_indices()
+        arrays = counts.data.astype(np.float32), counts.indices, counts.indptr
+        return {"kind": kind, "counts": arrays, "shape": counts.shape}
 
     def _cross_validate(
         self, estimator: Any, data: Rows, codes: np.ndarray, weights: np.ndarray
@@ -187,15 +194,13 @@ class OpenSetClassifier(WrapperClassifier):
         folds = data.folds(groups, self.cv, draw_seed(self.random_state))
         for held, model in cross_fit(estimator, data, answerable(folds, codes, weights > 0)):
             probabilities = predict_scores(model, take_rows(data.X, held), self._codec)
-            kind, view = describe(model, data.X)
+            kind, view = _describe(model, data.X)
             # Against only the fold's training rows, texts would seem stranger than new ones will.
             slices = pd.factorize(groups[held])[0] % _SLICES
             for part in (slices == number for number in np.unique(slices)):
-                members = self._members(codes, ~np.isin(groups, groups[held[part]]) & (weights > 0))
-                reference, own = learn_reference(kind, view, members), view[held[part]]
-                signals.append(
-                    measure_signals(reference, own, probabilities[part], self.unknown_index_)
-                )
+                is_used = ~np.isin(groups, groups[held[part]]) & (weights > 0)
+                reference = self._learn_reference(kind, view, codes, is_used)
+                signals.append(self._signals(reference, view[held[part]], probabilities[part]))
                 rows = np.append(rows, held[part])
             has_examples = is_unknown[rows].sum() >= min(ENOUGH_UNKNOWN, is_unknown.sum() // 2)
             if (~is_unknown[rows]).sum() >= ENOUGH_KNOWN and has_examples:
@@ -231,11 +236,6 @@ class OpenSetClassifier(WrapperClassifier):
         # The margin keeps a text that ties with it from depending on its last digits.
         self.threshold_ = float(novelty[order[min(rank, n_known - 1)]]) + 1e-4
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = False
-        return tags
-
 
 def _group_runs(X: Any, codes: np.ndarray, n_folds: int) -> np.ndarray:
     """Number the rows, so that copies and a class's neighbouring rows share a number.
@@ -248,3 +248,67 @@ def _group_runs(X: Any, codes: np.ndarray, n_folds: int) -> np.ndarray:
     lengths = np.clip(np.bincount(classes) // n_folds, 1, _LONGEST_RUN)[classes]
     runs = pd.Series(classes).groupby(classes).cumcount().to_numpy() // lengths
     return pd.factorize(classes * len(classes) + runs)[0][copies]
+
+
+def _describe(model: Any, X: Any) -> tuple[str, Any]:
+    """The best view of X that this fitted model allows, and its kind."""
+    steps = core_steps(model)
+    if can(steps[-1], Ability.FAMILIARITY):
+        return "familiarity", steps[-1].familiarity(transform_through(steps[:-1], X))
+    for n_before, step in enumerate(steps):
+        if can(step, Ability.EMBEDS):
+            return "embed", step.embed(transform_through(steps[:n_before], X))
+    if sparse.issparse(X):
+        # Its vocabulary has already dropped the words that would tell.
+        return "familiarity", np.ones(X.shape[0])
+    if not isinstance(X, EmbeddedDocuments) and _holds_numbers(X):
+        return "embed", normalize(X)
+    # Hashing keeps the words that training never saw, which a vocabulary would drop.
+    hasher = NgramHasher(ngram_range=(1, 1), char_ngram_range=(1, 1)).fit(X)
+    # Saved references count every word. They keep too little of one to tell it by.
+    hasher.skips_private_ = False
+    return "words", hasher.transform(X).sign()
+
+
+def _distance(reference: Reference, view: Any, classes: np.ndarray) -> np.ndarray:
+    """Each text's distance from its predicted class: from 0 to 1, or to 2 for vectors."""
+    if reference["kind"] == "familiarity":
+        return 1 - view
+    if reference["kind"] == "embed":
+        return 1 - (view * reference["centres"][classes]).sum(axis=1)
+    counts = sparse.csr_matrix(reference["counts"], reference["shape"])
+    return _rarity(counts, _fold(view, counts.shape[1]), classes)
+
+
+def _fold(words: Any, width: int) -> sparse.csr_matrix:
+    parts = words.data, words.indices % width, words.indptr
+    return sparse.csr_matrix(parts, (words.shape[0], width))
+
+
+def _rarity(counts: Any, words: Any, classes: np.ndarray) -> np.ndarray:
+    """How seldom a text's words occurred: in any class, and in its own.
+
+    The first tells another subject, and the second a new class of the same subject. There, words
+    that every class uses count for less.
+    """
+    rows = np.repeat(np.arange(len(classes)), words.getnnz(axis=1))
+    if not len(rows):
+        return np.ones(len(classes))
+    terms, which = np.unique(words.indices, return_inverse=True)
+    counts = counts[:, terms].astype(float)
+    anywhere = np.asarray(counts.sum(axis=0))[0][which]
+    in_class = np.asarray(counts[classes[rows], which])[0]
+
+    def mean_rarity(seen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        usual = np.bincount(rows, weights * seen / (1 + seen), len(classes))
+        return 1 - usual / np.maximum(np.bincount(rows, weights, len(classes)), FLOOR)
+
+    specificity = 1 / np.log(np.e + anywhere)
+    return (mean_rarity(anywhere, np.ones(len(rows))) + mean_rarity(in_class, specificity)) / 2
+
+
+def _holds_numbers(X: Any) -> bool:
+    if hasattr(X, "columns"):
+        return all(dtype.kind in "biuf" for dtype in X.dtypes)
+    first = np.asarray(next(iter(X), ""))
+    return first.size > 0 and first.dtype.kind in "biuf"

@@ -1,4 +1,4 @@
-"""What the wrappers share: an inner classifier, and its parameters."""
+"""What the classifiers that are made from other classifiers share."""
 
 from collections.abc import Sized
 from typing import Any, Self
@@ -9,12 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from sktext.base.estimator import LabelledClassifier, tag_text_input
-from sktext.base.inputs import (
-    TEXT_COLUMNS,
-    as_pandas,
-    check_documents,
-    object_array,
-)
+from sktext.base.inputs import TEXT_COLUMNS, as_pandas, check_documents, object_array
 from sktext.base.params import check_nested_params, refuse
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import members
@@ -24,18 +19,57 @@ from sktext.recipes import make_recipe
 _LIVE_PARAMS = ("device", "encoder", "batch_size")
 
 
-class WrapperClassifier(LabelledClassifier, BaseEstimator):
-    """Fits a clone of `estimator` as `estimator_`, and refines its probabilities."""
+class MetaClassifier(LabelledClassifier, BaseEstimator):
+    """A classifier of texts that holds other classifiers."""
 
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of the classifiers inside too."""
+        check_nested_params(self, params)
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        return tag_text_input(super().__sklearn_tags__())
+
+
+class WrapperClassifier(MetaClassifier):
+    """Fits a clone of `estimator` as `estimator_`, and refines its probabilities."""
+
     _main_member = "estimator"
+    # For a wrapper that takes one label a row: what to do with several.
+    _multilabel_remedy = ""
 
     estimator: Any
-    estimator_: Any
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit the wrapper. Each clone of `estimator` gets every argument."""
+        estimator = make_recipe("tfidf-svm") if self.estimator is None else self.estimator
+        if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
+            wanted = "a classifier with predict_proba, such as make_recipe gives"
+            raise refuse(self, "estimator", wanted)
+        self._check_params()
+        self.__dict__.pop("estimator_", None)
+        rows = Rows.given_to(
+            self, as_rows(X), y, sample_weight, X_val, y_val, unlabelled, **fit_params
+        )
+        if self._codec.multilabel and self._multilabel_remedy:
+            name = type(self).__name__
+            raise ValueError(f"{name} takes one label a row. {self._multilabel_remedy}")
+        self.estimator_ = self._fit(estimator, rows.convert(as_rows))
+        return self
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A fitted model follows a `device`, and an `encoder` that has moved."""
-        check_nested_params(self, params)
         super().set_params(**params)
         live = {
             key.removeprefix("estimator__"): value
@@ -47,19 +81,12 @@ class WrapperClassifier(LabelledClassifier, BaseEstimator):
                 model.set_params(**live)
         return self
 
-    def _make_estimator(self) -> Any:
-        if self.estimator is None:
-            return make_recipe("tfidf-svm")
-        if isinstance(self.estimator, type) or not hasattr(self.estimator, "predict_proba"):
-            raise refuse(
-                self, "estimator", "a classifier with predict_proba, such as make_recipe gives"
-            )
-        return self.estimator
+    def _check_params(self) -> None:
+        """Refuse bad values of the wrapper's own parameters."""
 
-    def _start_fit(self, X: Any, *arguments: Any, **params: Any) -> Rows:
-        """Forget any earlier fit, check the arguments, and learn the classes."""
-        self.__dict__.pop("estimator_", None)
-        return Rows.given_to(self, as_rows(X), *arguments, **params).convert(as_rows)
+    def _fit(self, estimator: Any, rows: Rows) -> Any:
+        """Learn what the wrapper adds, and return the clone that was fitted on all the rows."""
+        raise NotImplementedError
 
     def _add_classes(self, labels: list[Any]) -> None:
         """Add classes that y lacks. They stay sorted, as scikit-learn's metrics expect."""
@@ -72,7 +99,9 @@ class WrapperClassifier(LabelledClassifier, BaseEstimator):
         return hasattr(self, "estimator_")
 
     def __sklearn_tags__(self) -> Tags:
-        return tag_text_input(super().__sklearn_tags__())
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = not self._multilabel_remedy
+        return tags
 
 
 def as_rows(X: Any) -> Any:

@@ -23,8 +23,14 @@ from sktext.evaluation.scores import (
     tabulate,
     tabulate_levels,
 )
-from sktext.evaluation.thresholds import Target, guarantee, number_evidence, warn_if_memorised
-from sktext.evaluation.triage import landmarks, trace_coverage
+from sktext.evaluation.thresholds import (
+    Target,
+    guarantee,
+    landmarks,
+    number_evidence,
+    trace_coverage,
+    warn_if_memorised,
+)
 from sktext.recipes import DEFAULT_MODELS, make_model
 from sktext.system.files import check_output
 from sktext.system.messages import spell_options, warn

@@ -14,8 +14,8 @@ from sktext.base.duplicates import group_duplicates
 from sktext.compose.fitting import Rows, cross_fit
 from sktext.compose.nesting import find, keys_named
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
-from sktext.evaluation.outcomes import Outcomes
 from sktext.evaluation.scores import (
+    Outcomes,
     evaluate,
     find_overlap,
     interval,

@@ -28,8 +28,8 @@ from sktext import (
     list_candidates,
     make_recipe,
 )
-from sktext.auto import ensemble, scheduler
-from sktext.auto.blending import fit_blend
+from sktext.auto import blending, scheduler
+from sktext.auto.blending import Blend, fit_blend
 from sktext.evaluation.scores import score_model
 from sktext.system.clock import Clock, shared_interruption
 from tests.support import (
@@ -60,7 +60,7 @@ def seconds(monkeypatch):
 
 @pytest.fixture
 def keep_all(monkeypatch):
-    monkeypatch.setattr(ensemble, "fit_blend", lambda s, *_: (np.ones(len(s)), np.zeros(3)))
+    monkeypatch.setattr(blending, "fit_blend", lambda s, *_: Blend(np.ones(len(s)), np.zeros(3)))
 
 
 class Costly(ClassifierMixin, BaseEstimator):
@@ -313,7 +313,7 @@ def test_a_first_ctrl_c_while_blending_loses_nothing(monkeypatch):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(ensemble, "cross_blend", interrupt)
+    monkeypatch.setattr(blending, "cross_blend", interrupt)
     with pytest.warns(UserWarning, match="finishing with the best so far"):
         model = auto(candidates=["nb-svm"]).fit(*make_corpus())
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.9

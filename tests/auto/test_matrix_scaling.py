@@ -75,7 +75,7 @@ def test_copies_share_a_half_or_noise_would_pass_for_a_correction(has_validation
     texts, grades = make_grades(100, seed=0)
     X, y = np.repeat(texts, 2).tolist(), grades.repeat(2)
     validation = (X, y) if has_validation else (None, None)
-    holdout = Holdout.make(X, LabelCodec.learn(y), y, None, *validation, np.random.default_rng(0))
+    holdout = Holdout(X, LabelCodec.learn(y), y, None, *validation, np.random.default_rng(0))
     held = np.concatenate([fold.held for fold in holdout.folds])
     first, second = (set(held[half] // 2) for half in (holdout.held_halves, ~holdout.held_halves))
     assert min(len(first), len(second)) > 40 and not first & second

@@ -69,7 +69,7 @@ def test_every_split_keeps_the_same_duplicates_together():
     texts = [f"story {n}" for n in range(60)] + [f"STORY  {n}!" for n in range(60)]
     y = np.arange(120) % 2
     folds = sktext.compare(texts, y, Spy(), cv=2, verbose=0).details.folds
-    folds += Holdout.make(
+    folds += Holdout(
         texts, LabelCodec.learn(y), y, None, None, None, np.random.default_rng(0)
     ).folds
     contest = sktext.CompetitionClassifier([Spy()], calibrate=True).fit(texts, y)

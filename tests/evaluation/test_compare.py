@@ -34,9 +34,8 @@ from sktext import (
     make_recipe,
     write_report,
 )
-from sktext.evaluation.outcomes import Outcomes
 from sktext.evaluation.report.wording import verdict
-from sktext.evaluation.scores import interval, paired_p_value, score_model
+from sktext.evaluation.scores import Outcomes, interval, paired_p_value, score_model
 from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
 
 TEXTS, LABELS = make_noisy_corpus(120)

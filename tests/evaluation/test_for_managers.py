@@ -10,11 +10,9 @@ import pytest
 
 from sktext import compare, make_recipe, write_report
 from sktext.datasets import diagnosis
-from sktext.evaluation.outcomes import Outcomes
-from sktext.evaluation.report.advice import Advice
-from sktext.evaluation.report.examples import class_keywords
+from sktext.evaluation.report.page import Context, Report, class_keywords
 from sktext.evaluation.report.wording import ENGLISH, read_phrases
-from sktext.evaluation.scores import Overlap
+from sktext.evaluation.scores import Outcomes, Overlap
 from sktext.evaluation.thresholds import Target, guarantee
 from tests.evaluation.test_report import Page
 from tests.support import TOPICS, make_corpus, make_noisy_corpus, remember_rows
@@ -89,7 +87,8 @@ def advise(chosen, confidence):
     outcomes = Outcomes.from_codes(np.array(["a", "b"]), truth, chosen, shares)
     rows = np.arange(len(chosen))
     found = guarantee(outcomes, Target(), rows)
-    return Advice("m", outcomes, rows, Overlap(rows < 0), 2, False, found, ENGLISH).next_steps()
+    texts, seen = [f"text {row}" for row in rows], Overlap(rows < 0)
+    return Report(Context(ENGLISH), {"m": outcomes}, texts, rows, seen, 2, found).next_steps()
 
 
 def test_the_advice_follows_the_results():

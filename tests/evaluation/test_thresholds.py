@@ -131,7 +131,7 @@ def test_a_printed_threshold_selects_the_rows_that_were_tested():
 
 @pytest.mark.parametrize(("language", "promise"), [("en", "90% confidence"), ("zh", "90% 的把握")])
 def test_the_report_advises_the_same_threshold(language, promise, tmp_path, monkeypatch):
-    monkeypatch.setattr("sktext.evaluation.report.examples.RowLister.explain", lambda *_: [])
+    monkeypatch.setattr("sktext.evaluation.report.page.Report._explain", lambda *_: [])
     rng = np.random.default_rng(0)
     scores, first = 1 - rng.random(500) ** 4 / 2, rng.random(500) < 0.5
     X, y = rows_at(np.where(first, scores, 1 - scores)), 1 * (first == (rng.random(500) < scores))

@@ -5,9 +5,8 @@ from sklearn.metrics import precision_recall_fscore_support
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from sktext import coverage_curve, find_threshold, make_recipe, triage
-from sktext.evaluation.outcomes import Outcomes
-from sktext.evaluation.report.examples import confident_mistakes, confusion, likely_mislabelled
-from sktext.evaluation.scores import tabulate
+from sktext.evaluation.report.page import confident_mistakes, confusion, likely_mislabelled
+from sktext.evaluation.scores import Outcomes, tabulate
 from tests.support import make_corpus, make_multilabel_corpus
 
 TEXTS, LABELS = make_corpus(90)

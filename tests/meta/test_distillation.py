@@ -15,8 +15,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from sktext import DistilledClassifier, FastClassifier, OpenSetClassifier, make_recipe
-from sktext.meta.distillation import soften
-from sktext.meta.variations import vary_texts
+from sktext.meta.distillation import soften, vary_texts
 from tests.support import TOPICS, count_topics, make_corpus, make_multilabel_corpus, shrink
 
 TEXTS, LABELS = make_corpus(150)
@@ -193,3 +192,9 @@ def test_boolean_labels_are_taught_as_any_others():
     texts, labels = make_corpus()
     model = DistilledClassifier(make_recipe("nb-svm"), n_variations=0).fit(texts, labels == "food")
     assert model.predict(texts).tolist() == (labels == "food").tolist()
+
+
+def test_a_second_fit_drops_the_record_of_the_first():
+    model = DistilledClassifier(Oracle(), n_variations=0).fit(TEXTS, LABELS)
+    model.record_ = {"rows": len(TEXTS)}
+    assert not hasattr(model.fit(*FEW), "record_")

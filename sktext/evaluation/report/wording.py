@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from sktext.evaluation.outcomes import METRICS
+from sktext.evaluation.scores import METRICS
 
 LANGUAGES = ("en", "zh")
 _LEVEL = 0.05
@@ -41,9 +41,8 @@ ENGLISH = Wording()
 
 @cache
 def read_phrases() -> dict[str, dict[str, dict[str, str]]]:
-    return tomllib.loads(
-        files("sktext.evaluation.report").joinpath("phrases.toml").read_text("utf-8")
-    )
+    file = files("sktext.evaluation.report").joinpath("phrases.toml")
+    return tomllib.loads(file.read_text("utf-8"))
 
 
 def leaderboard(table: pd.DataFrame, say: Wording = ENGLISH) -> tuple[list[str], list[list[str]]]:
