@@ -1,8 +1,6 @@
 from sktext.auto.candidates import list_candidates as list_candidates
 from sktext.auto.classifier import AutoTextClassifier as AutoTextClassifier
 from sktext.base.embedded import EmbeddedDocuments as EmbeddedDocuments
-from sktext.classifiers.bayes import NaiveBayesClassifier as NaiveBayesClassifier
-from sktext.classifiers.bayes import NBSVMClassifier as NBSVMClassifier
 from sktext.classifiers.bert_chunk import BertChunkClassifier as BertChunkClassifier
 from sktext.classifiers.competition import CompetitionClassifier as CompetitionClassifier
 from sktext.classifiers.encoder import EncoderClassifier as EncoderClassifier
@@ -11,6 +9,8 @@ from sktext.classifiers.han import HANClassifier as HANClassifier
 from sktext.classifiers.lenet import LeNetClassifier as LeNetClassifier
 from sktext.classifiers.linear import LinearSVMClassifier as LinearSVMClassifier
 from sktext.classifiers.linear import LogisticClassifier as LogisticClassifier
+from sktext.classifiers.linear import NaiveBayesClassifier as NaiveBayesClassifier
+from sktext.classifiers.linear import NBSVMClassifier as NBSVMClassifier
 from sktext.classifiers.networks import BiGRUClassifier as BiGRUClassifier
 from sktext.classifiers.networks import BiLSTMClassifier as BiLSTMClassifier
 from sktext.classifiers.networks import BiLSTMCNNClassifier as BiLSTMCNNClassifier

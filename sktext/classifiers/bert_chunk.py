@@ -14,7 +14,7 @@ from sktext.base.state import public
 from sktext.base.tokens import WeightedSpan
 from sktext.classifiers.networks import check_convolutions
 from sktext.encoders.encoder import Pooling
-from sktext.encoders.estimators import ENCODER_DOCS, ReadsChunks
+from sktext.encoders.estimators import ReadsChunks
 from sktext.nn.layers import RecurrentEncoder
 from sktext.nn.models import AttentiveEncoder, ChunkedEncoder, Head, Standardizer
 from sktext.nn.poolers import ConvolutionPooler
@@ -39,6 +39,32 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
 
     Parameters
     ----------
+    encoder, chunker, lowercase, prompt, trust_remote_code, embed_encoder, cache_dir, cache_size
+        As in `BertEmbedder`.
+    tune_encoder : bool, default=False
+        Train the encoder too. That wants a GPU, uses no cache, and saves the encoder's weights
+        in the model.
+    encoder_lr : float, default=2e-5
+        The learning rate of a tuned encoder.
+    pooling : {"auto", "mean", "cls"}, default="auto"
+        What sums a chunk up, beside the TextCNN. "auto" is a sentence-transformers model's own
+        pooling, or else the mean state and any ``[CLS]`` state. The paper has "cls".
+    standardize : bool, default=True
+        Centre and scale the token states and the chunks' vectors, as measured on some training
+        rows before the first step, and layer-normalise the TextCNN's features. The paper doesn't,
+        and learns far more slowly.
+    conv_features : bool, default=True
+        False leaves out the TextCNN, and describes a chunk by `pooling` alone.
+    kernel_sizes : tuple of int, default=(3, 4, 5)
+        The widths of the convolutions, in tokens.
+    n_filters : int, default=128
+        Filters for each width.
+    hidden_size : int, default=100
+        LSTM units in each direction.
+    dense_size : int or None, default=100
+        The width of the ReLU layer before the output.
+    dropout : float, default=0.5
+        Dropout on the chunks' vectors, and before the output.
     {shared_parameters}
 
     Attributes
@@ -63,51 +89,13 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
 
     _abilities = NetworkClassifier._abilities | Ability.ATTENTION
 
-    _parameter_docs = (
-        ENCODER_DOCS
-        + """tune_encoder : bool, default=False
-        Train the encoder too. That wants a GPU, uses no cache, and saves the encoder's weights
-        in the model.
-    encoder_lr : float, default=2e-5
-        The learning rate of a tuned encoder.
-    pooling : {"auto", "mean", "cls"}, default="auto"
-        What sums a chunk up, beside the TextCNN. "auto" is a sentence-transformers model's own
-        pooling, or else the mean state and any ``[CLS]`` state. The paper has "cls".
-    standardize : bool, default=True
-        Centre and scale the token states and the chunks' vectors, as measured on some training
-        rows before the first step, and layer-normalise the TextCNN's features. The paper doesn't,
-        and learns far more slowly.
-    conv_features : bool, default=True
-        False leaves out the TextCNN, and describes a chunk by `pooling` alone.
-    kernel_sizes : tuple of int, default=(3, 4, 5)
-        The widths of the convolutions, in tokens.
-    n_filters : int, default=128
-        Filters for each width.
-    hidden_size : int, default=100
-        LSTM units in each direction.
-    dense_size : int or None, default=100
-        The width of the ReLU layer before the output.
-    dropout : float, default=0.5
-        Dropout on the chunks' vectors, and before the output.
-    """
-    )
-
     _params_read_at_each_fit = (
         *("encoder", "trust_remote_code", "embed_encoder"),
         *("cache_dir", "cache_size", "encoder_lr"),
     )
 
-    encoder: Any = "auto"
-    chunker: Any = None
-    lowercase: bool | str = "auto"
-    prompt: str | None = None
-    trust_remote_code: bool = False
-    embed_encoder: bool = False
-    cache_dir: Any = None
-    cache_size: float = 10.0
     tune_encoder: bool = False
     encoder_lr: float = 2e-5
-    pooling: str = "auto"
     standardize: bool = True
     conv_features: bool = True
     kernel_sizes: tuple[int, ...] = (3, 4, 5)

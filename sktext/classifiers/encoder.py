@@ -62,6 +62,25 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     Parameters
     ----------
+    encoder : str or path, default="auto"
+        A Hugging Face encoder's name or folder. "auto" chooses by the texts' language and the
+        device, and names its choice before a download.
+    descriptions : dict from label to str, optional
+        What the classes mean, where their names don't say. Names and descriptions count only as
+        far as the labelled rows bear them out, and only with one label a row.
+    max_length : int, optional
+        Read only this many tokens of a text. None reads them all, and time grows with them.
+    n_tuned_layers : int, optional
+        Train only the top layers, which saves two thirds of the others' time. None is all of them.
+        The embeddings always stay frozen.
+    pooling : {"auto", "mean", "cls"}, default="auto"
+        "auto" is a sentence-transformers model's own pooling, or else the mean.
+    lowercase, prompt, trust_remote_code
+        As in `BertEmbedder`.
+    dropout : float, default=0.1
+        In the encoder's dropout layers.
+    head_lr : float, default=0.001
+        The head's learning rate.
     {shared_parameters}
 
     Attributes
@@ -84,32 +103,6 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     ['food']
     """
 
-    _parameter_docs = """
-    encoder : str or path, default="auto"
-        A Hugging Face encoder's name or folder. "auto" chooses by the texts' language and the
-        device, and names its choice before a download.
-    descriptions : dict from label to str, optional
-        What the classes mean, where their names don't say. Names and descriptions count only as
-        far as the labelled rows bear them out, and only with one label a row.
-    max_length : int, optional
-        Read only this many tokens of a text. None reads them all, and time grows with them.
-    n_tuned_layers : int, optional
-        Train only the top layers, which saves two thirds of the others' time. None is all of them.
-        The embeddings always stay frozen.
-    pooling : {"auto", "mean", "cls"}, default="auto"
-        "auto" is a sentence-transformers model's own pooling, or else the mean.
-    lowercase : bool or "auto", default="auto"
-        Whether to lower the case first. "auto" does where the vocabulary has no capitals.
-    prompt : str, optional
-        Put before each window, such as E5's ``"query: "``. None is the model's own, if any.
-    trust_remote_code : bool, default=False
-        Run the Python code that some encoders come with. Without it they are refused.
-    dropout : float, default=0.1
-        In the encoder's dropout layers.
-    head_lr : float, default=0.001
-        The head's learning rate.
-    """
-
     _abilities = (
         NetworkClassifier._abilities
         | Ability.EMBEDS
@@ -119,14 +112,9 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _params_read_at_each_fit = ("head_lr", "trust_remote_code")
 
-    encoder: Any = "auto"
     descriptions: Any = None
     max_length: int | None = None
     n_tuned_layers: int | None = None
-    pooling: str = "auto"
-    lowercase: bool | str = "auto"
-    prompt: str | None = None
-    trust_remote_code: bool = False
     dropout: float = 0.1
     head_lr: float = 1e-3
     lr: Any = "auto"
@@ -149,16 +137,9 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     ) -> Self:
         """Tune the encoder. The other arguments are those of every network.
 
-        Parameters
-        ----------
-        unlabelled : texts, optional
-            More texts of the same kind. After tuning, the answers on up to 20,000 of them are
-            smoothed between neighbours, and the head is fitted to those too. They are not saved.
-            That pass follows the callbacks' ``on_train_end``, and `time_limit` does not cut it.
-
-        Returns
-        -------
-        self
+        `unlabelled` are more texts of the same kind, which are not saved. After tuning, the answers
+        on up to 20,000 of them are smoothed between neighbours, and the head is fitted to those
+        too. That pass follows the callbacks' ``on_train_end``, and `time_limit` does not cut it.
         """
         self._live_unlabelled = check_unlabelled(unlabelled)
         try:
@@ -259,9 +240,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             self._set_head(*centroid_head(*labelled, None))
             return None
         words = describe_classes(self.classes_, self.descriptions)
-        self._set_head(
-            *centroid_head(*labelled, names := weigh_names(*labelled, self._embed(words)))
-        )
+        names = weigh_names(*labelled, self._embed(words))
+        self._set_head(*centroid_head(*labelled, names))
         # Among a few rows of a class, a telling name is one more to learn from.
         if names.any() and len(train) <= _ROWS_PER_CENTRE * len(words):
             return np.append(rows[0], object_array(words)), rows[1].with_each_class()

@@ -114,22 +114,12 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         soft_targets: Any = None,
         is_variation: Any = None,
     ) -> Self:
-        """Fit on all of X.
+        """Fit on all of X: texts, or a DataFrame with `text` and optionally `title`.
 
-        Parameters
-        ----------
-        X : texts, or a DataFrame with `text` and optionally `title`
-        y : labels
-            Strings or integers; or, for several a row, lists of them or a 0/1 matrix.
-        sample_weight : array of shape (n_rows,), optional
-        X_val, y_val : optional
-            Rows to calibrate on. Without them, a second model is fitted on part of X.
-        soft_targets : array of shape (n_rows, n_classes), optional
-            Probabilities to learn instead of y, such as a teacher's. The columns are those of
-            `predict_proba`; a DataFrame's name the classes, and may name some that y lacks.
-        is_variation : boolean array of shape (n_rows,), optional
-            Marks the rows that were made from other rows. They are learnt from, but add no n-gram:
-            what a single text holds would recur in its variations, and so be stored.
+        The arguments are those of every network. Without `X_val` to calibrate on, a second model is
+        fitted on part of X. `is_variation`, a boolean for each row, marks those that were made from
+        other rows. They are learnt from, but add no n-gram: what a single text holds would recur in
+        its variations, and so be stored.
         """
         self._check_params()
         check_validation_pair(X_val, y_val)

@@ -1,9 +1,9 @@
-"""Linear classifiers with probabilities, for one label a row or several."""
+"""Linear classifiers with probabilities: SVMs, logistic regression and naive Bayes."""
 
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn
@@ -12,6 +12,8 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_non_negative
 
 from sktext.base.abilities import Ability
 from sktext.base.estimator import check_fitted, check_validation_pair
@@ -19,8 +21,16 @@ from sktext.base.inputs import check_matrix, check_sample_weight
 from sktext.base.params import check_flags, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.coefficients import LinearModel, collect, multiply
-from sktext.classifiers.ratios import relevance_scales, scale_columns
-from sktext.classifiers.svm import FEWEST_TO_SCREEN, TOLERANCE, fit_svm
+from sktext.classifiers.svm import (
+    FEWEST_TO_SCREEN,
+    TOLERANCE,
+    Hyperplane,
+    count_rows_with_terms,
+    fit_svm,
+    log_count_ratios,
+    relevance_scales,
+    scale_columns,
+)
 from sktext.compose.calibration import calibration_split, drop_unseen_terms, fit_scale_and_offsets
 from sktext.compose.regression import to_probabilities
 
@@ -34,6 +44,7 @@ _SPARSE_LOGISTIC_SOLVER = (
 )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearClassifier(LinearModel, BaseEstimator):
     """One-vs-rest linear models, calibrated by one scale and an offset for each class.
 
@@ -43,12 +54,13 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     _abilities = Ability.LOGITS
 
-    C: float
-    calibrate: bool
-    renormalize: bool
-    class_weight: Any
-    random_state: Any
+    calibrate: bool = True
+    renormalize: bool = True
+    max_weights: int | str | None = "auto"
+    class_weight: Any = None
+    random_state: Any = None
 
+    _positive_params: ClassVar[tuple[str, ...]] = ("C",)
     # The scale to expect, which stands where there are too few rows to hold any out.
     _usual_scale = 3.0
     # Whether `_fit_binary` sees X only through its rows' dot products, as L2 penalties do.
@@ -117,8 +129,12 @@ class LinearClassifier(LinearModel, BaseEstimator):
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and not self._codec.multilabel
 
+    @property
+    def _n_columns(self) -> int:
+        return 1 if self._is_binary else len(self.classes_)
+
     def _check_params(self) -> None:
-        check_numbers(self, "C", positive=True)
+        check_numbers(self, *self._positive_params, positive=True)
         check_flags(self, "calibrate", "renormalize")
 
     def _choose_scaling(self, X: Any) -> None:
@@ -155,9 +171,8 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
         A `guide` is a similar model, whose scores help the solver to start.
         """
-        n_columns = 1 if self._is_binary else len(self.classes_)
-        self.intercept_ = np.zeros(n_columns)
-        reduced, restore = self._solver_input(X, codes, weights, n_columns)
+        self.intercept_ = np.zeros(self._n_columns)
+        reduced, restore = self._solver_input(X, codes, weights)
         is_guided = guide is not None and sparse.issparse(X) and len(codes) >= FEWEST_TO_SCREEN
 
         def columns() -> Iterator[np.ndarray]:
@@ -176,10 +191,10 @@ class LinearClassifier(LinearModel, BaseEstimator):
         limit = self._weight_limit(auto=X.nnz if sparse.issparse(X) else np.inf)
         # X has been checked once, and needn't be again for each class.
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
+            self.weights_ = collect(columns(), (X.shape[1], self._n_columns), limit, X)
 
     def _solver_input(
-        self, X: Any, codes: np.ndarray, weights: np.ndarray, n_columns: int
+        self, X: Any, codes: np.ndarray, weights: np.ndarray
     ) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
         """Return the matrix to solve for, and what turns its coefficients into those of X."""
         scales: Any = 1.0
@@ -187,8 +202,8 @@ class LinearClassifier(LinearModel, BaseEstimator):
             classes = (is_member for is_member, _ in self._binary_problems(codes, weights))
             scales = relevance_scales(X, classes, weights)
             X = scale_columns(X, scales)
-        is_worth_reducing = self._depends_on_dot_products and sparse.issparse(X) and n_columns > 2
-        if is_worth_reducing and (basis := _reduced_basis(X)) is not None:
+        may_reduce = self._depends_on_dot_products and sparse.issparse(X) and self._n_columns > 2
+        if may_reduce and (basis := _reduced_basis(X)) is not None:
             return X @ basis, lambda coef: scales * (basis @ coef)
         return X, lambda coef: scales * coef
 
@@ -208,10 +223,10 @@ class LinearClassifier(LinearModel, BaseEstimator):
                 yield codes == label, self._weigh_rows(codes, weights)
 
     def _fit_binary(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
-    ) -> tuple[np.ndarray, float]:
+        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+    ) -> Hyperplane:
         """Return the coefficients and intercept that separate a class from the rest."""
-        return fit_svm(X, is_member, weights, self.C, seed, guess)
+        raise NotImplementedError
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         if saved_format < 2:
@@ -293,16 +308,14 @@ class LinearSVMClassifier(LinearClassifier):
     [['a', 'b']]
     """
 
-    # For a model that was saved without this parameter.
-
     C: float = 1.0
     _: KW_ONLY
-    calibrate: bool = True
     scale_terms: bool | str = False
-    renormalize: bool = True
-    max_weights: int | str | None = "auto"
-    class_weight: Any = None
-    random_state: Any = None
+
+    def _fit_binary(
+        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+    ) -> Hyperplane:
+        return fit_svm(X, is_member, weights, self.C, seed, guess)
 
     def _choose_scaling(self, X: Any) -> None:
         check_flags(self, "scale_terms", also=["auto"])
@@ -345,19 +358,180 @@ class LogisticClassifier(LinearClassifier):
     _usual_scale = 1.0
 
     C: float = 1.0
-    _: KW_ONLY
-    calibrate: bool = True
-    renormalize: bool = True
-    max_weights: int | str | None = "auto"
-    class_weight: Any = None
-    random_state: Any = None
 
     def _fit_binary(
-        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
-    ) -> tuple[np.ndarray, float]:
+        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+    ) -> Hyperplane:
         model = LogisticRegression(max_iter=10_000, random_state=seed)
         if sparse.issparse(X):
             model.set_params(**_SPARSE_LOGISTIC_SOLVER)
         # C is a factor on the weights, and scikit-learn 1.10 deprecates the parameter.
         model.fit(X, is_member, weights * self.C)
         return model.coef_[0], model.intercept_[0]
+
+
+@public
+@dataclass(eq=False, repr=False)
+class NBSVMClassifier(LinearClassifier):
+    """A linear SVM on features scaled by naive Bayes' log-count ratios (Wang and Manning 2012).
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Lower values regularise more.
+    alpha : float, default=1.0
+        Added to each count.
+    plain_share : float, default=0.5
+        The weights are averaged with an SVM's on the unscaled features, which has this share.
+        The two err differently, so the mean usually beats both. 0 is the NB-SVM alone.
+    calibrate, renormalize, max_weights, class_weight, random_state
+        As in `LinearSVMClassifier`.
+
+    Attributes
+    ----------
+    classes_, coef_, weights_, intercept_, scale_
+        As in `LinearSVMClassifier`.
+
+    See Also
+    --------
+    LinearSVMClassifier : The SVM alone.
+    NaiveBayesClassifier : Naive Bayes alone.
+
+    Examples
+    --------
+    >>> from sktext import NBSVMClassifier
+    >>> NBSVMClassifier().fit([[1, 0], [0, 1]], ["a", "b"]).predict([[0, 1]]).tolist()
+    ['b']
+    """
+
+    _positive_params = ("C", "alpha")
+    _depends_on_dot_products = False
+
+    C: float = 1.0
+    _: KW_ONLY
+    alpha: float = 1.0
+    plain_share: float = 0.5
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_numbers(self, "plain_share", below=1)
+
+    def _fit_binary(
+        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+    ) -> Hyperplane:
+        check_non_negative(X, "NBSVMClassifier, which needs counts or TF-IDF weights")
+        X = sparse.csr_matrix(X)
+        inside, outside = (count_rows_with_terms(X[m], weights[m]) for m in (is_member, ~is_member))
+        ratios = log_count_ratios(inside, outside, self.alpha)
+        scaled = scale_columns(X, ratios)
+        coef, intercept = fit_svm(scaled, is_member, weights, self.C, seed, guess)
+        if not (share := self.plain_share):
+            return coef * ratios, intercept
+        plain_coef, plain_intercept = fit_svm(X, is_member, weights, self.C, seed, guess)
+        return (
+            (1 - share) * coef * ratios + share * plain_coef,
+            (1 - share) * intercept + share * plain_intercept,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+
+@public
+@dataclass(eq=False, repr=False)
+class NaiveBayesClassifier(LinearClassifier):
+    """Multinomial naive Bayes, calibrated, and multi-label too.
+
+    Alone it seldom matches an SVM, but it errs differently, and so adds to a blend.
+
+    Parameters
+    ----------
+    alpha : float, default=0.03
+        Added to each count. The default suits TF-IDF weights.
+    calibrate, renormalize, max_weights, class_weight, random_state
+        As in `LinearSVMClassifier`.
+
+    Attributes
+    ----------
+    classes_, coef_, weights_, intercept_, scale_
+        As in `LinearSVMClassifier`.
+
+    See Also
+    --------
+    NBSVMClassifier : An SVM that uses naive Bayes' ratios.
+
+    Examples
+    --------
+    >>> from sktext import NaiveBayesClassifier
+    >>> NaiveBayesClassifier().fit([[1, 0], [0, 1]], ["a", "b"]).predict([[0, 1]]).tolist()
+    ['b']
+    """
+
+    _positive_params = ("alpha",)
+    _usual_scale = 0.5
+
+    alpha: float = 0.03
+
+    def _fit_weights(
+        self, X: Any, codes: np.ndarray, weights: np.ndarray, seed: int, guide: Any = None
+    ) -> None:
+        """Set the log-likelihoods, as the sum of a sparse part and of two vectors.
+
+        Smoothing gives every term a weight in every class. But where a class lacks the term,
+        that weight is a number for the class plus a number for the term, which need no matrix.
+        """
+        check_non_negative(X, "NaiveBayesClassifier, which needs counts or TF-IDF weights")
+        is_softmax = not (self._is_binary or self._codec.multilabel)
+        n_columns = self._n_columns
+        limit = self._weight_limit(auto=X.nnz if sparse.issparse(X) else np.inf)
+        X = sparse.csr_matrix(X)
+        self.intercept_, self.class_base_ = np.zeros(n_columns), np.zeros(n_columns)
+        # A multi-label class's rest is every row without it, so it starts from the totals.
+        totals = X.T @ (weights if self._codec.multilabel else self._weigh_rows(codes, weights))
+        self.term_base_ = np.zeros(X.shape[1]) if is_softmax else -np.log1p(totals / self.alpha)
+
+        def columns() -> Iterator[np.ndarray]:
+            for column, (is_member, emphasis) in enumerate(self._binary_problems(codes, weights)):
+                sides = [is_member] if is_softmax else [is_member, ~is_member]
+                if not all(emphasis[side].any() for side in (is_member, ~is_member)):
+                    self.intercept_[column] = self._constant_score(emphasis[is_member].any())
+                    yield -self.term_base_
+                    continue
+                coef = np.zeros(X.shape[1]) if is_softmax else -self.term_base_
+                for sign, side in zip((1, -1), sides, strict=False):
+                    counts = X[side].T @ emphasis[side] / self.alpha
+                    coef += sign * np.log1p(counts)
+                    # Dividing by the mean, and not the sum, shifts all classes alike towards 0.
+                    self.class_base_[column] -= sign * np.log1p(counts.mean())
+                    self.intercept_[column] += sign * np.log(emphasis[side].sum() / emphasis.sum())
+                yield coef
+
+        self.weights_ = collect(columns(), (X.shape[1], n_columns), limit, X)
+        if is_softmax:
+            # This changes no probability, and gives a term that all classes use alike no weight.
+            means = np.asarray(self.weights_.mean(axis=1)).ravel()
+            self.term_base_ -= means + self.class_base_.mean()
+        if not sparse.issparse(self.weights_):
+            self.weights_ += self.term_base_[:, None] + self.class_base_
+            del self.term_base_, self.class_base_
+
+    def _scores(self, X: Any) -> np.ndarray:
+        scores = super()._scores(X)
+        if sparse.issparse(self.weights_):
+            scores += (X @ self.term_base_)[:, None] + np.outer(X.sum(axis=1), self.class_base_)
+        return scores
+
+    def _dense_coef(self, rows: slice) -> np.ndarray:
+        coef = super()._dense_coef(rows)
+        if sparse.issparse(self.weights_):
+            return coef + self.term_base_ + self.class_base_[rows, None]
+        return coef
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        # scikit-learn's checks score on blobs, which are unlike counts.
+        tags.classifier_tags.poor_score = True
+        return tags

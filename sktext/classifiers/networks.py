@@ -1,5 +1,6 @@
 """The networks that read one sequence of tokens: feed-forward, convolutional and recurrent."""
 
+from inspect import cleandoc
 from typing import Any, ClassVar
 
 from torch import nn
@@ -31,31 +32,40 @@ _POOLING_DOCS = """
     pooling : {"max", "last", "mean", "attention"}, default="max"
         How the states become one vector. "last" takes each direction's final state, as the
         papers do; "max" learns faster, above all on long documents."""
+_SECTIONS = """Parameters
+----------
+{{shared_parameters}}
+
+Attributes
+----------
+{{shared_attributes}}
+
+See Also{see_also}
+
+Examples
+--------
+>>> from sktext import {name}
+>>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
+>>> {name}(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
+['good']"""
+
+
+def _with_shared_sections(cls: Any) -> Any:
+    """Complete a docstring that has only a summary and a See Also."""
+    summary, _, see_also = cleandoc(cls.__doc__ or "").partition("See Also")
+    cls.__doc__ = summary + _SECTIONS.format(see_also=see_also, name=cls.__name__)
+    return cls
 
 
 @public
 @network
+@_with_shared_sections
 class BPNNClassifier(SequenceClassifier):
     """Two fully connected layers over the mean of a document's token vectors.
-
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
 
     See Also
     --------
     TextCNNClassifier : Also sees the order of neighbouring tokens.
-
-    Examples
-    --------
-    >>> from sktext import BPNNClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> BPNNClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
     dense_size: int | None = 256
@@ -67,28 +77,14 @@ class BPNNClassifier(SequenceClassifier):
 
 @public
 @network
+@_with_shared_sections
 class TextCNNClassifier(SequenceClassifier):
     """Convolutions of several widths, each pooled by its maximum over time (Kim 2014).
-
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
 
     See Also
     --------
     Word2VecEmbedder : Gives it vectors to start from.
     BiLSTMCNNClassifier : Puts a BiLSTM before it.
-
-    Examples
-    --------
-    >>> from sktext import TextCNNClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> TextCNNClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
     _parameter_docs = _CONVOLUTION_DOCS
@@ -135,27 +131,13 @@ class RecurrentClassifier(SequenceClassifier):
 
 @public
 @network
+@_with_shared_sections
 class LSTMClassifier(RecurrentClassifier):
     """An LSTM that reads from left to right.
-
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
 
     See Also
     --------
     BiLSTMClassifier : Reads in both directions.
-
-    Examples
-    --------
-    >>> from sktext import LSTMClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> LSTMClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
     _bidirectional = False
@@ -163,55 +145,27 @@ class LSTMClassifier(RecurrentClassifier):
 
 @public
 @network
+@_with_shared_sections
 class BiLSTMClassifier(RecurrentClassifier):
     """An LSTM in each direction.
-
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
 
     See Also
     --------
     LSTMClassifier : One direction only.
     BiLSTMCNNClassifier : Adds a TextCNN over its output.
-
-    Examples
-    --------
-    >>> from sktext import BiLSTMClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> BiLSTMClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
 
 @public
 @network
+@_with_shared_sections
 class BiGRUClassifier(RecurrentClassifier):
     """A GRU in each direction.
-
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
 
     See Also
     --------
     BiLSTMClassifier : The same with LSTM cells.
     HANClassifier : GRUs over words and then sentences, for long texts.
-
-    Examples
-    --------
-    >>> from sktext import BiGRUClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> BiGRUClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
     _cell = nn.GRU
@@ -219,32 +173,18 @@ class BiGRUClassifier(RecurrentClassifier):
 
 @public
 @network
+@_with_shared_sections
 class BiLSTMCNNClassifier(SequenceClassifier):
     """A BiLSTM, a TextCNN over its output at every position, and a dense layer.
 
     From "Neural Network Models for Text Classification", Computer Systems & Applications
     28(7), 2019.
 
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
-
     See Also
     --------
     BiLSTMClassifier : Its first half.
     TextCNNClassifier : Its second half.
     CNNLSTMClassifier : The other order.
-
-    Examples
-    --------
-    >>> from sktext import BiLSTMCNNClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> BiLSTMCNNClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
     _parameter_docs = _CONVOLUTION_DOCS + _RECURRENT_DOCS
@@ -268,27 +208,13 @@ class BiLSTMCNNClassifier(SequenceClassifier):
 
 @public
 @network
+@_with_shared_sections
 class CNNLSTMClassifier(RecurrentClassifier):
     """Convolutions first, then an LSTM over their output.
-
-    Parameters
-    ----------
-    {shared_parameters}
-
-    Attributes
-    ----------
-    {shared_attributes}
 
     See Also
     --------
     BiLSTMCNNClassifier : The other order.
-
-    Examples
-    --------
-    >>> from sktext import CNNLSTMClassifier
-    >>> texts, labels = ["很好吃", "太难吃了", "tasty", "awful"], ["good", "bad", "good", "bad"]
-    >>> CNNLSTMClassifier(random_state=0).fit(texts, labels).predict(["很好吃"]).tolist()
-    ['good']
     """
 
     _parameter_docs = _CONVOLUTION_DOCS

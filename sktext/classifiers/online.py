@@ -47,8 +47,7 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
         Keep this many weights at most, those that move the scores most. "auto" keeps all of up to
         17 million. Of more, it keeps as many as the values read so far, from 2 to 17 million.
     class_weight : "balanced" or dict from label to float, optional
-        Weighs each class's rows; with several labels a row, each label's presence. In a stream,
-        "balanced" goes by the first call's rows.
+        As in `LinearSVMClassifier`. In a stream, "balanced" goes by the first call's rows.
     random_state : int or RandomState, optional
         Seeds the order of the rows.
 
@@ -73,8 +72,6 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
     ['b']
     """
 
-    # The scores, codes and weights of a stream's latest rows.
-
     lr: float = 0.5
     max_epochs: int = 3
     batch_size: int = 64
@@ -86,11 +83,7 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        """Learn from the start.
-
-        Probabilities are calibrated on `X_val` and `y_val`. Without them, a second model is
-        fitted on part of X, and the rest is used.
-        """
+        """Learn from the start, and calibrate as `LinearSVMClassifier` does."""
         check_validation_pair(X_val, y_val)
         self.__dict__.pop("weights_", None)
         X, codes, weights = self._prepare(X, y, None, sample_weight)
@@ -122,6 +115,7 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
         scores = self._run_epoch(X, codes, weights, order, n_scored=n_recent)
         if self.calibrate:
             rows = order[-len(scores) :]
+            # The scores, codes and weights of the stream's latest rows.
             latest = [scores, codes[rows], weights[rows]]
             pairs = zip(self.recent_ or [part[:0] for part in latest], latest, strict=True)
             self.recent_ = [np.concatenate(pair)[-n_recent:] for pair in pairs]

@@ -1,14 +1,18 @@
-"""One binary SVM by liblinear, which on a large corpus is shown only the rows near the margin.
+"""One binary SVM by liblinear, and the naive Bayes ratios by which its terms may be scaled.
 
-A row beyond the margin has no loss, so the solution is the same without it. Against the rest, a
-class often has nine rows in ten there.
+On a large corpus, liblinear is shown only the rows near the margin. A row beyond it has no loss, so
+the solution is the same without it. Against the rest, a class often has nine rows in ten there.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.svm import LinearSVC
+
+# Coefficients and an intercept.
+Hyperplane = tuple[np.ndarray, float]
 
 # liblinear's own default for its dual solvers. A tighter fit takes longer and is no more accurate.
 TOLERANCE = 1e-1
@@ -25,17 +29,12 @@ _PILOT_SHARE, _ROUGH_TOLERANCE = 1 / 8, 1.0
 
 
 def fit_svm(
-    X: Any,
-    is_member: np.ndarray,
-    weights: np.ndarray,
-    C: float,
-    seed: int,
-    guess: np.ndarray | None = None,
-) -> tuple[np.ndarray, float]:
-    """Return the coefficients and intercept. A `guess` at the rows' scores only saves time."""
+    X: Any, is_member: np.ndarray, weights: np.ndarray, C: float, seed: int, guess: Any = None
+) -> Hyperplane:
+    """Separate the members from the rest. A `guess` at the rows' scores only saves time."""
     signs = np.where(is_member, 1, -1)
 
-    def solve(rows: Any = None, C: float = C, tol: float = TOLERANCE) -> tuple[np.ndarray, float]:
+    def solve(rows: Any = None, C: float = C, tol: float = TOLERANCE) -> Hyperplane:
         solver = {"dual": True, "tol": tol} if sparse.issparse(X) else {"dual": False}
         data = [part if rows is None else part[rows] for part in (X, is_member, weights)]
         model = LinearSVC(C=C, max_iter=10_000, random_state=seed, **solver).fit(*data)
@@ -75,3 +74,37 @@ def _pilot_rows(is_member: np.ndarray, weights: np.ndarray, seed: int) -> np.nda
     sides = (np.flatnonzero(side & (weights > 0)) for side in (is_member, ~is_member))
     parts = [rng.permutation(side)[: int(np.ceil(_PILOT_SHARE * len(side)))] for side in sides]
     return np.sort(np.concatenate(parts))
+
+
+def count_rows_with_terms(X: sparse.csr_matrix, weights: np.ndarray) -> np.ndarray:
+    """For each term, the total weight of the rows that hold it."""
+    present = sparse.csr_matrix(((X.data != 0).astype(float), X.indices, X.indptr), X.shape)
+    return present.T @ weights
+
+
+def log_count_ratios(inside: np.ndarray, outside: np.ndarray, alpha: float) -> np.ndarray:
+    """How well each term tells a class from the rest, from its counts in the two."""
+    inside, outside = alpha + inside, alpha + outside
+    return np.log(inside / inside.sum()) - np.log(outside / outside.sum())
+
+
+def relevance_scales(X: Any, classes: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Each term's largest ratio among the `classes`, which are masks of rows.
+
+    The scales keep the rows' mean squared length, so that C keeps its meaning.
+    """
+    X = sparse.csr_matrix(X)
+    totals, scales = count_rows_with_terms(X, weights), np.zeros(X.shape[1])
+    for rows in classes:
+        inside = count_rows_with_terms(X[rows], weights[rows])
+        ratios = log_count_ratios(inside, np.maximum(totals - inside, 0), alpha=1)
+        scales = np.maximum(scales, np.abs(ratios))
+    squares = sparse.csr_matrix((X.data**2, X.indices, X.indptr), X.shape).T @ weights
+    scaled_squares = squares @ scales**2
+    return scales * np.sqrt(squares.sum() / scaled_squares) if scaled_squares else scales + 1
+
+
+def scale_columns(X: Any, scales: np.ndarray) -> Any:
+    if not sparse.issparse(X):
+        return X * scales
+    return sparse.csr_matrix((X.data * scales[X.indices], X.indices, X.indptr), X.shape)

@@ -179,10 +179,8 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
     def _check_params(self) -> None:
         check_flags(self, "calibrate")
         check_numbers(self, "validation_fraction", positive=True, below=1)
-        for name in ("title_model", "body_model"):
-            if getattr(self, name) is not None and not hasattr(
-                getattr(self, name), "predict_proba"
-            ):
+        for name, model in [("title_model", self.title_model), ("body_model", self.body_model)]:
+            if model is not None and not hasattr(model, "predict_proba"):
                 raise refuse(self, name, "None or a classifier of texts with predict_proba")
 
     @property
@@ -211,28 +209,24 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         return model, calibrate_member(model, rows) if self.calibrate else 1.0
 
     def _configure(self, model: Any) -> Any:
-        defaults = TSOHHANClassifier()
-        given = {
-            n: getattr(self, n) for n in _SHARED_PARAMS if getattr(self, n) != getattr(defaults, n)
-        }
+        """Hand the shared parameters that were set to every part that has them."""
         model = clone(model)
-        names = {key: key.rpartition("__")[2] for key in model.get_params()}
-        if isinstance(model, pipeline.Pipeline):
-            del names["verbose"]  # It would print the steps.
-        return model.set_params(
-            **{key: given[name] for key, name in names.items() if name in given}
-        )
+        for key in model.get_params():
+            name = key.rpartition("__")[2]
+            if key == "verbose" and isinstance(model, pipeline.Pipeline):
+                continue  # It would print the steps.
+            if name in _SHARED_PARAMS and getattr(self, name) != getattr(TSOHHANClassifier, name):
+                model.set_params(**{key: getattr(self, name)})
+        return model
 
     def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         frame = _read_sides(X)
-        models = {"title": self.title_model_, "body": self.body_model_}
+        models = self.named_estimators_
         entries = np.zeros((2, len(frame), len(self.classes_)))
-        allowed = np.array(
-            [(frame[side] != "") & (models[side] is not None) for side in _SIDES], dtype=bool
-        )
+        allowed = np.array([(frame[side] != "") & (side in models) for side in _SIDES], dtype=bool)
         # A row that neither side can take goes, whole, to a side that was trained.
-        fallback = int(models["body"] is not None)
+        fallback = int("body" in models)
         needs_fallback = ~allowed.any(axis=0)
         allowed[fallback] |= needs_fallback
         for number, side in enumerate(_SIDES):

@@ -100,12 +100,7 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
     verbose: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from up to 20,000 of these texts. With none, the names alone decide.
-
-        Returns
-        -------
-        self
-        """
+        """Learn from up to 20,000 of these texts. With none, the names alone decide."""
         classes, names = self._name_classes(y)
         texts = sample_distinct([text for text in check_texts(X) if text.strip()], seed=0)
         embedder = fit_embedder(

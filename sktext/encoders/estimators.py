@@ -3,7 +3,6 @@
 import copy
 from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from inspect import cleandoc
 from itertools import chain
 from typing import Any, Self
 
@@ -30,46 +29,17 @@ from sktext.preprocessing.chunker import TextChunker, join_spans
 from sktext.preprocessing.sentences import Span
 from sktext.system.devices import explain_out_of_memory, resolve_device
 
-ENCODER_DOCS = """
-    encoder : str or path, default="auto"
-        A Hugging Face encoder's name or folder. "auto" chooses by the texts' language and the
-        device, and names its choice before a download. A saved model keeps the name or folder as
-        `encoder_source_` and the hub's commit as `encoder_revision_`, and refuses other weights.
-        If the encoder has moved, set this parameter on the loaded model.
-    chunker : TextChunker, optional
-        None fills the encoder's window with tokens, and cuts nothing off. Its chunks don't
-        depend on the corpus, so every fold finds them in the cache. A given chunker counts
-        characters, and is held to as many as the encoder has positions.
-    lowercase : bool or "auto", default="auto"
-        Whether to lower the case before the encoder's tokenizer. "auto" does where the vocabulary
-        has no capitals, or a sentence-transformers model asks for it.
-    prompt : str, optional
-        Put before each chunk, such as E5's ``"query: "``. None is a sentence-transformers model's
-        default prompt, if it has one.
-    trust_remote_code : bool, default=False
-        Run the Python code that some encoders come with. Without it they are refused.
-    embed_encoder : bool, default=False
-        Keep a copy of the encoder inside the fitted model, for use offline. It can also be set
-        after the fit, before saving.
-    cache_dir : path, optional
-        A folder in which to keep a frozen encoder's states for other processes. Texts can be
-        recovered from them, so only you can read it. None is ``$SKTEXT_CACHE`` if that is set;
-        otherwise states are kept in memory, and nothing is written.
-    cache_size : float, default=10.0
-        The cache's limit in gigabytes; 0 stores nothing. In memory it is also held to 0.5, or to
-        4.25 once a network has trained. BERT-base takes 1.5 GB for a million tokens.
-    """
 
-
+@dataclass(eq=False, repr=False, kw_only=True)
 class UsesEncoder(SavedState):
     """Loads the encoder of these parameters at the fit, and finds it again in a saved model."""
 
-    encoder: Any
-    lowercase: bool | str
-    prompt: str | None
-    trust_remote_code: bool
-    pooling: str
-    device: Any
+    encoder: Any = "auto"
+    pooling: str = "auto"
+    lowercase: bool | str = "auto"
+    prompt: str | None = None
+    trust_remote_code: bool = False
+    device: Any = "auto"
 
     _live_is_loading = False
 
@@ -134,13 +104,14 @@ class UsesEncoder(SavedState):
         del self._live_is_loading
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReadsChunks(UsesEncoder):
-    """Also cuts texts into chunks, and caches their states: the parameters of `ENCODER_DOCS`."""
+    """Also cuts texts into chunks, and caches their states."""
 
-    chunker: Any
-    embed_encoder: bool
-    cache_dir: Any
-    cache_size: float
+    chunker: Any = None
+    embed_encoder: bool = False
+    cache_dir: Any = None
+    cache_size: float = 10.0
 
     def _check_encoder_params(self) -> None:
         super()._check_encoder_params()
@@ -203,7 +174,33 @@ class BertEmbedder(ReadsChunks, TextTransformer):
 
     Parameters
     ----------
-    {encoder_parameters}
+    encoder : str or path, default="auto"
+        A Hugging Face encoder's name or folder. "auto" chooses by the texts' language and the
+        device, and names its choice before a download. A saved model keeps the name or folder as
+        `encoder_source_` and the hub's commit as `encoder_revision_`, and refuses other weights.
+        If the encoder has moved, set this parameter on the loaded model.
+    chunker : TextChunker, optional
+        None fills the encoder's window with tokens, and cuts nothing off. Its chunks don't
+        depend on the corpus, so every fold finds them in the cache. A given chunker counts
+        characters, and is held to as many as the encoder has positions.
+    lowercase : bool or "auto", default="auto"
+        Whether to lower the case before the encoder's tokenizer. "auto" does where the vocabulary
+        has no capitals, or a sentence-transformers model asks for it.
+    prompt : str, optional
+        Put before each chunk, such as E5's ``"query: "``. None is a sentence-transformers model's
+        default prompt, if it has one.
+    trust_remote_code : bool, default=False
+        Run the Python code that some encoders come with. Without it they are refused.
+    embed_encoder : bool, default=False
+        Keep a copy of the encoder inside the fitted model, for use offline. It can also be set
+        after the fit, before saving.
+    cache_dir : path, optional
+        A folder in which to keep a frozen encoder's states for other processes. Texts can be
+        recovered from them, so only you can read it. None is ``$SKTEXT_CACHE`` if that is set;
+        otherwise states are kept in memory, and nothing is written.
+    cache_size : float, default=10.0
+        The cache's limit in gigabytes; 0 stores nothing. In memory it is also held to 0.5, or to
+        4.25 once a network has trained. BERT-base takes 1.5 GB for a million tokens.
     pooling : {"auto", "mean", "cls"}, default="auto"
         A chunk's vector: the mean of its tokens' states, or its ``[CLS]`` state. Chunks are then
         averaged, in proportion to their lengths. "auto" is the mean, or a sentence-transformers
@@ -235,20 +232,9 @@ class BertEmbedder(ReadsChunks, TextTransformer):
 
     _abilities = Ability.UNSUPERVISED | Ability.TORCH | Ability.EMBEDS
 
-    __doc__ = cleandoc(__doc__ or "").replace("{encoder_parameters}", cleandoc(ENCODER_DOCS))
-
     encoder: Any = "auto"
     _: KW_ONLY
-    chunker: Any = None
-    lowercase: bool | str = "auto"
-    prompt: str | None = None
-    trust_remote_code: bool = False
-    embed_encoder: bool = False
-    cache_dir: Any = None
-    cache_size: float = 10.0
-    pooling: str = "auto"
     normalize: bool | str = False
-    device: Any = "auto"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the encoder, and fit the chunker."""

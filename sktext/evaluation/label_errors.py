@@ -12,7 +12,7 @@ from sktext.base.duplicates import group_duplicates, same_text_keys
 from sktext.base.inputs import as_pandas, check_labels_match, check_table, take_rows, text_columns
 from sktext.base.labels import LabelCodec
 from sktext.base.params import draw_seed, is_count
-from sktext.classifiers.bayes import NaiveBayesClassifier
+from sktext.classifiers.linear import NaiveBayesClassifier
 from sktext.compose.fitting import Rows, cross_fit
 from sktext.compose.nesting import reads_only_text
 from sktext.compose.scores import predict_scores
