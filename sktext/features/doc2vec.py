@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
+from hashlib import blake2b
+from types import SimpleNamespace
 from typing import Any, Self
 
 import joblib
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from sktext.base.abilities import Ability
-from sktext.base.estimator import TextTransformer
 from sktext.base.params import (
     check_choice,
-    check_counts,
     check_flags,
     check_numbers,
     count_workers,
@@ -24,32 +25,29 @@ from sktext.base.params import (
     warn_no_effect,
 )
 from sktext.base.state import public
-from sktext.base.tokens import TokenIds
+from sktext.base.tokens import TokenIds, index_words
 from sktext.compose.fitting import Rows, fit_clone
 from sktext.compose.pipeline import check_labels_early
-from sktext.features.paragraph_vectors import Model, infer_vectors, train_model
-from sktext.features.training_text import (
-    read_corpus,
-    scale_epochs,
-)
+from sktext.features.base import GensimTransformer, count_epochs, pieces
+from sktext.features.vocabulary import as_stored, choose_words
 from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.messages import warn
 
-_SETTINGS = (
-    "vector_size",
-    "window",
-    "min_count",
-    "max_vocabulary",
-    "epochs",
-    "lr",
-    "negative",
-    "sample",
-    "normalize",
-)
+_GENSIM_SETTINGS = ("vector_size", "window", "negative", "sample")
+_SETTINGS = (*_GENSIM_SETTINGS, "min_count", "max_vocabulary", "lr", "normalize")
 # Fewer documents than this are inferred about as fast as the cache is searched.
 _FEWEST_TO_CACHE = 20
 # PV-DM says less of a class than PV-DBOW, and a linear model's penalty is harder on a short vector.
 _DM_RELATIVE_LENGTH = 1 / 3
+# A trained model is a dict of plain data: gensim's own objects never reach a saved file.
+Model = dict[str, Any]
+
+_LAST_RATE = 0.0001
+_NULL_WORD = "\0"
+# A step reads one token, in about a microsecond. Fewer than these end before workers have started.
+_STEPS_TO_SHARE = 5_000_000
+# A call to gensim costs as much as reading this many.
+_TOKENS_A_CALL = 20
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -58,7 +56,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
 
 @public
 @dataclass(eq=False, repr=False)
-class Doc2VecIncentive(TextTransformer):
+class Doc2VecIncentive(GensimTransformer):
     """Paragraph vectors, with the positive incentive of Qian et al.
 
     It is always a transformer, with one row for each document. A document's vector is inferred,
@@ -89,25 +87,16 @@ class Doc2VecIncentive(TextTransformer):
     dm_concat : bool, default=False
         Concatenate PV-DM's context, padding it with a null word, as the paper does. Averaging it
         is many times faster.
-    min_count : int or "auto", default="auto"
-        Rarer words are left out. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
-        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
-    max_vocabulary : int, optional
-        Keep this many of the most frequent words.
+    min_count, max_vocabulary, negative, sample, tokenizer
+        As in `Word2VecEmbedder`.
     epochs : int or "auto", default="auto"
         Passes, in training and in inference. "auto" is between 10 and 40: more for a smaller
         corpus.
     lr : float, default=0.06
         The first learning rate, which then falls to almost 0. gensim's 0.025 needs more epochs.
-    negative : int, default=5
-        Negative samples for each word.
-    sample : float, default=0.001
-        The share of the corpus above which a word is skipped at random; 0 skips none.
     normalize : bool, default=False
         Give every vector one length, its mean in training; but beside PV-DBOW's, PV-DM's gets a
         third of that one's. It helps a linear classifier, so the recipes set it, unlike the paper.
-    tokenizer : transformer, optional
-        Cuts raw texts. None is a default `JiebaTokenizer`.
     memory : path or joblib.Memory, optional
         Caches training and inference whatever `lam` and `estimator` are. `sktext.Pipeline`
         hands down its own. A model that is loaded from a file caches nothing.
@@ -142,27 +131,16 @@ class Doc2VecIncentive(TextTransformer):
     ([2, 3], (4, 16))
     """
 
-    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _main_member = "estimator"
 
     estimator: Any = None
     _: KW_ONLY
     lam: float = 0.0
     algorithm: str = "both"
-    vector_size: int = 100
-    window: int = 5
     dm_concat: bool = False
-    min_count: int | str = "auto"
-    max_vocabulary: int | None = None
-    epochs: int | str = "auto"
     lr: float = 0.06
-    negative: int = 5
-    sample: float = 1e-3
     normalize: bool = False
-    tokenizer: Any = None
     memory: Any = None
-    n_jobs: int | None = None
-    random_state: Any = None
 
     def fit(
         self,
@@ -174,24 +152,14 @@ class Doc2VecIncentive(TextTransformer):
         unlabelled: Any = None,
     ) -> Self:
         """Train the vectors, also on `unlabelled`. Fit any `estimator`, with the rest."""
-        self._fit(X, y, sample_weight, X_val, y_val, unlabelled, infer=False)
+        self._fit(X, y, False, unlabelled, sample_weight=sample_weight, X_val=X_val, y_val=y_val)
         return self
 
-    def fit_transform(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        unlabelled: Any = None,
-    ) -> np.ndarray:
-        """Fit, and return one vector for each document."""
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+        """Fit, with any arguments of `fit`, and return one vector for each document."""
         if self.lam and self.estimator is not None:
             warn_no_effect(self, "lam", "on later steps, but only on this step's own estimator")
-        return self._indexed_like(
-            X, self._fit(X, y, sample_weight, X_val, y_val, unlabelled, infer=True)
-        )
+        return self._indexed_like(X, self._fit(X, y, infer=True, **fit_params))
 
     def fit_resample_rows(
         self, X: Any, memory: Any = None, unlabelled: Any = None
@@ -264,27 +232,15 @@ class Doc2VecIncentive(TextTransformer):
         return getattr(self.estimator_, method)(self._vectors(X), *args, **kwargs)
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_numbers(self, "lam")
         check_choice(self, "algorithm", ("both", "dbow", "dm"))
-        check_counts(self, "vector_size", "window", "negative")
-        check_counts(self, "min_count", "epochs", also=["auto"])
-        check_counts(self, "max_vocabulary", also=[None])
-        check_numbers(self, "sample", below=1)
         check_numbers(self, "lr", positive=True, below=1)
         check_flags(self, "dm_concat", "normalize")
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
             raise refuse(self, "estimator", "None or a classifier, such as SVC()")
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        X_val: Any,
-        y_val: Any,
-        unlabelled: Any,
-        infer: bool,
-    ) -> Any:
+    def _fit(self, X: Any, y: Any, infer: bool, unlabelled: Any = None, **given: Any) -> Any:
         self._check_params()
         if self.estimator is None:
             if self.lam:
@@ -292,7 +248,7 @@ class Doc2VecIncentive(TextTransformer):
             tokens = self._train(X, None, unlabelled)
             self.drawn_rows_, self.ignored_lam_ = np.arange(0), True
             return self._infer(tokens) if infer else None
-        rows = Rows.given_to(self, X, y, sample_weight, X_val, y_val)
+        rows = Rows.given_to(self, X, y, **given)
         check_labels_early(self.estimator, X, y, {})
         vectors, copies = self.fit_resample_rows(X, None, unlabelled)
         held = rows.validation and rows.validation.convert(self._vectors)
@@ -301,14 +257,10 @@ class Doc2VecIncentive(TextTransformer):
         return vectors
 
     def _train(self, X: Any, memory: Any, unlabelled: Any) -> TokenIds:
-        self._check_params()
         self.__dict__.pop("estimator_", None)
-        tokenizer, tokens, corpus = read_corpus(self, X, unlabelled)
-        settings = {name: getattr(self, name) for name in _SETTINGS}
-        if self.epochs == "auto":
-            settings["epochs"] = scale_epochs(
-                len(corpus.ids), budget=20_000_000, fewest=10, most=40
-            )
+        tokenizer, tokens, corpus = self._read_corpus(X, unlabelled)
+        epochs = count_epochs(self.epochs, corpus, budget=20_000_000, fewest=10, most=40)
+        settings = {name: getattr(self, name) for name in _SETTINGS} | {"epochs": epochs}
         dm = "dm-concat" if self.dm_concat else "dm"
         algorithms = {"both": ["dbow", dm], "dbow": ["dbow"], "dm": [dm]}[self.algorithm]
         self._live_cache = check_memory(memory if self.memory is None else self.memory)
@@ -344,7 +296,6 @@ class Doc2VecIncentive(TextTransformer):
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
-        state.pop("unlabelled", None)
         state.setdefault("normalize", False)
         for model in state.get("models_", ()):
             model.setdefault("length", None)
@@ -380,3 +331,138 @@ def _infer_all(
 ) -> np.ndarray:
     """`digest` stands for the models in a cache's key, since they take seconds to hash."""
     return np.hstack([infer_vectors(model, tokens, n_workers) for model in models])
+
+
+def train_model(
+    tokens: TokenIds, algorithm: str, settings: dict[str, Any], seed: int, n_workers: int
+) -> Model:
+    """Train "dbow", "dm" (the context averaged) or "dm-concat" (the context concatenated)."""
+    from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+
+    tokens = _safe(tokens)
+    counts, n_buckets = choose_words(tokens, settings["min_count"], settings["max_vocabulary"])
+    model = Doc2Vec(
+        dm=int(algorithm != "dbow"),
+        dm_mean=1,
+        dm_concat=int(algorithm == "dm-concat"),
+        alpha=settings["lr"],
+        min_alpha=_LAST_RATE,
+        min_count=1,
+        seed=seed,
+        workers=n_workers,
+        **{name: settings[name] for name in _GENSIM_SETTINGS},
+    )
+    model.dv.index_to_key = list(range(len(tokens)))
+    model.build_vocab_from_freq(counts)
+    documents = [
+        TaggedDocument(piece, [row])
+        for row, document in enumerate(as_stored(tokens, counts, n_buckets).to_tokens())
+        for piece in pieces(document)
+    ]
+    # A file sorted by label would leave the weights leaning towards its last class.
+    np.random.default_rng(seed).shuffle(documents)
+    model.train(documents, total_words=len(tokens.ids), epochs=settings["epochs"])
+    mean_length = float(np.linalg.norm(model.dv.vectors, axis=1).mean())
+    return {
+        "algorithm": algorithm,
+        "words": index_words(model.wv.index_to_key),
+        "n_buckets": n_buckets,
+        # Pure DBOW never reads its word vectors.
+        "word_vectors": model.wv.vectors[: 1 if algorithm == "dbow" else None].copy(),
+        "output_weights": model.syn1neg,
+        "noise_table": model.cum_table,
+        "keep_thresholds": model.wv.expandos["sample_int"],
+        **{name: settings[name] for name in ("window", "negative", "sample", "epochs", "lr")},
+        # Not 1, so that normalising leaves a classifier's penalty about as strong.
+        "length": mean_length if settings["normalize"] else None,
+    }
+
+
+def infer_vectors(model: Model, tokens: TokenIds, n_workers: int) -> np.ndarray:
+    """Return a vector that depends on its document's known words and nothing else."""
+    steps = model["epochs"] * (len(tokens.ids) + _TOKENS_A_CALL * len(tokens))
+    if n_workers == 1 or steps < _STEPS_TO_SHARE:
+        return _infer_here(model, tokens)
+    # Processes, since gensim holds the GIL while it looks a document's words up, in every epoch.
+    shares = np.array_split(np.arange(len(tokens)), min(4 * n_workers, len(tokens)))
+    tasks = (delayed(_infer_here)(model, tokens.take(rows)[0]) for rows in shares)
+    return np.concatenate(Parallel(n_workers)(tasks))
+
+
+def _safe(tokens: TokenIds) -> TokenIds:
+    """Keep a user's token from being taken for gensim's padding."""
+    words = (word * 2 if word == _NULL_WORD else word for word in tokens.words)
+    return TokenIds(tokens.ids, tokens.offsets, np.fromiter(words, object, len(tokens.words)))
+
+
+def _infer_here(model: Model, tokens: TokenIds) -> np.ndarray:
+    from gensim.models import doc2vec_inner
+
+    step = {
+        "dbow": doc2vec_inner.train_document_dbow,
+        "dm": doc2vec_inner.train_document_dm,
+        "dm-concat": doc2vec_inner.train_document_dm_concat,
+    }[model["algorithm"]]
+    frozen = _frozen_model(model)
+    size = model["word_vectors"].shape[1]
+    rates = np.linspace(model["lr"], _LAST_RATE, model["epochs"]).tolist()
+    vectors = np.zeros((len(tokens), size), np.float32)
+    vector = np.zeros((1, size), np.float32)
+    work, hidden = np.zeros((2, frozen.layer1_size), np.float32)
+    fixed = {"work": work, "learn_words": False, "learn_hidden": False, "doctag_vectors": vector}
+    if model["algorithm"] != "dbow":
+        fixed["neu1"] = hidden
+    stored = as_stored(_safe(tokens), model["words"], model["n_buckets"])
+    for row, document in enumerate(stored.to_tokens()):
+        if not (known := list(filter(model["words"].__contains__, document))):
+            continue
+        frozen.random.seed(_seed_of(known))
+        vector[0] = (frozen.random.random_sample(size) - 0.5) / size
+        parts = list(pieces(known))
+        for rate in rates:
+            for part in parts:
+                step(frozen, part, [0], rate, **fixed)
+        vectors[row] = vector[0]
+    if length := model["length"]:
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = length * (vectors / np.where(lengths > 0, lengths, 1))
+    return vectors
+
+
+def _seed_of(words: list[str]) -> int:
+    content = "\n".join(words).encode(errors="surrogatepass")
+    return int.from_bytes(blake2b(content, digest_size=4).digest())
+
+
+class _WordVectors(SimpleNamespace):
+    def __contains__(self, word: str) -> bool:
+        return word in self.key_to_index
+
+    def get_index(self, word: str) -> int:
+        return self.key_to_index[word]
+
+
+def _frozen_model(model: Model) -> SimpleNamespace:
+    """What gensim's compiled steps read from a Doc2Vec. That is why its version is capped."""
+    unlocked = np.ones(1, np.float32)
+    return SimpleNamespace(
+        wv=_WordVectors(
+            key_to_index=model["words"],
+            vectors=np.ascontiguousarray(model["word_vectors"], np.float32),
+            vectors_lockf=unlocked,
+            expandos={"sample_int": np.ascontiguousarray(model["keep_thresholds"], np.uint32)},
+        ),
+        dv=SimpleNamespace(vector_size=model["word_vectors"].shape[1], vectors_lockf=unlocked),
+        syn1neg=np.ascontiguousarray(model["output_weights"], np.float32),
+        layer1_size=model["output_weights"].shape[1],
+        cum_table=np.ascontiguousarray(model["noise_table"], np.uint32),
+        random=np.random.RandomState(0),
+        window=model["window"],
+        negative=model["negative"],
+        sample=model["sample"],
+        hs=0,
+        cbow_mean=1,
+        dm_tag_count=1,
+        shrink_windows=True,
+        workers=1,
+    )

@@ -14,8 +14,7 @@ from sktext.base.estimator import TextTransformer, check_fitted
 from sktext.base.params import check_counts, check_ngram_ranges
 from sktext.base.state import public
 from sktext.base.tokens import TITLE_END, TokenIds
-from sktext.features.ngrams import count_pairs
-from sktext.features.terms import spell_chinese, spelling_origins, title_lengths
+from sktext.features.ngrams import count_pairs, spell_chinese, spelling_origins, title_lengths
 from sktext.features.vocabulary import find_private
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 

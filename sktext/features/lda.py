@@ -10,8 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.estimator import TextTransformer
-from sktext.base.inputs import check_not_empty
 from sktext.base.params import (
     check_counts,
     check_numbers,
@@ -22,10 +20,10 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
+from sktext.features.base import VocabularyTransformer, count_epochs
 from sktext.features.ngrams import count_pairs
-from sktext.features.training_text import scale_epochs
 from sktext.features.vocabulary import as_stored, choose_words, is_bucket
-from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
+from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.extras import import_quietly
 
 _EM_STEPS = 20
@@ -34,7 +32,7 @@ _MOST_TOPICS = 32_767
 
 @public
 @dataclass(eq=False, repr=False)
-class LDATopics(TextTransformer):
+class LDATopics(VocabularyTransformer):
     """Describe each document by its shares of LDA topics.
 
     Texts or tokens become an ``(n_documents, n_topics)`` array. `EmbeddedDocuments` come back
@@ -54,11 +52,8 @@ class LDATopics(TextTransformer):
     n_iterations : int or "auto", default="auto"
         Sweeps of the sampler. "auto" is 200, falling to 30 for a large corpus. The WTL-BiLSTM
         paper has 1,000, and the default priors.
-    min_count : int or "auto", default="auto"
-        Rarer words are left out. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
-        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
-    max_vocabulary : int, optional
-        Keep this many of the most frequent words.
+    min_count, max_vocabulary
+        As in `Word2VecEmbedder`.
     tokenizer : transformer, optional
         Cuts raw texts. None is a default `JiebaTokenizer`; topics are clearer without stop words.
     n_jobs : int, optional
@@ -90,18 +85,11 @@ class LDATopics(TextTransformer):
 
     _abilities = Ability.UNSUPERVISED
 
-    n_buckets_ = 0
-
     n_topics: int = 100
     _: KW_ONLY
     alpha: float | str = "auto"
     beta: float = 0.01
     n_iterations: int | str = "auto"
-    min_count: int | str = "auto"
-    max_vocabulary: int | None = None
-    tokenizer: Any = None
-    n_jobs: int | None = None
-    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the topics."""
@@ -136,18 +124,15 @@ class LDATopics(TextTransformer):
         return np.array([*input_features, *topics], dtype=object)
 
     def _check_params(self) -> None:
+        super()._check_params()
         if not (is_count(self.n_topics) and self.n_topics <= _MOST_TOPICS):
             raise refuse(self, "n_topics", f"an integer from 1 to {_MOST_TOPICS}")
         check_numbers(self, "alpha", positive=True, also=["auto"])
         check_numbers(self, "beta", positive=True)
-        check_counts(self, "n_iterations", "min_count", also=["auto"])
-        check_counts(self, "max_vocabulary", also=[None])
+        check_counts(self, "n_iterations", also=["auto"])
 
     def _fit(self, X: Any) -> TokenIds:
-        self._check_params()
-        tokenizer = fit_tokenizer(self.tokenizer, X)
-        tokens = read_tokens(X, tokenizer)
-        check_not_empty(len(tokens))
+        tokenizer, tokens, _ = self._read_corpus(X)
         counts, self.n_buckets_ = choose_words(tokens, self.min_count, self.max_vocabulary)
         vocabulary = index_words(list(counts))
         alpha = 1 / self.n_topics if self.alpha == "auto" else float(self.alpha)
@@ -161,25 +146,20 @@ class LDATopics(TextTransformer):
         self, tokens: TokenIds, vocabulary: dict[str, int], alpha: float
     ) -> np.ndarray:
         tomotopy = import_quietly("tomotopy")
-        seed = draw_seed(self.random_state)
-        model = tomotopy.LDAModel(
-            k=int(self.n_topics), alpha=alpha, eta=float(self.beta), seed=seed
-        )
+        seed, beta = draw_seed(self.random_state), float(self.beta)
+        model = tomotopy.LDAModel(k=int(self.n_topics), alpha=alpha, eta=beta, seed=seed)
         model.optim_interval = 0
         # Words go in as their numbers, which tomotopy cannot fail to encode.
         names = np.array([str(column) for column in range(len(vocabulary))], dtype=object)
         for columns in tokens.split(tokens.look_up(vocabulary)[tokens.ids]):
             if words := names[columns[columns >= 0]].tolist():
                 model.add_doc(words)
-        n_iterations = self.n_iterations
-        if n_iterations == "auto":
-            n_iterations = scale_epochs(len(tokens.ids), budget=300_000_000, fewest=30, most=200)
-        n_workers = count_workers(self)
+        n_sweeps = count_epochs(self.n_iterations, tokens, budget=300_000_000, fewest=30, most=200)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The training result may differ")
             # In short runs, since Ctrl-C is heard only between them.
-            for done in range(0, int(n_iterations), 10):
-                model.train(min(10, int(n_iterations) - done), workers=n_workers)
+            for done in range(0, n_sweeps, 10):
+                model.train(min(10, n_sweeps - done), workers=count_workers(self))
         # In Fortran order, each word's topics lie side by side.
         components = np.empty((self.n_topics, len(vocabulary)), np.float32, order="F")
         columns = np.array([int(name) for name in model.used_vocabs])

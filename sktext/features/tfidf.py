@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -21,15 +22,9 @@ from sktext.base.params import (
 )
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds
-from sktext.features.ngrams import count_pairs, unchecked_csr
-from sktext.features.terms import (
+from sktext.features.ngrams import (
     Terms,
-    alphabetic_columns,
-    count_document_terms,
-    count_terms,
-    learn_terms,
-    locate_terms,
-    name_terms,
+    count_pairs,
     spell_chinese,
     spell_document,
     spelling_origins,
@@ -44,8 +39,6 @@ _PAPER_OFFSET = 0.01
 _ROWS_TO_PRUNE = 20_000
 # Up to these sizes, a loop over documents costs less than setting up arrays for them all.
 _FEW_DOCUMENTS, _FEW_TOKENS = 8, 400
-# How each block of columns reads the tokens: as they are, and as characters.
-_ANALYZERS = (lambda tokens: tokens, spell_chinese)
 
 
 @public
@@ -143,7 +136,7 @@ class TfidfWeighter(TextTransformer):
         if self.n_pooled_columns_:
             self._warn_of_matrix_params()
             # A word of a single text weighs as an unknown one does, and needs no bucket.
-            self.terms_ = [learn_terms(tokens, (1, 1), 2, None)[0]]
+            self.terms_ = [Terms.learn(tokens, (1, 1), 2, None)[0]]
             return self._weigh_tokens(X)
 
         min_df = 1 if self.min_df == "auto" else int(self.min_df)
@@ -151,13 +144,10 @@ class TfidfWeighter(TextTransformer):
             # Many copies of a few texts are still a small corpus.
             min_df += len(set(tokens.contents())) >= _ROWS_TO_PRUNE // 2
         learnt, blocks = [], []
-        for analyze, sizes in zip(
-            _ANALYZERS, (self.ngram_range, self.char_ngram_range), strict=True
-        ):
+        for is_spelt, sizes in enumerate([self.ngram_range, self.char_ngram_range]):
             if sizes is not None:
-                terms, counts = learn_terms(
-                    units := analyze(tokens), sizes, min_df, self.max_features
-                )
+                units = spell_chinese(tokens) if is_spelt else tokens
+                terms, counts = Terms.learn(units, sizes, min_df, self.max_features)
                 learnt.append(terms)
                 blocks.append(self._weigh_terms(terms, units, counts))
         if not any(block.shape[1] for block in blocks):
@@ -183,21 +173,21 @@ class TfidfWeighter(TextTransformer):
                 return self._transform_each(rows)
             X = TokenIds.from_tokens(rows)
         blocks = []
-        for analyze, terms in zip(_ANALYZERS, self.terms_, strict=False):
-            units = analyze(X)
-            blocks.append(self._weigh_terms(terms, units, count_terms(terms, units)))
+        for is_spelt, terms in enumerate(self.terms_):
+            units = spell_chinese(X) if is_spelt else X
+            blocks.append(self._weigh_terms(terms, units, terms.count(units)))
         return self._join(blocks)
 
     def locate(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """For each token of each term in one document: the matrix's column, and which token."""
         check_fitted(self)
         document = TokenIds.from_tokens([tokens])
-        columns, positions = locate_terms(self.terms_[0], document)
+        columns, positions = self.terms_[0].locate(document)
         if len(self.terms_) == 1:
             return columns, positions
-        more_columns, units = locate_terms(self.terms_[1], spell_chinese(document))
+        more_columns, units = self.terms_[1].locate(spell_chinese(document))
         return (
-            np.concatenate([columns, more_columns + len(self.terms_[0]["frequencies"])]),
+            np.concatenate([columns, more_columns + len(self.terms_[0].frequencies)]),
             np.concatenate([positions, spelling_origins(tokens)[units]]),
         )
 
@@ -205,26 +195,33 @@ class TfidfWeighter(TextTransformer):
         """Return the matrix's terms, or the names of the pooled columns that pass through."""
         check_fitted(self)
         if not self.n_pooled_columns_:
-            return np.concatenate(list(map(name_terms, self.terms_, ("", "chars: "))))
+            return np.concatenate(list(map(Terms.names, self.terms_, ("", "chars: "))))
         if input_features is None:
             input_features = [f"x{column}" for column in range(self.n_pooled_columns_)]
         return np.asarray(input_features, dtype=object)
 
     @property
     def idf_(self) -> np.ndarray:
-        return self._idf(np.concatenate([terms["frequencies"] for terms in self.terms_]))
+        return self._idf(np.concatenate([terms.frequencies for terms in self.terms_]))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "terms_")
 
+    def _export_state(self) -> dict[str, Any]:
+        state = super()._export_state()
+        return state | {"terms_": list(map(vars, self.terms_))} if "terms_" in state else state
+
+    def _import_state(self, state: dict[str, Any]) -> None:
+        if "terms_" in state:
+            state["terms_"] = [Terms(**terms) for terms in state["terms_"]]
+        super()._import_state(state)
+
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
-        if saved_format < 2:
-            state["char_share"] = 0.5
-            for terms in state.get("terms_", []):
-                terms["is_alphabetic"] = alphabetic_columns(terms)
-        if saved_format < 3:
-            for terms in state.get("terms_", []):
-                terms |= {"word_buckets": 0, "pair_buckets": 0}
+        state.setdefault("char_share", 0.5)
+        for terms in state.get("terms_", []) if saved_format < 3 else ():
+            terms |= {"word_buckets": 0, "pair_buckets": 0}
+            if saved_format < 2:
+                terms["is_alphabetic"] = Terms(**terms).find_alphabetic()
 
     def _check_params(self) -> None:
         check_ngram_ranges(self)
@@ -248,32 +245,35 @@ class TfidfWeighter(TextTransformer):
     def _weigh_terms(
         self, terms: Terms, tokens: TokenIds, counts: sparse.csr_matrix
     ) -> sparse.csr_matrix:
-        weights = self._tf(counts.data) * self._idf(terms["frequencies"][counts.indices])
+        weights = self._tf(counts.data) * self._idf(terms.frequencies[counts.indices])
         parts, lengths = np.repeat(np.arange(len(tokens)), np.diff(counts.indptr)), tokens.lengths
-        if terms["has_titles"]:
-            parts += len(tokens) * (counts.indices >= terms["first_title_column"])
+        if terms.has_titles:
+            parts += len(tokens) * (counts.indices >= terms.first_title_column)
             lengths = np.concatenate([lengths, title_lengths(tokens)])
-        counts.data = self._normalize(weights, parts, lengths)
+        weights /= self._scales(weights, parts, lengths)
+        counts.data = weights
         return counts
 
     def _join(self, blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
         """Put the columns of words and of characters side by side, each with its share."""
         if len(blocks) == 2 and self.char_share != 0.5:
             is_chinese = np.diff(blocks[1].indptr) > 0
-            chosen = [np.repeat(is_chinese, np.diff(block.indptr)) for block in blocks]
-            self._apply_shares([(block.indices, block.data) for block in blocks], chosen)
+            for is_spelt, block in enumerate(blocks):
+                among = np.repeat(is_chinese, np.diff(block.indptr))
+                self._apply_share(is_spelt, block.indices, block.data, among)
         return sparse.hstack(blocks, "csr")
 
     def _transform_each(self, rows: list[list[str]]) -> sparse.csr_matrix:
         """The same matrix as `_weigh_terms` and `_join` give, a document at a time."""
-        widths = [len(terms["frequencies"]) for terms in self.terms_]
+        widths = [len(terms.frequencies) for terms in self.terms_]
         blocks, offsets = [], [0]
         for tokens in rows:
             own = [self._weigh_document(self.terms_[0], tokens)]
             if len(widths) == 2 and (units := spell_document(tokens)):
                 columns, weights = self._weigh_document(self.terms_[1], units)
                 if len(columns) and self.char_share != 0.5:
-                    self._apply_shares([own[0], (columns, weights)], [True, True])
+                    self._apply_share(False, *own[0])
+                    self._apply_share(True, columns, weights)
                 own.append((columns + widths[0], weights))
             blocks += own
             offsets.append(offsets[-1] + sum(len(columns) for columns, _ in own))
@@ -281,45 +281,51 @@ class TfidfWeighter(TextTransformer):
             blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
         )
         shape = len(rows), sum(widths)
-        return unchecked_csr(weights, columns, np.array(offsets, np.int32), shape)
+        return _unchecked_csr(weights, columns, np.array(offsets, np.int32), shape)
 
     def _weigh_document(self, terms: Terms, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        columns, counts = count_document_terms(terms, tokens)
-        weights = self._tf(counts) * self._idf(terms["frequencies"].take(columns))
-        if self.norm in ("auto", "l2") and not terms["has_titles"]:
+        columns, counts = terms.count_document(tokens)
+        weights = self._tf(counts) * self._idf(terms.frequencies.take(columns))
+        if self.norm in ("auto", "l2") and not terms.has_titles:
             return columns, weights / (math.sqrt(weights.dot(weights)) or 1)
-        parts = (columns >= terms["first_title_column"]).astype(np.intp)
+        parts = (columns >= terms.first_title_column).astype(np.intp)
         lengths = np.array([len(tokens), title_length(tokens)])
-        return columns, self._normalize(weights, parts, lengths)
+        return columns, weights / self._scales(weights, parts, lengths)
 
-    def _normalize(self, weights: np.ndarray, parts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        norm = "l2" if self.norm == "auto" else self.norm
-        weights /= _scales(norm, weights, parts, lengths)[parts]
-        return weights
+    def _scales(self, weights: np.ndarray, parts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """What to divide each weight by. Its part, which has a length, is a document or a title."""
+        if self._norm == "l2":
+            scales = np.sqrt(np.bincount(parts, weights**2, len(lengths)))
+        elif self._norm == "mean":
+            scales = np.bincount(parts, np.abs(weights), len(lengths)) / np.maximum(lengths, 1)
+        else:
+            scales = lengths if self._norm == "length" else np.ones(len(lengths))
+        return np.where(scales > 0, scales, 1)[parts]
 
-    def _apply_shares(self, blocks: list[tuple[np.ndarray, np.ndarray]], chosen: list[Any]) -> None:
-        """Scale the `chosen` among the (columns, weights) of words and of characters, in place."""
-        shares = 1 - self.char_share, self.char_share
-        for (columns, weights), among, terms, share in zip(
-            blocks, chosen, self.terms_, shares, strict=True
-        ):
-            # A word in an alphabet weighs the same among Chinese as in a text without any.
-            weights[among & ~terms["is_alphabetic"][columns]] *= math.sqrt(2 * share)
+    @property
+    def _norm(self) -> str | None:
+        usual = "mean" if self.n_pooled_columns_ else "l2"
+        return usual if self.norm == "auto" else self.norm
+
+    def _apply_share(self, is_spelt: int, columns: Any, weights: Any, among: Any = True) -> None:
+        """Scale the weights of words, or of characters, in place."""
+        share = self.char_share if is_spelt else 1 - self.char_share
+        # A word in an alphabet weighs the same among Chinese as in a text without any.
+        weights[among & ~self.terms_[is_spelt].is_alphabetic[columns]] *= math.sqrt(2 * share)
 
     def _weigh_tokens(self, documents: EmbeddedDocuments) -> EmbeddedDocuments:
         tokens = documents.tokens
-        found = tokens.look_up(self.terms_[0]["words"])
+        found = tokens.look_up(self.terms_[0].words)
         frequencies = np.ones(len(found))
-        frequencies[found >= 0] = self.terms_[0]["frequencies"][found[found >= 0]]
+        frequencies[found >= 0] = self.terms_[0].frequencies[found[found >= 0]]
         idf = self._idf(frequencies)
         rows = tokens.token_rows()
         counts = count_pairs(rows, tokens.ids, (len(tokens), len(tokens.words)))
         repeats = np.asarray(counts[rows, tokens.ids]).ravel() if len(rows) else np.ones(0)
         weights = self._tf(repeats) * idf[tokens.ids]
-        norm = "mean" if self.norm == "auto" else self.norm
         # The Euclidean length is that of the matrix's row, where a repeated word stands once.
-        sizes = weights / np.sqrt(repeats) if norm == "l2" else weights
-        weights /= _scales(norm, sizes, rows, tokens.lengths)[rows]
+        sizes = weights / np.sqrt(repeats) if self._norm == "l2" else weights
+        weights /= self._scales(sizes, rows, tokens.lengths)
         return replace(documents, weights=weights.astype(np.float32))
 
     def _tf(self, counts: np.ndarray) -> np.ndarray:
@@ -335,14 +341,15 @@ class TfidfWeighter(TextTransformer):
         return np.ones(len(frequencies))
 
 
-def _scales(
-    norm: str | None, weights: np.ndarray, parts: np.ndarray, lengths: np.ndarray
-) -> np.ndarray:
-    """What to divide each part's weights by. A part is a document or a title."""
-    if norm == "l2":
-        scales = np.sqrt(np.bincount(parts, weights**2, len(lengths)))
-    elif norm == "mean":
-        scales = np.bincount(parts, np.abs(weights), len(lengths)) / np.maximum(lengths, 1)
-    else:
-        scales = lengths if norm == "length" else np.ones(len(lengths))
-    return np.where(scales > 0, scales, 1)
+def _unchecked_csr(
+    data: np.ndarray, columns: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_matrix:
+    """A small matrix from valid int32 indices. scipy's checks take longer than one text's sums."""
+    matrix = sparse.csr_matrix.__new__(sparse.csr_matrix)
+    vars(matrix).update(vars(_empty_csr(shape)), data=data, indices=columns, indptr=offsets)
+    return matrix
+
+
+@lru_cache(maxsize=64)
+def _empty_csr(shape: tuple[int, int]) -> sparse.csr_matrix:
+    return sparse.csr_matrix(shape)

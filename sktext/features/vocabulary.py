@@ -165,14 +165,12 @@ def as_stored(tokens: TokenIds, vocabulary: Mapping[str, int], n_buckets: int) -
     return replace(tokens, words=np.fromiter(words, object, len(tokens.words)))
 
 
-def find_words(
-    words: Iterable[str], vocabulary: Mapping[str, int], n_buckets: int, missing: int = -1
-) -> list[int]:
-    """The index in `vocabulary` of each word, or else of its bucket."""
+def find_words(words: Iterable[str], vocabulary: Mapping[str, int], n_buckets: int) -> list[int]:
+    """The index in `vocabulary` of each word, or else of its bucket, or else -1."""
     get = vocabulary.get
     if not n_buckets:
-        return [get(word, missing) for word in words]
+        return [get(word, -1) for word in words]
     return [
-        vocabulary[word] if word in vocabulary else get(bucket_of(word, n_buckets), missing)
+        vocabulary[word] if word in vocabulary else get(bucket_of(word, n_buckets), -1)
         for word in words
     ]

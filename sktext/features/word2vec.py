@@ -1,6 +1,10 @@
 """Word vectors, trained by gensim or read from a file."""
 
+import io
+import os
 from dataclasses import KW_ONLY, dataclass
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.estimator import TextTransformer
 from sktext.base.params import (
     check_choice,
-    check_counts,
     check_flags,
-    check_numbers,
     count_workers,
     draw_seed,
     warn_no_effect,
@@ -21,31 +22,21 @@ from sktext.base.params import (
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
 from sktext.compose.nesting import usable_unlabelled
-from sktext.features.training_text import (
+from sktext.features.base import (
+    GensimTransformer,
+    count_epochs,
     pieces,
-    read_corpus,
-    scale_epochs,
 )
-from sktext.features.vector_files import read_vectors
 from sktext.features.vocabulary import as_stored, choose_words
 from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.messages import warn
 
 _LOW_COVERAGE = 0.7
-_TRAINING_PARAMS = (
-    "vector_size",
-    "algorithm",
-    "window",
-    "min_count",
-    "epochs",
-    "negative",
-    "sample",
-)
 
 
 @public
 @dataclass(eq=False, repr=False)
-class Word2VecEmbedder(TextTransformer):
+class Word2VecEmbedder(GensimTransformer):
     """Give each token a vector, and return `EmbeddedDocuments`.
 
     Parameters
@@ -103,25 +94,12 @@ class Word2VecEmbedder(TextTransformer):
     <EmbeddedDocuments: 2 documents, 16 features>
     """
 
-    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-
-    n_buckets_ = 0
-
     vector_size: int = 100
     _: KW_ONLY
     algorithm: str = "skip-gram"
-    window: int = 5
-    min_count: int | str = "auto"
-    max_vocabulary: int | None = None
-    epochs: int | str = "auto"
-    negative: int = 5
-    sample: float = 1e-3
     pretrained: Any = None
     binary: bool | None = None
     pooling: str = "mean"
-    tokenizer: Any = None
-    n_jobs: int | None = None
-    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
         """Train the vectors, also on any `unlabelled` documents; or read the pretrained ones."""
@@ -143,10 +121,7 @@ class Word2VecEmbedder(TextTransformer):
         return np.array([f"w2v{column}" for column in range(self.vectors_.shape[1])], dtype=object)
 
     def _check_params(self) -> None:
-        check_counts(self, "vector_size", "window", "negative")
-        check_counts(self, "min_count", "epochs", also=["auto"])
-        check_counts(self, "max_vocabulary", also=[None])
-        check_numbers(self, "sample", below=1)
+        super()._check_params()
         check_choice(self, "algorithm", ("skip-gram", "cbow"))
         check_choice(self, "pooling", ("mean", "sum"))
         if self.binary is not None:
@@ -157,21 +132,16 @@ class Word2VecEmbedder(TextTransformer):
         learns = Ability.LEARNS_VECTORS | Ability.LEARNS_UNLABELLED
         return Ability.UNSUPERVISED | (learns if self.pretrained is None else Ability.NONE)
 
-    def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
-        state.pop("unlabelled", None)
-
     def _read_pretrained(self) -> tuple[list[str], np.ndarray]:
-        words, vectors = read_vectors(self.pretrained, self.binary, self.max_vocabulary)
-        defaults = Word2VecEmbedder()
-        for name in _TRAINING_PARAMS:
-            is_met = name == "vector_size" and self.vector_size == vectors.shape[1]
-            if getattr(self, name) != getattr(defaults, name) and not is_met:
+        words, vectors = _read_vectors(self.pretrained, self.binary, self.max_vocabulary)
+        unused = ["algorithm", "window", "min_count", "epochs", "negative", "sample"]
+        for name in unused if self.vector_size == vectors.shape[1] else ["vector_size", *unused]:
+            if getattr(self, name) != getattr(Word2VecEmbedder, name):
                 warn_no_effect(self, name, "on pretrained vectors")
         return words, vectors
 
     def _fit(self, X: Any, unlabelled: Any) -> TokenIds:
-        self._check_params()
-        tokenizer, tokens, corpus = read_corpus(self, X, usable_unlabelled(self, unlabelled))
+        tokenizer, tokens, corpus = self._read_corpus(X, usable_unlabelled(self, unlabelled))
         if self.pretrained is None:
             counts, self.n_buckets_ = choose_words(corpus, self.min_count, self.max_vocabulary)
             words, vectors = self._train(as_stored(corpus, counts, self.n_buckets_), counts)
@@ -192,9 +162,7 @@ class Word2VecEmbedder(TextTransformer):
     def _train(self, tokens: TokenIds, counts: dict[str, int]) -> tuple[list[str], np.ndarray]:
         from gensim.models import Word2Vec
 
-        epochs = self.epochs
-        if epochs == "auto":
-            epochs = scale_epochs(len(tokens.ids), budget=10_000_000, fewest=3, most=30)
+        epochs = count_epochs(self.epochs, tokens, budget=10_000_000, fewest=3, most=30)
         model = Word2Vec(
             vector_size=self.vector_size,
             sg=int(self.algorithm == "skip-gram"),
@@ -215,3 +183,70 @@ class Word2VecEmbedder(TextTransformer):
     def _embed(self, tokens: TokenIds) -> EmbeddedDocuments:
         rows = as_stored(tokens, self.vocabulary_, self.n_buckets_).look_up(self.vocabulary_)
         return EmbeddedDocuments(tokens, self.vectors_, rows, self.pooling)
+
+
+def _read_vectors(
+    source: Any, binary: bool | None, limit: int | None
+) -> tuple[list[str], np.ndarray]:
+    """Return the first `limit` words and vectors of a file or of gensim's `KeyedVectors`."""
+    if isinstance(source, str | os.PathLike):
+        source = _load_file(Path(source), binary, limit)
+    source = getattr(source, "wv", source)
+    if not hasattr(source, "index_to_key"):
+        raise ValueError(
+            "pretrained must be the path of a word2vec, GloVe or .kv file, or gensim's "
+            f"KeyedVectors; got {type(source).__name__}."
+        )
+    # gensim leaves a gap for each word that a file repeats.
+    rows = [row for row, word in enumerate(source.index_to_key[:limit]) if word is not None]
+    vectors = np.asarray(source.vectors[rows], dtype=np.float32)
+    if not (vectors.size and np.isfinite(vectors).all()):
+        raise ValueError("The pretrained vectors are empty, or hold NaN. Check their file.")
+    return [str(source.index_to_key[row]) for row in rows], vectors
+
+
+def _load_file(path: Path, binary: bool | None, limit: int | None) -> Any:
+    from gensim.models import KeyedVectors
+    from gensim.utils import open as open_compressed
+
+    if not path.is_file():
+        raise ValueError(f"pretrained={str(path)!r} is not a file. Check the path.")
+    if path.suffix == ".kv":
+        return KeyedVectors.load(str(path))
+    if binary is None:
+        binary = ".bin" in path.suffixes
+    try:
+        if binary:
+            return KeyedVectors.load_word2vec_format(
+                str(path), binary=True, limit=limit, unicode_errors="replace"
+            )
+        with io.TextIOWrapper(
+            open_compressed(str(path), "rb"), "utf-8-sig", "replace", "\n"
+        ) as file:
+            words, vectors = _parse_text(file, limit)
+        loaded = KeyedVectors(vectors.shape[1])
+        loaded.add_vectors(words, vectors)
+        return loaded
+    except (ValueError, EOFError, NotImplementedError) as error:
+        raise ValueError(
+            f"{path} is not a whole {'binary' if binary else 'text'} file of word vectors "
+            f"({str(error)[:80]!r}). If it is in the other format, set binary={not binary}."
+        ) from error
+
+
+def _parse_text(file: io.TextIOBase, limit: int | None) -> tuple[list[str], np.ndarray]:
+    """Read word2vec's or GloVe's text, where gensim would refuse a word that holds a space."""
+    lines = (line.rstrip() for line in file if line.strip())
+    first = next(lines, "")
+    fields = first.split(" ")
+    has_header = len(fields) == 2 and all(field.isdecimal() for field in fields)
+    n_words, width = map(int, fields) if has_header else (0, len(fields) - 1)
+    vectors: dict[str, np.ndarray] = {}
+    n_read = 0
+    for line in islice(lines if has_header else chain([first], lines), limit):
+        word, *numbers = line.rsplit(" ", width)
+        vectors.setdefault(word, np.array(numbers, dtype=np.float32))
+        n_read += 1
+    if n_read < min(n_words, limit or n_words) or not width:
+        raise ValueError(f"it ends after {n_read} words")
+    return list(vectors), np.stack(list(vectors.values()))

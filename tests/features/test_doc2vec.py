@@ -5,7 +5,7 @@ from gensim.models import doc2vec as gensim_doc2vec
 from sklearn.linear_model import LogisticRegression
 
 from sktext import Doc2VecIncentive
-from sktext.features import paragraph_vectors
+from sktext.features import doc2vec
 from tests.support import make_corpus
 
 TEXTS, LABELS = make_corpus(300)
@@ -45,7 +45,7 @@ def test_inference_agrees_with_gensims(params, sample, monkeypatch):
         "pseudorandom_weak_vector",
         lambda size, **_: ((theirs.random.random_sample(size) - 0.5) / size).astype(np.float32),
     )
-    monkeypatch.setattr(paragraph_vectors, "_seed_of", lambda _: 7)
+    monkeypatch.setattr(doc2vec, "_seed_of", lambda _: 7)
     documents = model.tokenizer_.transform([f"unseen {text}" for text in make_corpus(9, 1)[0]])
     for tokens, ours in zip(documents, model.transform(documents), strict=True):
         theirs.random.seed(7)
@@ -59,9 +59,9 @@ def test_workers_share_the_inference_and_change_no_vector(n_jobs, monkeypatch):
     alone, pools = model.transform(TEXTS), []
     monkeypatch.delenv("OMP_NUM_THREADS")
     monkeypatch.setattr("sktext.base.params.cpu_count", lambda: 2)
-    monkeypatch.setattr(paragraph_vectors, "_STEPS_TO_SHARE", 0)
+    monkeypatch.setattr(doc2vec, "_STEPS_TO_SHARE", 0)
     monkeypatch.setattr(
-        paragraph_vectors, "Parallel", lambda n: pools.append(n) or joblib.Parallel(n, max_nbytes=1)
+        doc2vec, "Parallel", lambda n: pools.append(n) or joblib.Parallel(n, max_nbytes=1)
     )
     np.testing.assert_array_equal(model.set_params(n_jobs=n_jobs).transform(TEXTS), alone)
     assert pools == [2, 2]
