@@ -1,7 +1,6 @@
 """The models that have a name: ready-made pipelines, and auto."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -19,10 +18,9 @@ _AUTO_CLASS = "AutoTextClassifier"
 _AUTO = "The best blend of models that a time limit allows. The default."
 
 
-@dataclass(frozen=True)
 class _Recipe:
-    description: str
-    steps: Mapping[str, MakeStep]
+    def __init__(self, description: str, **steps: MakeStep) -> None:
+        self.description, self.steps = description, steps
 
 
 class _Step:
@@ -45,25 +43,23 @@ def _on_ngrams(description: str, classifier: MakeStep) -> _Recipe:
         min_df="auto",
         sublinear_tf=True,
     )
-    tokenizer = _Step("JiebaTokenizer", keep_spaces=True, titles="apart")
-    return _Recipe(description, {"tok": tokenizer, "tfidf": weighter, "clf": classifier})
+    return _Recipe(description, tok=_NGRAM_TOKENIZER, tfidf=weighter, clf=classifier)
 
 
 def _on_vectors(description: str, classifier: MakeStep, **between: MakeStep) -> _Recipe:
-    steps = {"tok": _Step("JiebaTokenizer", unit="mixed"), "w2v": _Step("Word2VecEmbedder")}
-    return _Recipe(description, {**steps, **between, "clf": classifier})
+    tokenizer = _Step("JiebaTokenizer", unit="mixed")
+    return _Recipe(description, tok=tokenizer, w2v=_VECTORS, **between, clf=classifier)
 
 
 def _on_words(description: str, classifier: str, **between: MakeStep) -> _Recipe:
     """The WTL-BiLSTM paper's pipeline, and its ablations."""
     tokenizer = _Step("JiebaTokenizer", stop_words="builtin", drop_punctuation=True)
-    steps: dict[str, MakeStep] = {"tok": tokenizer, "w2v": _Step("Word2VecEmbedder"), **between}
-    return _Recipe(description, {**steps, "clf": _Step(classifier)})
+    return _Recipe(description, tok=tokenizer, w2v=_VECTORS, **between, clf=_Step(classifier))
 
 
 def _on_paragraphs(description: str, classifier: MakeStep) -> _Recipe:
-    steps = {"tok": _Step("JiebaTokenizer"), "d2v": _Step("Doc2VecIncentive", normalize=True)}
-    return _Recipe(description, {**steps, "clf": classifier})
+    vectors = _Step("Doc2VecIncentive", normalize=True)
+    return _Recipe(description, tok=_Step("JiebaTokenizer"), d2v=vectors, clf=classifier)
 
 
 def _mtc_step(name: str) -> MakeStep:
@@ -72,10 +68,12 @@ def _mtc_step(name: str) -> MakeStep:
 
 def _tsohhan() -> Any:
     # Spelt out, so that a search can reach their parameters.
-    sides = make_recipe("mtc"), _Step("HANClassifier", unit="mixed")()
-    return _Step("TSOHHANClassifier", title_model=sides[0], body_model=sides[1])()
+    body_model = _Step("HANClassifier", unit="mixed")()
+    return _Step("TSOHHANClassifier", title_model=make_recipe("mtc"), body_model=body_model)()
 
 
+_NGRAM_TOKENIZER = _Step("JiebaTokenizer", keep_spaces=True, titles="apart")
+_VECTORS = _Step("Word2VecEmbedder")
 _WEIGHTS = _Step("TfidfWeighter", sublinear_tf=True)
 
 _RECIPES = {
@@ -93,15 +91,13 @@ _RECIPES = {
     ),
     "hashed-logistic": _Recipe(
         "Logistic regression on hashed n-grams. It learns from a stream, by partial_fit.",
-        {
-            "tok": _Step("JiebaTokenizer", keep_spaces=True, titles="apart"),
-            "hash": _Step("NgramHasher", char_ngram_range=(1, 2)),
-            "clf": _Step("OnlineLogisticClassifier"),
-        },
+        tok=_NGRAM_TOKENIZER,
+        hash=_Step("NgramHasher", char_ngram_range=(1, 2)),
+        clf=_Step("OnlineLogisticClassifier"),
     ),
     "fast": _Recipe(
         "A bag of character n-grams. It exports to ONNX, and is the default student.",
-        {"clf": _Step("FastClassifier")},
+        clf=_Step("FastClassifier"),
     ),
     "w2v-svm": _on_vectors(
         "Linear SVM on the TF-IDF-weighted mean of Word2Vec vectors.",
@@ -134,26 +130,27 @@ _RECIPES = {
     "d2v-lenet": _on_paragraphs("LeNet on paragraph vectors.", _Step("LeNetClassifier")),
     "han-w": _Recipe(
         "Hierarchical attention over words, for long texts.",
-        {"clf": _Step("HANClassifier", unit="word")},
+        clf=_Step("HANClassifier", unit="word"),
     ),
-    "han-c": _Recipe("The same over characters.", {"clf": _Step("HANClassifier", unit="char")}),
-    "han-wc": _Recipe("The same over both.", {"clf": _Step("HANClassifier", unit="mixed")}),
+    "han-c": _Recipe("The same over characters.", clf=_Step("HANClassifier", unit="char")),
+    "han-wc": _Recipe("The same over both.", clf=_Step("HANClassifier", unit="mixed")),
     "mtc": _Recipe(
         "Four networks in competition, for titles and short texts.",
-        {name: _mtc_step(name) for name in ("tok", "w2v", "clf")},
+        **{name: _mtc_step(name) for name in ("tok", "w2v", "clf")},
     ),
-    "tsohhan": _Recipe("mtc on titles, in competition with han-wc on bodies.", {"clf": _tsohhan}),
+    "tsohhan": _Recipe("mtc on titles, in competition with han-wc on bodies.", clf=_tsohhan),
     "encoder": _Recipe(
         "A pretrained encoder, fine-tuned. The most accurate, above all with few labels.",
-        {"clf": _Step("EncoderClassifier")},
+        clf=_Step("EncoderClassifier"),
     ),
     "bert-chunk": _Recipe(
         "Frozen BERT on each chunk of a long text, under a BiLSTM.",
-        {"clf": _Step("BertChunkClassifier")},
+        clf=_Step("BertChunkClassifier"),
     ),
     "bert-logistic": _Recipe(
         "Logistic regression on frozen BERT's mean state.",
-        {"bert": _Step("BertEmbedder"), "clf": _Step("LogisticClassifier")},
+        bert=_Step("BertEmbedder"),
+        clf=_Step("LogisticClassifier"),
     ),
 }
 

@@ -79,23 +79,15 @@ def _cut_windows(graph: Graph, reader: TokenWindows, padding: int) -> tuple[str,
     return g.Add(ids, starts), g.Less(past_end, n_after), g.Cast(is_own, to=FLOAT)
 
 
-class _WindowEncoder(torch.nn.Module):
-    def __init__(self, module: Any) -> None:
-        super().__init__()
-        self.module = module
-
-    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return self.module.encode(ids, mask)
-
-
 def _trace(module: Any, reader: TokenWindows) -> onnx.ModelProto:
-    encode, file = _WindowEncoder(module).eval(), io.BytesIO()
+    """Trace `module.encode`, since the rest of its pass is written by hand."""
+    module.forward, file = module.encode, io.BytesIO()
     try:
         # Its warnings are of branches that a trace may miss, and the checks find those.
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             torch.onnx.export(
-                encode,
+                module,
                 _make_up_windows(reader, 3, 5),
                 file,  # type: ignore[arg-type]
                 input_names=["ids", "mask"],
@@ -103,7 +95,7 @@ def _trace(module: Any, reader: TokenWindows) -> onnx.ModelProto:
                 opset_version=OPSET,
                 dynamo=False,
             )
-            _check_other_sizes(file.getvalue(), encode, reader)
+            _check_other_sizes(file.getvalue(), module, reader)
     except MemoryError:
         raise
     except Exception as error:  # torch and onnxruntime share nothing narrower
@@ -122,7 +114,7 @@ def _make_up_windows(reader: TokenWindows, n: int, width: int) -> tuple[torch.Te
     return torch.full(mask.shape, reader.padding_id), mask
 
 
-def _check_other_sizes(trace: bytes, encode: _WindowEncoder, reader: TokenWindows) -> None:
+def _check_other_sizes(trace: bytes, module: Any, reader: TokenWindows) -> None:
     """A trace records one path through the code, and some encoders choose theirs by the sizes."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # a failure is raised, so it needn't be logged too
@@ -131,6 +123,6 @@ def _check_other_sizes(trace: bytes, encode: _WindowEncoder, reader: TokenWindow
         ids, mask = _make_up_windows(reader, n, width)
         try:
             found = session.run(None, {"ids": ids.numpy(), "mask": mask.numpy()})[0]
-            np.testing.assert_allclose(found, encode(ids, mask), rtol=0.01, atol=0.01)
+            np.testing.assert_allclose(found, module(ids, mask), rtol=0.01, atol=0.01)
         except Exception as error:
             raise ValueError("Its trace holds only for texts of one length.") from error

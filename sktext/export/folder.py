@@ -175,22 +175,20 @@ def _find_parts(model: Any) -> _Parts:
 
 def _write_files(folder: Path, parts: _Parts, config: dict[str, Any]) -> Any:
     """Return the tokenizer. Only an encoder's export imports torch."""
-    from sktext.export.graph import Graph, add_open_set
-
-    if parts.kind == "fast":
-        from sktext.export.fast import add_fast as add_classifier
-    else:
-        from sktext.export.encoder import add_encoder as add_classifier
+    from sktext.export.graph import Graph, add_fast, add_open_set
 
     graph = Graph(config["int8"])
-    inner = add_classifier(graph, parts.classifier)
+    if parts.kind == "fast":
+        inner = add_fast(graph, parts.classifier)
+    else:
+        from sktext.export.encoder import add_encoder
+
+        inner = add_encoder(graph, parts.classifier)
     if parts.scale != 1:
         inner = inner._replace(scores=graph.Mul(inner.scores, float(parts.scale)))
     scores, novelty = inner.scores, dict[str, Any]()
     if parts.open_set is not None:
-        scores, name = add_open_set(
-            graph, parts.open_set, inner, parts.classifier.classes_.tolist()
-        )
+        scores, name = add_open_set(graph, parts.open_set, inner)
         novelty = {"novelty": (name, [])}
     probabilities = (graph.Softmax if config["labels"] == "single" else graph.Sigmoid)(scores)
     written = graph.finish({"probabilities": (probabilities, [len(config["classes"])]), **novelty})
@@ -295,6 +293,5 @@ def compare_answers(
         same = (actual.chosen == expected.chosen).all(axis=1)[len(made_up) :].mean()
         figures["same_labels"] = round(float(same), 4)
         if int8 and same < 1 - _INT8_CHANGES:
-            message = f"int8 changed {1 - same:.1%} of the labels. Consider exporting without it."
-            warn(message)
+            warn(f"int8 changed {1 - same:.1%} of the labels. Consider exporting without it.")
     return figures

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from tokenizers import Regex, Tokenizer, models, normalizers
 
-from sktext.runtime.tokens import encode_texts
+from sktext.runtime.model import encode_texts
 
 # A space also stands at each end of a text, and pads it in a batch. No n-gram holds two spaces
 # in a row, and one alone is no n-gram, so padding adds nothing.

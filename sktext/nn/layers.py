@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from sktext.nn.randomness import Dropout
 
 # Adam moves every weight at one pace. Embeddings are seen rarely, so theirs is multiplied.
-_EMBEDDING_GAIN = 4.0
+_TABLE_GAIN = 4.0
 _INITIAL_STD = 0.1
 # cuDNN refuses a longer sequence.
 _MOST_CUDNN_STEPS = 65_535
@@ -67,7 +67,7 @@ class TokenEmbedding(nn.Module):
         super().__init__()
         self.table = nn.Parameter(torch.zeros(n_ids, size)) if n_ids else None
         if self.table is not None and from_scratch:
-            nn.init.normal_(self.table[1:], std=_INITIAL_STD / _EMBEDDING_GAIN)
+            nn.init.normal_(self.table[1:], std=_INITIAL_STD / _TABLE_GAIN)
         self.sparse = False  # whether the table's gradient lists only the rows that were used
         self.dropout = Dropout(dropout)
         self.token_dropout = Dropout(token_dropout)
@@ -88,11 +88,7 @@ class TokenEmbedding(nn.Module):
         table = vectors
         if self.table is not None:
             learnt = F.embedding(ids, self.table, padding_idx=0, sparse=self.sparse)
-            table = (
-                learnt * _EMBEDDING_GAIN
-                if table is None
-                else torch.add(table, learnt, alpha=_EMBEDDING_GAIN)
-            )
+            table = learnt * _TABLE_GAIN if table is None else table.add(learnt, alpha=_TABLE_GAIN)
         assert table is not None, "a frozen embedding needs vectors"
         batch, width = slots.shape
         is_token = torch.arange(width, device=slots.device) < lengths[:, None]

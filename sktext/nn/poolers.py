@@ -12,30 +12,27 @@ def masked_max(x: Tensor, mask: Tensor) -> Tensor:
     return x.masked_fill(~mask[..., None], -torch.inf).max(dim=1).values
 
 
-class MeanPooler(nn.Module):
+class Pooler(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.output_size = size
 
+
+class MeanPooler(Pooler):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         return (x * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-class MaxPooler(nn.Module):
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.output_size = size
-
+class MaxPooler(Pooler):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         return masked_max(x, mask)
 
 
-class FinalStatePooler(nn.Module):
+class FinalStatePooler(Pooler):
     """The state in which each direction of a recurrent encoder ends."""
 
     def __init__(self, size: int, bidirectional: bool) -> None:
-        super().__init__()
-        self.output_size = size
+        super().__init__(size)
         self.n_forward = size // (1 + bidirectional)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
@@ -43,12 +40,11 @@ class FinalStatePooler(nn.Module):
         return torch.cat([last[:, : self.n_forward], x[:, 0, self.n_forward :]], dim=1)
 
 
-class AttentionPooler(nn.Module):
+class AttentionPooler(Pooler):
     """u = tanh(Wh + b), a = softmax(u . context), and the output is the sum of a h."""
 
     def __init__(self, size: int) -> None:
-        super().__init__()
-        self.output_size = size
+        super().__init__(size)
         self.project = nn.Linear(size, size)
         self.context = nn.Linear(size, 1, bias=False)
 

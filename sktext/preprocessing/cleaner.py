@@ -85,13 +85,9 @@ class TextCleaner(TextPreprocessor):
         """Return an array of texts, or a DataFrame if X has `title` and `text` columns."""
         check_flags(self, *self.get_params())
         if not has_titles(X):
-            return self._indexed_like(X, self._clean_all(check_texts(X)))
-        titles, texts = check_titled_texts(X)
-        columns = {"title": self._clean_all(titles), "text": self._clean_all(texts)}
-        return pd.DataFrame(columns, index=X.index)
-
-    def _clean_all(self, texts: list[str]) -> np.ndarray:
-        return object_array([self._clean(text) for text in texts])
+            return self._indexed_like(X, object_array(list(map(self._clean, check_texts(X)))))
+        titles, texts = (object_array(list(map(self._clean, c))) for c in check_titled_texts(X))
+        return pd.DataFrame({"title": titles, "text": texts}, index=X.index)
 
     def _clean(self, text: str) -> str:
         if self.strip_html:

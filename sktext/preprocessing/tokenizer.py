@@ -29,8 +29,13 @@ from sktext.base.params import check_choice, check_flags, count_workers, refuse
 from sktext.base.state import SavedState, public
 from sktext.base.tokens import TITLE_END, TokenIds
 from sktext.compose.nesting import all_steps
-from sktext.preprocessing.engines import part_of_speech
-from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS, cut_characters, get_segmenter
+from sktext.preprocessing.segmenter import (
+    CHINESE,
+    IDEOGRAPHS,
+    cut_characters,
+    get_segmenter,
+    part_of_speech,
+)
 from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user_words
 
 _PARTS = re.compile(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+")

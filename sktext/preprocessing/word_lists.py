@@ -34,11 +34,9 @@ def read_user_words(source: Any, lowercase: bool) -> tuple[UserWord, ...]:
     """Return ``(word, frequency, tag)`` for words, or for the lines of a jieba dictionary."""
     if source is None:
         return ()
-    entries: Iterable[UserWord]
+    entries: list[UserWord] = [(word, None, None) for word in _read_words(source, "user_words")]
     if isinstance(source, str | os.PathLike):
-        entries = map(_parse_entry, _read_lines(source, "user_words"))
-    else:
-        entries = ((word, None, None) for word in _check_words(source, "user_words"))
+        entries = [_parse_entry(line) for line, _, _ in entries]
     by_word = {_tidy(word, lowercase): rest for word, *rest in entries}
     return tuple((word, *by_word[word]) for word in sorted(by_word) if word)  # type: ignore[misc]
 
@@ -49,9 +47,7 @@ def read_stop_words(source: Any) -> frozenset[str]:
         return frozenset()
     if isinstance(source, str) and source == "builtin":
         return _builtin_stop_words()
-    is_file = isinstance(source, str | os.PathLike)
-    words = _read_lines(source, "stop_words") if is_file else _check_words(source, "stop_words")
-    return frozenset(_tidy(word, lowercase=True) for word in words)
+    return frozenset(_tidy(word, lowercase=True) for word in _read_words(source, "stop_words"))
 
 
 @cache
@@ -75,7 +71,13 @@ def _parse_entry(line: str) -> UserWord:
     return word, None if frequency is None else int(frequency), tag or lone_tag
 
 
-def _read_lines(source: str | os.PathLike[str], parameter: str) -> list[str]:
+def _read_words(source: Any, parameter: str) -> list[str]:
+    """A list's words, or a file's lines."""
+    if not isinstance(source, str | os.PathLike):
+        words = list(source) if isinstance(source, Iterable) else [source]
+        if odd := [word for word in words if not isinstance(word, str)]:
+            raise ValueError(f"{parameter} must be a file or a list of strings; found {odd[0]!r}.")
+        return words
     path = Path(source)
     if not path.is_file():
         builtin = ", 'builtin'" if parameter == "stop_words" else ""
@@ -90,11 +92,3 @@ def _read_lines(source: str | os.PathLike[str], parameter: str) -> list[str]:
             f"{parameter}: {path} is not UTF-8. Save it as UTF-8, or pass the words as a list."
         ) from None
     return [line.strip() for line in lines if line.strip()]
-
-
-def _check_words(source: Any, parameter: str) -> list[str]:
-    words = list(source) if isinstance(source, Iterable) else [source]
-    for word in words:
-        if not isinstance(word, str):
-            raise ValueError(f"{parameter} must be a file or a list of strings; found {word!r}.")
-    return words

@@ -3,7 +3,8 @@
 import json
 import reprlib
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,12 @@ from sktext.runtime.config import (
     read_checked,
     read_config,
 )
-from sktext.runtime.tokens import open_tokenizer
 from sktext.system.extras import require_extra
 
 _TEXTS_AT_ONCE = 1_024
 # Padded tokens in one run of the graph: few enough that its work stays in the processor's cache.
 _TOKENS_AT_ONCE = 2_048
+Encode = Callable[[list[str]], list[list[int]]]
 
 
 def load_exported(folder: str | PathLike[str], *, n_threads: int | None = None) -> "ExportedModel":
@@ -169,42 +170,71 @@ def _pad(encoded: list[list[int]], padding_id: int) -> np.ndarray:
 
 
 def _read_texts(X: Any, title_separator: str) -> list[str]:
-    """Take the forms of X that the estimators take."""
-    if type(X) is list:
-        return _check_strings(X)
-    if not isinstance(X, str | bytes | tuple | np.ndarray):
-        # Only here is pandas imported, for whoever has a table already.
-        from sktext.base.inputs import as_pandas
-
-        X = as_pandas(X)
-    columns = list(getattr(X, "columns", []))
-    if {"text", "title"} <= set(columns):
-        parts = (X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text"))
-        titles, texts = (_check_strings(part.tolist()) for part in parts)
-        return [f"{a}{title_separator}{b}" if a else b for a, b in zip(titles, texts, strict=True)]
-    if "text" in columns or len(columns) == 1:
-        X = X["text" if "text" in columns else columns[0]]
-    elif columns:
-        raise ValueError(
-            "A DataFrame needs one column, or a column named 'text' (and optionally 'title'); "
-            f"this one has {reprlib.repr(columns)}. Select or rename the text column."
-        )
+    """Take the forms of X that the estimators take. Lists and arrays need no pandas."""
     if isinstance(X, str | bytes):
         raise ValueError("Expected a list of texts, but got a single string. Pass [text].")
-    if not isinstance(X, Iterable) or isinstance(X, Mapping | Set):
-        raise ValueError(
-            f"Expected a list, array, Series or DataFrame of texts; got {type(X).__name__}."
-        )
     if isinstance(X, np.ndarray):
-        return _check_strings((X[:, 0] if X.shape[1:] == (1,) else X).tolist())
-    return _check_strings(list(X))
+        X = (X[:, 0] if X.shape[1:] == (1,) else X).tolist()
+    if isinstance(X, list | tuple):
+        for position, row in enumerate(X):
+            if not isinstance(row, str):
+                raise ValueError(
+                    f"Row {position} of X is {reprlib.repr(row)}, not a text. Give each row as one "
+                    "string, and a missing one as ''."
+                )
+        return list(X)
+    from sktext.base.inputs import as_pandas, check_texts, check_titled_texts, has_titles
+
+    if not has_titles(X := as_pandas(X)):
+        return check_texts(X)
+    pairs = zip(*check_titled_texts(X), strict=True)
+    return [f"{title}{title_separator}{text}" if title else text for title, text in pairs]
 
 
-def _check_strings(rows: list[Any]) -> list[str]:
-    for position, row in enumerate(rows):
-        if not isinstance(row, str):
-            raise ValueError(
-                f"Row {position} of X is {reprlib.repr(row)}, not a text. Give each row as one "
-                "string, and a missing one as ''."
-            )
-    return rows
+def open_tokenizer(content: bytes, of_characters: bool) -> tuple[Encode, int]:
+    """Return a function that encodes texts without padding them, and the id to pad with."""
+    from tokenizers import Tokenizer
+
+    settings = json.loads(content)
+    tokenizer: Any = Tokenizer.from_str(json.dumps(settings | {"padding": None}))
+    # From tokenizers 1.0 on, only a compiled one encodes.
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    encode: Encode = partial(encode_texts, tokenizer)
+    if of_characters:
+        encode = _with_ascii_table(encode, (settings["truncation"] or {}).get("max_length"))
+    return encode, settings["padding"]["pad_id"]
+
+
+def encode_texts(tokenizer: Any, texts: list[str]) -> list[list[int]]:
+    encode = getattr(tokenizer, "encode_batch_fast", None) or tokenizer.encode_batch
+    try:
+        encodings = encode(texts)
+    except (TypeError, ValueError):
+        # tokenizers refuses the lone surrogates that JSON can hold.
+        encodings = encode([text.encode(errors="replace").decode() for text in texts])
+    return [encoding.ids for encoding in encodings]
+
+
+def _with_ascii_table(encode: Encode, max_length: int | None) -> Encode:
+    """Look up ASCII texts in a table of the tokenizer's own answers, which is far quicker.
+
+    In the tokenizer of `fast`, the only ASCII characters that affect each other are spaces in a
+    row. Its alphabet is in order, so their ids fit in a byte.
+    """
+    found = encode([chr(number) for number in range(128)])
+    table = bytes(ids[0] if ids else 0 for ids in found).ljust(256)
+    dropped = bytes(number for number, ids in enumerate(found) if not ids)
+    two_spaces = b"  ".translate(table)
+
+    def look_up(text: str) -> list[int]:
+        ids = text.encode().translate(table, dropped)
+        while two_spaces in ids:
+            ids = ids.replace(two_spaces, two_spaces[:1])
+        return list(ids[:max_length])
+
+    def encode_quickly(texts: list[str]) -> list[list[int]]:
+        others = [text for text in texts if not text.isascii()]
+        encoded = iter(encode(others) if others else ())
+        return [look_up(text) if text.isascii() else next(encoded) for text in texts]
+
+    return encode_quickly

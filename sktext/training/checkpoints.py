@@ -4,7 +4,7 @@ import pickle
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import joblib
 import numpy as np
@@ -15,9 +15,6 @@ from torch import Tensor, nn
 
 from sktext.system.files import write_atomically
 from sktext.system.messages import warn
-
-if TYPE_CHECKING:
-    from sktext.training.network import NetworkClassifier
 
 _SCALARS = bool | int | float | str | None
 _SECONDS_BETWEEN_WRITES = 300
@@ -31,8 +28,13 @@ _MAY_DIFFER = (
 class CheckpointFile:
     """Named by a digest of the fit's data and settings, so that fits can share a folder."""
 
-    def __init__(self, folder: Any, network: str, digest: str) -> None:
-        self._folder, self._network = Path(folder).expanduser(), network
+    def __init__(self, net: Any, *facts: Any) -> None:
+        """Find this very fit's file: the same settings, and the same `facts`, such as its data."""
+        known = net.get_params(deep=False) | net._attributes_of_type(np.ndarray | tuple | str | int)
+        # An estimator shows in what was learnt from it.
+        settings = {k: v for k, v in known.items() if not (k in _MAY_DIFFER or hasattr(v, "fit"))}
+        digest, network = hash_settings(facts, settings), type(net).__name__
+        self._net, self._folder, self._network = net, Path(net.checkpoint).expanduser(), network
         self.path = self._folder / f"{digest}-{network}.pt"
         self._written = time.perf_counter()
         # A kill in the middle of a write leaves a draft.
@@ -42,10 +44,8 @@ class CheckpointFile:
     def is_due(self) -> bool:
         return time.perf_counter() - self._written > _SECONDS_BETWEEN_WRITES
 
-    def write(
-        self, state: dict[str, Any], net: "NetworkClassifier", generator: torch.Generator
-    ) -> None:
-        module = net._all_modules()
+    def write(self, state: dict[str, Any], generator: torch.Generator) -> None:
+        net, module = self._net, self._net._all_modules()
         saved = {
             "state": state,
             "weights": module.state_dict(),
@@ -75,9 +75,8 @@ class CheckpointFile:
                 f"The checkpoint {self.path} is damaged. Delete it, to start from the beginning."
             ) from error
 
-    def restore(
-        self, saved: dict[str, Any], net: "NetworkClassifier", generator: torch.Generator
-    ) -> dict[str, Any]:
+    def restore(self, saved: dict[str, Any], generator: torch.Generator) -> dict[str, Any]:
+        net = self._net
         module, state, device = net._all_modules(), saved["state"], generator.device
         module.load_state_dict(saved["weights"])
         for parameter, trainable in zip(module.parameters(), saved["trainable"], strict=True):
@@ -99,21 +98,6 @@ class CheckpointFile:
     def delete(self) -> None:
         for path in (self.path, *self._leftovers):
             path.unlink(missing_ok=True)
-
-
-def open_checkpoint(net: "NetworkClassifier", *facts: Any) -> CheckpointFile:
-    """Find the file of this very fit: the same settings, and the same `facts`, such as its data."""
-    settings = {
-        name: value
-        for name, value in net.get_params(deep=False).items()
-        # An estimator shows in what was learnt from it.
-        if name not in _MAY_DIFFER and not hasattr(value, "fit")
-    }
-    learnt = net._attributes_of_type(np.ndarray | tuple | str | int)
-    learnt = {name: value for name, value in learnt.items() if name not in _MAY_DIFFER}
-    return CheckpointFile(
-        net.checkpoint, type(net).__name__, hash_settings(facts, settings, learnt)
-    )
 
 
 def make_folder(folder: Any) -> None:

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
@@ -29,7 +29,7 @@ from torch.optim import Adam, AdamW, Optimizer
 from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_copies
 from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
-from sktext.base.inputs import check_not_empty, check_texts, holds_tokens, object_array
+from sktext.base.inputs import check_not_empty, check_texts, holds_tokens, object_array, take_rows
 from sktext.base.labels import classes_named_by
 from sktext.base.params import (
     check_choice,
@@ -44,13 +44,7 @@ from sktext.base.params import (
 )
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
 from sktext.nn.fast import use_fast_variants
-from sktext.nn.loss import (
-    CrossEntropy,
-    logits_of,
-    to_probabilities,
-    weigh_rows,
-    weighted_loss,
-)
+from sktext.nn.loss import CrossEntropy, logits_of, to_probabilities, weigh_rows, weighted_loss
 from sktext.nn.randomness import SeededInit, seed_dropout
 from sktext.system.devices import (
     explain_out_of_memory,
@@ -74,7 +68,7 @@ from sktext.training.callbacks import (
     prepare_callback,
     set_callback_param,
 )
-from sktext.training.checkpoints import hash_settings, make_folder, open_checkpoint
+from sktext.training.checkpoints import CheckpointFile, hash_settings, make_folder
 from sktext.training.trainer import Accumulation, FitState, Schedule, Trainer
 from sktext.training.unsupported import (
     NEVER_CALLED,
@@ -84,8 +78,6 @@ from sktext.training.unsupported import (
     warn_of_unusable_settings,
     warn_of_what_steps_skip,
 )
-
-__all__ = ["NetworkClassifier", "network"]
 
 _Network = TypeVar("_Network", bound=type)
 # Documents, in the form that `_read` gives, and their targets.
@@ -285,9 +277,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         check_numbers(self, "warmup_fraction", below=1)
         check_numbers(self, "time_limit", "max_grad_norm", positive=True, also=[None])
         check_numbers(self, "validation_fraction", positive=True, below=1)
-        check_flags(self, "average_weights", "warm_start")
+        check_flags(self, "average_weights", "warm_start", "accelerate", "cuda_graphs")
         check_flags(self, "early_stopping", also=["auto"])
-        check_flags(self, "accelerate", "cuda_graphs")
         check_choice(self, "lr_decay", (None, "linear", "cosine"))
         check_choice(self, "monitor", ("valid_brier", "valid_loss", "valid_acc"))
         check_choice(self, "precision", ("auto", "float32"))
@@ -313,7 +304,7 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         return (text.encode(errors="surrogatepass") for text in documents)
 
     def _take(self, documents: Any, rows: np.ndarray) -> Any:
-        return documents[rows]
+        return take_rows(documents, rows)
 
     def _learn_inputs(self, documents: Any) -> None:
         """Learn what `_encode` and `build_module` need, from the training rows alone."""
@@ -437,18 +428,20 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         train = self._to_dataset(rows, device)
         valid = self._to_dataset(held, device) if held else None
 
-        schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
+        schedule = self._make_schedule(train, valid is not None, partial)
         self._prepare(rows[1].codes, device, rng, is_first)
         if is_first and (more := self._init_weights(rows, train)) and not partial:
             train = self._to_dataset(more, device)
-            schedule = self._make_schedule(train, valid is not None, epochs, partial, deadline)
+            schedule = self._make_schedule(train, valid is not None, partial)
+        schedule.n_epochs = epochs or (1 if partial else schedule.n_epochs)
+        schedule.deadline = math.inf if partial else deadline
         warn_of_unusable_settings(self, valid is not None, partial)
         state = FitState(int(rng.integers(2**31)), dict(rng.bit_generator.state))
         checkpoint = None
         if self.checkpoint is not None and not partial:
             # A seed shows in split_seed_, and a warm start in the weights that it starts from.
             start = None if is_first else self._all_modules()
-            checkpoint = open_checkpoint(self, rows, held, epochs, start, self.random_state is None)
+            checkpoint = CheckpointFile(self, rows, held, epochs, start, self.random_state is None)
         is_complete = self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
         if checkpoint and is_complete:
             checkpoint.delete()
@@ -517,23 +510,11 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         documents, targets = rows
         return targets.to_dataset(self._encode_for_training(documents, device))
 
-    def _make_schedule(
-        self,
-        train: EncodedDataset,
-        validates: bool,
-        epochs: int | None,
-        partial: bool,
-        deadline: float,
-    ) -> Schedule:
-        schedule = Schedule.for_corpus(
-            self, train.X.lengths, validates, self._default_epochs(train)
-        )
+    def _make_schedule(self, train: EncodedDataset, validates: bool, partial: bool) -> Schedule:
+        schedule = Schedule(self, train, validates, partial)
         self.batch_size_: int = schedule.batch_size
         self.max_epochs_, self.patience_ = schedule.n_epochs, schedule.patience
-        if partial:
-            plain: Any = {"averages_weights": False, "warmup_fraction": 0.0, "lr_decay": None}
-            return replace(schedule, n_epochs=epochs or 1, **plain)
-        return replace(schedule, n_epochs=epochs or schedule.n_epochs, deadline=deadline)
+        return schedule
 
     def _prepare(
         self, codes: np.ndarray, device: torch.device, rng: np.random.Generator, is_first: bool
@@ -778,15 +759,11 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
 
     def _overrides_any(self, *hooks: str) -> bool:
         """Whether a subclass or a callback has its own version of any of these methods."""
-        pairs = [
-            (self, NetworkClassifier),
-            *((callback, Callback) for _, callback in self.callbacks_),
-        ]
+        pairs: list[Any] = [(callback, Callback) for _, callback in self.callbacks_]
         return any(
-            overrides(owner, base, name)
-            for owner, base in pairs
+            hasattr(base, name) and overrides(owner, base, name)
+            for owner, base in [(self, NetworkClassifier), *pairs]
             for name in hooks
-            if hasattr(base, name)
         )
 
     def torch_compile(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -888,10 +865,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         self, prefix: str, named_parameters: Iterable[tuple[str, nn.Parameter]]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return an optimiser's arguments. A parameter joins the first group that matches it."""
-        kwargs, left = (
-            {"lr": self._learning_rate, **self.get_params_for(prefix)},
-            list(named_parameters),
-        )
+        kwargs = {"lr": self._learning_rate, **self.get_params_for(prefix)}
+        left = list(named_parameters)
         if prefix == "optimizer" and self._uses_adamw():
             kwargs.setdefault("weight_decay", self.weight_decay)
 

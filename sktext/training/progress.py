@@ -43,19 +43,16 @@ def progress_bar(
             bar.update(task, advance=1, left=left)
             if not has_bar and now - written > _SECONDS_BETWEEN_LINES:
                 written = now
-                line = f"{title}  step {n_done} of {n_steps}  {left}"
-                console.print(line, highlight=False)
+                print_stage(f"{title}  step {n_done} of {n_steps}  {left}", verbose)
 
         yield advance
 
 
 def print_epoch(record: dict[str, float], verbose: int) -> None:
-    if not verbose:
-        return
-    names = [name for name in ("train_loss", "valid_loss", "valid_acc") if name in record]
-    figures = "  ".join(f"{name} {record[name]:.4f}" for name in names)
-    line = f"epoch {record['epoch']:>3}  {figures}  {record['dur']:.1f} s"
-    Console(stderr=True).print(line, highlight=False)
+    if verbose:
+        names = [name for name in ("train_loss", "valid_loss", "valid_acc") if name in record]
+        figures = "  ".join(f"{name} {record[name]:.4f}" for name in names)
+        print_stage(f"epoch {record['epoch']:>3}  {figures}  {record['dur']:.1f} s", verbose)
 
 
 def print_stage(line: str, verbose: int) -> None:

@@ -151,9 +151,6 @@ class SequenceClassifier(NetworkClassifier):
     def _contents(self, documents: Any) -> Iterable[bytes]:
         return _tokens_of(documents).contents()
 
-    def _take(self, documents: Any, rows: np.ndarray) -> Any:
-        return _take_documents(documents, rows)
-
     def _learn_inputs(self, documents: Any) -> None:
         lengths = _tokens_of(documents).lengths
         limit: Any = self.max_length
@@ -210,19 +207,13 @@ class SequenceClassifier(NetworkClassifier):
     def _cut(self, documents: Documents) -> Documents:
         if self.max_length_ is None or not (_tokens_of(documents).lengths > self.max_length_).any():
             return documents
-        return _take_documents(documents, np.arange(len(documents)), self.max_length_)
+        if isinstance(documents, EmbeddedDocuments):
+            return documents.take_rows(np.arange(len(documents)), self.max_length_)
+        return documents.take(np.arange(len(documents)), self.max_length_)[0]
 
 
 def _tokens_of(documents: Documents) -> TokenIds:
     return documents.tokens if isinstance(documents, EmbeddedDocuments) else documents
-
-
-def _take_documents(
-    documents: Documents, rows: np.ndarray, max_length: int | None = None
-) -> Documents:
-    if isinstance(documents, EmbeddedDocuments):
-        return documents.take_rows(rows, max_length)
-    return documents.take(rows, max_length)[0]
 
 
 def _scaling(vectors: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -32,63 +32,36 @@ _SEE_BATCHES = (
 )
 
 
-@dataclass(frozen=True)
 class Schedule:
     """How long a fit runs, when it validates, and what its learning rate does.
 
-    A step is one update of the weights, from `batches_per_step` batches.
+    A step is one update of the weights, from `batches_per_step` batches. Learning takes steps and
+    not epochs, so what the net leaves on "auto" is scaled to the corpus.
     """
 
-    batch_size: int
-    batches_per_step: int
-    batches_per_epoch: int
-    n_epochs: int
-    validations_per_epoch: int
-    stops_early: bool
-    patience: int  # in validations
-    monitor: str
-    averages_weights: bool
-    warmup_fraction: float
-    lr_decay: str | None
-    deadline: float = math.inf
+    def __init__(self, net: Any, train: EncodedDataset, validates: bool, partial: bool) -> None:
+        size = 2 ** round(math.log2(math.sqrt(len(train)) / 2))
+        self.batch_size = _resolve(net.batch_size, size, 16, 128)
+        self.batches_per_step = net.gradient_accumulation_steps
+        self.batches_per_epoch = len(plan_batches(train.X.lengths, self.batch_size).spans)
+        self.steps_per_epoch = n_steps = math.ceil(self.batches_per_epoch / self.batches_per_step)
 
-    @classmethod
-    def for_corpus(
-        cls, net: Any, lengths: np.ndarray, validates: bool, usual_epochs: int | None
-    ) -> Self:
-        """Scale to the corpus what `net` leaves on "auto". Learning takes steps, not epochs."""
-
-        def resolve(given: int | str, wanted: float, lowest: int, highest: int) -> int:
-            return int(np.clip(math.ceil(wanted), lowest, highest) if given == "auto" else given)
-
-        size = resolve(net.batch_size, 2 ** round(math.log2(math.sqrt(len(lengths)) / 2)), 16, 128)
-        n_batches = len(plan_batches(lengths, size).spans)
-        n_steps = math.ceil(n_batches / net.gradient_accumulation_steps)
         n_validations = min(net.validations_per_epoch, n_steps) if validates else 1
-        stops_early = bool(net.early_stopping and validates)
-        if usual_epochs is not None:
-            n_epochs = resolve(net.max_epochs, usual_epochs, 1, usual_epochs)
-        elif stops_early:
-            n_epochs = resolve(net.max_epochs, 5_000 / n_steps, 15, 60)
+        self.validations_per_epoch, self.monitor = n_validations, net.monitor
+        self.stops_early = bool(net.early_stopping and validates)
+        self.patience = _resolve(net.patience, 200 * n_validations / n_steps, 2, 15 * n_validations)
+        if (usual_epochs := net._default_epochs(train)) is not None:
+            self.n_epochs = _resolve(net.max_epochs, usual_epochs, 1, usual_epochs)
+        elif self.stops_early:
+            self.n_epochs = _resolve(net.max_epochs, 5_000 / n_steps, 15, 60)
         else:
-            n_epochs = resolve(net.max_epochs, 600 / n_steps, 6, 40)
-        return cls(
-            batch_size=size,
-            batches_per_step=net.gradient_accumulation_steps,
-            batches_per_epoch=n_batches,
-            n_epochs=n_epochs,
-            validations_per_epoch=n_validations,
-            stops_early=stops_early,
-            patience=resolve(net.patience, 200 * n_validations / n_steps, 2, 15 * n_validations),
-            monitor=net.monitor,
-            averages_weights=net.average_weights,
-            warmup_fraction=net.warmup_fraction,
-            lr_decay=net.lr_decay,
-        )
+            self.n_epochs = _resolve(net.max_epochs, 600 / n_steps, 6, 40)
 
-    @property
-    def steps_per_epoch(self) -> int:
-        return math.ceil(self.batches_per_epoch / self.batches_per_step)
+        # A partial_fit cannot know when training ends.
+        self.averages_weights = net.average_weights and not partial
+        self.warmup_fraction = 0.0 if partial else net.warmup_fraction
+        self.lr_decay = None if partial else net.lr_decay
+        self.deadline = math.inf
 
     def next_validation(self, position: int) -> int:
         """The first validation after this many steps of an epoch, in steps. The last ends it."""
@@ -105,6 +78,10 @@ class Schedule:
             return 1.0
         done = (step - n_warming) / (n_steps - n_warming)
         return 1 - done if self.lr_decay == "linear" else (1 + math.cos(math.pi * done)) / 2
+
+
+def _resolve(given: int | str, wanted: float, lowest: int, highest: int) -> int:
+    return int(np.clip(math.ceil(wanted), lowest, highest) if given == "auto" else given)
 
 
 @dataclass
@@ -127,9 +104,8 @@ class FitState:
     def add_to_average(self, weights: dict[str, nn.Parameter]) -> None:
         if self.average:
             share = _RECENCY / (self.n_averaged + _RECENCY)
-            torch._foreach_lerp_(
-                list(self.average.values()), [weights[name] for name in self.average], share
-            )
+            latest: Any = [weights[name] for name in self.average]
+            torch._foreach_lerp_(list(self.average.values()), latest, share)
         else:
             self.average = {name: value.detach().clone() for name, value in weights.items()}
         self.n_averaged += 1
@@ -221,7 +197,7 @@ class Trainer:
         if self.checkpoint and (saved := self.checkpoint.read()):
             if saved["state"]["step"] % self.schedule.steps_per_epoch:
                 self.net.notify("on_epoch_begin", **self._datasets)
-            self.state = FitState(**self.checkpoint.restore(saved, self.net, self._generator))
+            self.state = FitState(**self.checkpoint.restore(saved, self._generator))
             print_stage(f"Resuming after step {self.state.step}.", self.net.verbose)
         self.net.resumed_from_step_ = self.state.step
 
@@ -263,15 +239,13 @@ class Trainer:
         schedule, state = self.schedule, self.state
         rng = np.random.default_rng(0)
         rng.bit_generator.state = state.shuffler
-        batches = list(
-            plan_batches(self.train.X.lengths, schedule.batch_size, rng).rows(self.train.X)
-        )
+        plan = plan_batches(self.train.X.lengths, schedule.batch_size, rng)
+        batches = list(plan.rows(self.train.X))
         size, n_steps = schedule.batches_per_step, schedule.steps_per_epoch
         n_later = (schedule.n_epochs - 1 - state.step // n_steps) * n_steps
         title, n_left = f"epoch {len(self.net.history):>3}", n_steps - position
-        with progress_bar(
-            self.net.verbose, title, n_left, n_later, schedule.stops_early
-        ) as advance:
+        bar = progress_bar(self.net.verbose, title, n_left, n_later, schedule.stops_early)
+        with bar as advance:
             first = position
             while True:
                 # Only at these times can the user's code have run since the last step.
@@ -292,12 +266,8 @@ class Trainer:
                         self._validate(ends_epoch=False)
                     if self._is_out_of_patience():
                         return False
-                is_late = self._is_late()
-                if (
-                    is_late
-                    or position == validation
-                    or (self.checkpoint and self.checkpoint.is_due)
-                ):
+                is_late, is_due = self._is_late(), self.checkpoint and self.checkpoint.is_due
+                if is_late or is_due or position == validation:
                     self._save()
                 if is_late:
                     self._add_to_average()
@@ -386,9 +356,8 @@ class Trainer:
         _check_finite(name, value, len(history))
         earlier = [record[name] for record in history if name in record]
         history.record(name, float(value))
-        history.record(
-            f"{name}_best", bool(value not in earlier and best([*earlier, value]) == value)
-        )
+        is_best = value not in earlier and best([*earlier, value]) == value
+        history.record(f"{name}_best", bool(is_best))
 
     def _add_to_average(self) -> None:
         if self.schedule.averages_weights:
@@ -397,7 +366,7 @@ class Trainer:
     def _save(self) -> None:
         if self.checkpoint:
             self._read_losses()
-            self.checkpoint.write(vars(self.state), self.net, self._generator)
+            self.checkpoint.write(vars(self.state), self._generator)
 
     def _restore_best_weights(self) -> None:
         net, state = self.net, self.state

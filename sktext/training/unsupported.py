@@ -95,11 +95,8 @@ def warn_of_what_steps_skip(net: Any, train: EncodedDataset) -> Iterator[None]:
         reason = "while train_step is replaced. Call super().train_step in it"
         _warn_if_set(net, ["max_grad_norm", "gradient_accumulation_steps"], reason)
     if not calls:
-        names = [
-            "criterion",
-            "class_weight",
-            *(f"criterion__{k}" for k in net.get_params_for("criterion")),
-        ]
+        passed_on = [f"criterion__{key}" for key in net.get_params_for("criterion")]
+        names = ["criterion", "class_weight", *passed_on]
         _warn_if_set(net, names, "unless the loss calls criterion_, as super().get_loss does")
     if train.weights is not None and "sample_weight" not in train.keys_read:
         warn(

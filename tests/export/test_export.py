@@ -32,7 +32,7 @@ from sktext import (
     make_recipe,
     triage,
 )
-from sktext.runtime.tokens import open_tokenizer
+from sktext.runtime.model import open_tokenizer
 from tests.support import ODD_TEXTS, make_corpus, make_multilabel_corpus, run_python
 
 TEXTS, LABELS = make_corpus()
@@ -127,7 +127,7 @@ def test_every_form_of_texts_is_read_as_the_model_reads_it(fast, folder):
 
 
 def test_int8_is_smaller_and_close(tmp_path):
-    model = FastClassifier().fit(TEXTS, np.arange(len(TEXTS)) % 30)
+    model = FastClassifier(random_state=0).fit(TEXTS, np.arange(len(TEXTS)) % 30)
     whole = export_model(model, tmp_path / "whole")
     small = export_model(model, tmp_path / "small", int8=True, check_on=TEXTS)
     assert len(contents(small)["model.onnx"]) < 0.5 * len(contents(whole)["model.onnx"])
