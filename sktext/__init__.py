@@ -19,7 +19,7 @@ _MODULES = {
     "HANClassifier": "classifiers.han",
     "BiLSTMCNNClassifier": "classifiers.networks",
     "CNNLSTMClassifier": "classifiers.networks",
-    "LeNetClassifier": "classifiers.lenet",
+    "LeNetClassifier": "classifiers.networks",
     "LinearSVMClassifier": "classifiers.linear",
     "LogisticClassifier": "classifiers.linear",
     "NaiveBayesClassifier": "classifiers.linear",

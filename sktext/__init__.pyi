@@ -6,7 +6,6 @@ from sktext.classifiers.competition import CompetitionClassifier as CompetitionC
 from sktext.classifiers.encoder import EncoderClassifier as EncoderClassifier
 from sktext.classifiers.fast import FastClassifier as FastClassifier
 from sktext.classifiers.han import HANClassifier as HANClassifier
-from sktext.classifiers.lenet import LeNetClassifier as LeNetClassifier
 from sktext.classifiers.linear import LinearSVMClassifier as LinearSVMClassifier
 from sktext.classifiers.linear import LogisticClassifier as LogisticClassifier
 from sktext.classifiers.linear import NaiveBayesClassifier as NaiveBayesClassifier
@@ -16,6 +15,7 @@ from sktext.classifiers.networks import BiLSTMClassifier as BiLSTMClassifier
 from sktext.classifiers.networks import BiLSTMCNNClassifier as BiLSTMCNNClassifier
 from sktext.classifiers.networks import BPNNClassifier as BPNNClassifier
 from sktext.classifiers.networks import CNNLSTMClassifier as CNNLSTMClassifier
+from sktext.classifiers.networks import LeNetClassifier as LeNetClassifier
 from sktext.classifiers.networks import LSTMClassifier as LSTMClassifier
 from sktext.classifiers.networks import TextCNNClassifier as TextCNNClassifier
 from sktext.classifiers.online import OnlineLogisticClassifier as OnlineLogisticClassifier

@@ -18,7 +18,7 @@ import pytest
 
 from sktext import OpenSetClassifier, evaluate_model, export_model, load_exported, make_recipe
 from sktext.base.state import FORMAT_VERSION
-from sktext.runtime.config import EXPORT_FORMAT
+from sktext.runtime.model import EXPORT_FORMAT
 from tests.support import (
     answers,
     build_encoder,

@@ -55,10 +55,8 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
         and learns far more slowly.
     conv_features : bool, default=True
         False leaves out the TextCNN, and describes a chunk by `pooling` alone.
-    kernel_sizes : tuple of int, default=(3, 4, 5)
-        The widths of the convolutions, in tokens.
-    n_filters : int, default=128
-        Filters for each width.
+    kernel_sizes, n_filters
+        As in `TextCNNClassifier`.
     hidden_size : int, default=100
         LSTM units in each direction.
     dense_size : int or None, default=100

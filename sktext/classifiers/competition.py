@@ -1,6 +1,6 @@
 """Any classifiers in competition."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.duplicates import group_duplicates
 from sktext.base.estimator import LabelledClassifier
-from sktext.base.labels import LabelCodec
 from sktext.base.params import check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.compose.calibration import confidence, fit_scale
@@ -19,9 +18,62 @@ from sktext.compose.regression import to_probabilities
 from sktext.compose.scores import predict_scores, to_logits
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class Competition(LabelledClassifier, BaseEstimator):
+    """Gives each row to the most confident member. A fit sets `named_estimators_` and `scales_`."""
+
+    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+
+    calibrate: bool = False
+    validation_fraction: float = 0.1
+    random_state: Any = None
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's probabilities, as its winner gives them."""
+        return self._compete(X)[1]
+
+    def winners(self, X: Any) -> np.ndarray:
+        """Return the name of the member that wins each row."""
+        winners = self._compete(X)[0]
+        return np.array(list(self.scales_), dtype=object)[winners]
+
+    def _entries(self, X: Any) -> tuple[np.ndarray, np.ndarray | bool]:
+        """The probabilities (n_members, n_rows, n_classes), and which rows each member may win."""
+        raise NotImplementedError
+
+    def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        entries, allowed = self._entries(X)
+        winners = np.where(allowed, confidence(entries, self._codec.multilabel), -1).argmax(axis=0)
+        return winners, entries[winners, np.arange(len(winners))]
+
+    def _fit_scale(self, member: Any, rows: Rows) -> float:
+        """The scale under which a member's confidence on the validation rows, if any, is honest."""
+        if not self.calibrate or (held := rows.validation) is None:
+            return 1.0
+        scores = to_logits(predict_scores(member, held.X, self._codec), self._codec.multilabel)
+        weights = np.ones(len(scores)) if held.weights is None else held.weights
+        return fit_scale(scores, self._codec.encode(held.y, len(scores)), weights, usual=1.0)
+
+    def _tempered(self, name: str, X: Any) -> np.ndarray:
+        """A member's probabilities for all of the classes, sharpened by its scale."""
+        probabilities = predict_scores(self.named_estimators_[name], X, self._codec)
+        scale, multilabel = self.scales_[name], self._codec.multilabel
+        if scale == 1:
+            return probabilities
+        return to_probabilities(scale * to_logits(probabilities, multilabel), multilabel)
+
+    def _check_params(self) -> None:
+        check_flags(self, "calibrate")
+        check_numbers(self, "validation_fraction", positive=True, below=1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scales_")
+
+
 @public
 @dataclass(eq=False, repr=False)
-class CompetitionClassifier(LabelledClassifier, BaseEstimator):
+class CompetitionClassifier(Competition):
     """For each row, the member with the highest top probability gives the whole vector.
 
     This is a contest, not an average. A tie goes to the earlier member. With several labels a
@@ -63,13 +115,7 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
     ['tree']
     """
 
-    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-
     estimators: Any
-    _: KW_ONLY
-    calibrate: bool = False
-    validation_fraction: float = 0.1
-    random_state: Any = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters. `deep` adds the members, and theirs."""
@@ -98,7 +144,8 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
         unlabelled: Any = None,
     ) -> Self:
         """Fit a clone of each member, with the arguments that it takes. `X_val` also calibrates."""
-        members = self._check_params()
+        self._check_params()
+        members = self._active_members()
         self.__dict__.pop("scales_", None)
         rows = Rows.given_to(self, X, y, sample_weight, X_val, y_val, unlabelled)
         if self.calibrate and rows.validation is None:
@@ -106,32 +153,17 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
             rows = rows.hold_out(group_duplicates(X), self.validation_fraction, seed)
         self.named_estimators_ = {name: fit_clone(member, rows) for name, member in members.items()}
         self.scales_ = {
-            name: calibrate_member(member, rows) if self.calibrate else 1.0
-            for name, member in self.named_estimators_.items()
+            name: self._fit_scale(m, rows) for name, m in self.named_estimators_.items()
         }
         return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each row's probabilities, as its winner gives them."""
-        return self._compete(X)[1]
-
-    def winners(self, X: Any) -> np.ndarray:
-        """Return the name of the member that wins each row."""
-        winners = self._compete(X)[0]
-        return np.array(list(self.named_estimators_), dtype=object)[winners]
 
     @property
     def estimators_(self) -> list[Any]:
         """The fitted members."""
         return list(self.named_estimators_.values())
 
-    def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        check_is_fitted(self)
-        entries = [
-            tempered(member, X, self._codec, self.scales_[name])
-            for name, member in self.named_estimators_.items()
-        ]
-        return pick_winners(entries, self._codec)
+    def _entries(self, X: Any) -> tuple[np.ndarray, bool]:
+        return np.stack([self._tempered(name, X) for name in self.scales_]), True
 
     def _members(self) -> dict[str, Any]:
         """The members by name. It never raises, since `get_params` must not."""
@@ -144,9 +176,7 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
                 members[f"{name}-{len(members) + 1}" if name in members else name] = item
         return members
 
-    def _check_params(self) -> dict[str, Any]:
-        check_flags(self, "calibrate")
-        check_numbers(self, "validation_fraction", positive=True, below=1)
+    def _active_members(self) -> dict[str, Any]:
         members = self._members()
         active = {name: member for name, member in members.items() if member != "drop"}
         if not active or len(members) != len(self.estimators):
@@ -161,9 +191,6 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
                 )
         return active
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "scales_")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         for member in self._members().values():
@@ -171,29 +198,3 @@ class CompetitionClassifier(LabelledClassifier, BaseEstimator):
                 tags.input_tags = get_tags(member).input_tags
                 break
         return tags
-
-
-def calibrate_member(member: Any, rows: Rows) -> float:
-    """The scale under which a member's confidence on the validation rows, if any, is honest."""
-    if (held := rows.validation) is None or (codec := rows.codec) is None:
-        return 1.0
-    scores = to_logits(predict_scores(member, held.X, codec), codec.multilabel)
-    weights = np.ones(len(scores)) if held.weights is None else held.weights
-    return fit_scale(scores, codec.encode(held.y, len(scores)), weights, usual=1.0)
-
-
-def tempered(member: Any, X: Any, codec: LabelCodec, scale: float) -> np.ndarray:
-    """A member's probabilities for all of the codec's classes, sharpened by `scale`."""
-    probabilities, multilabel = predict_scores(member, X, codec), codec.multilabel
-    if scale == 1:
-        return probabilities
-    return to_probabilities(scale * to_logits(probabilities, multilabel), multilabel)
-
-
-def pick_winners(
-    entries: list[np.ndarray], codec: LabelCodec, allowed: np.ndarray | bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's winning entry and its probabilities. A tie goes to the first."""
-    stacked = np.stack(entries)  # (n_members, n_rows, n_classes)
-    winners = np.where(allowed, confidence(stacked, codec.multilabel), -1).argmax(axis=0)
-    return winners, stacked[winners, np.arange(len(winners))]

@@ -31,8 +31,7 @@ from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, plan_batches
 from sktext.training.inputs import Windows
 from sktext.training.network import Labelled, NetworkClassifier, network
-from sktext.training.progress import print_stage, progress_bar
-from sktext.training.trainer import Trainer
+from sktext.training.trainer import Trainer, print_stage, progress_bar
 
 # Of the head: the logits start as this many times the cosines to the classes' centres.
 _SCALE = 16.0

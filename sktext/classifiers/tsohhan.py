@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn import pipeline
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_duplicates
-from sktext.base.estimator import LabelledClassifier, tag_text_input
+from sktext.base.estimator import tag_text_input
 from sktext.base.inputs import (
     check_labels_match,
     check_not_empty,
@@ -21,14 +20,9 @@ from sktext.base.inputs import (
     check_unlabelled,
     has_titles,
 )
-from sktext.base.params import check_flags, check_nested_params, check_numbers, draw_seed, refuse
+from sktext.base.params import check_nested_params, draw_seed, refuse
 from sktext.base.state import public
-from sktext.classifiers.competition import (
-    CompetitionClassifier,
-    calibrate_member,
-    pick_winners,
-    tempered,
-)
+from sktext.classifiers.competition import Competition, CompetitionClassifier
 from sktext.classifiers.han import HANClassifier
 from sktext.classifiers.networks import BiGRUClassifier, BiLSTMClassifier, TextCNNClassifier
 from sktext.compose.fitting import Rows, fit_clone
@@ -61,12 +55,12 @@ def make_mtc() -> Pipeline:
 
 @public
 @dataclass(eq=False, repr=False)
-class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
+class TSOHHANClassifier(Competition):
     """A model of titles in competition with a model of bodies (Che et al.).
 
     X is a DataFrame with `title` and `text`, or plain texts, whose first sentence serves as the
     title. The more confident side gives a row's probabilities. A row with no title, or no body,
-    is decided by the other side.
+    is decided by the other side. `winners` gives "title" or "body" for each row.
 
     Parameters
     ----------
@@ -105,18 +99,14 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
     ['title', 'body']
     """
 
-    __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-
     title_model: Any = None
     body_model: Any = None
     _: KW_ONLY
     calibrate: bool = True
-    validation_fraction: float = 0.1
     max_epochs: int | str = "auto"
     class_weight: Any = None
     device: Any = "auto"
     verbose: int = 0
-    random_state: Any = None
 
     def fit(
         self,
@@ -153,14 +143,6 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         self.scales_ = {"title": title_scale, "body": body_scale}
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each row's probabilities, as its winning side gives them."""
-        return self._compete(X)[1]
-
-    def winners(self, X: Any) -> np.ndarray:
-        """Return "title" or "body" for each row."""
-        return np.array(_SIDES, dtype=object)[self._compete(X)[0]]
-
     @property
     def named_estimators_(self) -> dict[str, Any]:
         """The fitted sides, as "title" and "body"."""
@@ -177,8 +159,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         return self
 
     def _check_params(self) -> None:
-        check_flags(self, "calibrate")
-        check_numbers(self, "validation_fraction", positive=True, below=1)
+        super()._check_params()
         for name, model in [("title_model", self.title_model), ("body_model", self.body_model)]:
             if model is not None and not hasattr(model, "predict_proba"):
                 raise refuse(self, name, "None or a classifier of texts with predict_proba")
@@ -206,7 +187,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         texts = None if more is None else [text for text in more[side] if text]
         rows = replace(rows, validation=held if held and held.X else None, unlabelled=texts)
         model = fit_clone(self._configure(model), rows)
-        return model, calibrate_member(model, rows) if self.calibrate else 1.0
+        return model, self._fit_scale(model, rows)
 
     def _configure(self, model: Any) -> Any:
         """Hand the shared parameters that were set to every part that has them."""
@@ -219,8 +200,7 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
                 model.set_params(**{key: getattr(self, name)})
         return model
 
-    def _compete(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        check_is_fitted(self)
+    def _entries(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         frame = _read_sides(X)
         models = self.named_estimators_
         entries = np.zeros((2, len(frame), len(self.classes_)))
@@ -229,16 +209,11 @@ class TSOHHANClassifier(LabelledClassifier, BaseEstimator):
         fallback = int("body" in models)
         needs_fallback = ~allowed.any(axis=0)
         allowed[fallback] |= needs_fallback
-        for number, side in enumerate(_SIDES):
-            if allowed[number].any():
+        for side, entry, rows in zip(_SIDES, entries, allowed, strict=True):
+            if rows.any():
                 texts = frame[side].where(~needs_fallback, frame["title"] + frame["body"])
-                entries[number, allowed[number]] = tempered(
-                    models[side], texts[allowed[number]].tolist(), self._codec, self.scales_[side]
-                )
-        return pick_winners(list(entries), self._codec, allowed)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "scales_")
+                entry[rows] = self._tempered(side, texts[rows].tolist())
+        return entries, allowed
 
     def __sklearn_tags__(self) -> Tags:
         return tag_text_input(super().__sklearn_tags__())

@@ -236,7 +236,7 @@ def export(
     """Write a fast or encoder model as ONNX, to run with no sktext, torch or pickle."""
     from sktext.datasets.tables import ReadOptions
     from sktext.export.folder import NotExportableError, export_model
-    from sktext.runtime.config import GRAPH, TOKENIZER, read_config
+    from sktext.runtime.model import GRAPH, TOKENIZER, read_config
     from sktext.workflow.data import read_texts
     from sktext.workflow.models import open_model
 

@@ -22,7 +22,7 @@ from sktext.compose.scores import answer, classes_of
 from sktext.evaluation.triage import check_share
 from sktext.export.readme import compose_readme
 from sktext.recipes import display_name
-from sktext.runtime.config import (
+from sktext.runtime.model import (
     BUILT_IN,
     CONFIG,
     EDITABLE,
@@ -30,11 +30,11 @@ from sktext.runtime.config import (
     PENDING,
     README,
     TOKENIZER,
+    ExportedModel,
     are_classes,
     read_config,
     write_config,
 )
-from sktext.runtime.model import ExportedModel
 from sktext.system.extras import require_extra
 from sktext.system.messages import warn
 

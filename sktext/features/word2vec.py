@@ -12,21 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.params import (
-    check_choice,
-    check_flags,
-    count_workers,
-    draw_seed,
-    warn_no_effect,
-)
+from sktext.base.params import check_choice, check_flags, count_workers, draw_seed, warn_no_effect
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
 from sktext.compose.nesting import usable_unlabelled
-from sktext.features.base import (
-    GensimTransformer,
-    count_epochs,
-    pieces,
-)
+from sktext.features.base import GensimTransformer, count_epochs, pieces
 from sktext.features.vocabulary import as_stored, choose_words
 from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.messages import warn
@@ -103,12 +93,29 @@ class Word2VecEmbedder(GensimTransformer):
 
     def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
         """Train the vectors, also on any `unlabelled` documents; or read the pretrained ones."""
-        self._fit(X, unlabelled)
+        self.fit_transform(X, unlabelled=unlabelled)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, unlabelled: Any = None) -> EmbeddedDocuments:
         """Fit and transform, reading the documents once."""
-        return self._embed(self._fit(X, unlabelled))
+        tokenizer, tokens, corpus = self._read_corpus(X, usable_unlabelled(self, unlabelled))
+        if self.pretrained is None:
+            counts, self.n_buckets_ = choose_words(corpus, self.min_count, self.max_vocabulary)
+            words, vectors = self._train(as_stored(corpus, counts, self.n_buckets_), counts)
+        else:
+            words, vectors = self._read_pretrained()
+            self.n_buckets_ = 0
+        self.tokenizer_, self.vocabulary_, self.vectors_ = tokenizer, index_words(words), vectors
+        documents = self._embed(tokens)
+        covered = tokens.word_counts()[documents.vector_rows >= 0].sum()
+        self.coverage_ = float(covered / max(len(tokens.ids), 1))
+        if self.pretrained is not None and self.coverage_ < _LOW_COVERAGE:
+            warn(
+                f"Only {self.coverage_:.0%} of the tokens have a pretrained vector. Check that "
+                "the vectors match the tokenizer: its language, letter case and unit (words or "
+                "characters)."
+            )
+        return documents
 
     def transform(self, X: Any) -> EmbeddedDocuments:
         """Look up each token's vector. Tokens without one are kept, and pool to nothing."""
@@ -139,25 +146,6 @@ class Word2VecEmbedder(GensimTransformer):
             if getattr(self, name) != getattr(Word2VecEmbedder, name):
                 warn_no_effect(self, name, "on pretrained vectors")
         return words, vectors
-
-    def _fit(self, X: Any, unlabelled: Any) -> TokenIds:
-        tokenizer, tokens, corpus = self._read_corpus(X, usable_unlabelled(self, unlabelled))
-        if self.pretrained is None:
-            counts, self.n_buckets_ = choose_words(corpus, self.min_count, self.max_vocabulary)
-            words, vectors = self._train(as_stored(corpus, counts, self.n_buckets_), counts)
-        else:
-            words, vectors = self._read_pretrained()
-            self.n_buckets_ = 0
-        self.tokenizer_, self.vocabulary_, self.vectors_ = tokenizer, index_words(words), vectors
-        covered = tokens.word_counts()[self._embed(tokens).vector_rows >= 0].sum()
-        self.coverage_ = float(covered / max(len(tokens.ids), 1))
-        if self.pretrained is not None and self.coverage_ < _LOW_COVERAGE:
-            warn(
-                f"Only {self.coverage_:.0%} of the tokens have a pretrained vector. Check that "
-                "the vectors match the tokenizer: its language, letter case and unit (words or "
-                "characters)."
-            )
-        return tokens
 
     def _train(self, tokens: TokenIds, counts: dict[str, int]) -> tuple[list[str], np.ndarray]:
         from gensim.models import Word2Vec

@@ -52,14 +52,19 @@ class Accelerators:
         batch_size: int,
         generator: torch.Generator,
     ) -> None:
-        self._net, self._tokens_per_batch = net, train.X.lengths.mean() * batch_size
+        self._net, self._batch_tokens = net, train.X.lengths.mean() * batch_size
         recorder = find_recorder(train.X.device, generator) if net.cuda_graphs else None
         self._graphs = GraphedSteps(net, train, recorder) if recorder else None
 
     def choose(self) -> "GraphedSteps | None":
         """Return what takes the steps in place of `train_step`, if anything may."""
         net = self._net
-        _choose_sparse_tables(net.module_, self._tokens_per_batch, _may_update_by_rows(net))
+        may_update_by_rows = _may_update_by_rows(net)
+        for part in net.module_.modules():
+            if isinstance(part, TokenEmbedding) and (table := part.table) is not None:
+                # Where all of a table would cost more than the batch does. On a GPU it never does.
+                is_large = table.numel() >= _LARGE_TABLE and len(table) > 10 * self._batch_tokens
+                part.sparse = bool(may_update_by_rows and is_large and table.is_cpu)
         if self._graphs is None or not _may_replay(net):
             return None
         self._graphs.invalidate_if_changed()
@@ -328,15 +333,6 @@ def find_recorder(device: torch.device, generator: torch.Generator) -> CudaRecor
     return CudaRecorder(device, generator) if device.type == "cuda" else None
 
 
-def _choose_sparse_tables(module: nn.Module, tokens_per_step: float, allowed: bool) -> None:
-    """Update a large table row by row, where all of it would cost more than the batch does."""
-    for part in module.modules():
-        if isinstance(part, TokenEmbedding) and (table := part.table) is not None:
-            is_large = table.numel() >= _LARGE_TABLE and len(table) > 10 * tokens_per_step
-            # A GPU updates a whole table in no time.
-            part.sparse = bool(allowed and is_large and table.is_cpu)
-
-
 class RowwiseAdamW(torch.optim.AdamW):
     """Takes sparse gradients too, at a cost that follows the batch and not the table.
 
@@ -367,9 +363,8 @@ class RowwiseAdamW(torch.optim.AdamW):
     def _catch_up(self, table: Tensor, group: dict[str, Any]) -> None:
         """Turn a table's state back into AdamW's own."""
         state = self.state[table]
-        state["exp_avg_sq"] *= (
-            group["betas"][1] ** (state["step"] - state.pop("last_used"))[:, None]
-        )
+        idle_steps = state["step"] - state.pop("last_used")
+        state["exp_avg_sq"] *= group["betas"][1] ** idle_steps[:, None]
         state["exp_avg"] = torch.zeros_like(table)
 
     @torch.no_grad()

@@ -47,32 +47,21 @@ class Vectors:
         return {"vectors": send(self.vectors[indices], self.device)}
 
 
-@dataclass(frozen=True, eq=False)
 class Sequences:
     """A corpus as flat tensors. Each ends in one more entry, to which all padding points.
 
     A corpus too large for its `device` stays on the CPU, and is sent a batch at a time.
     """
 
-    device: torch.device
-    lengths: np.ndarray
-    offsets: Tensor
-    words: Tensor  # for each token, which of the corpus's distinct words it is
-    word_ids: Tensor  # for each distinct word, its id in the model
-    word_vectors: Tensor | None
-    weights: Tensor | None
-    document_vectors: Tensor | None
-
-    @classmethod
-    def build(
-        cls,
+    def __init__(
+        self,
         tokens: TokenIds,
         word_ids: np.ndarray,
         device: torch.device,
         word_vectors: np.ndarray | None = None,
         weights: np.ndarray | None = None,
         document_vectors: np.ndarray | None = None,
-    ) -> Self:
+    ) -> None:
         arrays = [tokens.ids, tokens.offsets, word_ids, word_vectors, weights, document_vectors]
         size = sum(array.nbytes for array in arrays if array is not None)
         home = device if has_room_for(size, device) else torch.device("cpu")
@@ -84,16 +73,13 @@ class Sequences:
         def floats(values: np.ndarray | None) -> Tensor | None:
             return None if values is None else with_padding(values.astype(np.float32, copy=False))
 
-        return cls(
-            device,
-            tokens.lengths,
-            torch.tensor(tokens.offsets, device=home),
-            with_padding(tokens.ids, len(word_ids)),
-            with_padding(word_ids.astype(np.int64)),
-            floats(word_vectors),
-            floats(weights),
-            floats(document_vectors),
-        )
+        self.device, self.lengths = device, tokens.lengths
+        self.offsets = torch.tensor(tokens.offsets, device=home)
+        # Which of the corpus's distinct words each token is, and each such word's id in the model.
+        self.words = with_padding(tokens.ids, len(word_ids))
+        self.word_ids = with_padding(word_ids.astype(np.int64))
+        self.word_vectors, self.weights = floats(word_vectors), floats(weights)
+        self.document_vectors = floats(document_vectors)
 
     @property
     def is_resident(self) -> bool:

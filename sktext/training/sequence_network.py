@@ -196,13 +196,13 @@ class SequenceClassifier(NetworkClassifier):
         stored = as_stored(tokens, self.vocabulary_, self.n_buckets_)
         word_ids = stored.look_up(self.vocabulary_, missing=0)
         if not isinstance(documents, EmbeddedDocuments):
-            return Sequences.build(tokens, word_ids, device)
+            return Sequences(tokens, word_ids, device)
         vectors = _scale(documents.vectors[documents.vector_rows], *self.vector_scaling_)
         vectors[documents.vector_rows < 0] = 0
         extra = documents.document_vectors
         if extra is not None:
             extra = _scale(extra, *self.document_scaling_)
-        return Sequences.build(tokens, word_ids, device, vectors, documents.weights, extra)
+        return Sequences(tokens, word_ids, device, vectors, documents.weights, extra)
 
     def _cut(self, documents: Documents) -> Documents:
         if self.max_length_ is None or not (_tokens_of(documents).lengths > self.max_length_).any():

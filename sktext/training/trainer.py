@@ -1,14 +1,17 @@
-"""The one training loop. It knows epochs, stopping and resuming, and nothing of text."""
+"""The one training loop and its progress bar: epochs, stopping and resuming, and no text."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -17,7 +20,6 @@ from sktext.training.accelerators import Accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
 from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
-from sktext.training.progress import print_epoch, print_stage, progress_bar
 
 if TYPE_CHECKING:
     from sktext.training.network import NetworkClassifier
@@ -30,6 +32,8 @@ _SEE_BATCHES = (
     *("on_batch_begin", "on_batch_end", "on_grad_computed", "notify"),
     *("train_step", "train_step_single", "validation_step", "get_loss"),
 )
+# A log has no bar, so a long epoch writes a line this often.
+_SECONDS_BETWEEN_LINES = 60
 
 
 class Schedule:
@@ -408,3 +412,51 @@ def _score_logits(logits: Tensor, valid: EncodedDataset, weight: np.ndarray) -> 
     weights = 1 if valid.weights is None else valid.weights
     by_row = {"valid_brier": squared_errors, "valid_acc": right.float()}
     return {name: (values * weights).sum().item() / len(valid) for name, values in by_row.items()}
+
+
+@contextmanager
+def progress_bar(
+    verbose: int, title: str, n_steps: int, n_later_steps: int = 0, may_be_sooner: bool = False
+) -> Iterator[Callable[[], None]]:
+    """Show some steps' progress, and the time left for all. The value yielded adds a step."""
+    if not verbose:
+        yield lambda: None
+        return
+    console = Console(stderr=True)
+    has_bar = console.is_terminal or console.is_jupyter
+    left = TextColumn("{task.fields[left]}")
+    with Progress(
+        *(TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), left),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not has_bar,
+    ) as bar:
+        task = bar.add_task(title, total=n_steps, left="")
+        started = written = time.perf_counter()
+        n_done = 0
+
+        def advance() -> None:
+            nonlocal n_done, written
+            n_done, now = n_done + 1, time.perf_counter()
+            seconds = round((now - started) / n_done * (n_steps - n_done + n_later_steps))
+            left = f"{'at most' if may_be_sooner else 'about'} {timedelta(seconds=seconds)} left"
+            bar.update(task, advance=1, left=left)
+            if not has_bar and now - written > _SECONDS_BETWEEN_LINES:
+                written = now
+                print_stage(f"{title}  step {n_done} of {n_steps}  {left}", verbose)
+
+        yield advance
+
+
+def print_epoch(record: dict[str, float], verbose: int) -> None:
+    if verbose:
+        names = [name for name in ("train_loss", "valid_loss", "valid_acc") if name in record]
+        figures = "  ".join(f"{name} {record[name]:.4f}" for name in names)
+        print_stage(f"epoch {record['epoch']:>3}  {figures}  {record['dur']:.1f} s", verbose)
+
+
+def print_stage(line: str, verbose: int) -> None:
+    if verbose:
+        Console(stderr=True).print(line, highlight=False)

@@ -15,8 +15,7 @@ from sktext.base.abilities import Ability
 from sktext.base.inputs import TEXT_COLUMNS, check_texts
 from sktext.base.state import NewerFormatError, is_public
 from sktext.datasets.tables import cell_text
-from sktext.runtime.config import CONFIG, GRAPH, TOKENIZER
-from sktext.runtime.model import ExportedModel, load_exported
+from sktext.runtime.model import CONFIG, GRAPH, TOKENIZER, ExportedModel, load_exported
 from sktext.system.files import write_atomically
 
 _BOOLEANS = {"true": True, "false": False}

@@ -20,7 +20,7 @@ from sktext.classifiers.heads import (
 from sktext.encoders import choice
 from sktext.nn.fast import encode_bert
 from sktext.nn.layers import TokenStates
-from sktext.training import progress
+from sktext.training import trainer
 from tests.encoders.test_loading import SMALL, add_modules, build, byte_tokenizer, keep_case
 from tests.support import (
     assert_same,
@@ -303,7 +303,7 @@ def test_without_the_hub_the_error_gives_the_ways_round(tmp_path):
 
 
 def test_progress_gives_the_time_left(encoder_folder, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(trainer, "_SECONDS_BETWEEN_LINES", 0)
     fit(encoder_folder, unlabelled=NEW_TEXTS, verbose=1)
     said = capsys.readouterr().err
     assert "epoch   1  step 2 of 2  about 0:00:00 left" in said
