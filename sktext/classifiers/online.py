@@ -118,7 +118,7 @@ class OnlineLogisticClassifier(LinearModel, BaseEstimator):
             # The scores, codes and weights of the stream's latest rows.
             latest = [scores, codes[rows], weights[rows]]
             pairs = zip(self.recent_ or [part[:0] for part in latest], latest, strict=True)
-            self.recent_ = [np.concatenate(pair)[-n_recent:] for pair in pairs]
+            self.recent_: list[np.ndarray] = [np.concatenate(pair)[-n_recent:] for pair in pairs]
             scores, codes, weights = self.recent_
             self.scale_ = fit_scale(scores.astype(float), codes, weights, usual=self.scale_)
         return self
