@@ -16,9 +16,8 @@ import sktext
 from sktext.cli.evaluate import audit, compare, evaluate
 from sktext.cli.info import demo, info, models
 from sktext.cli.predict import explain, predict
-from sktext.cli.suggest import suggest
 from sktext.cli.terminal import note, spell_flags
-from sktext.cli.train import distill, export, train
+from sktext.cli.train import distill, export, suggest, train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _COMMANDS = (train, predict, evaluate, compare, explain, audit, suggest, distill, export)

@@ -11,6 +11,7 @@ from sktext.cli.options import (
     DataFile,
     Encoder,
     ExtraColumns,
+    FoldSeconds,
     IdColumn,
     Language,
     ModelFile,
@@ -18,17 +19,11 @@ from sktext.cli.options import (
     ReportFile,
     Settings,
     TableFile,
-    parse_settings,
     reads_data,
 )
-from sktext.cli.terminal import (
-    check_out,
-    escape,
-    note,
-    print_table,
-    put_table,
-)
+from sktext.cli.terminal import check_table_output, escape, note, print_table, put_table
 from sktext.recipes import DEFAULT_MODELS
+from sktext.system.files import named_files
 
 _RATES = ("precision", "recall", "f1")
 
@@ -38,6 +33,7 @@ def evaluate(
     model_file: ModelFile,
     data: DataFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    *,
     target_accuracy: Annotated[
         float | None, Option(help="Find a --min-confidence that guarantees this accuracy.")
     ] = None,
@@ -48,22 +44,10 @@ def evaluate(
     language: Language = None,
     id_column: IdColumn = None,
     overwrite: Overwrite = False,
-    *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Score a model on labelled text that it was not trained on."""
-    check_out(report, "report", [model_file, data, reading.get("class_names")], overwrite)
-    scores = sktext.evaluate_model(
-        model_file,
-        data,
-        target_accuracy=target_accuracy,
-        confidence=confidence,
-        report=report,
-        language=language,
-        id_column=id_column,
-        overwrite=True,
-        **reading,
-    )
+    scores = sktext.evaluate_model(model_file, data, **options)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
@@ -82,6 +66,7 @@ def compare(
         list[str] | None,
         Option("--models", "-m", help=f"Names, with commas. [default: {','.join(DEFAULT_MODELS)}]"),
     ] = None,
+    *,
     cv: Annotated[int, Option(min=2, help="The number of folds.")] = 5,
     metric: Annotated[
         str, Option(help="accuracy, balanced_accuracy, macro_f1 or micro_f1.")
@@ -89,9 +74,7 @@ def compare(
     group_column: Annotated[
         str | None, Option(help="Rows that share a value in this column stay in one fold.")
     ] = None,
-    time_limit: Annotated[
-        float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
-    ] = None,
+    time_limit: FoldSeconds = None,
     report: ReportFile = None,
     cache: Annotated[
         Path | None, Option(help="A folder for finished folds, so that a second run resumes.")
@@ -101,30 +84,13 @@ def compare(
     language: Language = None,
     id_column: IdColumn = None,
     overwrite: Overwrite = False,
-    *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Cross-validate several models on the same folds, and rank them."""
     from sktext.evaluation.report.wording import leaderboard, verdict
 
-    check_out(report, "report", [data, reading.get("class_names")], overwrite)
     names = [name for given in models or DEFAULT_MODELS for name in given.replace(",", " ").split()]
-    table = sktext.compare_models(
-        data,
-        names,
-        cv=cv,
-        metric=metric,
-        group_column=group_column,
-        cache=cache,
-        time_limit=time_limit,
-        encoder=encoder,
-        extra_column=extra_column,
-        report=report,
-        language=language,
-        id_column=id_column,
-        overwrite=True,
-        **reading,
-    )
+    table = sktext.compare_models(data, list(dict.fromkeys(names)), **options)
     columns, rows = leaderboard(table)
     print_table([columns[0], *(f">{name}" for name in columns[1:])], rows)
     print(f"\n{verdict(table, metric)}")
@@ -136,6 +102,8 @@ def compare(
 def audit(
     data: DataFile,
     out: TableFile = None,
+    overwrite: Overwrite = False,
+    *,
     model: Annotated[
         str | None,
         Option("--model", "-m", help="The model that checks the labels. See sktext models."),
@@ -144,30 +112,16 @@ def audit(
         int | None,
         Option(min=2, help="The number of folds. [default: 10; 5 for another model or many rows]"),
     ] = None,
-    time_limit: Annotated[
-        float | None, Option(help="Seconds for auto, on each fold. [default: 300]")
-    ] = None,
+    time_limit: FoldSeconds = None,
     encoder: Encoder = None,
     settings: Settings = None,
     extra_column: ExtraColumns = None,
-    overwrite: Overwrite = False,
-    *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """List the rows whose labels look wrong, the most doubtful first."""
-    parsed = parse_settings(settings)
-    check_out(out, "table", [data, reading.get("class_names"), *parsed.values()], overwrite)
-    suspects = sktext.audit_labels(
-        data,
-        model,
-        cv=cv,
-        settings=parsed,
-        time_limit=time_limit,
-        encoder=encoder,
-        extra_column=extra_column,
-        **reading,
-    )
-    put_table(out, list(suspects), suspects.to_numpy(object), reading.get("label_separator"))
+    check_table_output(out, [data, named_files(*options["settings"].values())], options, overwrite)
+    suspects = sktext.audit_labels(data, **options)
+    put_table(out, list(suspects), suspects.to_numpy(object), options.get("label_separator"))
     advice = (
         f" Of those, {suspects.iloc[:, -1].notna().sum():,} have a copy with another label. Read "
         "from the top, and stop where the labels turn out right."

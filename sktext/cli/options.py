@@ -9,8 +9,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from sktext.cli.terminal import confirm_replacing
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import step_names
+from sktext.system.files import OccupiedError
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model, or an exported folder.")]
 DataFile = Annotated[
@@ -33,6 +35,7 @@ ExtraColumns = Annotated[
         help="A column to use too, of the kind number, category, date or text. It can be repeated.",
     ),
 ]
+FoldSeconds = Annotated[float | None, Option(help="Seconds for auto, on each fold. [default: 300]")]
 Language = Annotated[str | None, Option(help="The report's language: en or zh. [default: en]")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a table, or a file of another kind, without asking.")
@@ -83,21 +86,38 @@ def _read_options(
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options, and those that are given as its parameter `reading`."""
+    """Give a command the reading options, and gather what it hands on to its Python call.
+
+    Its parameter `options` gets the reading options that are given, and its own after the ``*``.
+    """
     shared = inspect.signature(_read_options).parameters
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    handed_on = [p.name for p in own if p.kind is p.KEYWORD_ONLY]
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
         reading = _read_options(**{name: arguments.pop(name) for name in shared})
-        command(reading=reading, **arguments)
+        if "settings" in arguments:
+            arguments["settings"] = _parse_settings(arguments["settings"])
+
+        def run() -> None:
+            command(options={name: arguments[name] for name in handed_on} | reading, **arguments)
+
+        try:
+            run()
+        except OccupiedError as error:
+            # It comes before any work, so the command can start again.
+            if "overwrite" not in arguments or not confirm_replacing(error.args[0]):
+                raise
+            arguments["overwrite"] = True
+            run()
 
     with_options.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in [*own, *shared.values()]}
     return with_options
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+def _parse_settings(settings: list[str] | None) -> dict[str, Any]:
     """The values of --set are Python's, or plain words."""
     parsed = {}
     for setting in settings or ():

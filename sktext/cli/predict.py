@@ -14,19 +14,8 @@ from rich.text import Text
 from typer import Argument, Option
 
 import sktext
-from sktext.cli.options import (
-    ModelFile,
-    Overwrite,
-    TableFile,
-    reads_data,
-)
-from sktext.cli.terminal import (
-    check_out,
-    encodable,
-    escape,
-    note,
-    put_table,
-)
+from sktext.cli.options import ModelFile, Overwrite, TableFile, reads_data
+from sktext.cli.terminal import check_table_output, encodable, escape, note, put_table
 from sktext.datasets.formats import TABLE_SUFFIXES, UNREAD_FORMATS
 from sktext.datasets.reading import DocumentReader
 from sktext.datasets.tables import ReadOptions, Row, Table, explain_decoding, read_lines
@@ -63,17 +52,19 @@ def predict(
     ] = None,
     overwrite: Overwrite = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Label a file, some texts or standard input."""
     from sktext.workflow.prediction import predict_rows
 
-    source = _Source(inputs, texts)
-    check_out(out, "table", [model_file, source.file, reading.get("class_names")], overwrite)
-    with source.open(model_file, reading) as (model, reader, options):
-        n_rows = 1 if source.is_typed else None
-        columns, rows = predict_rows(model, reader, options, top_k, min_confidence, n_rows)
-        put_table(out, columns, rows, options.label_separator)
+    source = _find_source(inputs, texts)
+    check_table_output(
+        out, [model_file, source if isinstance(source, Path) else None], options, overwrite
+    )
+    with _open_source(source, model_file, options) as (model, reader, reading):
+        n_rows = 1 if _is_typed(source) else None
+        columns, rows = predict_rows(model, reader, reading, top_k, min_confidence, n_rows, str)
+        put_table(out, columns, rows, reading.label_separator)
 
 
 @reads_data
@@ -86,64 +77,62 @@ def explain(
     top: Annotated[int, Option(min=1, help="How many spans to list.")] = 5,
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each text.")] = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Show which parts of each text drove its prediction."""
     from sktext.workflow.prediction import read_chunks
 
-    source = _Source(inputs, texts)
-    with source.open(model_file, reading) as (model, reader, _):
-        for _, X in read_chunks(model, reader, 1 if source.is_typed else _EXPLAINED_AT_ONCE):
+    source = _find_source(inputs, texts)
+    with _open_source(source, model_file, options) as (model, reader, _):
+        for _, X in read_chunks(model, reader, 1 if _is_typed(source) else _EXPLAINED_AT_ONCE):
             for explanation in sktext.explain(model, X, label=label, method=method):
                 (_print_json if as_json else _print_marked)(explanation, top)
 
 
-class _Source:
+def _is_typed(source: Path | list[str]) -> bool:
     """A line that is typed is answered at once."""
-
-    def __init__(self, inputs: InputFiles, texts: Texts) -> None:
-        arguments = [] if inputs == ["-"] else inputs or []
-        self.file = _find_file(arguments, alone=not texts)
-        self._texts = [*arguments, *(texts or [])]
-        self.is_typed = not self._texts and sys.stdin.isatty()
-
-    @contextmanager
-    def open(
-        self, model_file: Path, reading: dict[str, Any]
-    ) -> Iterator[tuple[Any, DocumentReader, ReadOptions]]:
-        from sktext.workflow.data import check_columns, recall_columns
-        from sktext.workflow.models import open_model
-        from sktext.workflow.prediction import open_texts
-
-        model, name = open_model(model_file), "the input"
-        options = recall_columns(model, ReadOptions(**reading, labelled=False))
-        if self.file is not None:
-            with open_texts(self.file, options) as reader:
-                yield model, reader, options
-            return
-        check_columns(options, {}, options.remembered, name)
-        if extra := options.remembered.get("extra"):
-            note(
-                f"warning: The model also reads the columns {extra}, which are taken as empty. To "
-                "give them, save the input as a file with those columns."
-            )
-        if options.delimiter not in (None, "none"):
-            raise ValueError("--delimiter is for a file. Save the input as one, and give its path.")
-        if options.header or options.named():
-            note("warning: Each line is read as one text. To read columns, give a file's path.")
-        lines: Iterable[tuple[int, str]] = enumerate(self._texts, start=1)
-        if not self._texts:
-            if isinstance(stdin := sys.stdin, io.TextIOWrapper):
-                stdin.reconfigure(encoding=options.encoding, errors=options.errors, newline="\n")
-            lines = read_lines(stdin, name)
-        rows = (Row(f"line {number}", [line]) for number, line in lines)
-        with explain_decoding(name, options.encoding):
-            yield model, DocumentReader(Table(["text"], rows), options, name), options
+    return not source and sys.stdin.isatty()
 
 
-def _find_file(arguments: list[str], alone: bool) -> Path | None:
+@contextmanager
+def _open_source(
+    source: Path | list[str], model_file: Path, reading: dict[str, Any]
+) -> Iterator[tuple[Any, DocumentReader, ReadOptions]]:
+    from sktext.workflow.data import check_columns, recall_columns
+    from sktext.workflow.models import open_model
+    from sktext.workflow.prediction import open_texts
+
+    model, name = open_model(model_file), "the input"
+    options = recall_columns(model, ReadOptions(**reading, labelled=False))
+    if isinstance(source, Path):
+        with open_texts(source, options) as reader:
+            yield model, reader, options
+        return
+    check_columns(options, {}, options.remembered, name)
+    if extra := options.remembered.get("extra"):
+        note(
+            f"warning: The model also reads the columns {extra}, which are taken as empty. To "
+            "give them, save the input as a file with those columns."
+        )
+    if options.delimiter not in (None, "none"):
+        raise ValueError("--delimiter is for a file. Save the input as one, and give its path.")
+    if options.header or options.named():
+        note("warning: Each line is read as one text. To read columns, give a file's path.")
+    lines: Iterable[tuple[int, str]] = enumerate(source, start=1)
+    if not source:
+        if isinstance(stdin := sys.stdin, io.TextIOWrapper):
+            stdin.reconfigure(encoding=options.encoding, errors=options.errors, newline="\n")
+        lines = read_lines(stdin, name)
+    rows = (Row(f"line {number}", [line]) for number, line in lines)
+    with explain_decoding(name, options.encoding):
+        yield model, DocumentReader(Table(["text"], rows), options, name), options
+
+
+def _find_source(inputs: InputFiles, texts: Texts) -> Path | list[str]:
+    """A file, or some texts. No texts stand for standard input."""
+    arguments = [] if inputs == ["-"] else inputs or []
     files = [argument for argument in arguments if _names_a_file(argument, len(arguments))]
-    if files and not (len(arguments) == 1 and alone):
+    if files and (len(arguments) > 1 or texts):
         raise ValueError(
             f"{files[0]!r} looks like a file. Give one file at a time, or pass texts with --text."
         )
@@ -151,7 +140,7 @@ def _find_file(arguments: list[str], alone: bool) -> Path | None:
         raise FileNotFoundError(
             f"There is no file or folder {files[0]}. Check the path, or pass a text with --text."
         )
-    return Path(files[0]) if files else None
+    return Path(files[0]) if files else [*arguments, *(texts or [])]
 
 
 def _names_a_file(argument: str, n_arguments: int) -> bool:

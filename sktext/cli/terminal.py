@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
-from sktext.system.files import Kind, check_output
+from sktext.system.files import check_output
 from sktext.system.messages import escape_controls, spell_options
 
 
@@ -79,18 +79,18 @@ def free_name(path: Path) -> Path:
     return next(each for each in chain([path], numbered) if not each.exists())
 
 
-def check_out(path: Path | None, kind: Kind, inputs: list[Any], overwrite: bool) -> None:
-    """As `check_output`, but a person at the terminal is asked before a file is refused."""
-    if path is None:
-        return
-    if kind == "table":
-        table_format(path)
-    try:
-        check_output(path, inputs, kind, overwrite)
-    except FileExistsError:
-        question = escape(f"{path} is there already, and what it holds would be lost. Replace it?")
-        if not (sys.stdin.isatty() and sys.stderr.isatty() and typer.confirm(question, err=True)):
-            raise
+def confirm_replacing(path: object) -> bool:
+    """Ask, if there is a person at the terminal."""
+    question = escape(f"{path} is there already, and what it holds would be lost. Replace it?")
+    return sys.stdin.isatty() and sys.stderr.isatty() and typer.confirm(question, err=True)
+
+
+def check_table_output(
+    out: Path | None, inputs: list[Any], options: dict[str, Any], overwrite: bool
+) -> None:
+    if out is not None:
+        table_format(out)
+        check_output(out, [*inputs, options.get("class_names")], "table", overwrite)
 
 
 def put_table(

@@ -1,4 +1,4 @@
-"""The commands that make a model: train, distill and export."""
+"""The commands that make a model: train, distill and export; and suggest, which asks for labels."""
 
 import math
 from importlib.util import find_spec
@@ -18,28 +18,31 @@ from sktext.cli.options import (
     ModelFile,
     Overwrite,
     Settings,
-    parse_settings,
     reads_data,
 )
 from sktext.cli.terminal import (
-    check_out,
+    check_table_output,
     escape,
     free_name,
     note,
     print_table,
+    put_table,
     spell_command,
     spell_flags,
 )
+from sktext.datasets.tables import ReadOptions
 from sktext.recipes import display_name
 
 # An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
 _FEW_ROWS, _FEW_A_CLASS, _GOOD_ENOUGH = 2_000, 50, 0.95
 _MOST_CHECKED = 1_000
+_FORMAT_OPTIONS = {"header", "sheet", "encoding", "errors", "skip_bad_rows", "delimiter"}
 
 
 @reads_data
 def train(
     data: DataFile,
+    *,
     out: Annotated[Path, Option("--out", "-o", help="The file to save the model in.")],
     model: Annotated[
         str | None, Option("--model", "-m", help="See sktext models. [default: auto]")
@@ -78,39 +81,14 @@ def train(
     ] = None,
     score: Annotated[bool, Option(help="Whether to score the model on held-out rows.")] = True,
     overwrite: Overwrite = False,
-    *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Train a model, save it, and say how good it is."""
     from sktext.compose.nesting import find
 
-    parsed = parse_settings(settings)
-    inputs = [data, validation, unlabelled, like, reading.get("class_names")]
-    check_out(out, "model", inputs, overwrite)
-    shared: dict[str, Any] = {
-        "validation": validation,
-        "unlabelled": unlabelled,
-        "known_recall": known_recall,
-    }
-    trained = sktext.train_model(
-        data,
-        model or "auto",
-        out=out,
-        overwrite=True,
-        checkpoint=checkpoint,
-        score=score,
-        verbose=1,
-        settings=parsed,
-        time_limit=time_limit,
-        max_latency=max_latency,
-        encoder=encoder,
-        like=like,
-        classes=classes,
-        extra_column=extra_column,
-        unknown_label=unknown_label,
-        **shared,
-        **reading,
-    )
+    if model == "auto" and (like or classes):
+        raise ValueError("--model, --like and --classes each choose the model. Give one of them.")
+    trained = sktext.train_model(data, verbose=1, **options)
     print_members(fitted := trained.model)
     # The kinds are told from the cells, so the user should see them.
     for reader in find(fitted, Ability.COLUMNS, main_only=True):
@@ -121,7 +99,7 @@ def train(
     if score:
         _print_held_out(fitted)
     if not find(fitted, Ability.EMBEDS) and (trained.score or 0) < _GOOD_ENOUGH:
-        _recommend_encoder(fitted, data, out, shared | reading, names_columns=like is not None)
+        _recommend_encoder(fitted, data, options)
 
 
 def _print_held_out(model: Any) -> None:
@@ -150,9 +128,7 @@ def _print_held_out(model: Any) -> None:
     print_levels(found["levels"])
 
 
-def _recommend_encoder(
-    model: Any, data: Path, out: Path, options: dict[str, Any], names_columns: bool
-) -> None:
+def _recommend_encoder(model: Any, data: Path, given: dict[str, Any]) -> None:
     """If the labels are few, give the command that measures what an encoder would add."""
     from sktext.compose.nesting import find
     from sktext.workflow.choice import spell_columns
@@ -165,13 +141,15 @@ def _recommend_encoder(
         f"hint: With only {record['rows']:,} labels for {n_classes:,} classes, a pretrained "
         f"encoder is likely to do better. It is a download, and is slower.{extra} To measure it:"
     )
-    if names_columns:
+    kept = {"validation", "unlabelled", "known_recall", *vars(ReadOptions())}
+    options = {name: value for name, value in given.items() if name in kept}
+    if given["like"]:
         options |= {f"{role}_column": of for role, of in record["columns"].items() if role != "all"}
         options |= {name: record[name] for name in ("label_separator", "level_separator")}
     options["extra_column"] = spell_columns(model, record["columns"])
     for open_set in find(model, Ability.OPEN_SET, main_only=True):
         options["unknown_label"] = open_set.unknown_label
-    out = free_name(out.with_stem(f"{out.stem}-encoder"))
+    out = free_name(given["out"].with_stem(f"{given['out'].stem}-encoder"))
     note(f"  {spell_command('train', data, model='encoder', out=out, **options)}")
 
 
@@ -179,6 +157,7 @@ def _recommend_encoder(
 def distill(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="The teacher: a saved model.")],
     texts: Annotated[Path, Argument(metavar="TEXTS", help="Text for it to label.")],
+    *,
     out: Annotated[Path, Option("--out", "-o", help="The file to save the student in.")],
     student: Annotated[str, Option(help="See sktext models.")] = "fast",
     labelled: Annotated[
@@ -192,21 +171,11 @@ def distill(
         list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="For the student.")
     ] = None,
     overwrite: Overwrite = False,
-    *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Teach a quick model the answers of a slow one, and save it."""
-    from sktext.workflow.models import open_model, save_model
-
-    check_out(out, "model", [model_file, texts, labelled, reading.get("class_names")], overwrite)
-    options: dict[str, Any] = {
-        "labelled": labelled,
-        "variations": variations,
-        "settings": parse_settings(settings),
-    }
-    teacher = model_file if model_file.is_dir() else open_model(model_file)
-    save_model(model := sktext.distill_model(teacher, texts, student, **options, **reading), out)
-    names = {"teacher": display_name(teacher), "student": student}
+    model = sktext.distill_model(model_file, texts, **options)
+    names = {"teacher": display_name(model.teacher.estimator), "student": student}
     rows = [
         [role, names[role], f"{costs['megabytes']:,.1f}", f"{costs['ms_per_text']:.3f}"]
         for role, costs in model.costs_.items()
@@ -231,10 +200,9 @@ def export(
         Path | None, Option(help="A file of texts, on up to 1,000 of which to compare answers.")
     ] = None,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Write a fast or encoder model as ONNX, to run with no sktext, torch or pickle."""
-    from sktext.datasets.tables import ReadOptions
     from sktext.export.folder import NotExportableError, export_model
     from sktext.runtime.model import GRAPH, TOKENIZER, read_config
     from sktext.workflow.data import read_texts
@@ -244,7 +212,7 @@ def export(
         raise ValueError(f"{model_file} is a folder. Give a file that train or distill saved.")
     model, texts = open_model(model_file), None
     if check_on is not None:
-        texts = read_texts(check_on, ReadOptions(**reading), model)
+        texts = read_texts(check_on, ReadOptions(**options), model)
         texts = texts.sample(min(len(texts), _MOST_CHECKED), random_state=0)
     try:
         export_model(model, out, int8=int8, min_confidence=min_confidence, check_on=texts)
@@ -262,3 +230,46 @@ def export(
         print(f"It keeps the folder's --min-confidence of {config['min_confidence']:g}.")
     if "same_labels" in check:
         print(escape(f"It gives the same label to {check['same_labels']:.1%} of {check_on}'s."))
+
+
+@reads_data
+def suggest(
+    file: Annotated[Path, Argument(metavar="FILE", help="Texts, of which some may have labels.")],
+    out: Annotated[Path, Option("--out", "-o", help="The sheet to fill in, such as an .xlsx.")],
+    model_file: Annotated[
+        Path | None, Option("--model", "-m", help="A saved model, whose doubts then count.")
+    ] = None,
+    rows: Annotated[int, Option(min=1, help="How many rows to ask for.")] = 100,
+    labelled: Annotated[
+        list[Path] | None, Option(help="The last round's sheet, whose labels the new one keeps.")
+    ] = None,
+    encoder: Encoder = None,
+    overwrite: Overwrite = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Choose the rows to label next, and write a sheet for train to read once it is filled in."""
+    from sktext.workflow.labelling import next_training_options
+    from sktext.workflow.models import open_model
+
+    check_table_output(out, [file, model_file, labelled], options, overwrite)
+    model = open_model(model_file)
+    sheet = sktext.make_labelling_sheet(
+        file, model, rows=rows, labelled=labelled or [], encoder=encoder, **options
+    )
+    n_asked, reading = sheet.attrs["asked"], sheet.attrs["reading"]
+    put_table(out, list(sheet), sheet.to_numpy(object), reading.get("label_separator"))
+    below = f" The {len(sheet) - n_asked:,} labelled rows follow them." * (len(sheet) > n_asked)
+    columns = ", ".join(map(repr, sheet.attrs["label_columns"]))
+    note(f"Fill in {columns} in the first {n_asked:,} rows.{below}")
+
+    train, takes_pool = next_training_options(model, model_file, encoder)
+    # train reads all its files with the options of the sheet, whose columns have names.
+    if takes_pool and sheet.attrs["has_names"] and not _FORMAT_OPTIONS & options.keys():
+        train["unlabelled"] = file
+    trained = free_name(out.with_name(f"{out.name.partition('.')[0]}.joblib"))
+    again = {"model": trained, "labelled": out, "rows": rows, "out": free_name(out)}
+    again["encoder"] = encoder if "like" in train else None
+    note("Then train on it, and ask for more:")
+    note(f"  {spell_command('train', out, **reading, **train, out=trained)}")
+    note(f"  {spell_command('suggest', file, **again, **options)}")

@@ -6,10 +6,9 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
-
-import joblib
 
 Kind = Literal["table", "model", "report"]
 # What pickle raises for a lambda or a local class.
@@ -37,21 +36,46 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def check_output(path: Path, inputs: Iterable[object], kind: Kind, overwrite: bool) -> None:
+class OccupiedError(FileExistsError):
+    """Only `overwrite` lets a file be replaced. Its argument is the file."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} is there already, and what it holds would be lost. Choose another "
+            "path, or add `overwrite=True`."
+        )
+
+
+def named_files(*values: object) -> list[Any]:
+    """Those of some options' values that are the names of files."""
+    # Path.is_file would raise on a value that is too long for a name.
+    return [v for v in values if isinstance(v, str | os.PathLike) and os.path.isfile(v)]  # noqa: PTH113
+
+
+def is_inside(path: str | os.PathLike[str], source: object) -> bool:
+    """Whether writing to `path` would change `source`, if that is a path."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    target, source = Path(path).resolve(), Path(source).resolve()
+    return target.is_relative_to(source) or (
+        target.exists() and source.exists() and target.samefile(source)
+    )
+
+
+def check_output(path: Any, inputs: Iterable[object], kind: Kind, overwrite: bool) -> None:
     """Refuse, before any work is done, a path that cannot be written or holds someone's work.
 
     A model replaces a model, and a report a report. Any table may have had labels typed into it.
     """
-    if _is_stream(path):
+    if path is None or _is_stream(Path(path)):
         return
-    target = path.resolve()
-    inputs = [each for given in inputs for each in (given if isinstance(given, list) else [given])]
-    for source in (Path(given) for given in inputs if isinstance(given, str | os.PathLike)):
-        is_same = target.exists() and source.exists() and target.samefile(source)
-        if is_same or source.resolve() in target.parents:
+    listed = (given if isinstance(given, list | tuple) else [given] for given in inputs)
+    for source in chain.from_iterable(listed):
+        if is_inside(path, source):
             raise ValueError(
                 f"Writing {path} would change the input {source}. Choose another path."
             )
+    target = Path(path).resolve()
     if target.is_dir():
         raise ValueError(f"{path} is a folder. Give the name of a file to write.")
     if target.exists() and not os.access(target, os.W_OK):
@@ -65,10 +89,7 @@ def check_output(path: Path, inputs: Iterable[object], kind: Kind, overwrite: bo
         ) from None
     draft.unlink()
     if not overwrite and target.exists() and target.stat().st_size and _kind_of(target) != kind:
-        raise FileExistsError(
-            f"{path} is there already, and what it holds would be lost. Choose another path, or "
-            "add `overwrite=True`."
-        )
+        raise OccupiedError(path)
 
 
 def _kind_of(path: Path) -> Kind | None:
@@ -91,6 +112,8 @@ def _draft_path(path: Path) -> Path:
 
 def stable_hash(*objects: Any) -> str | None:
     """A hash that is the same in every process, or None if the objects cannot be pickled."""
+    import joblib
+
     try:
         return joblib.hash(objects)
     except _UNPICKLABLE:

@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from os import PathLike
-from os.path import isfile
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from sktext.meta.column_features import KINDS
 from sktext.meta.columns import ENOUGH_ROWS
 from sktext.meta.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN
 from sktext.recipes import display_name, make_model, name_of, suggest
+from sktext.system.files import named_files
 from sktext.workflow.data import source_name
 from sktext.workflow.models import open_model
 
@@ -37,145 +36,118 @@ _NAMES = {"name", "名称", *(name for name, role in ROLES.items() if role == "l
 _DESCRIPTIONS = {"description", "definition", "meaning", "描述", "说明", "定义"}
 
 
-@dataclass(frozen=True)
-class ModelChoice:
-    """Each field is the option of that name. `reading` has the levels."""
+def choose_model(model: Any, like: Any, classes: Any, encoding: str) -> Any:
+    """The name or the classifier that one of these options stands for."""
+    given = {"model": None if model == "auto" else model, "like": like, "classes": classes}
+    if len(named := [f"`{name}=`" for name, value in given.items() if value is not None]) > 1:
+        raise ValueError(f"{' and '.join(named)} each choose the model. Give one of them.")
+    if isinstance(classes, str | PathLike):
+        classes = read_classes(str(classes), encoding)
+    if classes is not None:
+        return sktext.ZeroShotClassifier(classes)
+    if like is None:
+        return "auto" if model is None else model
+    if not can_train_again(template := open_model(like)):
+        raise ValueError(
+            f"{source_name(like, 'That model')} is an export, or holds a fitted model that it "
+            "would not train again. Give `like=` the model that was trained: for a student, its "
+            "teacher."
+        )
+    return template
 
-    model: Any = "auto"
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    time_limit: float | None = None
-    encoder: Any = None
-    like: Any = None
-    classes: Any = None
-    unknown_label: str | None = None
-    known_recall: float | None = None
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    extra_column: str | Sequence[str] | None = None
-    max_latency: float | None = None
 
-    def __post_init__(self) -> None:
-        named = None if isinstance(self.model, str) and self.model == "auto" else self.model
-        options = {"`model=`": named, "`like=`": self.like, "`classes=`": self.classes}
-        if len(given := [name for name, value in options.items() if value is not None]) > 1:
-            raise ValueError(f"{' and '.join(given)} each choose the model. Give one of them.")
-        if self.known_recall is not None and not 0 < self.known_recall < 1:
+def model_name(model: Any) -> str:
+    return model if isinstance(model, str) else display_name(model)
+
+
+def recipe_name(model: Any) -> str | None:
+    return model if isinstance(model, str) else name_of(model)
+
+
+def build_model(
+    chosen: Any, settings: Mapping[str, Any] | None = None, encoder: Any = None, **for_auto: Any
+) -> Any:
+    """An unfitted model, from a name or a classifier. Options reach it inside any wrappers."""
+    name, settings = model_name(chosen), settings or {}
+    model = make_model(name, **settings) if isinstance(chosen, str) else _copy(chosen, settings)
+    core = unwrap(model)
+    for option, value in for_auto.items():
+        if value is not None:
+            if not can(core, Ability.SCORES_ITSELF):
+                raise ValueError(f"`{option}=` is for the model auto. {_AUTO_OPTIONS[option]}")
+            core.set_params(**{option: value})
+    if encoder is not None:
+        if not (keys := keys_named(core, "encoder")):
+            raise ValueError(
+                f"The model {name} has no use for `encoder=`. Leave it out, or choose "
+                "`model='encoder'` or `model='auto'`."
+            )
+        core.set_params(**dict.fromkeys(keys, encoder))
+    return model
+
+
+def _copy(original: Any, settings: Mapping[str, Any]) -> Any:
+    if can(model := clone(original), Ability.ZERO_SHOT) and model.classes is None:
+        if not hasattr(original, "classes_"):
+            raise ValueError("A zero-shot model needs its classes. Name them with `classes=`.")
+        model.set_params(classes=original.classes_.tolist())
+    if can(core := unwrap(model), Ability.WRAPS):
+        core.set_params(estimator=make_model("tfidf-svm"))
+    for key, value in settings.items():
+        # As in a new model, a setting needn't name the wrappers around its step.
+        owner = model if key in model.get_params() else unwrap(model)
+        if key not in (known := list(owner.get_params())):
+            name = display_name(original)
+            raise ValueError(f"{name} has no parameter {key!r}. {suggest(key, known)}")
+        owner.set_params(**{key: value})
+    return model
+
+
+def add_wrappers(
+    model: Any,
+    reading: ReadOptions,
+    extra_column: str | Sequence[str] | None,
+    unknown_label: Any = None,
+    known_recall: float | None = None,
+) -> Any:
+    """Wrap a model as these options ask, or change the settings of the wrappers that it has."""
+    around, core = wrappers(model), unwrap(model)
+
+    def existing(ability: Ability) -> Any:
+        return next((part for part in [*around, core] if can(part, ability)), None)
+
+    is_zero_shot = can(core, Ability.ZERO_SHOT)
+    if is_zero_shot and (extra_column or unknown_label is not None):
+        raise ValueError(
+            "`extra_column=` and `unknown_label=` learn from labels, which `classes=` does "
+            "without. Leave them out, or label some rows first: sktext suggest picks them."
+        )
+    if kinds := _parse_columns(extra_column):
+        # auto weighs the columns itself, in one fit.
+        if (columns := existing(Ability.COLUMNS | Ability.SCORES_ITSELF)) is None:
+            around.append(columns := sktext.TextAndColumnsClassifier(random_state=0))
+        columns.set_params(columns=kinds)
+    if (reading.level_column or reading.level_separator) and not is_zero_shot:
+        if (levels := existing(Ability.LEVELS)) is None:
+            place = len(around) - any(can(part, Ability.COLUMNS) for part in around)
+            around.insert(place, levels := sktext.HierarchicalClassifier())
+        levels.set_params(level_separator=reading.level_separator or levels.level_separator)
+    open_set = existing(Ability.OPEN_SET)
+    if isinstance(unknown_label, str) and not (unknown_label := unknown_label.strip()):
+        raise ValueError("`unknown_label=` is empty. Give the answer to use, such as other.")
+    if unknown_label is not None:
+        if open_set is None:
+            around.insert(0, open_set := sktext.OpenSetClassifier(random_state=0))
+        open_set.set_params(unknown_label=unknown_label)
+    if known_recall is not None:
+        if not 0 < known_recall < 1:
             raise ValueError("`known_recall=` must be between 0 and 1, such as 0.95.")
-        if self.unknown_label is not None and not self.unknown_label.strip():
-            raise ValueError("`unknown_label=` is empty. Give the answer to use, such as other.")
-
-    @cached_property
-    def template(self) -> Any:
-        """The fitted model that `like` names, or None."""
-        if (template := open_model(self.like)) is not None and not can_train_again(template):
-            raise ValueError(
-                f"{source_name(self.like, 'That model')} is an export, or holds a fitted model "
-                "that it would not train again. Give `like=` the model that was trained: for a "
-                "student, its teacher."
-            )
-        return template
-
-    @property
-    def recipe(self) -> str | None:
-        if self.classes is not None:
-            return None
-        if self.like is None and isinstance(self.model, str):
-            return self.model
-        return name_of(self.model if self.like is None else self.template)
-
-    @property
-    def name(self) -> str:
-        if self.classes is not None:
-            return "ZeroShotClassifier"
-        return self.recipe or display_name(self.model if self.like is None else self.template)
-
-    def files(self) -> list[Path]:
-        """What the options name that is a file to read."""
-        names = [self.like, self.classes, *self.settings.values()]
-        return [Path(n) for n in names if isinstance(n, str | Path) and isfile(n)]  # noqa: PTH113
-
-    def sets(self, name: str) -> bool:
-        return any(key.rpartition("__")[2] == name for key in self.settings)
-
-    def build(self) -> Any:
-        around, core = wrappers(model := self._make()), unwrap(model)
-        self._choose_wrappers(around, core)
-        for name, remedy in _AUTO_OPTIONS.items():
-            if (value := getattr(self, name)) is not None:
-                if not can(core, Ability.SCORES_ITSELF):
-                    raise ValueError(f"`{name}=` is for the model auto. {remedy}")
-                core.set_params(**{name: value})
-        if self.encoder is not None:
-            if not (keys := keys_named(core, "encoder")):
-                raise ValueError(
-                    f"The model {self.name} has no use for `encoder=`. Leave it out, or choose "
-                    "`model='encoder'` or `model='auto'`."
-                )
-            core.set_params(**dict.fromkeys(keys, self.encoder))
-        for wrapper in reversed(around):
-            core = wrapper.set_params(estimator=core)
-        return core
-
-    def _make(self) -> Any:
-        if self.classes is not None:
-            is_listed = not isinstance(self.classes, str | PathLike)
-            named = (
-                self.classes
-                if is_listed
-                else read_classes(str(self.classes), self.reading.encoding)
-            )
-            model = sktext.ZeroShotClassifier(named)
-        elif self.like is None and isinstance(self.model, str):
-            return make_model(self.model, **self.settings)
-        else:
-            model = clone(self.model if self.like is None else self.template)
-        if can(model, Ability.ZERO_SHOT) and model.classes is None:
-            if self.like is None:
-                raise ValueError("A zero-shot model needs its classes. Name them with `classes=`.")
-            model.set_params(classes=self.template.classes_.tolist())
-        if can(core := unwrap(model), Ability.WRAPS):
-            core.set_params(estimator=make_model("tfidf-svm"))
-        for key, value in self.settings.items():
-            # As in a new model, a setting needn't name the wrappers around its step.
-            owner = model if key in model.get_params() else unwrap(model)
-            if key not in (known := list(owner.get_params())):
-                raise ValueError(f"{self.name} has no parameter {key!r}. {suggest(key, known)}")
-            owner.set_params(**{key: value})
-        return model
-
-    def _choose_wrappers(self, around: list[Any], core: Any) -> None:
-        """Add to those that a template came with, or change their settings."""
-
-        def wrapper(ability: Ability) -> Any:
-            return next((part for part in around if can(part, ability)), None)
-
-        reading, is_zero_shot = self.reading, can(core, Ability.ZERO_SHOT)
-        if is_zero_shot and (self.extra_column or self.unknown_label):
-            raise ValueError(
-                "`extra_column=` and `unknown_label=` learn from labels, which `classes=` does "
-                "without. Leave them out, or label some rows first: sktext suggest picks them."
-            )
-        if kinds := _parse_columns(self.extra_column):
-            # auto weighs the columns itself, in one fit.
-            columns = wrapper(Ability.COLUMNS) or (
-                core if can(core, Ability.SCORES_ITSELF) else None
-            )
-            if columns is None:
-                around.append(columns := sktext.TextAndColumnsClassifier(random_state=0))
-            columns.set_params(columns=kinds)
-        if (reading.level_column or reading.level_separator) and not is_zero_shot:
-            if (levels := wrapper(Ability.LEVELS)) is None:
-                place = len(around) - (wrapper(Ability.COLUMNS) is not None)
-                around.insert(place, levels := sktext.HierarchicalClassifier())
-            levels.set_params(level_separator=reading.level_separator or levels.level_separator)
-        open_set = wrapper(Ability.OPEN_SET)
-        if self.unknown_label is not None:
-            if open_set is None:
-                around.insert(0, open_set := sktext.OpenSetClassifier(random_state=0))
-            open_set.set_params(unknown_label=self.unknown_label.strip())
-        if self.known_recall is not None:
-            if open_set is None:
-                raise ValueError("`known_recall=` goes with `unknown_label=`. Add that too.")
-            open_set.set_params(known_recall=self.known_recall)
+        if open_set is None:
+            raise ValueError("`known_recall=` goes with `unknown_label=`. Add that too.")
+        open_set.set_params(known_recall=known_recall)
+    for wrapper in reversed(around):
+        core = wrapper.set_params(estimator=core)
+    return core
 
 
 def can_train_again(model: Any) -> bool:
@@ -257,11 +229,9 @@ def _parse_columns(given: str | Sequence[str] | None) -> dict[str, str]:
 
 def read_classes(given: str, encoding: str) -> list[str] | dict[str, str]:
     """Names with commas between them, or a file of names and descriptions."""
-    # A long list is too long for a file's name, on which Path.is_file would raise.
-    if isfile(given):  # noqa: PTH113
-        pairs = _read_file(
-            Path(given), ReadOptions(encoding=encoding, labelled=False, header=False)
-        )
+    if named_files(given):
+        options = ReadOptions(encoding=encoding, labelled=False, header=False)
+        pairs = _read_file(Path(given), options)
     elif given.lower().endswith((*_TABLES, ".txt", ".json")):
         raise FileNotFoundError(f"There is no file {given}, for `classes=`. Check the path.")
     else:

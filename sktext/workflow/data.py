@@ -1,6 +1,6 @@
 """Reading users' tables with the columns of a model's record, and warning of what misleads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from os.path import exists
@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from sktext.base.duplicates import document_digests
+from sktext.base.inputs import as_pandas
 from sktext.base.record import read_record
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.corpus import Sheet, read_sheet
+from sktext.datasets.formats import TABLE_SUFFIXES
 from sktext.datasets.tables import LEVEL_SEPARATOR, ReadOptions, cell_text
 from sktext.evaluation.triage import blank_rows
 from sktext.system.messages import inform, warn
@@ -31,7 +33,9 @@ def read_texts(data: Any, options: ReadOptions, model: Any) -> pd.DataFrame:
     return read_rows(as_table(data), recall_columns(model, replace(options, labelled=False))).corpus
 
 
-def read_training_data(data: Any, options: ReadOptions, **kept: Any) -> tuple[Sheet, pd.DataFrame]:
+def read_training_data(
+    data: Any, options: ReadOptions, keep: Sequence[str | None] = (), whole: bool = False
+) -> tuple[Sheet, pd.DataFrame]:
     """Return a `Sheet` of the rows with a label, and a corpus of the others.
 
     Report what would mislead, and refuse what nothing can learn from.
@@ -39,14 +43,16 @@ def read_training_data(data: Any, options: ReadOptions, **kept: Any) -> tuple[Sh
     from sktext.base.labels import LabelCodec
     from sktext.datasets.diagnosis import diagnose_corpus
 
-    whole = read_rows(data, replace(options, partly_labelled=True), **kept)
-    has_label = (whole.corpus["label"] != "").to_numpy()
+    is_in_memory = not isinstance(data, str | PathLike | list | tuple)
+    options = replace(options, partly_labelled=True)
+    every = read_rows(data, options, keep=keep, whole=whole or is_in_memory)
+    has_label = (every.corpus["label"] != "").to_numpy()
     if not has_label.any():
         raise ValueError(
             f"No row of {source_name(data)} has a label. Fill some in, or name their column with "
             "`label_column=`; to train with no labels, name the classes with `classes=`."
         )
-    corpus = (sheet := whole.take(has_label)).corpus
+    corpus = (sheet := every.take(has_label)).corpus
     for finding in diagnose_corpus(corpus):
         warn(str(finding))
     labels = list(map(str, corpus["label"]))
@@ -62,8 +68,7 @@ def read_training_data(data: Any, options: ReadOptions, **kept: Any) -> tuple[Sh
         if not level_separator(codec.classes, corpus, options):
             mark = options.level_separator or LEVEL_SEPARATOR
             warn(f"No label has two levels, with {mark!r} between them.")
-    if blank_rows(corpus).all():
-        raise ValueError(f"Every text of {source_name(data)} is empty. Check that it is right.")
+    check_has_text(corpus, data)
     for name in corpus.attrs["roles"].get("extra", []):
         cells = list(map(cell_text, corpus[name]))
         # Each value has one label, which says nothing where few values recur, as among ids.
@@ -72,7 +77,11 @@ def read_training_data(data: Any, options: ReadOptions, **kept: Any) -> tuple[Sh
                 f"The column {name!r} gives away every label. If it is filled in along with the "
                 "label, new rows will lack it, and the score is false. Leave it out."
             )
-    return sheet, whole.corpus[~has_label]
+    # A file's labels are text, but a program's integers and booleans stay what they are.
+    own = sheet.cells.reindex(columns=sheet.cells.attrs["roles"]["label"]).convert_dtypes()
+    if is_in_memory and not options.class_names and [d.kind in "iub" for d in own.dtypes] == [True]:
+        corpus["label"] = own.iloc[:, 0].tolist()
+    return sheet, every.corpus[~has_label]
 
 
 def read_unlabelled(
@@ -85,8 +94,8 @@ def read_unlabelled(
         plain: dict[str, Any] = dict.fromkeys(["label_column", "level_column", "extra_column"])
         remembered = {role: of for role, of in options.remembered.items() if role != "extra"}
         options = replace(options, labelled=False, remembered=remembered, **plain)
-        is_texts = (table := as_table(data)) is not data
-        parts.append(table if is_texts else read_rows(data, options).corpus)
+        is_texts = (table := as_table(data := as_pandas(data))) is not data
+        parts.append(table.dropna() if is_texts else read_rows(data, options).corpus)
     columns = [column for column in ("text", "title") if column in beside]
     texts = pd.concat([part.reindex(columns=columns, fill_value="") for part in parts])
     digests = pd.Index(document_digests(texts))
@@ -94,11 +103,23 @@ def read_unlabelled(
     return texts[is_new & (digests != 0)].reset_index(drop=True)
 
 
+def check_has_text(corpus: pd.DataFrame, source: Any) -> None:
+    if blank_rows(corpus).all():
+        raise ValueError(f"Every text of {source_name(source)} is empty. Check that it is right.")
+
+
 def as_table(data: Any) -> Any:
-    """Where no labels are needed, a list of strings that name no file is a column of texts."""
-    is_listed = isinstance(data, list | tuple) and all(isinstance(item, str) for item in data)
-    is_texts = is_listed and not any(map(exists, data))
+    """Where no labels are needed, a list or a column of texts is a table, unless it names files."""
+    if isinstance(data := as_pandas(data), list | tuple):
+        is_texts = all(isinstance(item, str | None) for item in data)
+        is_texts = is_texts and not (data and all(map(_names_a_file, data)))
+    else:
+        is_texts = getattr(data, "ndim", 0) == 1
     return pd.DataFrame({"text": data}, dtype=object) if is_texts else data
+
+
+def _names_a_file(item: str | None) -> bool:
+    return item is not None and (exists(item) or item.lower().endswith((*TABLE_SUFFIXES, ".txt")))  # noqa: PTH110
 
 
 def source_name(source: Any, otherwise: str = "the table") -> str:

@@ -1,15 +1,17 @@
 """Scoring a model on a table, comparing models on one, and auditing its labels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from sktext.base.abilities import Ability, can
+from sktext.base.params import is_count
 from sktext.base.record import fingerprint_of
-from sktext.compose.nesting import keys_named
+from sktext.compose.nesting import keys_named, unwrap
 from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
 from sktext.evaluation.compare import Comparison, compare
@@ -31,10 +33,16 @@ from sktext.evaluation.thresholds import (
     trace_coverage,
     warn_if_memorised,
 )
-from sktext.recipes import DEFAULT_MODELS, make_model
-from sktext.system.files import check_output
+from sktext.recipes import DEFAULT_MODELS, name_models
+from sktext.system.files import check_output, is_inside
 from sktext.system.messages import spell_options, warn
-from sktext.workflow.choice import ModelChoice, share_time, spell_columns, with_columns
+from sktext.workflow.choice import (
+    add_wrappers,
+    build_model,
+    share_time,
+    spell_columns,
+    with_columns,
+)
 from sktext.workflow.data import (
     level_separator,
     name_columns,
@@ -96,8 +104,8 @@ def evaluate_model(
     asked = {"accuracy": target_accuracy, "confidence": confidence}
     given = {name: share for name, share in asked.items() if share is not None}
     (target := Target(**given)).check("`target_accuracy=`", "`confidence=`")
-    options, request = ReadOptions(**reading), _ReportRequest(report, language, id_column)
-    request.check([model, data, options.class_names], overwrite)
+    options = ReadOptions(**reading)
+    _check_report(report, language, id_column, [model, data, options.class_names], overwrite)
     file, model = model, open_model(model)
     options = recall_columns(model, options)
     sheet = read_rows(data, options, keep=[id_column])
@@ -126,7 +134,7 @@ def evaluate_model(
         scores |= {"target": found.point, "rows_needed": found.rows_needed}
         scores["guarantee"] = found.describe()
     if report is not None:
-        context = request.context(sheet, data, options, model)
+        context = _report_context(language, id_column, sheet, data, options, model)
         context = replace(context, model_file=_file_name(file), target=target)
         page.write_model_report(model, Path(report), X, outcomes, seen, context)
     return scores
@@ -134,9 +142,9 @@ def evaluate_model(
 
 def compare_models(
     data: Any,
-    models: Sequence[str] = DEFAULT_MODELS,
+    models: Any = DEFAULT_MODELS,
     *,
-    cv: int = 5,
+    cv: Any = 5,
     metric: str = "accuracy",
     group_column: str | None = None,
     time_limit: float | None = None,
@@ -154,8 +162,7 @@ def compare_models(
     Parameters
     ----------
     data : path, list of paths, or table
-    models : list of str
-    cv, metric, cache
+    models, cv, metric, cache
         As in `compare`.
     group_column : str, optional
         Rows that share a value in this column stay in one fold.
@@ -180,23 +187,23 @@ def compare_models(
     [1.0]
     """
     options = with_columns(ReadOptions(**reading), extra_column)
-    readers = [name for name in models if keys_named(make_model(name), "encoder")]
-    if time_limit is not None and "auto" not in models:
+    named = name_models(models)
+    takers = {
+        "encoder": [name for name, model in named.items() if keys_named(model, "encoder")],
+        "time_limit": [
+            n for n, model in named.items() if can(unwrap(model), Ability.SCORES_ITSELF)
+        ],
+    }
+    if time_limit is not None and not takers["time_limit"]:
         raise ValueError("`time_limit=` is for the model auto. Add it to `models=`.")
-    if encoder is not None and not readers:
+    if encoder is not None and not takers["encoder"]:
         raise ValueError("None of these models has a use for `encoder=`. Add encoder to `models=`.")
-
-    def own_options(name: str) -> dict[str, Any]:
-        return {
-            "encoder": encoder if name in readers else None,
-            "time_limit": time_limit if name == "auto" else None,
-        }
-
-    shared: dict[str, Any] = {"reading": options, "extra_column": extra_column}
-    named = {name: ModelChoice(name, **shared, **own_options(name)).build() for name in models}
-    request = _ReportRequest(report, language, id_column)
-    request.check([data, options.class_names], overwrite)
-    if cache and _file_name(data) and Path(cache).resolve().is_relative_to(Path(data).resolve()):
+    given = {"encoder": encoder, "time_limit": time_limit}
+    own = {name: {key: given[key] for key in given if name in takers[key]} for name in named}
+    for name, model in named.items():
+        named[name] = add_wrappers(build_model(model, **own[name]), options, extra_column)
+    _check_report(report, language, id_column, [data, options.class_names], overwrite)
+    if cache and is_inside(cache, data):
         raise ValueError(f"A cache in {cache} would change the input {data}. Choose another path.")
     sheet = _read_labelled_rows(data, options, keep=[group_column, id_column])
     X, y, groups = sheet.corpus.drop(columns="label"), sheet.corpus["label"], None
@@ -204,14 +211,14 @@ def compare_models(
         # A row with an empty cell is a group of its own.
         groups = [name or row for row, name in enumerate(sheet.column(group_column))]
     for model in named.values():
-        model.set_params(**share_time(model, y, share=1 - 1 / cv))
+        model.set_params(**share_time(model, y, share=_training_share(cv)))
     table = compare(X, y, named, cv=cv, groups=groups, metric=metric, cache=cache)
     if not table.details.outcomes:
         raise ValueError("Every model failed. The warnings say why.")
     if report is not None:
         best = next(iter(table.details.outcomes))
-        context = request.context(sheet, data, options, named[best])
-        context = replace(context, training_options=spell_options(own_options(best)))
+        context = _report_context(language, id_column, sheet, data, options, named[best])
+        context = replace(context, training_options=spell_options(own[best]))
         page.write_comparison_report(table.details, Path(report), context)
     return table
 
@@ -263,14 +270,13 @@ def audit_labels(
         )
     if model is not None or extra_column:
         model = "tfidf-svm" if model is None else model
-        model = ModelChoice(model, settings or {}, time_limit, encoder, extra_column=extra_column)
-        model = model.build()
-    sheet = _read_labelled_rows(
-        data, with_columns(ReadOptions(**reading), extra_column), whole=True
-    )
+        model = build_model(model, settings, encoder, time_limit=time_limit)
+        model = add_wrappers(model, ReadOptions(), extra_column)
+    options = with_columns(ReadOptions(**reading), extra_column)
+    sheet = _read_labelled_rows(data, options, whole=True)
     X, y = sheet.corpus.drop(columns="label"), sheet.corpus["label"]
     if model is not None:
-        model.set_params(**share_time(model, y, share=1 - 1 / (cv or 5)))
+        model.set_params(**share_time(model, y, share=_training_share(cv)))
     suspects = find_label_errors(X, y, model, cv=cv or "auto")
     is_few = y.explode().value_counts().median() < _FEW_A_CLASS
     if is_few and len(suspects) > _MANY_SUSPECTS * len(y):
@@ -309,32 +315,35 @@ def _file_name(source: Any) -> str | None:
     return Path(source).name or Path(source).resolve().name if is_path else None
 
 
-@dataclass(frozen=True)
-class _ReportRequest:
-    path: Any
-    language: str | None
-    id_column: str | None
+def _training_share(cv: Any) -> float:
+    return 1 - 1 / (cv if is_count(cv, minimum=2) else 5)
 
-    def check(self, inputs: list[Any], overwrite: bool) -> None:
-        if self.path is not None:
-            page.check_report_extra()
-            Wording(self.language or "en")
-            check_output(Path(self.path), inputs, "report", overwrite)
-        elif self.language or self.id_column:
-            raise ValueError("`language=` and `id_column=` are for a report. Add `report=`.")
 
-    def context(self, sheet: Sheet, data: Any, options: ReadOptions, model: Any) -> page.Context:
-        roles, name = sheet.corpus.attrs["roles"], self.id_column
-        ids = page.find_ids(sheet.cells) if name is None else sheet.column(name)
-        # Its commands must read this file with no model to remember the columns.
-        recalled = {r: of for r, of in roles.items() if options.remembered.get(r) and of != [r]}
-        spelt = name_columns(options, recalled).given()
-        spelt |= {"extra_column": None, "class_names": _file_name(options.class_names)}
-        return page.Context(
-            Wording(self.language or "en"),
-            source=_file_name(data),
-            ids=sheet.numbers() if ids is None else ids,
-            level_separator=level_separator(sheet.corpus["label"], sheet.corpus, options),
-            reading_options=spell_options(spelt),
-            column_options=spell_options({"extra_column": spell_columns(model, roles)}),
-        )
+def _check_report(
+    path: Any, language: str | None, id_column: str | None, inputs: list[Any], overwrite: bool
+) -> None:
+    if path is not None:
+        page.check_report_extra()
+        Wording(language or "en")
+        check_output(path, inputs, "report", overwrite)
+    elif language or id_column:
+        raise ValueError("`language=` and `id_column=` are for a report. Add `report=`.")
+
+
+def _report_context(
+    language: Any, id_column: Any, sheet: Sheet, data: Any, options: ReadOptions, model: Any
+) -> page.Context:
+    roles = sheet.corpus.attrs["roles"]
+    ids = page.find_ids(sheet.cells) if id_column is None else sheet.column(id_column)
+    # Its commands must read this file with no model to remember the columns.
+    recalled = {r: of for r, of in roles.items() if options.remembered.get(r) and of != [r]}
+    spelt = name_columns(options, recalled).given()
+    spelt |= {"extra_column": None, "class_names": _file_name(options.class_names)}
+    return page.Context(
+        Wording(language or "en"),
+        source=_file_name(data),
+        ids=sheet.numbers() if ids is None else ids,
+        level_separator=level_separator(sheet.corpus["label"], sheet.corpus, options),
+        reading_options=spell_options(spelt),
+        column_options=spell_options({"extra_column": spell_columns(model, roles)}),
+    )

@@ -11,14 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import document_digests, same_text_keys
 from sktext.base.inputs import check_texts
 from sktext.base.record import fingerprint_of
+from sktext.compose.nesting import learns_from_unlabelled
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
 from sktext.evaluation.suggestions import suggest_rows
 from sktext.system.messages import inform, warn
+from sktext.workflow.choice import can_train_again
 from sktext.workflow.data import (
     as_table,
     name_columns,
@@ -103,6 +106,17 @@ def make_labelling_sheet(
         "has_names": pool.cells.shape[1] == 1 or not any(map(str.isdigit, pool.cells)),
     }
     return table
+
+
+def next_training_options(model: Any, file: Any, encoder: Any) -> tuple[dict[str, Any], bool]:
+    """The options that go on with the model, saved in `file`, or else with the encoder in use.
+
+    And whether a model that is trained with them can learn from the rest of the pool.
+    """
+    if fingerprint_of(model) and can_train_again(model):
+        return {"like": file}, learns_from_unlabelled(model)
+    encoder = encoder or (model.encoder if can(model, Ability.EMBEDS) else None)
+    return ({}, False) if encoder is None else ({"model": "encoder", "encoder": encoder}, True)
 
 
 def _labelled_elsewhere(model: Any, pool: pd.DataFrame, carried: pd.DataFrame) -> np.ndarray:

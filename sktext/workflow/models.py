@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -21,10 +22,8 @@ from sktext.system.files import write_atomically
 _BOOLEANS = {"true": True, "false": False}
 
 
-def save_model(model: Any, path: Path) -> None:
-    import joblib
-
-    with write_atomically(path) as file:
+def save_model(model: Any, path: str | PathLike[str]) -> None:
+    with write_atomically(Path(path)) as file:
         joblib.dump(model, file)
 
 
@@ -34,8 +33,6 @@ def open_model(model: Any) -> Any:
         return model
     if (path := Path(model)).is_dir():
         return load_exported(path)
-    import joblib
-
     if path.name in (GRAPH, CONFIG, TOKENIZER) and path.is_file():
         raise ValueError(f"{path} is part of an export. Give its folder, {path.parent}.")
     if not path.is_file():
@@ -75,7 +72,10 @@ def model_input(model: Any, documents: pd.DataFrame) -> Any:
         documents = documents.reindex(columns=[*own, *extra_columns(model)])
         if kinds := _column_kinds(model):
             return _make_table(kinds, documents)
-    is_ours = all(is_public(type(reader)) for reader in input_readers(model))
+    readers = input_readers(model)
+    if any(hasattr(reader, "transformers") for reader in readers):
+        return documents
+    is_ours = all(is_public(type(reader)) for reader in readers)
     return documents if is_ours and documents.shape[1] > 1 else check_texts(documents)
 
 

@@ -1,6 +1,6 @@
 """A model's answers beside a table's own columns, for a table of any size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -41,6 +41,7 @@ def predict_table(
     -------
     DataFrame
         The table's own columns, and then those of `triage`. An empty row gets no prediction.
+        A pandas table keeps its index, unless rows are skipped.
 
     Examples
     --------
@@ -53,7 +54,10 @@ def predict_table(
     options = recall_columns(model, ReadOptions(**reading))
     with open_texts(data, options) as reader:
         columns, rows = predict_rows(model, reader, options, top_k, min_confidence)
-        return pd.DataFrame(list(rows), columns=columns, dtype=object).infer_objects()
+        table = pd.DataFrame(list(rows), columns=columns, dtype=object).infer_objects()
+    if isinstance(data, pd.DataFrame | pd.Series) and len(data) == len(table):
+        table.index = data.index
+    return table
 
 
 @contextmanager
@@ -72,6 +76,7 @@ def predict_rows(
     top_k: int | None,
     min_confidence: float | None,
     n_rows: int | None = None,
+    spell: Callable[[Any], Any] = lambda label: label,
 ) -> tuple[list[str], Iterator[list[Any]]]:
     """Return the columns, and the rows as they are answered, `n_rows` at a time."""
     least, levels = confidence_threshold(model, min_confidence), options.level_separator
@@ -82,7 +87,7 @@ def predict_rows(
         n_blank = 0
         for documents, X in read_chunks(model, reader, n_rows or _CHUNK_ROWS):
             found = triage(model, X, top_k=top_k, min_confidence=least, level_separator=levels)
-            for document, *cells in zip(documents, *_plain_columns(found), strict=True):
+            for document, *cells in zip(documents, *_plain_columns(found, spell), strict=True):
                 filled = (cell_text(document.cells[column]) for column in others)
                 if not (document.text or document.title or any(filled)):
                     n_blank += 1
@@ -109,8 +114,8 @@ def read_chunks(
         yield chunk, model_input(model, document_frame(chunk, reader))
 
 
-def _plain_columns(verdicts: pd.DataFrame) -> Iterator[list[Any]]:
-    forms = {"prediction": str, "probability": _round, "level": int, "needs": bool}
+def _plain_columns(verdicts: pd.DataFrame, spell: Callable[[Any], Any]) -> Iterator[list[Any]]:
+    forms = {"prediction": spell, "probability": _round, "level": int, "needs": bool}
     for name, cells in verdicts.items():
         form: Any = forms[str(name).partition("_")[0]]
         yield [[*map(form, c)] if isinstance(c, list) else form(c) for c in cells.tolist()]

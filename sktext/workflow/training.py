@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 
 from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import document_digests
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.inputs import object_array
 from sktext.base.labels import find_classes, label_key
 from sktext.base.record import Fingerprint, fingerprint_of, make_record, read_record
@@ -31,12 +32,21 @@ from sktext.datasets.tables import ReadOptions
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.distillation import DistilledClassifier
 from sktext.system.clock import shared_interruption
-from sktext.system.files import check_output
+from sktext.system.files import check_output, is_inside, named_files
 from sktext.system.messages import inform, warn
 from sktext.workflow import held_out
-from sktext.workflow.choice import ModelChoice, share_time, with_columns
+from sktext.workflow.choice import (
+    add_wrappers,
+    build_model,
+    choose_model,
+    model_name,
+    recipe_name,
+    share_time,
+    with_columns,
+)
 from sktext.workflow.data import (
     as_table,
+    check_has_text,
     level_separator,
     read_rows,
     read_texts,
@@ -80,7 +90,7 @@ def train_model(
     validation: Any = None,
     unlabelled: Any = None,
     extra_column: str | Sequence[str] | None = None,
-    unknown_label: str | None = None,
+    unknown_label: str | int | None = None,
     known_recall: float | None = None,
     checkpoint: str | PathLike[str] | None = None,
     score: bool = True,
@@ -93,7 +103,8 @@ def train_model(
     Parameters
     ----------
     data : path, list of paths, or table
-        As for `load_corpus`. Rows with no label serve as unlabelled text.
+        As for `load_corpus`. Rows with no label serve as unlabelled text. Labels are strings, but
+        for a column of integers or booleans in a table in memory.
     model : str or classifier, default="auto"
         "auto", one of `list_recipes`, or a classifier to clone.
     out : path, optional
@@ -129,7 +140,8 @@ def train_model(
     -------
     Trained
         Its `model` is fitted, and has a `record_` of its columns, recipe, rows and held-out
-        results. Its `score` is the held-out accuracy, or None if there were too few rows.
+        results. Its `score` is the held-out accuracy, or None if there were too few rows. A new
+        fit drops the record, except from another library's estimator: there, delete it yourself.
 
     See Also
     --------
@@ -145,28 +157,27 @@ def train_model(
     (1.0, ['good'])
     """
     options = with_columns(ReadOptions(**reading), extra_column)
-    choice = ModelChoice(
-        *(model, settings or {}, time_limit, encoder, like, classes, unknown_label, known_recall),
-        *(options, extra_column, max_latency),
+    inputs = [data, validation, as_table(unlabelled), options.class_names, like]
+    check_output(out, inputs + named_files(classes, *(settings or {}).values()), "model", overwrite)
+    chosen = choose_model(model, like, classes, options.encoding)
+    estimator = build_model(
+        chosen, settings, encoder, time_limit=time_limit, max_latency=max_latency
     )
-    if out is not None:
-        inputs = [data, validation, options.class_names, *choice.files()]
-        inputs += [unlabelled] * (as_table(unlabelled) is unlabelled)
-        check_output(Path(out), inputs, "model", overwrite)
-    estimator, options = choice.build(), recall_columns(choice.template, options)
-    passing = _checkpoint_settings(estimator, choice.name, checkpoint, data)
-    if verbose and not choice.sets("verbose"):
+    estimator = add_wrappers(estimator, options, extra_column, unknown_label, known_recall)
+    name, options = model_name(chosen), recall_columns(None if like is None else chosen, options)
+    passing = _checkpoint_settings(estimator, name, checkpoint, data)
+    if verbose and not any(key.endswith("verbose") for key in settings or ()):
         passing |= _progress_setting(estimator)
-    read = _read_texts_only if can(estimator, Ability.ZERO_SHOT) else _read_labelled
-    corpus, held, more = read(estimator, choice.name, data, validation, unlabelled, options)
-    scored, source = held, "validation"
     if can(estimator, Ability.ZERO_SHOT):
-        rows, source, fingerprint = Rows(more), "labelled rows", None
+        corpus, scored, texts = _read_texts_only(estimator, data, validation, unlabelled, options)
+        rows, source, fingerprint = Rows(texts), "labelled rows", None
     else:
+        corpus, held, more = _read_labelled(estimator, name, data, validation, unlabelled, options)
+        scored, source = held, "validation"
         if score and held is None:
             (corpus, scored), source = held_out.set_aside(estimator, corpus), "set aside"
         # Of a model that reads a table by its columns' names, only the fitted one knows them.
-        reader = choice.template if hasattr(choice.template, "feature_names_in_") else estimator
+        reader = chosen if like is not None and hasattr(chosen, "feature_names_in_") else estimator
         pair = None if held is None else Rows(model_input(reader, held), held["label"])
         rows = Rows(model_input(reader, corpus), training_labels(corpus), None, pair, more)
         fingerprint = Fingerprint.of(document_digests(corpus)).to_json()
@@ -176,7 +187,7 @@ def train_model(
         fitted = _fit(estimator, rows, passing)
     seconds = time.perf_counter() - started
     fitted.record_ = make_record(
-        recipe=choice.recipe,
+        recipe=recipe_name(chosen),
         columns=corpus.attrs["roles"],
         label_separator=options.label_separator,
         level_separator=level_separator(fitted.classes_, corpus, options),
@@ -184,15 +195,15 @@ def train_model(
         fingerprint=fingerprint,
     )
     if out is not None:
-        save_model(fitted, Path(out))
+        save_model(fitted, out)
     if score:
         if out is not None:
             inform(f"Saved {out}. Scoring it ...")
         found = held_out.score(fitted, estimator, corpus, rows, scored, source, seconds)
         fitted.record_["held_out"] = found
         if out is not None and found:
-            save_model(fitted, Path(out))
-    return Trained(fitted, choice.name, seconds)
+            save_model(fitted, out)
+    return Trained(fitted, name, seconds)
 
 
 def distill_model(
@@ -200,9 +211,11 @@ def distill_model(
     texts: Any,
     student: Any = "fast",
     *,
+    out: str | PathLike[str] | None = None,
     labelled: Any = None,
     variations: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
     **reading: Any,
 ) -> DistilledClassifier:
     """Teach a quick model a fitted one's answers on a table, as ``sktext distill`` does.
@@ -217,8 +230,8 @@ def distill_model(
         Labelled rows to learn from too, such as the teacher's own.
     variations : int, optional
         How many more texts to make. By default up to 20,000, or with `labelled` none.
-    settings : dict, optional
-        The student's parameters.
+    settings, out, overwrite : optional
+        As in `train_model`, for the student.
     **reading
         Options of `load_corpus`.
 
@@ -238,16 +251,15 @@ def distill_model(
     >>> distill_model(teacher, ["好吃极了", "真难吃"]).predict(["真难吃"]).tolist()
     ['bad']
     """
-    choice, options = ModelChoice(student, settings or {}), ReadOptions(**reading)
-    learner, name = choice.build(), source_name(teacher, "The teacher")
+    options = ReadOptions(**reading)
+    check_output(out, [teacher, as_table(texts), labelled, options.class_names], "model", overwrite)
+    learner, name = build_model(student, settings), source_name(teacher, "The teacher")
     if not hasattr(teacher := open_model(teacher), "fit"):
         raise ValueError(f"{name} is an export. Give the file that it was exported from.")
     if not hasattr(teacher, "predict_proba"):
         raise ValueError(f"{name} gives no probabilities to learn from. Every recipe does.")
-    corpus = read_texts(texts, options, teacher)
-    if (is_blank := blank_rows(corpus)).all():
-        raise ValueError(f"Every text of {source_name(texts)} is empty. Check that it is right.")
-    if is_blank.any():
+    check_has_text(corpus := read_texts(texts, options, teacher), texts)
+    if (is_blank := blank_rows(corpus)).any():
         warn(f"Empty texts: {is_blank.sum():,}. They are left out.")
     rows, fingerprint = Rows(model_input(teacher, corpus[~is_blank])), fingerprint_of(teacher)
     if labelled is not None:
@@ -259,12 +271,14 @@ def distill_model(
     model = DistilledClassifier(FrozenEstimator(teacher), learner, n_variations=n_variations)
     model, record = fit_clone(model.set_params(random_state=0), rows), read_record(teacher)
     model.record_ = record | {
-        "recipe": choice.recipe,
+        "recipe": recipe_name(student),
         "columns": {role: of for role, of in record["columns"].items() if role != "extra"},
         "rows": model.n_training_rows_,
         "held_out": None,
         "fingerprint": fingerprint and fingerprint.to_json(),
     }
+    if out is not None:
+        save_model(model, out)
     return model
 
 
@@ -280,6 +294,12 @@ def _read_labelled(
         )
     sheet, blanks = read_training_data(data, options)
     corpus = sheet.corpus
+    is_foreign = not isinstance(last_step(estimator), LabelledClassifier)
+    if is_foreign and isinstance(corpus["label"].iloc[0], list):
+        raise ValueError(
+            f"The model {name} cannot name several labels a row. End it with one of sktext's "
+            "classifiers, such as LogisticClassifier, or choose a recipe."
+        )
     for part in (part for part in wrappers(estimator) if can(part, Ability.OPEN_SET)):
         _check_unknown_label(part.unknown_label, corpus["label"])
     alike = replace(options, remembered=corpus.attrs["roles"])
@@ -297,15 +317,14 @@ def _read_labelled(
 
 
 def _read_texts_only(
-    estimator: Any, _: str, data: Any, validation: Any, unlabelled: Any, options: ReadOptions
+    estimator: Any, data: Any, validation: Any, unlabelled: Any, options: ReadOptions
 ) -> tuple[Any, Any, Any]:
     """For a zero-shot model: the corpus, any labelled rows to score on, and all the texts."""
     classes = object_array(list(estimator.classes))
     inform(f"Classes: {', '.join(map(repr, classes))}.")
     corpus = read_rows(data, replace(options, labelled=False, partly_labelled=True)).corpus
     alike = replace(options, remembered=corpus.attrs["roles"])
-    if not len(texts := read_unlabelled(unlabelled, alike, beside=corpus)):
-        raise ValueError(f"Every text of {source_name(data)} is empty. Check that it is right.")
+    check_has_text(texts := read_unlabelled(unlabelled, alike, beside=corpus), data)
     if validation is not None:
         return corpus, read_rows(validation, alike).corpus, texts
     labelled = corpus[corpus["label"].map(bool)]
@@ -337,9 +356,7 @@ def _checkpoint_settings(estimator: Any, name: str, folder: Any, data: Any) -> d
             f"`checkpoint=` is for networks, and the model {name} has none to resume. Leave it "
             "out, or choose a network, as with `model='textcnn'`."
         )
-    folder = Path(folder)
-    is_path = isinstance(data, str | PathLike)
-    if folder.is_file() or (is_path and folder.resolve().is_relative_to(Path(data).resolve())):
+    if (folder := Path(folder)).is_file() or is_inside(folder, data):
         raise ValueError(f"`checkpoint=` takes a folder apart from the data; got {folder}.")
     return {key: str(folder / key if keys[1:] else folder) for key in keys}
 

@@ -301,6 +301,7 @@ def test_options_that_cannot_work_together_are_refused_before_any_fit(sktext, mo
     pd.DataFrame({"text": TEXTS, "label": "a|b", "up": "", "down": "x"}).to_csv("odd.csv")
     for options, message in {
         "data.csv --like model -m nb-svm": "Give one of them",
+        "data.csv --like model -m auto": "Give one of them",
         "data.csv --like model --classes a,b": "Give one of them",
         "data.csv --like model --set clf__D=1": "no parameter 'clf__D'",
         "data.csv --like model --time-limit 9": "for the model auto",

@@ -9,6 +9,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 
 import sktext
 from sktext.cli import main
@@ -113,3 +118,64 @@ def test_python_is_told_of_its_own_arguments_and_loses_no_file(run):
     with pytest.raises(FileExistsError, match="overwrite=True"):
         sktext.train_model(TABLE, "nb-svm", out="a.csv", **COLUMNS)
     assert Path("a.csv").read_text(encoding="utf-8").startswith("Notes")
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("classes", [[10, 2], [False, True]])
+def test_integers_and_booleans_in_a_table_stay_so(convert, classes):
+    labels = [classes[label == LABELS[0]] for label in map(str, LABELS)]
+    table = convert(pd.DataFrame({"text": TEXTS, "label": [None, *labels[1:]]}))
+    weighted = sktext.make_recipe("tfidf-svm", clf__class_weight={classes[0]: 2})
+    model = sktext.train_model(
+        table, weighted, validation=convert(pd.DataFrame({"text": TEXTS, "label": labels}))
+    ).model
+    assert repr(model.classes_.tolist()) == repr(sorted(classes))
+    assert sktext.predict_table(model, table)["prediction"].tolist() == [*model.predict(TEXTS)]
+    assert {*sktext.audit_labels(table)["suggested"]} <= {*classes}
+    assert json.loads(json.dumps(model.record_))["held_out"]["accuracy"] > 0.8
+
+
+def test_an_unknown_label_can_be_an_integer():
+    table = pd.DataFrame({"text": TEXTS, "label": pd.factorize(np.array(LABELS))[0]})
+    assert sktext.train_model(table, "nb-svm", unknown_label=-1).model.classes_[0] == -1
+    assert sktext.train_model(table, "nb-svm", unknown_label="other").score > 0.3
+
+
+def test_predictions_line_up_with_a_pandas_table(run):
+    assert sktext.predict_table("m", TABLE[::-2]).index.equals(TABLE[::-2].index)
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pl.Series])
+def test_texts_can_come_in_any_column_and_name_a_file_by_chance(form, run):
+    assert sktext.predict_table("m", form(["late", ".", "m"]))["text"].tolist()[1] == "."
+    small = {"w2v__epochs": 1, "w2v__vector_size": 4}
+    more = form(["zebra one", "zebra two"])
+    trained = sktext.train_model(
+        TABLE, "w2v-svm", settings=small, unlabelled=more, score=False, **COLUMNS
+    )
+    assert "zebra" in trained.model["w2v"].vocabulary_
+
+
+def test_a_misspelt_file_is_not_taken_for_a_text(run):
+    with pytest.raises(FileNotFoundError):
+        sktext.predict_table("m", ["b.csv"])
+
+
+def test_other_libraries_estimators_stand_in_for_names():
+    by_column = make_column_transformer((TfidfVectorizer(), "text"))
+    mine = make_pipeline(by_column, LogisticRegression())
+    assert sktext.train_model(TABLE, mine, **COLUMNS).score > 0.3
+    table = sktext.compare_models(TABLE, ["nb-svm", mine], cv=KFold(2), **COLUMNS)
+    assert set(table.index) == {"nb-svm", "LogisticRegression"} and not hasattr(mine, "classes_")
+    with pytest.raises(ValueError, match="cannot name several labels a row"):
+        sktext.train_model(
+            TABLE.assign(Team=TABLE["Team"] + "|x"), mine, label_separator="|", **COLUMNS
+        )
+
+
+def test_a_record_claims_no_size_or_score_after_more_training():
+    model = sktext.train_model(TABLE, "hashed-logistic", **COLUMNS).model
+    record = model.partial_fit(TEXTS[:5], LABELS[:5]).record_
+    assert record["rows"] is record["held_out"] is None and record["columns"]["text"] == ["Notes"]
+    sktext.make_pipeline(model).fit(TEXTS, LABELS)
+    assert not hasattr(model, "record_")
