@@ -26,7 +26,6 @@ HasTime = Callable[[], bool]
 
 # Of a blend's weight. A member with less is unlikely to survive the pruning.
 _LEAST_SHARE = 0.02
-
 # The prior's strength against the summed log loss. It spreads weight over members that agree.
 _WEIGHT_PRIOR = 10.0
 _OFFSET_PRIOR = 20.0
@@ -35,28 +34,6 @@ _AIC_PENALTY = 1.0
 # Of matrix scaling, which it pulls towards no correction.
 _MATRIX_PRIOR = 10.0
 _MOST_STEPS = 50
-
-
-def score_members(members: list[Member], X: Any, codec: LabelCodec) -> Iterator[np.ndarray]:
-    """Each member's logits. Leading steps that members share run once."""
-    outputs: dict[tuple[int, ...], Any] = {}
-    for member in members:
-        path, features = tuple(map(id, member["steps"])), X
-        outputs = {k: out for k, out in outputs.items() if k == path or not sparse.issparse(out)}
-        for n, step in enumerate(member["steps"], start=1):
-            if path[:n] not in outputs:
-                outputs[path[:n]] = step.transform(features)
-            features = outputs[path[:n]]
-        scores = [predict_scores(model, features, codec, logits=True) for model in member["models"]]
-        yield scale_by_matrix(np.mean(scores, axis=0), member["matrix"])
-
-
-class Calibrated(NamedTuple):
-    """A candidate's held-out logits as ``scale * scale_by_matrix(logits, matrix)``."""
-
-    scores: np.ndarray
-    scale: float
-    matrix: np.ndarray | None
 
 
 @dataclass(eq=False)
@@ -80,8 +57,10 @@ class Trained:
     first_model: Any = None
     scores: list[np.ndarray] = field(default_factory=list)
     seconds: float = 0.0
-    # Kept from one blend to the next.
-    calibrated: Calibrated | None = None
+    # `scores` as `scale` and `matrix` correct them. They are kept from one blend to the next.
+    calibrated: np.ndarray | None = None
+    scale: float = 1.0
+    matrix: np.ndarray | None = None
 
     @property
     def is_bagged(self) -> bool:
@@ -98,20 +77,19 @@ class Trained:
             self.models = [*self.models, model]
         self.scores.append(scores)
 
-    def calibrate(self, holdout: Holdout, n_folds: int, may_correct: bool) -> Calibrated:
-        """By its scores on so many folds."""
+    def calibrate(self, holdout: Holdout, n_folds: int, may_correct: bool) -> np.ndarray:
+        """Learn `scale` and `matrix` from so many folds, and return those folds' scores."""
         scores = np.concatenate(self.scores[:n_folds])
-        if self.calibrated is None or len(self.calibrated.scores) != len(scores):
-            labelled = holdout.held_codes[: len(scores)], holdout.held_weights[: len(scores)]
-            scale = fit_scale(scores, *labelled, usual=1)
+        if self.calibrated is None or len(self.calibrated) != len(scores):
+            codes, weights, halves = holdout.first_held(len(scores))
+            scale = fit_scale(scores, codes, weights, usual=1)
             matrix, scores = None, scale * scores
             if may_correct:
-                halves = holdout.held_halves[: len(scores)]
-                matrix, scores = fit_matrix_scaling(scores, *labelled, halves)
+                matrix, scores = fit_matrix_scaling(scores, codes, weights, halves)
             if matrix is not None:
                 # It was fitted to scaled logits, and a member's weight brings the scale back.
                 matrix[-1] /= scale
-            self.calibrated = Calibrated(scores, scale, matrix)
+            self.calibrated, self.scale, self.matrix = scores, scale, matrix
         return self.calibrated
 
     def release_features(self) -> None:
@@ -123,16 +101,15 @@ class Trained:
             "name": self.name,
             "steps": [*self.features.steps],
             "models": [self.first_model] if first_fold else self.models,
-            "matrix": None if self.calibrated is None else self.calibrated.matrix,
-            "weight": weight,
+            "matrix": self.matrix,
+            "weight": weight * self.scale,
         }
 
 
 class Ensemble(NamedTuple):
-    """Each candidate's weight on its own logits and its share, and the held-out rows' logits."""
+    """The weight of each candidate that was kept, and the blend's logits on held-out rows."""
 
     weights: dict[Trained, float]
-    shares: dict[Trained, float]
     offsets: np.ndarray
     held_scores: np.ndarray
 
@@ -140,43 +117,51 @@ class Ensemble(NamedTuple):
         return [entry.as_member(weight, first_fold) for entry, weight in self.weights.items()]
 
 
+def score_members(members: list[Member], X: Any, codec: LabelCodec) -> Iterator[np.ndarray]:
+    """Each member's logits. Leading steps that members share run once."""
+    outputs: dict[tuple[int, ...], Any] = {}
+    for member in members:
+        path, features = tuple(map(id, member["steps"])), X
+        outputs = {k: out for k, out in outputs.items() if k == path or not sparse.issparse(out)}
+        for n, step in enumerate(member["steps"], start=1):
+            if path[:n] not in outputs:
+                outputs[path[:n]] = step.transform(features)
+            features = outputs[path[:n]]
+        scores = [predict_scores(model, features, codec, logits=True) for model in member["models"]]
+        yield scale_by_matrix(np.mean(scores, axis=0), member["matrix"])
+
+
 def blend(entries: list[Trained], holdout: Holdout, metric: str, has_time: HasTime) -> Ensemble:
     """Weigh the candidates by their held-out scores, and keep those that add something."""
+    n_classes = len(holdout.codec.classes)
     if not holdout.folds:
-        only, n_classes = {entries[0]: 1.0}, len(holdout.codec.classes)
-        return Ensemble(only, only, np.zeros(n_classes), np.zeros((0, n_classes)))
-    codes, row_weights = holdout.held_codes, holdout.held_weights
-    scores, scales = _calibrate(entries, holdout, has_time)
-    weights, offsets = fit_blend(scores, codes, row_weights, has_time)
-    n = min(len(own) for own, weight in zip(scores, weights, strict=True) if weight)
-    blended = Blend(weights, offsets).apply(scores, n)
-    tuned = tune_offsets(metric, blended, codes[:n], row_weights[:n])
+        return Ensemble({entries[0]: 1.0}, np.zeros(n_classes), np.zeros((0, n_classes)))
+    scores = _calibrate(entries, holdout, has_time)
+    found = fit_blend(scores, holdout.held_codes, holdout.held_weights, has_time)
+    kept = np.flatnonzero(found.weights)
+    n = min(len(scores[k]) for k in kept)
+    blended, (codes, row_weights, halves) = found.apply(scores, n), holdout.first_held(n)
+    tuned = _tune_offsets(metric, blended, codes, row_weights)
     blended = blended + tuned
     # On many rows the weights flatter them very little, and a second blend takes time.
-    halves = holdout.held_halves[:n]
-    if 0 < halves.sum() < n and (has_time() or n * len(offsets) < 100_000):
-        whole = [own[:n] for own in scores if len(own) >= n]
-        blended = cross_blend(metric, whole, codes[:n], row_weights[:n], halves)
-    kept = np.flatnonzero(weights)
-    own = {entries[k]: float(weights[k] * scales[k]) for k in kept}
-    shares = {entries[k]: float(weights[k] / weights.sum()) for k in kept}
-    return Ensemble(own, shares, offsets + tuned, blended)
+    if 0 < halves.sum() < n and (has_time() or n * n_classes < 100_000):
+        blended = cross_blend(metric, [own[:n] for own in scores if len(own) >= n], holdout)
+    weights = {entries[k]: float(found.weights[k]) for k in kept}
+    return Ensemble(weights, found.offsets + tuned, blended)
 
 
-def weigh_roughly(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> np.ndarray:
-    """A blend's weights, without the time that pruning takes."""
-    scores, _ = _calibrate(entries, holdout, has_time)
+def most_useful(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> list[Trained]:
+    """Those that a blend is likely to keep, the heaviest first. It takes no time for pruning."""
+    scores = _calibrate(entries, holdout, has_time)
     weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False)
-    return np.where(weights > _LEAST_SHARE * weights.sum(), weights, 0)
+    order = np.argsort(-weights, kind="stable")
+    return [entries[n] for n in order if weights[n] > _LEAST_SHARE * weights.sum()]
 
 
-def _calibrate(
-    entries: list[Trained], holdout: Holdout, has_time: HasTime
-) -> tuple[list[np.ndarray], list[float]]:
+def _calibrate(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> list[np.ndarray]:
     # Networks go on through the folds for the sake of their mean, not of their weight.
     n_folds = max(len(e.scores) for e in [e for e in entries if not e.is_bagged] or entries)
-    calibrated = [entry.calibrate(holdout, n_folds, has_time()) for entry in entries]
-    return [each.scores for each in calibrated], [each.scale for each in calibrated]
+    return [entry.calibrate(holdout, n_folds, has_time()) for entry in entries]
 
 
 class Blend(NamedTuple):
@@ -214,24 +199,19 @@ def fit_blend(
     return Blend(weights, offsets)
 
 
-def cross_blend(
-    metric: str,
-    scores: list[np.ndarray],
-    codes: np.ndarray,
-    row_weights: np.ndarray,
-    halves: np.ndarray,
-) -> np.ndarray:
+def cross_blend(metric: str, scores: list[np.ndarray], holdout: Holdout) -> np.ndarray:
     """Blended scores that flatter no row, since each half is blended as suits the other."""
+    codes, row_weights, halves = holdout.first_held(len(scores[0]))
     blended = np.empty_like(scores[0])
     for own, other in permutations([halves, ~halves]):
         seen, labelled = [each[other] for each in scores], (codes[other], row_weights[other])
         found = fit_blend(seen, *labelled, lambda: False)
-        offsets = tune_offsets(metric, found.apply(seen), *labelled)
+        offsets = _tune_offsets(metric, found.apply(seen), *labelled)
         blended[own] = found.apply([each[own] for each in scores]) + offsets
     return blended
 
 
-def tune_offsets(
+def _tune_offsets(
     metric: str, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:
     """Offsets that favour rare classes, or all labels, as far as that raises the metric."""
@@ -298,10 +278,9 @@ def fit_matrix_scaling(
     Each half of the rows is corrected as suits the other, so none is flattered.
     """
     n_rows, n_classes = scores.shape
-    if codes.ndim == 2 or n_classes < 3 or n_rows < n_classes**2:
-        return None, scores
     # It would learn that a class which these rows lack never occurs.
-    if len(np.unique(codes)) < n_classes:
+    has_every_class = codes.ndim == 1 and len(np.unique(codes)) == n_classes
+    if not has_every_class or n_classes < 3 or n_rows < n_classes**2:
         return None, scores
     weights, crossed = weights / weights.mean(), np.empty_like(scores)
     for own, other in permutations([halves, ~halves]):

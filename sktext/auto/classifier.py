@@ -13,20 +13,11 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.auto.blending import (
-    Blend,
-    Ensemble,
-    Member,
-    Trained,
-    blend,
-    score_members,
-    weigh_roughly,
-)
+from sktext.auto.blending import Blend, Ensemble, Member, Trained, blend, most_useful, score_members
 from sktext.auto.candidates import added_candidates, check_rows, default_tokenizer, list_candidates
 from sktext.auto.holdout import Holdout, choose
 from sktext.auto.scheduler import NO_TIME, NoTimeError, Scheduler
 from sktext.base.abilities import Ability
-from sktext.base.estimator import check_validation_pair
 from sktext.base.inputs import (
     check_not_empty,
     check_table,
@@ -38,6 +29,7 @@ from sktext.base.inputs import (
 from sktext.base.params import check_choice, check_numbers, count_workers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.fast import FastClassifier
+from sktext.compose.fitting import Rows
 from sktext.compose.nesting import (
     all_steps,
     learns_from_unlabelled,
@@ -178,13 +170,8 @@ class AutoTextClassifier(MetaClassifier):
             With these, they are the only held-out rows.
         unlabelled : texts, or a DataFrame like X, optional
             For word vectors, a tuned encoder, a student, and any candidate whose `fit` takes them.
-
-        Returns
-        -------
-        self
         """
         self._check_params()
-        check_validation_pair(X_val, y_val)
         clock, seed = Clock(self.time_limit), draw_seed(self.random_state)
         self.__dict__.pop("members_", None)
         warn_of_ignored_columns(self, X, y)
@@ -193,9 +180,8 @@ class AutoTextClassifier(MetaClassifier):
         X, X_val = self._check_rows(X), None if X_val is None else self._check_rows(X_val)
         for rows in [X] if X_val is None else [X, X_val]:
             check_not_empty(len(rows))
-        codes, rng = self._learn_labels(y, len(X)), np.random.default_rng(seed)
-        validation_codes = None if X_val is None else self._codec.encode(y_val, len(X_val))
-        holdout = Holdout(X, self._codec, codes, sample_weight, X_val, validation_codes, rng)
+        rng = np.random.default_rng(seed)
+        holdout = Holdout(Rows.given_to(self, X, y, sample_weight, X_val, y_val), rng)
         tokenizer = default_tokenizer() if self.tokenizer is None else self.tokenizer
         self.tokenizer_ = fit_tokenizer(tokenizer, X)
         documents = Features(X, X_val, _shuffle_unlabelled(unlabelled, rng))
@@ -360,8 +346,7 @@ class AutoTextClassifier(MetaClassifier):
         quick = [entry for entry, seconds in alone.items() if seconds <= limit]
         if len(quick) < 2:
             return [min(alone, key=alone.__getitem__)]
-        weights = weigh_roughly(quick, scheduler.holdout, scheduler.clock.has_time)
-        best, *others = (quick[n] for n in np.argsort(-weights, kind="stable") if weights[n])
+        best, *others = most_useful(quick, scheduler.holdout, scheduler.clock.has_time)
         chosen = [best]
         for entry in others:
             # In the order of training, members that share features are neighbours.
@@ -419,7 +404,7 @@ class AutoTextClassifier(MetaClassifier):
 
         tried, nothing = [], ensemble.held_scores[:0]
         for entry in scheduler.trained:
-            share = ensemble.shares.get(entry, 0.0)
+            share = ensemble.weights.get(entry, 0.0) / sum(ensemble.weights.values())
             why = "adds nothing" if entry in allowed else "left out for max_latency"
             note = "; ".join(filter(None, ["" if share else why, entry.note]))
             scores = np.concatenate([nothing, *entry.scores])

@@ -8,13 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from sktext.base.duplicates import group_by_part, group_duplicates, merge_groups
-from sktext.base.inputs import (
-    check_documents,
-    check_sample_weight,
-    check_titled_texts,
-    has_titles,
-    take_rows,
-)
+from sktext.base.inputs import check_documents, check_titled_texts, has_titles, take_rows
 from sktext.base.labels import LabelCodec
 from sktext.compose.calibration import drop_unseen_terms
 from sktext.compose.fitting import Rows
@@ -29,24 +23,16 @@ _N_FOLDS = 5
 class Holdout:
     """The `held_` arrays follow `folds`. `held_halves` halves them, with copies on one side."""
 
-    def __init__(
-        self,
-        X: Any,
-        codec: LabelCodec,
-        codes: np.ndarray,
-        sample_weight: Any,
-        X_val: Any,
-        validation_codes: np.ndarray | None,
-        rng: np.random.Generator,
-    ) -> None:
-        rows, weights = np.arange(len(codes)), check_sample_weight(sample_weight, len(codes))
-        self.codec, self.codes = codec, codes
-        self._weights = None if sample_weight is None else weights
+    def __init__(self, given: Rows, rng: np.random.Generator) -> None:
+        X, codes, rows = given.X, given.codes, np.arange(len(given.X))
+        self.codec = given.codec or LabelCodec.learn(given.y)
+        self.codes, self._weights = codes, given.weights
+        weights = np.ones(len(rows)) if given.weights is None else given.weights
         # One row of each class always trains, with its copies, so that no member lacks a class.
         heaviest = np.argsort(-weights, kind="stable")
         firsts = np.unique(codes[heaviest], return_index=True)[1] if codes.ndim == 1 else [0]
         self._pinned = heaviest[firsts]
-        if validation_codes is None:
+        if given.validation is None:
             groups = _group_threads(X)
             numbers = assign_folds(codes, groups, max(_N_FOLDS, len(rows) // MOST_HELD_OUT), rng)
             always_train = np.isin(groups, groups[self._pinned]) | (weights == 0)
@@ -54,16 +40,19 @@ class Holdout:
             held = np.concatenate([rows[:0], *(fold.held for fold in self.folds)])
             self.held_codes, self.held_weights, groups = codes[held], weights[held], groups[held]
         else:
-            self.folds = [Fold(rows, np.arange(len(validation_codes)))]
-            self.held_codes, self.held_weights = validation_codes, np.ones(len(validation_codes))
-            groups = _group_threads(X_val)
+            groups = _group_threads(given.validation.X)
+            self.folds = [Fold(rows, np.arange(len(groups)))]
+            self.held_codes = self.codec.encode(given.validation.y, len(groups))
+            self.held_weights = np.ones(len(groups))
         self.by_length = np.lexsort([rng.permutation(rows), list(map(len, check_documents(X)))])
         distinct, groups = np.unique(groups, return_inverse=True)
         self.held_halves = rng.permutation(len(distinct))[groups] % 2 == 0
 
+    def first_held(self, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.held_codes[:n_rows], self.held_weights[:n_rows], self.held_halves[:n_rows]
+
     def score(self, metric: str, logits: np.ndarray) -> float:
-        """Of the first held-out rows."""
-        codes, weights = self.held_codes[: len(logits)], self.held_weights[: len(logits)]
+        codes, weights, _ = self.first_held(len(logits))
         return score_logits(metric, logits, codes, weights) if len(logits) else np.nan
 
     def sample(self, size: int) -> np.ndarray:

@@ -1,28 +1,21 @@
-"""Training any list of candidates in its order, as far as the time allows."""
+"""Training candidates in their order, as far as the time allows, by timing them on samples."""
 
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from sktext.auto.blending import Trained, weigh_roughly
-from sktext.auto.costs import (
-    Options,
-    Setting,
-    estimate_seconds,
-    is_network,
-    list_settings,
-    with_params,
-)
+from sktext.auto.blending import Trained, most_useful
 from sktext.auto.holdout import Holdout
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_documents, count_rows, take_rows
@@ -39,6 +32,8 @@ from sktext.compose.nesting import (
 from sktext.compose.scores import predict_scores
 from sktext.compose.splits import MOST_HELD_OUT
 from sktext.evaluation.shared_steps import Features, SharedSteps
+from sktext.preprocessing.analyzer import TextAnalyzer
+from sktext.preprocessing.segmenter import CHINESE
 from sktext.system.clock import SEARCH_SHARE, Clock
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
@@ -56,6 +51,26 @@ _SECONDS_WORTH_A_PROCESS = 2.0
 # A fit is a fold's number, or this for all the rows.
 _ALL = None
 NO_TIME = "no time"
+
+_FIRST_TRIAL_ROWS, _MOST_GROWTH = 8, 16
+# Of the time left, for one trial.
+_TRIAL_SHARE = 0.025
+# A trial on this share of the rows is a fair guide. A smaller one must show time to spare.
+_FAIR_SAMPLE, _MARGIN = 0.05, 10
+# A network that its time limit cuts off has learnt something after this many epochs.
+_FEWEST_EPOCHS = 1.5
+_LETTERS_IN_A_TOKEN = 4
+
+
+class Setting(NamedTuple):
+    """Parameters for an estimator's last step, and their cost as a multiple of a trial's."""
+
+    params: dict[str, Any]
+    multiple: float = 1.0
+
+
+# The parameters to time an estimator with, and its settings from the best to the cheapest.
+Options = tuple[dict[str, Any], list[Setting]]
 
 
 class NoTimeError(Exception):
@@ -129,7 +144,7 @@ class Scheduler:
             n_rounds = math.ceil(len(fits) / self._count_workers(entry))
             if fits[0] is _ALL:
                 needed = entry.round_seconds * n_rows / len(folds[0].train)
-                has_time = self.left > needed * (1 if is_network(entry.classifier) else 1.25)
+                has_time = self.left > needed * (1 if _is_network(entry.classifier) else 1.25)
             else:
                 has_time = self.left - n_rounds * entry.round_seconds > max(deadline, 0)
             if not has_time:
@@ -141,9 +156,8 @@ class Scheduler:
     def add_folds(self) -> None:
         """Spend what is left on those that help: a network's mean gains from each further fold."""
         while waiting := list(filter(self._can_add_fold, self.trained)):
-            rough = weigh_roughly(self.trained, self.holdout, self.clock.has_time)
-            weights = dict(zip(self.trained, rough, strict=True))
-            if not (helping := [entry for entry in waiting if weights[entry]]):
+            useful = most_useful(self.trained, self.holdout, self.clock.has_time)
+            if not (helping := [entry for entry in waiting if entry in useful]):
                 return
             for entry in helping:
                 if self._can_add_fold(entry):
@@ -159,14 +173,14 @@ class Scheduler:
         def count_classes(own: np.ndarray) -> int:
             # A one-vs-rest model takes time for each, and a network hardly any.
             n_classes = len(np.unique(own)) if own.ndim == 1 else own.any(axis=0).sum()
-            return 1 if is_network(classifier) else max(n_classes, 1)
+            return 1 if _is_network(classifier) else max(n_classes, 1)
 
         def trial(size: int) -> float:
             rows = self.holdout.sample(size)
             fit_clone(classifier, self.holdout.rows(features, rows))
             return len(codes) / len(rows) * count_classes(codes) / count_classes(codes[rows])
 
-        return estimate_seconds(trial, len(codes), enough, self.clock)
+        return _estimate_seconds(trial, len(codes), enough, self.clock)
 
     def _try(self, name: str, model: Any, n_waiting: int) -> None:
         started, (steps, classifier) = self.clock.elapsed, _split_steps(model)
@@ -190,45 +204,45 @@ class Scheduler:
         if not (missing := steps[len(features.steps) :]):
             return features
         trials, settings = zip(*map(self._list_settings, missing), strict=True)
-        cheap = list(map(with_params, missing, trials))
-        if features.unlabelled is not None and any(map(learns_from_unlabelled, missing)):
+        cheap = make_pipeline(*map(_with_params, missing, trials))
+        if features.unlabelled is not None and learns_from_unlabelled(cheap):
             features = self._ration_unlabelled(cheap, features)
         # Only the step with the most settings gives way.
         place, params = int(np.argmax(list(map(len, settings)))), {}
         if self.trained or settings[place][1:]:
             params = self._choose_for_steps(cheap, features, settings[place]).params
         copies = [
-            self._seeded(with_params(step, params if n == place else {}))
+            self._seeded(_with_params(step, params if n == place else {}))
             for n, step in enumerate(missing)
         ]
         # Sparse matrices are large, so only the latest stays.
         self._steps.drop_matrices()
         return self._steps.fit(steps, features.with_cutbacks(params), copies)
 
-    def _ration_unlabelled(self, steps: list[Any], features: Features) -> Features:
+    def _ration_unlabelled(self, steps: Any, features: Features) -> Features:
         n_texts = len(features.unlabelled)
 
         def trial(size: int) -> float:
-            _fit_copies(steps, features.transform(take_rows(features.unlabelled, np.arange(size))))
+            texts = take_rows(features.unlabelled, np.arange(size))
+            clone(steps).fit_transform(features.transform(texts))
             return n_texts / size
 
         enough = _FEATURES_SHARE * self.left / _FEWEST_PASSES
-        seconds = estimate_seconds(trial, n_texts, enough, self.clock)
+        seconds = _estimate_seconds(trial, n_texts, enough, self.clock)
         return features.with_first_unlabelled(n_texts * enough / seconds) if seconds else features
 
-    def _choose_for_steps(
-        self, steps: list[Any], features: Features, settings: list[Setting]
-    ) -> Setting:
-        more = features.unlabelled if any(map(learns_from_unlabelled, steps)) else None
+    def _choose_for_steps(self, steps: Any, features: Features, settings: list[Setting]) -> Setting:
+        more = features.unlabelled if learns_from_unlabelled(steps) else None
         n_rows = len(self.holdout.codes)
         n_read = n_rows + sum(count_rows(X) for X in (features.validation, more) if X is not None)
 
         def trial(size: int) -> float:
-            _fit_copies(steps, take_rows(features.train, rows := self.holdout.sample(size)))
+            rows = self.holdout.sample(size)
+            clone(steps).fit_transform(take_rows(features.train, rows))
             return n_read / len(rows)
 
         enough = _FEATURES_SHARE * self.left / settings[0].multiple
-        seconds = estimate_seconds(trial, n_rows, enough, self.clock)
+        seconds = _estimate_seconds(trial, n_rows, enough, self.clock)
         return self._choose(settings, seconds, _FEATURES_SHARE, _MOST_FEATURES_SHARE)
 
     def _plan(self, name: str, classifier: Any, features: Features) -> Trained:
@@ -244,11 +258,11 @@ class Scheduler:
         if self.trained or settings[1:]:
             # A network is trained on part of the rows, and then reads the rest.
             seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
-            scale = seen / n_rows if is_network(classifier) else _SAFETY_FACTOR
+            scale = seen / n_rows if _is_network(classifier) else _SAFETY_FACTOR
             share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
-            seconds = self.estimate(with_params(classifier, trial), features, enough)
+            seconds = self.estimate(_with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
         if reading := _READING_SHARE * seconds * min(each.multiple for each in settings) / n_rows:
@@ -256,7 +270,7 @@ class Scheduler:
         if features.unlabelled is not None:
             features = features._replace(unlabelled=features.transform(features.unlabelled))
         note = ", ".join(f"{key}={value}" for key, value in dict(features.cutbacks).items())
-        classifier = with_params(classifier, setting.params)
+        classifier = _with_params(classifier, setting.params)
         return Trained(name, classifier, features, note, seconds * setting.multiple, reading)
 
     def _choose(
@@ -306,7 +320,7 @@ class Scheduler:
         held, more = rows.validation, entry.features.unlabelled
         rows = replace(rows, validation=held if entry.is_bagged else None, unlabelled=more)
         model = self._seeded(clone(model), number or 0)
-        if is_network(model):
+        if _is_network(model):
             # After its time is up, it still reads the held-out and the unlabelled rows.
             n_read = (0 if more is None else count_rows(more)) + (2 * len(held.y) if held else 0)
             seconds, last = max(self.left - n_read * entry.reading_seconds, 1), all_steps(model)[-1]
@@ -337,7 +351,7 @@ class Scheduler:
 
     def _list_settings(self, estimator: Any) -> Options:
         n_rows, n_classes = len(self.holdout.codes), len(self.holdout.codec.classes)
-        return list_settings(estimator, self._some_texts, n_rows, n_classes)
+        return _list_settings(estimator, self._some_texts, n_rows, n_classes)
 
     @cached_property
     def _some_texts(self) -> list[str]:
@@ -374,13 +388,94 @@ def _first_sentence(error: Exception) -> str:
     return " ".join(str(error).split()).partition(". ")[0] or type(error).__name__
 
 
-def _fit_copies(steps: list[Any], X: Any) -> None:
-    for step in steps:
-        X = clone(step).fit_transform(X)
-
-
 def _fit_and_score(
     model: Any, rows: Rows, held: Rows | None, codec: LabelCodec
 ) -> tuple[Any, np.ndarray | None]:
     fitted = fit_clone(model, rows)
     return fitted, None if held is None else predict_scores(fitted, held.X, codec, logits=True)
+
+
+def _with_params(estimator: Any, params: dict[str, Any]) -> Any:
+    copy = clone(estimator)
+    if params:
+        all_steps(copy)[-1].set_params(**params)
+    return copy
+
+
+def _is_network(estimator: Any) -> bool:
+    return can(all_steps(estimator)[-1], Ability.NETWORK)
+
+
+def _list_settings(estimator: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
+    """`texts` are a sample of the `n_rows`. Most estimators can only be fitted as they are."""
+    last = all_steps(estimator)[-1]
+    if can(last, Ability.TUNES_ENCODER):
+        return _tuning_settings(last, texts, n_rows, n_classes)
+    if _is_network(last):
+        trial = {"max_epochs": 1, "early_stopping": False, "batch_size": 64, "checkpoint": None}
+        return trial, [Setting({}, _FEWEST_EPOCHS)]
+    is_embedder = can(last, Ability.LEARNS_VECTORS) and can(last, Ability.UNSUPERVISED)
+    if is_embedder and isinstance(last.epochs, int):
+        fewer = [Setting({"epochs": n}, n) for n in (15, 10, 7, 5, 3, 2, 1) if n < last.epochs]
+        return {"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer]
+    if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
+        lengths, limits = np.array(list(map(len, texts))), (4_000, 2_000, 1_000, 500, 250, 120)
+        return {"limit": 120}, _read_less("limit", limits, lengths)
+    # In a small sample, few terms would occur twice.
+    return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]
+
+
+def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
+    """Read less of each text, then take fewer epochs, and at last tune only the top layers."""
+    from sktext.classifiers.encoder import usual_epochs
+
+    n_chinese = np.array([len(CHINESE.findall(text)) for text in texts])
+    lengths = n_chinese + (np.array(list(map(len, texts))) - n_chinese) / _LETTERS_IN_A_TOKEN
+    most = model.max_length or math.inf
+    limits = [limit for limit in (512, 256, 128) if limit < most] + [min(most, 64)]
+    readings = _read_less("max_length", limits, lengths.clip(0, most))
+    n_epochs = usual_epochs(n_rows, n_classes) if model.max_epochs == "auto" else model.max_epochs
+    settings = [Setting(params, multiple * n_epochs) for params, multiple in readings]
+    shortest, epoch = readings[-1]
+    settings += [Setting(shortest | {"max_epochs": n}, n * epoch) for n in range(1, n_epochs)[::-1]]
+    if model.n_tuned_layers is None:
+        settings.append(Setting(settings[-1].params | {"n_tuned_layers": 3}, epoch * 2 / 3))
+    trial = {"max_epochs": 1, "max_length": limits[-1], "batch_size": 32, "checkpoint": None}
+    return trial, settings
+
+
+def _read_less(name: str, limits: Any, lengths: np.ndarray) -> list[Setting]:
+    """No limit, and then each that cuts some text. A trial has the last."""
+
+    def multiple(limit: int | None) -> float:
+        return (lengths.clip(0, limit) + 2).sum() / (lengths.clip(0, limits[-1]) + 2).sum()
+
+    cuts = [Setting({name: limit}, multiple(limit)) for limit in limits if limit < lengths.max()]
+    return [Setting({}, multiple(None)), *cuts]
+
+
+def _estimate_seconds(
+    trial: Callable[[int], float], n_rows: int, enough: float, clock: Clock
+) -> float:
+    """Time trials on ever more rows, until one shows that all of them take under `enough`.
+
+    `trial` fits about that many rows, and returns how many times as much work they all are. Fixed
+    costs make a small trial overestimate, so it grows for as long as that is cheap. If no trial
+    works, the estimate is 0, and the fit itself will say why.
+    """
+    size, estimate, is_first = min(_FIRST_TRIAL_ROWS, n_rows), 0.0, True
+    while True:
+        started, multiple = clock.elapsed, 0.0
+        # A model may refuse a few rows, or warn of them, and still suit the whole.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            multiple = trial(size)
+        seconds = max(clock.elapsed - started, 1e-9)
+        estimate = seconds * multiple or estimate
+        is_fair = size >= _FAIR_SAMPLE * n_rows
+        if size == n_rows or (multiple and estimate * (1 if is_fair else _MARGIN) < enough):
+            return estimate
+        growth = min(_TRIAL_SHARE * clock.left() / seconds, _MOST_GROWTH)
+        # A first call may have paid for an import or a load, so a second is worth more time.
+        if growth < 2 and not (is_first and seconds < 4 * _TRIAL_SHARE * clock.left()):
+            return estimate
+        size, is_first = min(int(size * max(growth, 2)), n_rows), False

@@ -6,7 +6,7 @@ import pytest
 from sktext import AutoTextClassifier, list_candidates
 from sktext.auto.blending import fit_matrix_scaling, scale_by_matrix
 from sktext.auto.holdout import Holdout
-from sktext.base.labels import LabelCodec
+from sktext.compose.fitting import Rows
 
 
 def make_grades(n_rows, seed):
@@ -74,8 +74,8 @@ def test_labels_that_alternate_do_not_spoil_the_score_of_the_blend():
 def test_copies_share_a_half_or_noise_would_pass_for_a_correction(has_validation):
     texts, grades = make_grades(100, seed=0)
     X, y = np.repeat(texts, 2).tolist(), grades.repeat(2)
-    validation = (X, y) if has_validation else (None, None)
-    holdout = Holdout(X, LabelCodec.learn(y), y, None, *validation, np.random.default_rng(0))
+    validation = Rows(X, y) if has_validation else None
+    holdout = Holdout(Rows(X, y, validation=validation), np.random.default_rng(0))
     held = np.concatenate([fold.held for fold in holdout.folds])
     first, second = (set(held[half] // 2) for half in (holdout.held_halves, ~holdout.held_halves))
     assert min(len(first), len(second)) > 40 and not first & second

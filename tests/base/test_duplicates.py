@@ -7,7 +7,7 @@ from sklearn.dummy import DummyClassifier
 import sktext
 from sktext.auto.holdout import Holdout
 from sktext.base.duplicates import group_duplicates, same_text_keys
-from sktext.base.labels import LabelCodec
+from sktext.compose.fitting import Rows
 
 TEXTS = ["Good food", "ＧＯＯＤ,  food!", "好吃", "好 吃。", "?", "!", "good mood"]
 TOKENS = sktext.JiebaTokenizer().fit_transform(TEXTS)
@@ -69,9 +69,7 @@ def test_every_split_keeps_the_same_duplicates_together():
     texts = [f"story {n}" for n in range(60)] + [f"STORY  {n}!" for n in range(60)]
     y = np.arange(120) % 2
     folds = sktext.compare(texts, y, Spy(), cv=2, verbose=0).details.folds
-    folds += Holdout(
-        texts, LabelCodec.learn(y), y, None, None, None, np.random.default_rng(0)
-    ).folds
+    folds += Holdout(Rows(texts, y), np.random.default_rng(0)).folds
     contest = sktext.CompetitionClassifier([Spy()], calibrate=True).fit(texts, y)
     titled = sktext.TSOHHANClassifier(Spy(), Spy()).fit(texts, y)
     trained = [np.isin(range(120), fold.train) for fold in folds]
