@@ -108,17 +108,15 @@ def added_candidates(X: Any, encoder: Any, columns: Any, device: Any) -> dict[st
 
 
 def frozen_embedder(encoder: Any, device: Any = "auto") -> Any:
-    # Vectors of length 1 are too short for the penalty of the model that reads them.
-    shared: dict[str, Any] = {"normalize": False}
     if isinstance(encoder, str | os.PathLike):
         # Each text is encoded once, so a cache would only fill the disk.
-        return sktext.BertEmbedder(encoder, device=device, cache_size=0, **shared)
+        encoder = sktext.BertEmbedder(encoder, cache_size=0)
     if not isinstance(encoder, sktext.BertEmbedder):
-        raise ValueError(
-            f"encoder must be None, 'auto', a name, a folder or a BertEmbedder; got {encoder!r}."
-        )
-    shared |= {} if device == "auto" else {"device": device}
-    return clone(encoder).set_params(**shared)
+        wanted = "None, 'auto', a name, a folder or a BertEmbedder"
+        raise ValueError(f"encoder must be {wanted}; got {encoder!r}.")
+    device = encoder.device if device == "auto" else device
+    # Vectors of length 1 are too short for the penalty of the model that reads them.
+    return clone(encoder).set_params(device=device, normalize=False)
 
 
 def _linear_candidates(X: Any, words: TextAnalyzer) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from sktext.auto.blending import Blend, Ensemble, Member, Trained, blend, most_u
 from sktext.auto.candidates import added_candidates, check_rows, default_tokenizer, list_candidates
 from sktext.auto.holdout import Holdout, choose
 from sktext.auto.scheduler import NO_TIME, NoTimeError, Scheduler
-from sktext.base.abilities import Ability
+from sktext.base.abilities import Ability, can
 from sktext.base.inputs import (
     check_not_empty,
     check_table,
@@ -246,8 +246,7 @@ class AutoTextClassifier(MetaClassifier):
     def _check_params(self) -> None:
         check_numbers(self, "time_limit", positive=True)
         check_choice(self, "metric", METRICS)
-        if self.max_latency is not None:
-            check_numbers(self, "max_latency", positive=True)
+        check_numbers(self, "max_latency", positive=True, also=[None])
         if self.device != "auto":
             from sktext.system.devices import resolve_device
 
@@ -270,6 +269,8 @@ class AutoTextClassifier(MetaClassifier):
         for name, model in named.items():
             if not hasattr(model, "predict_proba") or name == "blend":
                 raise refuse(self, "candidates", "classifiers with predict_proba, none named blend")
+            if name == "columns" and self.columns is not None and not can(model, Ability.COLUMNS):
+                raise refuse(self, "candidates", "none named columns, which `columns` needs")
             if isinstance(model, AutoTextClassifier):
                 if model.get_params() != make_model("auto").get_params():
                     wanted = "free of any AutoTextClassifier. Name 'auto', or use list_candidates"

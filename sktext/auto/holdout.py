@@ -44,7 +44,8 @@ class Holdout:
             self.folds = [Fold(rows, np.arange(len(groups)))]
             self.held_codes = self.codec.encode(given.validation.y, len(groups))
             self.held_weights = np.ones(len(groups))
-        self.by_length = np.lexsort([rng.permutation(rows), list(map(len, check_documents(X)))])
+        lengths = np.array(list(map(len, check_documents(X))))
+        self.by_length = np.lexsort([rng.permutation(rows), lengths])
         distinct, groups = np.unique(groups, return_inverse=True)
         self.held_halves = rng.permutation(len(distinct))[groups] % 2 == 0
 

@@ -388,9 +388,7 @@ def _first_sentence(error: Exception) -> str:
     return " ".join(str(error).split()).partition(". ")[0] or type(error).__name__
 
 
-def _fit_and_score(
-    model: Any, rows: Rows, held: Rows | None, codec: LabelCodec
-) -> tuple[Any, np.ndarray | None]:
+def _fit_and_score(model: Any, rows: Rows, held: Rows | None, codec: LabelCodec) -> tuple[Any, Any]:
     fitted = fit_clone(model, rows)
     return fitted, None if held is None else predict_scores(fitted, held.X, codec, logits=True)
 

@@ -3,11 +3,12 @@
 import os
 import sys
 import time
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -170,17 +171,13 @@ def compare(
     held = np.concatenate([fold.held for fold in folds])
     # A row that is held out several times is resampled as one.
     groups = pd.factorize(linked[np.sort(held)])[0]
-    data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes))
+    data = Rows(X, y if isinstance(y, pd.DataFrame) else codec.decode(codes), codec=codec)
     # A search that Ctrl-C had cut short would be cached, and scored, as a whole one.
     with shared_interruption(is_caught=False):
         trials, errors = _run_trials(named, data, folds, cache, verbose)
 
     in_order, once_each = np.argsort(held, kind="stable"), np.unique(held, return_index=True)[1]
-    # Every model is scored on the same classes: the data's, and then any that only a model has.
-    named_classes = {name for done in trials.values() for trial in done for name in trial.classes}
-    more = sorted(named_classes - set(map(str, codec.classes)))
-    classes = object_array([*codec.classes.tolist(), *more]) if more else codec.classes
-    joined = {name: _join(done, codec, codes[held], classes) for name, done in trials.items()}
+    joined = _join_folds(trials, codec, codes[held])
     outcomes = {name: each.take(in_order) for name, each in joined.items()}
     ranked = sorted(outcomes, key=lambda name: -outcomes[name].score(metric))
     metrics = dict.fromkeys(["accuracy", "macro_f1", *["micro_f1"] * codec.multilabel, metric])
@@ -218,8 +215,7 @@ def _check_classes(folds: list[Fold], codec: LabelCodec, codes: np.ndarray) -> N
             )
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
+class Trial(NamedTuple):
     """A model's answers on a fold's held-out rows. Times include those of shared steps.
 
     `chosen` is boolean. It and `probabilities` have a column for each of the model's `classes`,
@@ -227,36 +223,42 @@ class Trial:
     """
 
     chosen: np.ndarray
-    probabilities: np.ndarray | None
+    probabilities: Any
     classes: list[str]
     fit_seconds: float
     predict_seconds: float
     megabytes: float = 0.0
     model: Any = None
 
+    @classmethod
+    def load(cls, file: Path) -> Self | None:
+        # Missing or damaged, it is only work to do again.
+        with suppress(Exception), file.open("rb") as stream:
+            saved = {k: v if v.ndim == 2 else v.tolist() for k, v in np.load(stream).items()}
+            return cls(probabilities=saved.pop("probabilities", None), **saved)
+        return None
+
+    def save(self, file: Path) -> None:
+        parts = self._replace(model=None)._asdict().items()
+        try:
+            with write_atomically(file) as stream:
+                Path(stream.name).chmod(0o600)
+                np.savez(stream, **{name: part for name, part in parts if part is not None})
+        except OSError as error:
+            warn(f"A fold could not be cached ({error}). Free some space.")
+
 
 def _run_trials(
     models: dict[str, Any], data: Rows, folds: list[Fold], cache: Any, verbose: int
 ) -> tuple[dict[str, list[Trial]], dict[str, str]]:
     """Return the trials of the models that worked, and the errors of the others."""
-    runner, codes = TrialRunner(data), data.codes
-    codec = runner.codec
-    store = TrialCache(cache, data.X, codes, codec.classes, codec.form)
+    runner, errors = TrialRunner(data, cache), {}
     trials: dict[str, list[Trial]] = {name: [] for name in models}
-    errors = {}
     for number, fold in enumerate(folds, start=1):
         waiting = {name: _shareable_steps(models[name]).values() for name in trials}
         for name in list(waiting):
             try:
-                trial = store.load(models[name], fold)
-                # Only a first fold's model is weighed, and another seed can reorder the folds.
-                is_cached = trial is not None and (number > 1 or trial.megabytes > 0)
-                if trial is None or not is_cached:
-                    trial = runner.run(models[name], fold)
-                    kept = trial.model if number == 1 else None
-                    size = 0.0 if kept is None else saved_megabytes(kept)
-                    trial = replace(trial, model=kept, megabytes=size)
-                    store.save(models[name], fold, trial)
+                trial, is_cached = runner.resume(models[name], fold, is_first=number == 1)
             except Exception as error:
                 errors[name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
                 del trials[name]
@@ -267,33 +269,58 @@ def _run_trials(
                 runner.steps.keep_for(waiting.values())
             trials[name].append(trial)
             if verbose:
-                classes = np.union1d(list(map(str, codec.classes)), trial.classes)
-                right = _join([trial], codec, codes[fold.held], classes).right
-                line = f"accuracy {right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
+                held = _join_folds({name: [trial]}, runner.codec, runner.codes[fold.held])[name]
+                line = f"accuracy {held.right.mean():.4f}, fit in {trial.fit_seconds:.1f} s"
                 line += " (cached)" * is_cached
                 print(f"fold {number} of {len(folds)}, {name}: {line}", file=sys.stderr)
     return trials, errors
 
 
-def _join(trials: list[Trial], codec: LabelCodec, codes: np.ndarray, classes: Any) -> Outcomes:
-    """A model's folds end to end, as `codes` are."""
-    truth = widen(one_hot(codes, len(codec.classes)), codec.classes, classes)
-    chosen = np.vstack([widen(t.chosen, t.classes, classes) for t in trials])
-    shares = [
-        widen(t.probabilities, t.classes, classes) for t in trials if t.probabilities is not None
-    ]
-    probabilities = np.vstack(shares) if len(shares) == len(trials) else None
-    return Outcomes(classes, codec.multilabel, truth, chosen, probabilities)
+def _join_folds(
+    trials: dict[str, list[Trial]], codec: LabelCodec, codes: np.ndarray
+) -> dict[str, Outcomes]:
+    """Each model's folds end to end, as `codes` are, with the same classes for all models."""
+    known = {name for done in trials.values() for trial in done for name in trial.classes}
+    more = sorted(known - set(map(str, codec.classes)))
+    classes = object_array([*codec.classes.tolist(), *more]) if more else codec.classes
+    truth, joined = widen(one_hot(codes, len(codec.classes)), codec.classes, classes), {}
+    for name, done in trials.items():
+        chosen, shares = np.vstack([widen(t.chosen, t.classes, classes) for t in done]), None
+        if all(trial.probabilities is not None for trial in done):
+            shares = np.vstack([widen(t.probabilities, t.classes, classes) for t in done])
+        joined[name] = Outcomes(classes, codec.multilabel, truth, chosen, shares)
+    return joined
 
 
 class TrialRunner:
     """Runs models fold by fold. Equal leading steps are fitted once a fold, tokenizers once."""
 
-    def __init__(self, data: Rows) -> None:
-        self.codec = LabelCodec.learn(data.y)
-        self._data = replace(data, codec=self.codec)
+    def __init__(self, data: Rows, cache: Any = None) -> None:
+        self._data, self.codes, self.codec = data, data.codes, LabelCodec.learn(data.y)
         self.steps = SharedSteps()
         self._tokenised: dict[str | None, tuple[Any, Any, float]] = {}
+        self._folder = None if cache is None else Path(cache).expanduser()
+        if self._folder is not None:
+            if self._folder.is_file():
+                raise ValueError(f"The cache must be a folder, but {cache} is a file.")
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        corpus = data.X, self.codes, self.codec.classes, self.codec.form
+        self._corpus = self._folder and stable_hash(sktext.__version__, *corpus)
+
+    def resume(self, model: Any, fold: Fold, is_first: bool) -> tuple[Trial, bool]:
+        """A trial, and whether the cache had it. Only the first fold's model is kept."""
+        key = self._corpus and stable_hash(self._corpus, tuple(fold), model, _file_versions(model))
+        file = self._folder / f"{key}.trial" if self._folder and key else None
+        cached = None if file is None else Trial.load(file)
+        # Only that one is weighed, too, and another seed can reorder the folds.
+        if cached is not None and (cached.megabytes or not is_first):
+            return cached, True
+        trial = self.run(model, fold)
+        megabytes = saved_megabytes(trial.model) if is_first else 0.0
+        trial = trial._replace(model=trial.model if is_first else None, megabytes=megabytes)
+        if file is not None:
+            trial.save(file)
+        return trial, False
 
     def run(self, model: Any, fold: Fold) -> Trial:
         """`steps` must hold no other fold's."""
@@ -328,8 +355,8 @@ class TrialRunner:
             self._tokenised[key] = step, output, (time.perf_counter() - started) / len(output)
         step, output, per_row = self._tokenised[key]
         train, held = (take_rows(output, rows) for rows in fold)
-        seconds = {"fit_seconds": per_row * len(train), "predict_seconds": per_row * len(held)}
-        return Features(train, held, steps=(step,), **seconds)
+        fitting, predicting = per_row * len(train), per_row * len(held)
+        return Features(train, held, steps=(step,), fit_seconds=fitting, predict_seconds=predicting)
 
 
 def _shareable_steps(model: Any) -> dict[str, Any]:
@@ -340,45 +367,6 @@ def _shareable_steps(model: Any) -> dict[str, Any]:
     if any(v is False for k, v in params.items() if k.endswith(("__copy", "__copy_X"))):
         return {}
     return dict(takewhile(stable_hash, steps))
-
-
-class TrialCache:
-    """Without a `folder`, it keeps nothing. `corpus` is whatever identifies the data."""
-
-    def __init__(self, folder: Any, *corpus: Any) -> None:
-        self._folder = None if folder is None else Path(folder).expanduser()
-        if self._folder is not None:
-            if self._folder.is_file():
-                raise ValueError(f"The cache must be a folder, but {folder} is a file.")
-            self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._corpus = self._folder and stable_hash(sktext.__version__, *corpus)
-
-    def load(self, model: Any, fold: Fold) -> Trial | None:
-        if (file := self._file(model, fold)) is None:
-            return None
-        try:
-            with file.open("rb") as stream:
-                saved: dict[str, Any] = dict(np.load(stream))
-            figures = {name: part.tolist() for name, part in saved.items() if part.ndim < 2}
-            return Trial(probabilities=saved.pop("probabilities", None), **saved | figures)
-        except Exception:
-            # Missing or damaged, it is only work to do again.
-            return None
-
-    def save(self, model: Any, fold: Fold, trial: Trial) -> None:
-        if (file := self._file(model, fold)) is None:
-            return
-        parts = vars(replace(trial, model=None)).items()
-        try:
-            with write_atomically(file) as stream:
-                Path(stream.name).chmod(0o600)
-                np.savez(stream, **{name: part for name, part in parts if part is not None})
-        except OSError as error:
-            warn(f"A fold could not be cached ({error}). Free some space.")
-
-    def _file(self, model: Any, fold: Fold) -> Path | None:
-        key = self._corpus and stable_hash(self._corpus, tuple(fold), model, _file_versions(model))
-        return self._folder / f"{key}.trial" if self._folder and key else None
 
 
 def _file_versions(model: Any) -> list[tuple[int, int]]:

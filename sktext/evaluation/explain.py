@@ -255,7 +255,10 @@ def _weigh_columns(model: Any, X: Any, labels: list[Any]) -> list[tuple[Weighted
 def _choose_method(steps: list[Any], method: str, has_label: bool) -> str:
     # A step before the network, such as a cleaner, would move the spans.
     attends = len(steps) == 1 and can(steps[0], Ability.ATTENTION) and not has_label
-    possible = ["contributions"] * _is_linear(steps) + ["attention"] * attends + ["occlusion"]
+    tokenizer, featurizers = _split(steps)
+    is_linear = list(map(type, featurizers)) in _FEATURIZERS and isinstance(steps[-1], _LINEAR)
+    is_linear &= isinstance(tokenizer, JiebaTokenizer)
+    possible = ["contributions"] * is_linear + ["attention"] * attends + ["occlusion"]
     if method != "auto" and method not in possible:
         raise ValueError(f"Here, method must be auto or {' or '.join(possible)}; got {method!r}.")
     return possible[0] if method == "auto" else method
@@ -321,12 +324,6 @@ def _choose_spans(text: str) -> list[tuple[int, int]]:
         spans = list(sentences)
     size = max(-(-len(spans) // most), 1)
     return [(spans[n][0], spans[n : n + size][-1][1]) for n in range(0, len(spans), size)]
-
-
-def _is_linear(steps: list[Any]) -> bool:
-    tokenizer, featurizers = _split(steps)
-    is_known = list(map(type, featurizers)) in _FEATURIZERS and isinstance(steps[-1], _LINEAR)
-    return is_known and isinstance(tokenizer, JiebaTokenizer)
 
 
 def _contributions(

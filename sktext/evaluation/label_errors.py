@@ -81,10 +81,8 @@ def find_label_errors(
     if not (is_count(cv, minimum=2) or (isinstance(cv, str) and cv == "auto")):
         raise ValueError(f"cv must be 'auto' or a number of folds, at least 2; got {cv!r}.")
     if estimator is not None and not hasattr(estimator, "predict_proba"):
-        raise ValueError(
-            f"estimator must be a classifier with predict_proba, such as make_recipe gives; got "
-            f"{estimator!r}."
-        )
+        wanted = "a classifier with predict_proba, such as make_recipe gives"
+        raise ValueError(f"estimator must be {wanted}; got {estimator!r}.")
     table = check_table(fill_missing_texts(X := as_pandas(X)))
     check_labels_match(table, y)
     codec = LabelCodec.learn(y)
@@ -113,7 +111,7 @@ def find_label_errors(
 
     copies = np.where(is_blank, apart, pd.factorize(same_text_keys(table))[0])
     suggested = codec.choose(probabilities)
-    conflicts = _find_conflicts(codes, pd.factorize(copies)[0])
+    conflicts = _find_conflicts(codes, copies)
     differs = (suggested != codes).reshape(len(codes), -1).any(axis=1)
     if estimator is None or reads_only_text(estimator):
         differs &= ~is_blank
@@ -188,12 +186,11 @@ def _own_columns(table: pd.DataFrame, y: Any, taken: list[str]) -> pd.DataFrame:
 def _find_conflicts(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """For each row, the first copy of it that has another label, or -1."""
     labels = codes if codes.ndim == 1 else np.unique(codes, axis=0, return_inverse=True)[1].ravel()
-    firsts = np.unique(groups, return_index=True)[1][groups]
-    dissenting = np.flatnonzero(labels != labels[firsts])
-    split, first_dissent = np.unique(groups[dissenting], return_index=True)
-    by_group = np.full(groups.max() + 1, -1)
-    by_group[split] = dissenting[first_dissent]
-    return np.where(labels != labels[firsts], firsts, by_group[groups])
+    rows = pd.Series(np.arange(len(groups)))
+    firsts = rows.groupby(groups).transform("first").to_numpy()
+    differs = labels != labels[firsts]
+    first_to_differ = rows.where(differs).groupby(groups).transform("first")
+    return np.where(differs, firsts, first_to_differ.fillna(-1).astype(int))
 
 
 def _find_similar_classes(

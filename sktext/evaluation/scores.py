@@ -195,12 +195,9 @@ def interval(
     from a macro average.
     """
     patterns, repeats = _distinct_groups(outcomes.counts(), groups)
-    scores = np.concatenate(
-        [
-            measure(rng.gamma(repeats, size=(_DRAWS_AT_ONCE, len(repeats))) @ patterns, metric)
-            for _ in range(_DRAWS // _DRAWS_AT_ONCE)
-        ]
-    )
+    shape, n_batches = (_DRAWS_AT_ONCE, len(repeats)), _DRAWS // _DRAWS_AT_ONCE
+    sums = (rng.gamma(repeats, size=shape) @ patterns for _ in range(n_batches))
+    scores = np.concatenate([measure(batch, metric) for batch in sums])
     # Resampling biases a small class's F1, and over many classes that would outgrow the spread.
     bias = scores.mean() - outcomes.score(metric)
     low, high = np.quantile(scores - bias, [0.025, 0.975]).clip(0, 1)
@@ -228,9 +225,7 @@ def paired_p_value(
     return (n_as_wide + 1) / (_DRAWS + 1)
 
 
-def _distinct_groups(
-    counts: sparse.csr_matrix, groups: np.ndarray
-) -> tuple[sparse.csr_matrix, np.ndarray]:
+def _distinct_groups(counts: Any, groups: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
     """Each distinct sum of a group's counts, and how many groups have it. There are few."""
     membership = sparse.csr_matrix((np.ones(len(groups)), (groups, np.arange(len(groups)))))
     sums = membership @ counts
@@ -253,9 +248,8 @@ class Overlap(NamedTuple):
 
 def find_overlap(model: Any, X: Any) -> Overlap:
     """The rows that are training rows, or near copies of them. Warn if they flatter a score."""
-    if (fingerprint := fingerprint_of(model)) is None:
-        return Overlap(np.zeros(len(X), bool))
-    if not (share := fingerprint.share_of(digests := document_digests(X))):
+    fingerprint = fingerprint_of(model)
+    if fingerprint is None or not (share := fingerprint.share_of(digests := document_digests(X))):
         return Overlap(np.zeros(len(X), bool))
     # An empty text has no hash, but among nothing but training rows it is one too.
     found = Overlap(fingerprint.passes(digests) | (share == 1), round(share * len(X)))

@@ -85,10 +85,8 @@ class Target(NamedTuple):
         """The arguments are what the caller knows the two by."""
         check_share(accuracy, self.accuracy)
         if not (isinstance(self.confidence, Real) and 0.5 <= self.confidence < 1):
-            raise ValueError(
-                f"{confidence} must be at least 0.5 and below 1, such as 0.9; got "
-                f"{self.confidence!r}."
-            )
+            wanted = "at least 0.5 and below 1, such as 0.9"
+            raise ValueError(f"{confidence} must be {wanted}; got {self.confidence!r}.")
 
     def is_shown_by(self, right: np.ndarray) -> bool:
         """An exact binomial test: a lower accuracy would seldom get so many right."""

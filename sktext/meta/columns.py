@@ -169,17 +169,13 @@ class TextAndColumnsClassifier(WrapperClassifier):
                 "There are too few distinct texts to hold any out, so the columns get no weight. "
                 "Add rows."
             )
-        further, fitted = iter(zip(self.scales_[1:], scores[1:], strict=True)), iter(groups)
-        for encoding in self.encodings_:
-            if encoding["kind"] == "text":
-                encoding["scale"], held = next(further)
-                part = encoding["scale"] * held
-            else:
-                encoding["coef"] = coefs.pop(0)
-                part = next(fitted) @ encoding["coef"]
-            # A column's part is counted from its mean, so that a usual value explains nothing.
-            encoding["usual"] = part.sum(axis=0) / max(len(rows), 1)
-            self.intercept_ = self.intercept_ + encoding["usual"]
+        # A column's part is counted from its mean, so that a usual value explains nothing.
+        further, n_rows = [e for e in self.encodings_ if e["kind"] == "text"], max(len(rows), 1)
+        for encoding, scale, held in zip(further, self.scales_[1:], scores[1:], strict=True):
+            encoding |= {"scale": scale, "usual": scale * held.sum(axis=0) / n_rows}
+        for encoding, coef, group in zip(plain, coefs, groups, strict=True):
+            encoding |= {"coef": coef, "usual": (group @ coef).sum(axis=0) / n_rows}
+        self.intercept_ = self.intercept_ + sum(encoding["usual"] for encoding in self.encodings_)
 
     def _cross_validate(
         self, sources: list[tuple[Any, Rows]], codes: np.ndarray, counts: np.ndarray

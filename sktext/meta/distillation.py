@@ -150,7 +150,6 @@ class DistilledClassifier(MetaClassifier):
         validation = None if X_val is None else Rows(X_val, y_val)
         teacher = self._fit_teacher(Rows(X, y, sample_weight, validation, unlabelled))
         codec, rng = self._codec, np.random.default_rng(draw_seed(self.random_state))
-        codes = None if y is None else codec.encode(y, len(X))
         student = self.student
         if student is None:
             student = FastClassifier(random_state=int(rng.integers(2**31)))
@@ -159,7 +158,8 @@ class DistilledClassifier(MetaClassifier):
 
         targets = self._ask(teacher, texts, self.temperature_)
         answers = codec.choose(targets)
-        if codes is not None:
+        if y is not None:
+            codes = codec.encode(y, len(X))
             truth = codes if codec.multilabel else codes[:, None] == range(len(codec.classes))
             targets[: len(X)] += self.label_weight * (truth - targets[: len(X)])
         n_texts, n_labelled = len(texts), 0 if y is None else len(X)
@@ -209,11 +209,8 @@ class DistilledClassifier(MetaClassifier):
                 "DistilledClassifier has no teacher: one that was already fitted is not saved "
                 "with its student. Call set_params(teacher=...) before fitting again."
             )
-        if not _is_classifier(self.teacher):
-            wanted = "a classifier with predict_proba, or a fitted model in FrozenEstimator"
-            raise refuse(self, "teacher", wanted)
-        if self.student is not None and not _is_classifier(self.student):
-            raise refuse(self, "student", "a classifier with predict_proba")
+        self._check_classifier("teacher", "or a fitted model in FrozenEstimator")
+        self._check_classifier("student")
         if isinstance(self.student, FrozenEstimator):
             raise refuse(self, "student", "one that can be fitted, not frozen")
         check_numbers(self, "temperature", positive=True)
@@ -235,13 +232,12 @@ class DistilledClassifier(MetaClassifier):
             )
         else:
             teacher = fit_clone(self.teacher, rows)
-        self.label_names_ = np.array(classes_of(teacher).tolist())
+        classes = np.array(classes_of(teacher).tolist())
         form: Any = label_form(teacher) or ("matrix" if is_multilabel(teacher) else "single")
-        self.label_form_ = form
         if form == "matrix" and y is not None and not label_form(teacher):
-            self.label_names_ = LabelCodec.learn(y).classes
-        elif form != "matrix":
-            self.label_names_ = np.sort(self.label_names_)
+            classes = LabelCodec.learn(y).classes
+        self.label_names_ = classes if form == "matrix" else np.sort(classes)
+        self.label_form_ = form
         return teacher
 
     def _hold_out(self, texts: Any, n_labelled: int, rng: np.random.Generator) -> np.ndarray:
@@ -268,18 +264,10 @@ class DistilledClassifier(MetaClassifier):
             state["teacher"] = None if is_frozen else clone(self.teacher)
         return state
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "student_")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
-
-
-def _is_classifier(model: Any) -> bool:
-    has_methods = hasattr(model, "get_params") and hasattr(model, "predict_proba")
-    return has_methods and not isinstance(model, type)
 
 
 def _warn_of_what_is_lost(teacher: Any, student: Any) -> None:

@@ -23,11 +23,22 @@ class MetaClassifier(LabelledClassifier, BaseEstimator):
     """A classifier of texts that holds other classifiers."""
 
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
+    _main_member = ""
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, those of the classifiers inside too."""
         check_nested_params(self, params)
         return super().set_params(**params)
+
+    def _check_classifier(self, name: str, remedy: str = "such as make_recipe gives") -> None:
+        """None stands for a default."""
+        model = getattr(self, name)
+        is_classifier = hasattr(model, "get_params") and hasattr(model, "predict_proba")
+        if model is not None and (isinstance(model, type) or not is_classifier):
+            raise refuse(self, name, f"a classifier with predict_proba, {remedy}")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, f"{self._main_member}_")
 
     def __sklearn_tags__(self) -> Tags:
         return tag_text_input(super().__sklearn_tags__())
@@ -53,10 +64,7 @@ class WrapperClassifier(MetaClassifier):
         **fit_params: Any,
     ) -> Self:
         """Fit the wrapper. Each clone of `estimator` gets every argument."""
-        estimator = make_recipe("tfidf-svm") if self.estimator is None else self.estimator
-        if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
-            wanted = "a classifier with predict_proba, such as make_recipe gives"
-            raise refuse(self, "estimator", wanted)
+        self._check_classifier("estimator")
         self._check_params()
         self.__dict__.pop("estimator_", None)
         rows = Rows.given_to(
@@ -65,6 +73,7 @@ class WrapperClassifier(MetaClassifier):
         if self._codec.multilabel and self._multilabel_remedy:
             name = type(self).__name__
             raise ValueError(f"{name} takes one label a row. {self._multilabel_remedy}")
+        estimator = make_recipe("tfidf-svm") if self.estimator is None else self.estimator
         self.estimator_ = self._fit(estimator, rows.convert(as_rows))
         return self
 
@@ -94,9 +103,6 @@ class WrapperClassifier(MetaClassifier):
         classes += [label for label in dict.fromkeys(labels) if label not in classes]
         is_mixed = len({isinstance(label, str) for label in classes}) > 1
         self.label_names_ = object_array(classes) if is_mixed else np.array(sorted(classes))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "estimator_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

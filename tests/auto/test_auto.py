@@ -245,6 +245,8 @@ def test_columns_join_the_blend_and_explain_shows_their_part():
     assert column.name == "stars" and column.weight > 1
     with pytest.raises(ValueError, match="price"):
         auto(columns=["price"]).fit(X, y)
+    with pytest.raises(ValueError, match="none named columns"):
+        auto(columns=["stars"], candidates={"columns": "nb-svm"}).fit(X, y)
 
 
 def test_processes_give_the_same_model(monkeypatch):

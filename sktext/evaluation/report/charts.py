@@ -10,7 +10,11 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
+from sktext.base.abilities import Ability, can
+from sktext.compose.nesting import walk
 from sktext.evaluation.report.wording import Wording
+from sktext.evaluation.scores import Outcomes, calibration_bins
+from sktext.evaluation.thresholds import landmarks, trace_coverage
 from sktext.system.messages import escape_controls
 
 _COLOUR = "#00796b"
@@ -24,6 +28,22 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "font.size": 9,
 }
+
+
+def draw_all(models: dict[str, Any], best: Outcomes, say: Wording) -> dict[str, Any]:
+    """The template's variables for each network's training, and for the best model's confidence."""
+    parts = [pair for name, model in models.items() for pair in walk(model, name)]
+    networks = [(name, part) for name, part in parts if can(part, Ability.NETWORK)]
+    curves = [to_svg(_training, say, name, net.history_) for name, net in networks if net.history_]
+    if best.probabilities is None:
+        return {"training_charts": curves}
+    curve = trace_coverage(best)
+    return {
+        "training_charts": curves,
+        "calibration_chart": to_svg(_calibration, say, calibration_bins(best)),
+        "coverage_chart": to_svg(_coverage, say, curve),
+        "landmarks": landmarks(curve),
+    }
 
 
 def to_svg(draw: Callable[..., None], *data: Any) -> str:
@@ -50,19 +70,19 @@ def score_against_time(axes: Any, say: Wording, table: pd.DataFrame, metric: str
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def calibration(axes: Any, say: Wording, bins: pd.DataFrame) -> None:
+def _calibration(axes: Any, say: Wording, bins: pd.DataFrame) -> None:
     axes.plot([0, 1], [0, 1], "--", color="#999")
     sizes = 8 + 200 * bins["rows"] / bins["rows"].max()
     axes.scatter(bins["confidence"], bins["accuracy"], sizes, color=_COLOUR, alpha=0.7)
     axes.set(xlabel=say("rows.confidence"), ylabel=say("metrics.accuracy"))
 
 
-def coverage(axes: Any, say: Wording, curve: pd.DataFrame) -> None:
+def _coverage(axes: Any, say: Wording, curve: pd.DataFrame) -> None:
     axes.plot(curve["answered"], curve["accuracy"], color=_COLOUR)
     axes.set(xlabel=say("confidence.answered"), ylabel=say("confidence.accuracy"), xlim=(0, 1.02))
 
 
-def training(axes: Any, say: Wording, name: str, history: list[dict[str, Any]]) -> None:
+def _training(axes: Any, say: Wording, name: str, history: list[dict[str, Any]]) -> None:
     epochs = [record["epoch"] for record in history]
     for key in ("train_loss", "valid_loss"):
         if all(key in record for record in history):

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction import DictVectorizer
 
-from sktext.base.abilities import Ability, can
+from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_duplicates
 from sktext.base.inputs import check_table, check_texts, take_rows
-from sktext.compose.nesting import find, walk
+from sktext.compose.nesting import find
 from sktext.compose.scores import classes_of
 from sktext.datasets.columns import is_id_name
 from sktext.datasets.diagnosis import find_faults
@@ -26,7 +26,6 @@ from sktext.evaluation.report.wording import Wording, leaderboard, verdict
 from sktext.evaluation.scores import (
     Outcomes,
     Overlap,
-    calibration_bins,
     evaluate,
     find_overlap,
     interval,
@@ -34,14 +33,7 @@ from sktext.evaluation.scores import (
     tabulate,
     tabulate_levels,
 )
-from sktext.evaluation.thresholds import (
-    Guarantee,
-    Target,
-    guarantee,
-    landmarks,
-    number_evidence,
-    trace_coverage,
-)
+from sktext.evaluation.thresholds import Guarantee, Target, guarantee, number_evidence
 from sktext.meta.wrapper import fill_missing_texts
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.recipes import display_name, list_models
@@ -238,12 +230,14 @@ class Report:
 
     def describe(self, models: dict[str, Any], explainable: np.ndarray) -> dict[str, Any]:
         """The template's variables. The best of `models` answered the `explainable` rows."""
+        from sktext.evaluation.report import charts
+
         best, say, separator = self.best, self._say, self.context.level_separator
         column = str(getattr(self._ids, "name", None) or "row")
         keywords = class_keywords(self._texts, best.truth)
         return {
             **vars(self.context),
-            **_draw_charts(models, best, say),
+            **charts.draw_all(models, best, say),
             "name": self.name,
             "multilabel": best.multilabel,
             "scores": tabulate(best),
@@ -266,9 +260,8 @@ class Report:
     def summary(self) -> Iterator[str]:
         say, right, seen = self._say, self.best.right, self.seen.rows
         if self.seen.is_flattering:
-            yield say(
-                "summary.flattered", name=self.name, accuracy=right.mean(), n=self.seen.n_rows
-            )
+            n_seen = self.seen.n_rows
+            yield say("summary.flattered", name=self.name, accuracy=right.mean(), n=n_seen)
             if not seen.all():
                 yield say("summary.rest", n=(~seen).sum(), accuracy=right[~seen].mean())
         else:
@@ -369,25 +362,6 @@ def _list_faults(texts: list[str], outcomes: Outcomes, say: Wording) -> list[str
     labels = [outcomes.classes[row].tolist() for row in outcomes.truth]
     found = find_faults(pd.DataFrame({"text": texts, "label": labels}, dtype=object))
     return [say.get(f"faults.{f.kind}", str(f), **f._asdict()) for f in found if f.kind != "small"]
-
-
-def _draw_charts(models: dict[str, Any], best: Outcomes, say: Wording) -> dict[str, Any]:
-    from sktext.evaluation.report import charts
-
-    page: dict[str, Any] = {
-        "training_charts": [
-            charts.to_svg(charts.training, say, part_name, list(part.history_))
-            for model_name, model in models.items()
-            for part_name, part in walk(model, model_name)
-            if can(part, Ability.NETWORK) and part.history_
-        ]
-    }
-    if best.probabilities is not None:
-        curve = trace_coverage(best)
-        page["calibration_chart"] = charts.to_svg(charts.calibration, say, calibration_bins(best))
-        page["coverage_chart"] = charts.to_svg(charts.coverage, say, curve)
-        page["landmarks"] = landmarks(curve)
-    return page
 
 
 def _confusion_table(outcomes: Outcomes) -> dict[str, Any]:
