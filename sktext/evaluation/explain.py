@@ -31,7 +31,7 @@ from sktext.compose.scores import answer, classes_of, predict_scores
 from sktext.features.hashing import NgramHasher
 from sktext.features.tfidf import TfidfWeighter
 from sktext.features.word2vec import Word2VecEmbedder
-from sktext.meta.column_features import as_strings
+from sktext.meta.columns import as_strings
 from sktext.meta.wrapper import fill_missing_texts
 from sktext.preprocessing.sentences import sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer

@@ -17,8 +17,7 @@ from sktext.compose.nesting import keys_named, unwrap, wrappers
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.reading import open_table
 from sktext.datasets.tables import ReadOptions, cell_text, open_text
-from sktext.meta.column_features import KINDS
-from sktext.meta.columns import ENOUGH_ROWS
+from sktext.meta.columns import ENOUGH_ROWS, KINDS
 from sktext.meta.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN
 from sktext.recipes import display_name, make_model, name_of, suggest
 from sktext.system.files import named_files

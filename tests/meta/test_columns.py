@@ -16,7 +16,7 @@ from sktext import (
     write_report,
 )
 from sktext.compose.nesting import extra_columns
-from sktext.meta.column_features import encode, learn_encoding
+from sktext.meta.columns import encode, learn_encoding
 from tests.support import make_corpus, make_multilabel_corpus
 
 

@@ -224,7 +224,7 @@ class Report:
         self._ids = self.rows + 1 if self.context.ids is None else self.context.ids.iloc[self.rows]
         self._groups, self._quoted = group_duplicates(self.X), set[int]()
         self._interval = interval(self.best, "accuracy", self._groups, np.random.default_rng(0))
-        self._mistakes = confident_mistakes(self.best)
+        self._mistakes, self._confusion = confident_mistakes(self.best), confusion(self.best)
         self._suspects = likely_mislabelled(list(self.outcomes.values()))
         self.is_useful = self._interval[0] > majority_baseline(self.best)[1]
 
@@ -249,7 +249,7 @@ class Report:
             "steps": self.next_steps(),
             "faults": _list_faults(self._texts, best, say),
             "words": dict(zip(map(str, best.classes), keywords, strict=True)),
-            "confusion": _confusion_table(best),
+            "confusion": _confusion_table(self._confusion, best.classes),
             "id_column": say(f"rows.{column}") if column in ("row", "line", "record") else column,
             "suspects": self._quote(self._suspects, _LISTED_ROWS),
             "explanations": self._explain(models[self.name], explainable),
@@ -307,8 +307,7 @@ class Report:
             options = self.context.reading_options + self.context.column_options
             command = f"sktext audit DATA --out suspects.xlsx{options}"
             yield Step(say("next.suspects"), command)
-        counts = confusion(self.best)
-        mixed = np.triu(counts + counts.T, 1)
+        mixed = np.triu(self._confusion + self._confusion.T, 1)
         if len(classes) > 2 and mixed.max() >= max(_FEWEST_CONFUSED, _LEAST_CONFUSED * mixed.sum()):
             first, second = classes[list(np.unravel_index(mixed.argmax(), mixed.shape))]
             share = mixed.max() / mixed.sum()
@@ -364,13 +363,12 @@ def _list_faults(texts: list[str], outcomes: Outcomes, say: Wording) -> list[str
     return [say.get(f"faults.{f.kind}", str(f), **f._asdict()) for f in found if f.kind != "small"]
 
 
-def _confusion_table(outcomes: Outcomes) -> dict[str, Any]:
+def _confusion_table(counts: np.ndarray, classes: np.ndarray) -> dict[str, Any]:
     """Of many classes, those that are most often confused."""
-    counts = confusion(outcomes)
     errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     kept = np.sort(np.argsort(-errors, kind="stable")[:_MATRIX_CLASSES])
     return {
-        "classes": outcomes.classes[kept].tolist(),
+        "classes": classes[kept].tolist(),
         "counts": counts[np.ix_(kept, kept)].tolist(),
         "totals": np.maximum(counts.sum(axis=1), 1)[kept].tolist(),
         "is_whole": len(kept) == len(counts),
