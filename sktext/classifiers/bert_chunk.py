@@ -127,11 +127,10 @@ class BertChunkClassifier(ReadsChunks, NetworkClassifier):
         self.check_is_fitted()
         texts = check_texts(X)
         inputs = self._encode(object_array(texts), self._move_to_device())
-        return [
-            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
-        ]
+        return [self._attend(text, inputs, row) for row, text in enumerate(texts)]
 
-    def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
+    def _attend(self, text: str, inputs: Chunks, row: int) -> list[WeightedSpan]:
+        batch = inputs.as_groups(np.array([row]))
         with torch.no_grad(), full_float32(self.device_):
             by_window = iter(self.module_.attention(**batch)[0].tolist())
         pieces = []

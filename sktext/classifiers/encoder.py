@@ -193,9 +193,6 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         self.pooling_ = asdict(Pooling.choose(encoder.settings, self.pooling, usual=["mean"]))
         self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
         self._drop("_live_reader")
-        self._warn_of_unused_descriptions()
-
-    def _warn_of_unused_descriptions(self) -> None:
         named = [] if self._codec.multilabel else self.classes_.tolist()
         if unused := [label for label in self.descriptions or () if label not in named]:
             reason = (

@@ -160,22 +160,20 @@ class HANClassifier(SequenceClassifier):
         """
         self.check_is_fitted()
         texts = check_texts(X)
-        device = self._move_to_device()
-        inputs = self._encode(self._read(texts, fitting=False), device)
-        return [
-            self._attend(text, inputs.as_groups(np.array([row]))) for row, text in enumerate(texts)
-        ]
+        inputs = self._encode(self._read(texts, fitting=False), self._move_to_device())
+        return [self._attend(text, inputs, row) for row, text in enumerate(texts)]
 
-    def _attend(self, text: str, batch: dict[str, Any]) -> list[WeightedSpan]:
+    def _attend(self, text: str, inputs: Parts, row: int) -> list[WeightedSpan]:
+        batch = inputs.as_groups(np.array([row]))
         with torch.no_grad(), full_float32(self.device_):
             weights, token_weights = self.module_.attention(**batch)
         sentences = []
         spans = sentence_spans(text, self.max_sentence_length_)
-        for (start, end), row, weight in zip(spans, batch["grid"][0], weights[0], strict=False):
+        for (start, end), part, weight in zip(spans, batch["grid"][0], weights[0], strict=False):
             located = self.tokenizer_.locate(mend_wraps(text[start:end]))
             tokens = tuple(
                 WeightedSpan(text[start + a : start + b], start + a, start + b, share)
-                for (_, a, b), share in zip(located, token_weights[row].tolist(), strict=False)
+                for (_, a, b), share in zip(located, token_weights[part].tolist(), strict=False)
             )
             sentences.append(WeightedSpan(text[start:end], start, end, float(weight), tokens))
         return sentences
@@ -183,9 +181,8 @@ class HANClassifier(SequenceClassifier):
     def _check_params(self) -> None:
         super()._check_params()
         check_choice(self, "unit", ("auto", "word", "char", "mixed"))
-        check_counts(
-            self, "word_hidden_size", "sentence_hidden_size", "n_layers", "max_sentence_length"
-        )
+        check_counts(self, "word_hidden_size", "sentence_hidden_size")
+        check_counts(self, "n_layers", "max_sentence_length")
         if not isinstance(self.tokenizer, JiebaTokenizer | None):
             raise refuse(self, "tokenizer", "None or a JiebaTokenizer")
         if self.embedder != "auto" and not isinstance(self.embedder, Word2VecEmbedder | None):

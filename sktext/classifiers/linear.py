@@ -111,11 +111,9 @@ class LinearClassifier(LinearModel, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         logits = self._logits(X)
-        return (
-            expit(2 * logits)
-            if self._is_binary
-            else to_probabilities(logits, self._codec.multilabel)
-        )
+        if self._is_binary:
+            return expit(2 * logits)
+        return to_probabilities(logits, self._codec.multilabel)
 
     def _logits(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X) * self.scale_
@@ -223,7 +221,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
                 yield codes == label, self._weigh_rows(codes, weights)
 
     def _fit_binary(
-        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> Hyperplane:
         """Return the coefficients and intercept that separate a class from the rest."""
         raise NotImplementedError
@@ -313,7 +311,7 @@ class LinearSVMClassifier(LinearClassifier):
     scale_terms: bool | str = False
 
     def _fit_binary(
-        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> Hyperplane:
         return fit_svm(X, is_member, weights, self.C, seed, guess)
 
@@ -360,7 +358,7 @@ class LogisticClassifier(LinearClassifier):
     C: float = 1.0
 
     def _fit_binary(
-        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> Hyperplane:
         model = LogisticRegression(max_iter=10_000, random_state=seed)
         if sparse.issparse(X):
@@ -417,7 +415,7 @@ class NBSVMClassifier(LinearClassifier):
         check_numbers(self, "plain_share", below=1)
 
     def _fit_binary(
-        self, X: Any, is_member: Any, weights: Any, seed: int, guess: Any
+        self, X: Any, is_member: np.ndarray, weights: np.ndarray, seed: int, guess: Any
     ) -> Hyperplane:
         check_non_negative(X, "NBSVMClassifier, which needs counts or TF-IDF weights")
         X = sparse.csr_matrix(X)

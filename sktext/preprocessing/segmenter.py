@@ -12,7 +12,6 @@ from typing import Any
 
 import rjieba
 
-from sktext.preprocessing.word_lists import UserWord
 from sktext.system.extras import import_quietly, package_folder
 
 # The characters that both engines segment.
@@ -32,6 +31,9 @@ _SYMBOL = (
 )
 _SPACE_IN_CHINESE = f"|(?<=[{HAN}]) |(?<![{HAN} ]) (?= *[{HAN}])"
 _HAN_WORD = re.compile(f"[{HAN}]+")
+
+# A word, its frequency and its part of speech.
+UserWord = tuple[str, int | None, str | None]
 
 
 class Segmenter:

@@ -1,11 +1,13 @@
-"""From raw Chinese and English text to tokens."""
+"""From raw Chinese and English text to tokens, with user dictionaries and stop words."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -32,15 +34,32 @@ from sktext.compose.nesting import all_steps
 from sktext.preprocessing.segmenter import (
     CHINESE,
     IDEOGRAPHS,
+    UserWord,
     cut_characters,
     get_segmenter,
     part_of_speech,
 )
-from sktext.preprocessing.word_lists import POS_TAGS, read_stop_words, read_user_words
 
 _PARTS = re.compile(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}]+")
 _CHARACTERS_TO_SHARE = 2_000_000
 _NUMBER = re.compile(r"\d[\d.,]*")
+_DICTIONARY_LINE = re.compile(r"(.+?)(?:[ \t]+(\d+)(?:[ \t]+([a-z]+))?|[ \t]+([a-z]+))?")
+
+# jieba's parts of speech. Only these end a dictionary line, so "machine learning" is one word.
+_POS_TAGS = frozenset(
+    """a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nz o p q r rg rr
+    rz s t tg u ud ug uj ul uv uz v vd vg vi vn vq w x y z zg""".split()  # noqa: SIM905
+)
+
+# Public stop lists drop negations and verdicts, which are what a review's label hangs on.
+_NEGATION = re.compile(r"[不没无非未别莫勿否甭毋]|n't$")
+_MEANINGFUL = frozenset(
+    """no not never none nor neither nobody nothing nowhere noone no-one cannot without hardly
+    barely scarcely against aint arent cant couldnt darent didnt doesnt dont hadnt hasnt havent
+    isnt maynt mightnt mustnt neednt oughtnt shant shouldnt wasnt werent wont wouldnt
+    good goods better best great greater greatest well like likely interesting important useful
+    unfortunately awfully sorry problem problems 好 大 小 多 少 快 难""".split()  # noqa: SIM905
+)
 
 
 @public
@@ -135,11 +154,12 @@ class JiebaTokenizer(TextPreprocessor):
         count_workers(self)
         if self.drop_pos is not None and not (
             isinstance(self.drop_pos, list | tuple | set | frozenset)
-            and POS_TAGS.issuperset(self.drop_pos)
+            and _POS_TAGS.issuperset(self.drop_pos)
         ):
-            raise refuse(self, "drop_pos", f"a list of jieba's tags ({' '.join(sorted(POS_TAGS))})")
-        stop_words = tuple(sorted(read_stop_words(self.stop_words)))
-        self.user_words_ = read_user_words(self.user_words, self.lowercase)
+            tags = " ".join(sorted(_POS_TAGS))
+            raise refuse(self, "drop_pos", f"a list of jieba's tags ({tags})")
+        stop_words = tuple(sorted(_read_stop_words(self.stop_words)))
+        self.user_words_ = _read_user_words(self.user_words, self.lowercase)
         self.stop_words_ = stop_words
         return self
 
@@ -276,3 +296,67 @@ def _texts_for(tokenizer: Any, X: Any) -> Any:
     """Only sktext's own steps know what to do with a table of titles and texts."""
     keeps_titles = has_titles(X) and isinstance(all_steps(tokenizer)[0], SavedState)
     return X if keeps_titles else check_documents(X)
+
+
+def _read_user_words(source: Any, lowercase: bool) -> tuple[UserWord, ...]:
+    """Return ``(word, frequency, tag)`` for words, or for the lines of a jieba dictionary."""
+    if source is None:
+        return ()
+    entries: list[UserWord] = [(word, None, None) for word in _read_words(source, "user_words")]
+    if isinstance(source, str | os.PathLike):
+        entries = [_parse_entry(line) for line, _, _ in entries]
+    by_word = {_tidy(word, lowercase): rest for word, *rest in entries}
+    return tuple((word, *by_word[word]) for word in sorted(by_word) if word)  # type: ignore[misc]
+
+
+def _read_stop_words(source: Any) -> frozenset[str]:
+    """Return stop words in lower case, which is how tokens are compared with them."""
+    if source is None:
+        return frozenset()
+    if isinstance(source, str) and source == "builtin":
+        return _builtin_stop_words()
+    return frozenset(_tidy(word, lowercase=True) for word in _read_words(source, "stop_words"))
+
+
+@cache
+def _builtin_stop_words() -> frozenset[str]:
+    import stopwordsiso
+
+    words = (_tidy(word, lowercase=True) for word in stopwordsiso.stopwords(["zh", "en"]))
+    return frozenset(word for word in words if not _NEGATION.search(word)) - _MEANINGFUL
+
+
+def _tidy(word: str, lowercase: bool) -> str:
+    return " ".join(normalize(word, lowercase).split())
+
+
+def _parse_entry(line: str) -> UserWord:
+    match = _DICTIONARY_LINE.fullmatch(line)
+    assert match is not None
+    word, frequency, tag, lone_tag = match.groups()
+    if lone_tag and lone_tag not in _POS_TAGS:
+        return line, None, None
+    return word, None if frequency is None else int(frequency), tag or lone_tag
+
+
+def _read_words(source: Any, parameter: str) -> list[str]:
+    """A list's words, or a file's lines."""
+    if not isinstance(source, str | os.PathLike):
+        words = list(source) if isinstance(source, Iterable) else [source]
+        if odd := [word for word in words if not isinstance(word, str)]:
+            raise ValueError(f"{parameter} must be a file or a list of strings; found {odd[0]!r}.")
+        return words
+    path = Path(source)
+    if not path.is_file():
+        builtin = ", 'builtin'" if parameter == "stop_words" else ""
+        raise ValueError(
+            f"{parameter}={str(source)!r} is not a file. Give a list of words{builtin}, "
+            "or the path of a file with one word a line."
+        )
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise ValueError(
+            f"{parameter}: {path} is not UTF-8. Save it as UTF-8, or pass the words as a list."
+        ) from None
+    return [line.strip() for line in lines if line.strip()]
