@@ -72,7 +72,7 @@ def _shares(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _left_out_accuracy(vectors: np.ndarray, shares: np.ndarray, names: np.ndarray) -> float:
-    """Of the nearest centre, each row left out of its own."""
+    """The nearest centre's leave-one-out accuracy, as a weighted count of rows."""
     sums = shares.T @ vectors + names
     dots = vectors @ sums.T
     squares = np.square(sums).sum(axis=1) - 2 * shares * dots + np.square(shares)

@@ -32,12 +32,12 @@ from sktext.classifiers.heads import (
 )
 from sktext.encoders import fit_embedder
 
-# Of cosines, to make logits of them.
+# Cosines are multiplied by this to give logits.
 _SCALE = 20.0
 _N_ROUNDS = 3
 # A class's centre moves up to this far from its name to its texts, and half as far with few.
 _MOST_TRUST, _FEW_TEXTS = 0.7, 5
-# Some names are near to every text. 1 would make all the classes equally large.
+# Some names are near to every text, so biases even out the classes' sizes: at 1, completely.
 _EVENING_OUT = 0.5
 
 

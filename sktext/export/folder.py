@@ -160,7 +160,7 @@ def _find_parts(model: Any) -> _Parts:
     elif isinstance(last, sktext.DistilledClassifier):
         parts = _find_parts(last.student_)
         parts = parts._replace(scale=parts.scale * last.temperature_)
-    elif isinstance(last, sktext.OpenSetClassifier):
+    elif can(last, Ability.OPEN_SET):
         parts = _find_parts(last.estimator_)._replace(open_set=last)
     elif can(last, Ability.TUNES_ENCODER):
         parts = _Parts("encoder", last)
