@@ -95,7 +95,8 @@ class EmbeddedDocuments(metaclass=SavedByName):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
-            if len(key) != 2 or not _selects_all(key[1]):
+            is_slice = isinstance(key[-1], slice)
+            if len(key) != 2 or not (key[1] is Ellipsis or (is_slice and key[1] == slice(None))):
                 return np.asarray(self)[key]
             key = key[0]
         rows = np.arange(len(self))[key]
@@ -112,7 +113,3 @@ class EmbeddedDocuments(metaclass=SavedByName):
             weights=None if self.weights is None else self.weights[positions],
             document_vectors=None if self.document_vectors is None else self.document_vectors[rows],
         )
-
-
-def _selects_all(key: object) -> bool:
-    return key is Ellipsis or (isinstance(key, slice) and key == slice(None))

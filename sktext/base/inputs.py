@@ -12,6 +12,12 @@ from sktext.base.embedded import EmbeddedDocuments
 from sktext.base.tokens import TokenIds
 
 TEXT_COLUMNS = ("title", "text")
+_GOT_A_MATRIX = (
+    "Expected texts or tokens, but got a matrix of numbers, in which word order is lost. A network "
+    "also reads EmbeddedDocuments, but scalers, OneVsOne and Bagging pass on only their pooled "
+    "vectors, and TfidfWeighter makes a matrix unless Word2VecEmbedder comes before it. Remove "
+    "that step, or end with a classifier of matrices, such as SVC."
+)
 _OWN_TYPES = (list, tuple, str, np.ndarray, pd.DataFrame, pd.Series, EmbeddedDocuments, type(None))
 
 
@@ -111,9 +117,7 @@ def has_titles(X: Any) -> bool:
 def check_titled_texts(X: Any) -> tuple[list[str], list[str]]:
     """Return the titles and the texts. A row may lack either."""
     X = as_pandas(X)
-    titles, texts = (
-        X[name].astype(object).where(X[name].notna(), "") for name in ("title", "text")
-    )
+    titles, texts = (X[name].astype(object).where(X[name].notna(), "") for name in TEXT_COLUMNS)
     return _check_strings(titles.tolist()), _check_strings(texts.tolist())
 
 
@@ -200,8 +204,6 @@ def _is_ready(estimator: Any, X: Any, options: dict[str, Any]) -> bool:
 def _as_rows(X: Any) -> list[Any]:
     if isinstance(X, list):
         return list(X)
-    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object:
-        return X.tolist()
     if isinstance(X, str | bytes):
         raise ValueError("Expected a list of texts, but got a single string. Pass [text].")
     if isinstance(X, EmbeddedDocuments):
@@ -212,7 +214,7 @@ def _as_rows(X: Any) -> list[Any]:
     if isinstance(X, pd.DataFrame):
         X = _text_column(X)
     if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.size):
-        raise _matrix_error()
+        raise ValueError(_GOT_A_MATRIX)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] == 1:
         X = X[:, 0]
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.size:
@@ -234,21 +236,12 @@ def _text_column(frame: pd.DataFrame) -> pd.Series:
     if "text" in frame.columns:
         return frame["text"]
     if all(dtype.kind in "biuf" for dtype in frame.dtypes):
-        raise _matrix_error()
+        raise ValueError(_GOT_A_MATRIX)
     if frame.shape[1] == 1:
         return frame.iloc[:, 0]
     raise ValueError(
         "A DataFrame needs one column, or a column named 'text' (and optionally 'title'); "
         f"this one has {reprlib.repr(list(frame.columns))}. Select or rename the text column."
-    )
-
-
-def _matrix_error() -> ValueError:
-    return ValueError(
-        "Expected texts or tokens, but got a matrix of numbers, in which word order is lost. "
-        "A network also reads EmbeddedDocuments, but scalers, OneVsOne and Bagging pass on only "
-        "their pooled vectors, and TfidfWeighter makes a matrix unless Word2VecEmbedder comes "
-        "before it. Remove that step, or end with a classifier of matrices, such as SVC."
     )
 
 

@@ -140,9 +140,8 @@ class LabelCodec:
             raise ValueError(
                 f"y has {matrix.shape[1]} columns, but the model has {len(self.classes)} classes."
             )
-        if isinstance(y := as_pandas(y), pd.DataFrame) and set(y.columns) == set(
-            self.classes.tolist()
-        ):
+        y, classes = as_pandas(y), self.classes.tolist()
+        if isinstance(y, pd.DataFrame) and set(y.columns) == set(classes):
             return matrix[:, y.columns.get_indexer(self.classes)]
         return matrix
 
@@ -237,10 +236,7 @@ def _sorted_classes(labels: Any) -> np.ndarray:
         raise ValueError(
             f"y mixes labels of types {kinds}. Make them all strings or all integers."
         ) from None
-    if (
-        classes.dtype.kind == "f"
-        and not (np.isfinite(classes) & (classes == classes.round())).all()
-    ):
+    if classes.dtype.kind == "f" and not all(map(float.is_integer, classes.tolist())):
         raise ValueError(
             "Unknown label type: y holds continuous numbers. Give classes: strings or integers."
         )
@@ -257,14 +253,12 @@ def classes_named_by(soft_targets: Any, y: Any) -> list[Any] | None:
 
 def check_soft_targets(given: Any, codec: LabelCodec, n_rows: int) -> np.ndarray:
     classes = codec.classes.tolist()
-    is_frame = isinstance(given := as_pandas(given), pd.DataFrame)
-    if is_frame and sorted(map(repr, given.columns.tolist())) != sorted(map(repr, classes)):
-        raise ValueError(
-            f"soft_targets must have the columns {reprlib.repr(classes)}, the classes."
-        )
-    soft = np.asarray(
-        given.iloc[:, given.columns.get_indexer(classes)] if is_frame else given, dtype=float
-    )
+    if isinstance(given := as_pandas(given), pd.DataFrame):
+        if sorted(map(repr, given.columns.tolist())) != sorted(map(repr, classes)):
+            named = reprlib.repr(classes)
+            raise ValueError(f"soft_targets must have the columns {named}, the classes.")
+        given = given.iloc[:, given.columns.get_indexer(classes)]
+    soft = np.asarray(given, dtype=float)
     if soft.shape != (n_rows, len(classes)):
         raise ValueError(
             f"soft_targets must have a row for each of the {n_rows} documents and a column for "

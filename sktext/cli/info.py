@@ -10,7 +10,7 @@ from typer import Option
 from sktext.base.abilities import Ability
 from sktext.cli.options import ModelFile
 from sktext.cli.terminal import escape, note, print_table
-from sktext.recipes import list_models, make_recipe, name_of
+from sktext.recipes import list_models, make_recipe
 
 _DEMO_RECIPES = {"tfidf-svm": {}, "textcnn": {"w2v__epochs": 5}}
 _LONGEST_REVIEW = 200
@@ -29,43 +29,16 @@ def models() -> None:
 
 def info(model_file: ModelFile) -> None:
     """Describe a saved model."""
-    from sktext.base.record import read_record
-    from sktext.workflow.models import open_model
+    from sktext.workflow.models import describe_model, open_model
 
-    record = read_record(model := open_model(model_file))
-    columns = {role: of for role, of in record["columns"].items() if of and role != "all"}
-    held_out = record["held_out"]
-    facts = {
-        "recipe": record["recipe"],
-        "classes": ", ".join(map(str, model.classes_)),
-        "columns": "; ".join(f"{role} {of}" for role, of in columns.items()),
-        "training rows": record["rows"],
-        "held out": held_out and "accuracy {accuracy:.4f} on {rows:,} rows".format(**held_out),
-    }
-    if model_file.is_dir():
-        shown = model.config.keys() - {"classes", "record", "sha256"}
-        _print_facts(
-            facts | {name: str(fact) for name, fact in model.config.items() if name in shown}
-        )
-        return
-    from sklearn.pipeline import Pipeline
-
-    from sktext.compose.nesting import last_step, unwrap, wrappers
-
-    facts["recipe"], model = name_of(model), getattr(model, "best_estimator_", model)
-    classifier, core = last_step(model), unwrap(model)
-    steps = [("wrapper", wrapper) for wrapper in wrappers(model)]
-    steps += core.steps if isinstance(core, Pipeline) else [("model", core)]
-    versions = getattr(classifier, "fitted_with_", {})
-    facts["training rows"] = record["rows"] or getattr(classifier, "n_training_rows_", None)
-    facts["steps"] = ", ".join(f"{name} ({_kind(step)})" for name, step in steps)
-    facts["versions"] = ", ".join(f"{name} {number}" for name, number in versions.items())
-    _print_facts(facts)
-    print("parameters:")
-    for name, value in model.get_params().items():
-        if name.rpartition("__")[2] != "steps" and not hasattr(value, "get_params"):
-            print(escape(f"  {name}={reprlib.repr(value)}"))
-    print_members(classifier)
+    for name, fact in describe_model(model := open_model(model_file)).items():
+        print(escape(f"{name}: {fact or 'not recorded'}"))
+    if not model_file.is_dir():
+        print("parameters:")
+        for name, value in getattr(model, "best_estimator_", model).get_params().items():
+            if name.rpartition("__")[2] != "steps" and not hasattr(value, "get_params"):
+                print(escape(f"  {name}={reprlib.repr(value)}"))
+        print_members(model)
 
 
 def demo(
@@ -111,14 +84,5 @@ def print_members(model: Any) -> None:
         print_table(["model", *(f">{name}" for name in figures), ""], rows)
 
 
-def _print_facts(facts: dict[str, Any]) -> None:
-    for name, fact in facts.items():
-        print(escape(f"{name}: {fact or 'not recorded'}"))
-
-
 def _figure(value: float, decimals: int) -> str:
     return "" if math.isnan(value) else f"{value:.{decimals}f}"
-
-
-def _kind(step: object) -> str:
-    return step if isinstance(step, str) else type(step).__name__

@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from rich.text import Text
 
 from sktext.datasets.writing import spreadsheet_cells, table_format, write_table
 from sktext.system.files import check_output
-from sktext.system.messages import escape_controls, spell_options
+from sktext.system.messages import escape_controls
 
 
 def escape(text: object) -> str:
@@ -31,8 +31,9 @@ def encodable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def note(message: str) -> None:
-    print(escape(message), file=sys.stderr)
+def note(*lines: str) -> None:
+    for line in lines:
+        print(escape(line), file=sys.stderr)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -63,20 +64,6 @@ def spell_flags(message: object) -> str:
         return found[0]
 
     return re.sub(r"`(\w+)=([^`]*)`", spell, str(message))
-
-
-def spell_command(*words: object, **options: Any) -> str:
-    """A command for the user to run next, which works as it stands."""
-    return shlex.join(["sktext", *map(str, words)]) + spell_options(options)
-
-
-def free_name(path: Path) -> Path:
-    """The path, or if it is taken the next of name-2, name-3 and so on that is not."""
-    stem, dot, suffixes = path.name.partition(".")
-    found = re.fullmatch(r"(.*-)(\d{1,3})", stem)
-    stem, start = (found[1], int(found[2]) + 1) if found else (f"{stem}-", 2)
-    numbered = (path.with_name(f"{stem}{number}{dot}{suffixes}") for number in count(start))
-    return next(each for each in chain([path], numbered) if not each.exists())
 
 
 def confirm_replacing(path: object) -> bool:

@@ -1,14 +1,13 @@
 """The commands that make a model: train, distill and export; and suggest, which asks for labels."""
 
 import math
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import sktext
-from sktext.base.abilities import Ability
+from sktext.base.abilities import Ability, can
 from sktext.cli.evaluate import describe_baseline, print_levels
 from sktext.cli.info import print_members
 from sktext.cli.options import (
@@ -23,20 +22,15 @@ from sktext.cli.options import (
 from sktext.cli.terminal import (
     check_table_output,
     escape,
-    free_name,
     note,
     print_table,
     put_table,
-    spell_command,
     spell_flags,
 )
 from sktext.datasets.tables import ReadOptions
 from sktext.recipes import display_name
 
-# An encoder's lead over the linear models is wide up to here. See docs/benchmarks.md.
-_FEW_ROWS, _FEW_A_CLASS, _GOOD_ENOUGH = 2_000, 50, 0.95
 _MOST_CHECKED = 1_000
-_FORMAT_OPTIONS = {"header", "sheet", "encoding", "errors", "skip_bad_rows", "delimiter"}
 
 
 @reads_data
@@ -85,6 +79,7 @@ def train(
 ) -> None:
     """Train a model, save it, and say how good it is."""
     from sktext.compose.nesting import find
+    from sktext.workflow.hints import encoder_hint
 
     if model == "auto" and (like or classes):
         raise ValueError("--model, --like and --classes each choose the model. Give one of them.")
@@ -96,23 +91,16 @@ def train(
         print(escape(f"The model reads {listed}."))
     line = f"Trained {trained.name} on {len(fitted.classes_)} classes in {trained.seconds:.1f} s"
     print(escape(f"{line}: {out}"), flush=True)
-    if score:
-        _print_held_out(fitted)
-    if not find(fitted, Ability.EMBEDS) and (trained.score or 0) < _GOOD_ENOUGH:
-        _recommend_encoder(fitted, data, options)
+    if held_out := fitted.record_["held_out"]:
+        _print_held_out(held_out)
+    elif score and can(fitted, Ability.ZERO_SHOT):
+        print("No score, since no row has one of these labels. sktext suggest picks some.")
+    elif score:
+        print("No held-out score: the rows are too few to hold any out. Label more of each class.")
+    note(*encoder_hint(trained, data, options))
 
 
-def _print_held_out(model: Any) -> None:
-    from sktext.compose.nesting import find
-
-    if (found := model.record_["held_out"]) is None:
-        if find(model, Ability.ZERO_SHOT, main_only=True):
-            print("No score, since no row has one of these labels. sktext suggest picks some.")
-        else:
-            print(
-                "No held-out score: the rows are too few to hold any out. Label more of each class."
-            )
-        return
+def _print_held_out(found: dict[str, Any]) -> None:
     title = found["source"] if found["source"] in ("validation", "labelled rows") else "held out"
     micro = f", micro-F1 {found['micro_f1']:.4f}" if "micro_f1" in found else ""
     low, high = found["interval"]
@@ -122,35 +110,7 @@ def _print_held_out(model: Any) -> None:
     )
     print(escape(f"  against the {describe_baseline(**found['baseline'])}."))
     print(f"  {spell_flags(found['method'])}")
-    for open_set in find(model, Ability.OPEN_SET, main_only=True):
-        lost = 1 - open_set.known_recall
-        print(f"  About {lost:.0%} of the known texts are turned away, and count as wrong.")
     print_levels(found["levels"])
-
-
-def _recommend_encoder(model: Any, data: Path, given: dict[str, Any]) -> None:
-    """If the labels are few, give the command that measures what an encoder would add."""
-    from sktext.compose.nesting import find
-    from sktext.workflow.choice import spell_columns
-
-    record, n_classes = model.record_, len(model.classes_)
-    if record["rows"] > max(_FEW_ROWS, _FEW_A_CLASS * n_classes):
-        return
-    extra = "" if find_spec("transformers") else " Install sktext[bert] first."
-    note(
-        f"hint: With only {record['rows']:,} labels for {n_classes:,} classes, a pretrained "
-        f"encoder is likely to do better. It is a download, and is slower.{extra} To measure it:"
-    )
-    kept = {"validation", "unlabelled", "known_recall", *vars(ReadOptions())}
-    options = {name: value for name, value in given.items() if name in kept}
-    if given["like"]:
-        options |= {f"{role}_column": of for role, of in record["columns"].items() if role != "all"}
-        options |= {name: record[name] for name in ("label_separator", "level_separator")}
-    options["extra_column"] = spell_columns(model, record["columns"])
-    for open_set in find(model, Ability.OPEN_SET, main_only=True):
-        options["unknown_label"] = open_set.unknown_label
-    out = free_name(given["out"].with_stem(f"{given['out'].stem}-encoder"))
-    note(f"  {spell_command('train', data, model='encoder', out=out, **options)}")
 
 
 @reads_data
@@ -206,6 +166,7 @@ def export(
     from sktext.export.folder import NotExportableError, export_model
     from sktext.runtime.model import GRAPH, TOKENIZER, read_config
     from sktext.workflow.data import read_texts
+    from sktext.workflow.hints import spell_command
     from sktext.workflow.models import open_model
 
     if model_file.is_dir():
@@ -239,37 +200,24 @@ def suggest(
     model_file: Annotated[
         Path | None, Option("--model", "-m", help="A saved model, whose doubts then count.")
     ] = None,
+    overwrite: Overwrite = False,
+    *,
     rows: Annotated[int, Option(min=1, help="How many rows to ask for.")] = 100,
     labelled: Annotated[
         list[Path] | None, Option(help="The last round's sheet, whose labels the new one keeps.")
     ] = None,
     encoder: Encoder = None,
-    overwrite: Overwrite = False,
-    *,
     options: dict[str, Any],
 ) -> None:
     """Choose the rows to label next, and write a sheet for train to read once it is filled in."""
-    from sktext.workflow.labelling import next_training_options
+    from sktext.workflow.hints import next_round
     from sktext.workflow.models import open_model
 
     check_table_output(out, [file, model_file, labelled], options, overwrite)
-    model = open_model(model_file)
-    sheet = sktext.make_labelling_sheet(
-        file, model, rows=rows, labelled=labelled or [], encoder=encoder, **options
-    )
+    sheet = sktext.make_labelling_sheet(file, model := open_model(model_file), **options)
     n_asked, reading = sheet.attrs["asked"], sheet.attrs["reading"]
     put_table(out, list(sheet), sheet.to_numpy(object), reading.get("label_separator"))
     below = f" The {len(sheet) - n_asked:,} labelled rows follow them." * (len(sheet) > n_asked)
     columns = ", ".join(map(repr, sheet.attrs["label_columns"]))
     note(f"Fill in {columns} in the first {n_asked:,} rows.{below}")
-
-    train, takes_pool = next_training_options(model, model_file, encoder)
-    # train reads all its files with the options of the sheet, whose columns have names.
-    if takes_pool and sheet.attrs["has_names"] and not _FORMAT_OPTIONS & options.keys():
-        train["unlabelled"] = file
-    trained = free_name(out.with_name(f"{out.name.partition('.')[0]}.joblib"))
-    again = {"model": trained, "labelled": out, "rows": rows, "out": free_name(out)}
-    again["encoder"] = encoder if "like" in train else None
-    note("Then train on it, and ask for more:")
-    note(f"  {spell_command('train', out, **reading, **train, out=trained)}")
-    note(f"  {spell_command('suggest', file, **again, **options)}")
+    note(*next_round(sheet, model, model_file, file, out, options))

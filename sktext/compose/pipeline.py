@@ -82,7 +82,7 @@ class Pipeline(pipeline.Pipeline, metaclass=SavedByName):
             return super().fit_transform(X, y, **params)
         return self.fit(X, y, unlabelled=unlabelled, **params).transform(X)
 
-    @available_if(lambda self: hasattr(self.steps[-1][1], "partial_fit"))
+    @available_if(_last_step_has("partial_fit"))
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train the last step on one more part of a corpus.
 

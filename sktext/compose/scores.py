@@ -60,9 +60,8 @@ def answer(model: Any, X: Any) -> Answers:
         if multilabel:
             least = model.config["label_threshold"] if isinstance(model, ExportedModel) else 0.5
             return Answers(probabilities > least, probabilities, True)
-        return Answers(
-            probabilities.argmax(axis=1)[:, None] == range(len(classes)), probabilities, False
-        )
+        chosen = probabilities.argmax(axis=1)[:, None] == range(len(classes))
+        return Answers(chosen, probabilities, False)
     from sktext.compose.nesting import readable_X
 
     # Another library's predict need not be its likeliest class.

@@ -60,16 +60,12 @@ class Clock:
     def elapsed(self) -> float:
         return time.perf_counter() - self._started
 
-    @property
-    def was_interrupted(self) -> bool:
-        return self._interruption.has_happened
-
     def has_time(self) -> bool:
         return self.elapsed < self.limit
 
     def left(self, share: float = SEARCH_SHARE) -> float:
         """Seconds until this share of the limit has passed."""
-        return 0.0 if self.was_interrupted else share * self.limit - self.elapsed
+        return 0.0 if self._interruption.has_happened else share * self.limit - self.elapsed
 
     @contextmanager
     def ending_at_ctrl_c(self, has_result: Callable[[], bool]) -> Iterator[None]:

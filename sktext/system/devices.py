@@ -40,8 +40,13 @@ def resolve_device(device: str | torch.device, *, fall_back: bool = False) -> to
         raise ValueError(
             f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'; got {device!r}."
         ) from None
-    if _is_present(resolved):
-        return _as_tensors_name_it(resolved)
+    if resolved.type == "cpu":
+        return torch.device("cpu")
+    if resolved.type == "mps" and torch.backends.mps.is_available():
+        return torch.device("mps", resolved.index or 0)
+    if resolved.type == "cuda" and (resolved.index or 0) < torch.cuda.device_count():
+        is_numbered = resolved.index is not None
+        return resolved if is_numbered else torch.device("cuda", torch.cuda.current_device())
     problem = f"device={device!r} is not available on this machine"
     if not fall_back:
         raise ValueError(f"{problem}. Use device='auto' to take the best one that is.")
@@ -207,17 +212,3 @@ def _share_of_gpus() -> int:
             process = str(sys.modules["distributed"].get_worker().name)
     number = re.search(r"\d+$", process)
     return (int(number[0]) if number else os.getpid()) % torch.cuda.device_count()
-
-
-def _as_tensors_name_it(device: torch.device) -> torch.device:
-    if device.type == "cpu":
-        return torch.device("cpu")
-    if device.index is not None:
-        return device
-    return torch.device(device.type, torch.cuda.current_device() if device.type == "cuda" else 0)
-
-
-def _is_present(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return (device.index or 0) < torch.cuda.device_count()
-    return device.type == "cpu" or (device.type == "mps" and torch.backends.mps.is_available())

@@ -205,17 +205,6 @@ def with_columns(reading: ReadOptions, extra_column: str | Sequence[str] | None)
     return replace(reading, extra_column=list(_parse_columns(extra_column)) or None)
 
 
-def spell_columns(model: Any, roles: dict[str, list[str]]) -> list[str]:
-    """The value of `extra_column` for a model's columns, with any kinds that it was told."""
-    keys = keys_named(model, "columns") if hasattr(model, "get_params") else []
-    told = (model.get_params()[key] for key in keys)
-    kinds = next((value for value in told if isinstance(value, dict)), {})
-    return [
-        name if kinds.get(name, "auto") == "auto" else f"{name}={kinds[name]}"
-        for name in roles.get("extra", [])
-    ]
-
-
 def _parse_columns(given: str | Sequence[str] | None) -> dict[str, str]:
     """The kind of each column, which is named as Store or Store=category."""
     names = [given] if isinstance(given, str) else given or []

@@ -153,12 +153,6 @@ def recall_columns(model: Any, options: ReadOptions) -> ReadOptions:
     return replace(options, label_separator=separator, level_separator=levels)
 
 
-def name_columns(options: ReadOptions, roles: dict[str, list[str]]) -> ReadOptions:
-    """The options that take these columns, with no model to remember them."""
-    named: dict[str, Any] = {f"{r}_column": of for r, of in roles.items() if of and r != "all"}
-    return replace(options, **named)
-
-
 def check_columns(
     options: ReadOptions, taken: dict[str, list[str]], present: dict[str, list[str]], name: str
 ) -> None:

@@ -36,21 +36,15 @@ from sktext.evaluation.thresholds import (
 from sktext.recipes import DEFAULT_MODELS, name_models
 from sktext.system.files import check_output, is_inside
 from sktext.system.messages import spell_options, warn
-from sktext.workflow.choice import (
-    add_wrappers,
-    build_model,
-    share_time,
-    spell_columns,
-    with_columns,
-)
+from sktext.workflow.choice import add_wrappers, build_model, share_time, with_columns
 from sktext.workflow.data import (
     level_separator,
-    name_columns,
     read_rows,
     read_training_data,
     recall_columns,
     unused_names,
 )
+from sktext.workflow.hints import column_options, spell_columns
 from sktext.workflow.models import model_input, open_model
 
 # So many suspects among so few rows say more about the model than about the labels.
@@ -337,7 +331,7 @@ def _report_context(
     ids = page.find_ids(sheet.cells) if id_column is None else sheet.column(id_column)
     # Its commands must read this file with no model to remember the columns.
     recalled = {r: of for r, of in roles.items() if options.remembered.get(r) and of != [r]}
-    spelt = name_columns(options, recalled).given()
+    spelt = options.given() | column_options(recalled)
     spelt |= {"extra_column": None, "class_names": _file_name(options.class_names)}
     return page.Context(
         Wording(language or "en"),

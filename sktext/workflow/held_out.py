@@ -39,7 +39,6 @@ _METHODS = {
     "validation": "A model may stop early or calibrate on these rows, which flatters it a little.",
     "labelled rows": "The model never saw their labels.",
     "set aside": "The saved model was not trained on these rows. With `score=False`, it is.",
-    "members": "Each was answered by members that were trained without it.",
 }
 
 
@@ -66,12 +65,14 @@ def score(
     It is scored on any `held` rows, which came from `source`; or else by itself, or by copies.
     """
     outcomes: Outcomes | None = None
+    method = _METHODS[source]
     if held is not None:
         if source == "validation":
             find_overlap(model, held)
         outcomes = evaluate(model, model_input(model, held), held["label"])
     elif can(model, Ability.SCORES_ITSELF):
-        source, (truth, chosen) = "members", model.held_out_labels_
+        source, method = "members", "Each was answered by members that were trained without it."
+        truth, chosen = model.held_out_labels_
         outcomes = Outcomes.from_codes(model.classes_, truth, chosen) if len(truth) else None
     elif not can(model, Ability.ZERO_SHOT):
         with shared_interruption(is_caught=False):
@@ -83,6 +84,9 @@ def score(
     labels, baseline = majority_baseline(outcomes)
     if low <= baseline:
         warn("These rows do not show the model to be better than the baseline.")
+    for open_set in find(model, Ability.OPEN_SET, main_only=True):
+        lost = 1 - open_set.known_recall
+        method += f" About {lost:.0%} of the known texts are turned away, and count as wrong."
     metrics = ["accuracy", "macro_f1", *["micro_f1"] * outcomes.multilabel]
     return {metric: outcomes.score(metric) for metric in metrics} | {
         "rows": n_rows,
@@ -90,7 +94,7 @@ def score(
         "baseline": {"labels": labels, "accuracy": baseline},
         "levels": tabulate_levels(outcomes, separator) if separator else [],
         "source": source,
-        "method": _METHODS.get(source) or method,
+        "method": method,
     }
 
 

@@ -11,25 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import document_digests, same_text_keys
 from sktext.base.inputs import check_texts
 from sktext.base.record import fingerprint_of
-from sktext.compose.nesting import learns_from_unlabelled
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
 from sktext.evaluation.suggestions import suggest_rows
 from sktext.system.messages import inform, warn
-from sktext.workflow.choice import can_train_again
-from sktext.workflow.data import (
-    as_table,
-    name_columns,
-    read_rows,
-    recall_columns,
-    source_name,
-    unused_names,
-)
+from sktext.workflow.data import as_table, read_rows, recall_columns, source_name, unused_names
+from sktext.workflow.hints import column_options
 from sktext.workflow.models import model_input, open_model
 
 
@@ -38,7 +29,7 @@ def make_labelling_sheet(
     model: Any = None,
     *,
     rows: int = 100,
-    labelled: Any = (),
+    labelled: Any = None,
     encoder: Any = None,
     **reading: Any,
 ) -> pd.DataFrame:
@@ -82,7 +73,8 @@ def make_labelling_sheet(
     roles = pool.cells.attrs["roles"]
     if pool.cells.shape[1] > 1 and not (roles["label"] or "level" in roles or options.label_column):
         inform(f"No column of {name} is taken as labels. If one holds some, give `label_column=`.")
-    sheet = _Labels(pool, options, labelled if isinstance(labelled, list | tuple) else [labelled])
+    earlier = labelled if isinstance(labelled, list | tuple | None) else [labelled]
+    sheet = _Labels(pool, options, earlier or [])
     keys = same_text_keys(pool.corpus)
     is_open = ~(np.isin(keys, same_text_keys(sheet.corpus)) | pd.Index(keys).duplicated())
     is_open &= (keys != 0) & ~_labelled_elsewhere(model, pool.corpus, sheet.corpus)
@@ -102,21 +94,10 @@ def make_labelling_sheet(
     table.attrs = {
         "asked": len(chosen),
         "label_columns": sheet.label_columns,
-        "reading": sheet.options().given(),
+        "reading": sheet.options(),
         "has_names": pool.cells.shape[1] == 1 or not any(map(str.isdigit, pool.cells)),
     }
     return table
-
-
-def next_training_options(model: Any, file: Any, encoder: Any) -> tuple[dict[str, Any], bool]:
-    """The options that go on with the model, saved in `file`, or else with the encoder in use.
-
-    And whether a model that is trained with them can learn from the rest of the pool.
-    """
-    if fingerprint_of(model) and can_train_again(model):
-        return {"like": file}, learns_from_unlabelled(model)
-    encoder = encoder or (model.encoder if can(model, Ability.EMBEDS) else None)
-    return ({}, False) if encoder is None else ({"model": "encoder", "encoder": encoder}, True)
 
 
 def _labelled_elsewhere(model: Any, pool: pd.DataFrame, carried: pd.DataFrame) -> np.ndarray:
@@ -135,19 +116,15 @@ def _labelled_elsewhere(model: Any, pool: pd.DataFrame, carried: pd.DataFrame) -
 class _Labels:
     """Gathers the labels of the `pool` and of `earlier` sheets. Of two, the later one's stands.
 
-    Attributes
-    ----------
-    corpus : DataFrame
-        The labelled rows, with the columns of the pool's corpus.
-    roles : dict
-        The sheet's own columns, by role.
+    `corpus` has the labelled rows, and `roles` the sheet's own columns.
     """
 
     def __init__(self, pool: Sheet, reading: ReadOptions, earlier: Sequence[Any]) -> None:
         self._pool, self._reading = _name_numbered_columns(pool), reading
+        names = ("label_separator", "level_separator", "class_names")
+        self._label_options = ReadOptions(**{name: getattr(reading, name) for name in names})
         self.roles = dict(self._pool.cells.attrs["roles"])
-        has_labels = bool(self.label_columns)
-        if not has_labels:
+        if not self.label_columns:
             named = reading.named()
             self.roles |= {role: named[role] for role in ("label", "level") if role in named}
         sheets = [read_rows(path, self._options_for(path), whole=True) for path in earlier]
@@ -160,18 +137,15 @@ class _Labels:
         # In the pool, an empty list of labels is a row that waits for them.
         parts = [self._pool.take(pool.corpus["label"].map(bool).to_numpy())]
         parts += [self._align(sheet, path) for sheet, path in zip(sheets, earlier, strict=True)]
-        standing = _standing_rows([_exact_texts(part.corpus) for part in parts])
-        corpora = (
-            part.corpus.reindex(columns=pool.corpus.columns, fill_value="") for part in parts
-        )
-        self.corpus = pd.concat(corpora, ignore_index=True)
-        self._cells = pd.concat([part.cells for part in parts])
         # A correction's label goes to every copy, each of which keeps its own other cells.
-        rows, sources = standing
-        labels = self._cells.reindex(columns=self.label_columns).to_numpy(object)[sources]
-        self._cells = self._cells.iloc[rows].copy()
-        self._cells[self.label_columns] = labels
-        self.corpus = self.corpus.iloc[rows].assign(label=self.corpus["label"].to_numpy()[sources])
+        rows, sources = _standing_rows([_exact_texts(part.corpus) for part in parts])
+        corpora = [p.corpus.reindex(columns=pool.corpus.columns, fill_value="") for p in parts]
+        corpus = pd.concat(corpora, ignore_index=True)
+        self.corpus = corpus.iloc[rows].assign(label=corpus["label"].to_numpy()[sources])
+        cells = pd.concat(part.cells for part in parts)
+        labels = cells.reindex(columns=self.label_columns).to_numpy(object)
+        self._cells = cells.iloc[rows].copy()
+        self._cells[self.label_columns] = labels[sources]
 
     @property
     def label_columns(self) -> list[str]:
@@ -184,10 +158,10 @@ class _Labels:
         parts = (part.reindex(columns=columns).astype(object) for part in (blank, self._cells))
         return pd.concat(parts, ignore_index=True)
 
-    def options(self) -> ReadOptions:
+    def options(self) -> dict[str, Any]:
         """How train must read the sheet. A column of its role's own name needs no option."""
         unusual = {role: of for role, of in self.roles.items() if not self._is_usual(role)}
-        return name_columns(self._label_options(), unusual)
+        return column_options(unusual) | self._label_options.given()
 
     def _is_usual(self, role: str) -> bool:
         rivals = [name for name in self._pool.cells if ROLES.get(column_key(name)) == role]
@@ -195,15 +169,11 @@ class _Labels:
         is_own_name = role in ROLES and list(map(column_key, names)) == [role]
         return is_own_name or rivals == names or role == "extra"
 
-    def _label_options(self) -> ReadOptions:
-        names = ("label_separator", "level_separator", "class_names")
-        return ReadOptions(**{name: getattr(self._reading, name) for name in names})
-
     def _options_for(self, path: Any) -> ReadOptions:
         """An earlier sheet is laid out as this one is, whatever the pool's format."""
         columns = self._reading.remembered | {role: of for role, of in self.roles.items() if of}
         return replace(
-            self._label_options(),
+            self._label_options,
             remembered={role: of for role, of in columns.items() if role not in ("all", "extra")},
             partly_labelled=True,
             encoding="utf-8" if _is_marked_utf8(path) else self._reading.encoding,

@@ -14,8 +14,10 @@ import pandas as pd
 
 from sktext.base.abilities import Ability
 from sktext.base.inputs import TEXT_COLUMNS, check_texts
+from sktext.base.record import read_record
 from sktext.base.state import NewerFormatError, is_public
 from sktext.datasets.tables import cell_text
+from sktext.recipes import name_of
 from sktext.runtime.model import CONFIG, GRAPH, TOKENIZER, ExportedModel, load_exported
 from sktext.system.files import write_atomically
 
@@ -58,6 +60,38 @@ def open_model(model: Any) -> Any:
             "that sktext train wrote."
         )
     return model
+
+
+def describe_model(model: Any) -> dict[str, Any]:
+    """What a model says of itself. What it has not recorded is None or empty."""
+    record = read_record(model)
+    columns = {role: of for role, of in record["columns"].items() if of and role != "all"}
+    held_out = record["held_out"]
+    facts = {
+        "recipe": record["recipe"],
+        "classes": ", ".join(map(str, model.classes_)),
+        "columns": "; ".join(f"{role} {of}" for role, of in columns.items()),
+        "training rows": record["rows"],
+        "held out": held_out and "accuracy {accuracy:.4f} on {rows:,} rows".format(**held_out),
+    }
+    if isinstance(model, ExportedModel):
+        hidden = ("classes", "record", "sha256")
+        return facts | {
+            name: str(fact) for name, fact in model.config.items() if name not in hidden
+        }
+    from sktext.compose.nesting import last_step, unwrap, wrappers
+
+    core, classifier = unwrap(getattr(model, "best_estimator_", model)), last_step(model)
+    steps = [("wrapper", wrapper) for wrapper in wrappers(model)]
+    steps += getattr(core, "steps", [("model", core)])
+    kinds = (f"{name} ({s if isinstance(s, str) else type(s).__name__})" for name, s in steps)
+    versions = getattr(classifier, "fitted_with_", {})
+    return facts | {
+        "recipe": name_of(model),
+        "training rows": record["rows"] or getattr(classifier, "n_training_rows_", None),
+        "steps": ", ".join(kinds),
+        "versions": ", ".join(f"{name} {number}" for name, number in versions.items()),
+    }
 
 
 def model_input(model: Any, documents: pd.DataFrame) -> Any:
