@@ -42,13 +42,14 @@ def test_a_model_or_a_report_replaces_only_its_own_kind(command, sktext):
         assert "--overwrite" in sktext(f"{command} {name}", status=1).err
 
 
+@pytest.mark.parametrize("command", [WRITERS[2], WRITERS[3], WRITERS[5]])
 @pytest.mark.parametrize(("answer", "status"), [("y", 0), ("n", 1), ("", 1)])
-def test_a_person_at_the_terminal_is_asked(answer, status, sktext, monkeypatch):
+def test_a_person_at_the_terminal_is_asked(command, answer, status, sktext, monkeypatch):
     Path("a.csv").write_text("mine")
     monkeypatch.setattr(sys, "stdin", io.StringIO(f"{answer}\n"))
     for stream in (sys.stdin, sys.stderr):
         monkeypatch.setattr(stream, "isatty", lambda: True)
-    assert "Replace it?" in sktext("predict model data.csv --out a.csv", status=status).err
+    assert "Replace it?" in sktext(f"{command} a.csv", status=status).err
     assert (Path("a.csv").read_bytes() == b"mine") == bool(status)
 
 

@@ -221,7 +221,7 @@ def test_the_commands_in_a_report_work_on_its_file(sktext):
 def test_auto_shares_its_time_among_the_fits_that_are_made(options, n_fits, sktext, monkeypatch):
     def fit(self, X, y, sample_weight=None, X_val=None, y_val=None, unlabelled=None):
         limits.append(self.time_limit)
-        self.stand_in_ = make_recipe("tfidf-svm").fit(X, y)
+        self.stand_in_, self.members_ = make_recipe("tfidf-svm").fit(X, y), []
         self._learn_labels(y, len(X))
         return self
 
