@@ -31,6 +31,7 @@ from sktext.classifiers.heads import (
     with_confidence,
 )
 from sktext.encoders import fit_embedder
+from sktext.system.messages import warn
 
 # Cosines are multiplied by this to give logits.
 _SCALE = 20.0
@@ -39,6 +40,7 @@ _N_ROUNDS = 3
 _MOST_TRUST, _FEW_TEXTS = 0.7, 5
 # Some names are near to every text, so biases even out the classes' sizes: at 1, completely.
 _EVENING_OUT = 0.5
+_CATCH_ALLS = {"other", "others", "misc", "none", "unknown", "其他", "其它"}
 
 
 @public
@@ -170,6 +172,11 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
                 raise ValueError(
                     f"The class {label!r} {problem}, so nothing tells which texts are its. "
                     "Describe the classes, as in classes={1: 'a complaint', 2: 'praise'}."
+                )
+            if name.lower() in _CATCH_ALLS:
+                warn(
+                    f"The class {label!r} will get few of its texts, since none resembles that "
+                    "name. Leave it out, and take the answers of low probability as its own."
                 )
         return codec.classes, names
 

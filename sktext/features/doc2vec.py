@@ -152,14 +152,23 @@ class Doc2VecIncentive(GensimTransformer):
         unlabelled: Any = None,
     ) -> Self:
         """Train the vectors, also on `unlabelled`. Fit any `estimator`, with the rest."""
-        self._fit(X, y, False, unlabelled, sample_weight=sample_weight, X_val=X_val, y_val=y_val)
+        self._fit(X, y, False, unlabelled, sample_weight, X_val, y_val)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+    def fit_transform(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        unlabelled: Any = None,
+    ) -> np.ndarray:
         """Fit, with any arguments of `fit`, and return one vector for each document."""
         if self.lam and self.estimator is not None:
             warn_no_effect(self, "lam", "on later steps, but only on this step's own estimator")
-        return self._indexed_like(X, self._fit(X, y, infer=True, **fit_params))
+        vectors = self._fit(X, y, True, unlabelled, sample_weight, X_val, y_val)
+        return self._indexed_like(X, vectors)
 
     def fit_resample_rows(
         self, X: Any, memory: Any = None, unlabelled: Any = None
@@ -240,7 +249,7 @@ class Doc2VecIncentive(GensimTransformer):
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
             raise refuse(self, "estimator", "None or a classifier, such as SVC()")
 
-    def _fit(self, X: Any, y: Any, infer: bool, unlabelled: Any = None, **given: Any) -> Any:
+    def _fit(self, X: Any, y: Any, infer: bool, unlabelled: Any, *given: Any) -> Any:
         self._check_params()
         if self.estimator is None:
             if self.lam:
@@ -248,7 +257,7 @@ class Doc2VecIncentive(GensimTransformer):
             tokens = self._train(X, None, unlabelled)
             self.drawn_rows_, self.ignored_lam_ = np.arange(0), True
             return self._infer(tokens) if infer else None
-        rows = Rows.given_to(self, X, y, **given)
+        rows = Rows.given_to(self, X, y, *given)
         check_labels_early(self.estimator, X, y, {})
         vectors, copies = self.fit_resample_rows(X, None, unlabelled)
         held = rows.validation and rows.validation.convert(self._vectors)

@@ -27,8 +27,8 @@ _LONG_NUMBER_DIGITS = 7
 # Both allow for the spaces of a text that has been cut into tokens and joined again.
 _LONG_NUMBER = re.compile(rf"\d(?:[ ().,+\u2010-\u2015-]{{0,4}}\d){{{_LONG_NUMBER_DIGITS - 1},}}")
 _LETTER = "[0-9A-Za-z\xc0-\u052f]"
-_NAME = rf"{_LETTER}++(?: ?[._+%-] ?{_LETTER}++){{0,5}}"
-_ADDRESS = re.compile(rf"(?<!{_LETTER}){_NAME} ?@ ?{_LETTER}++(?: ?[.-] ?{_LETTER}++){{1,5}}")
+_NAME = rf"{_LETTER}+(?: ?[._+%-] ?{_LETTER}+){{0,5}}"
+_ADDRESS = re.compile(rf"(?<!{_LETTER}){_NAME} ?@ ?{_LETTER}+(?: ?[.-] ?{_LETTER}+){{1,5}}")
 _DIGIT = re.compile(r"\d")
 _PUNCTUATION = re.compile(r"\W+")
 

@@ -75,3 +75,8 @@ def test_its_device_reaches_a_given_embedder(encoder_folder):
     embedder = BertEmbedder(encoder_folder, device="cuda:99")
     model = ZeroShotClassifier(DESCRIPTIONS, encoder=embedder, device="cpu").fit(TEXTS)
     assert model.score(TEXTS, LABELS) > 0.6
+
+
+def test_a_class_that_no_text_can_resemble_is_warned_of(encoder_folder):
+    with pytest.warns(UserWarning, match="'Other' will get few"):
+        ZeroShotClassifier(["noodles", "bank", "Other"], encoder=encoder_folder).fit(["tasty"])

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sktext import AutoTextClassifier, compare, make_recipe, write_report
-from tests.support import make_multilabel_corpus, make_noisy_corpus, shrink
+from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
 
 MARKUP = '<script>console.error("ran")</script><img src="missing.png">'
 TEXTS, LABELS = make_noisy_corpus(90)
@@ -114,3 +114,13 @@ def test_a_single_model(model, data, words, tmp_path):
     assert words in Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
     with pytest.raises(ValueError, match="with X and y"):
         write_report(model, tmp_path / "report.html")
+
+
+def test_a_report_replaces_a_sheet_only_on_request(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("text,label")
+    texts, labels = make_corpus()
+    model = make_recipe("nb-svm").fit(texts, labels)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        write_report(model, path, texts, labels)
+    write_report(model, path, texts, labels, overwrite=True)
+    assert "nb-svm" in path.read_text(encoding="utf-8")

@@ -84,6 +84,7 @@ def write_report(
     ids: Any = None,
     level_separator: str | None = None,
     language: str = "en",
+    overwrite: bool = False,
 ) -> None:
     """Write a report as one HTML file. It needs the extra ``report``.
 
@@ -101,6 +102,8 @@ def write_report(
     level_separator : str, optional
         What parts the levels of a label such as "billing/refund", to score each level.
     language : {"en", "zh"}, default="en"
+    overwrite : bool, default=False
+        Whether it may replace a file that is no report.
 
     See Also
     --------
@@ -116,7 +119,7 @@ def write_report(
     True
     """
     check_report_extra()
-    check_output(Path(path), [], "report", overwrite=True)
+    check_output(Path(path), [], "report", overwrite)
     is_comparison = isinstance(subject, Comparison) and X is None and y is None
     if not (is_comparison or (hasattr(subject, "predict") and X is not None and y is not None)):
         raise ValueError(
