@@ -16,7 +16,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sktext import OpenSetClassifier, evaluate_model, export_model, load_exported, make_recipe
+from sktext import (
+    OpenSetClassifier,
+    evaluate_model,
+    export_model,
+    load_exported,
+    make_recipe,
+    train_model,
+)
 from sktext.base.state import FORMAT_VERSION
 from sktext.runtime.model import EXPORT_FORMAT
 from tests.support import (
@@ -73,9 +80,9 @@ def test_parameters_that_an_old_model_lacked_wait_for_its_next_fit(name, params)
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-@pytest.mark.parametrize("name", ["command-pipeline", "command-wrapper"])
-def test_what_the_command_noted_on_a_model_becomes_its_record(name):
-    model = joblib.load(FOLDER / "format-2" / f"{name}.joblib")
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("*/command-*.joblib")))
+def test_a_model_that_the_command_trained_has_its_record(file):
+    model = joblib.load(file)
     texts, labels = make_corpus()
     assert model.record_["columns"]["text"] == ["Notes"]
     assert not {"data_layout_", "training_digests_"} & vars(model).keys()
@@ -130,15 +137,20 @@ def add_missing_models():
     models = {cls.__name__: make_small(cls, "encoder", **settings) for cls in public_estimators()}
     models["AutoTextClassifier"].set_params(encoder=None)
     models |= {name: shrink(make_recipe(name)) for name in RECIPES}
+    models["command-pipeline"] = "nb-svm"
     CURRENT.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         build_encoder(Path("encoder"))
         for name, model in models.items():
             if (file := CURRENT / f"{name}.joblib").exists():
                 continue
-            model.fit(texts if name in RECIPES else inputs_for(model, texts), labels)
-            if hasattr(model, "encoder_source_"):
-                model.encoder_source_ = "encoder"
+            if name == "command-pipeline":
+                table = pd.DataFrame(dict(zip(("Notes", "Team"), make_corpus(), strict=True)))
+                model = train_model(table, model, text_column="Notes", label_column="Team").model
+            else:
+                model.fit(texts if name in RECIPES else inputs_for(model, texts), labels)
+            if "encoder_source_" in vars(reader := getattr(model, "embedder_", None) or model):
+                reader.encoder = reader.encoder_source_ = "encoder"
             joblib.dump(model, file, compress=9)
             expected = json.dumps(outputs(model).tolist(), ensure_ascii=False)
             file.with_suffix(".json").write_text(expected + "\n", encoding="utf-8")
