@@ -189,7 +189,7 @@ def _count_fits(model: Any, labels: list[Any], has_validation: bool, share: floa
         return n_levels * count_inner(1)
     if can(model, Ability.COLUMNS):
         n_folds = count_folds(ENOUGH_ROWS, len(labels))
-    elif has_validation:
+    elif has_validation or not can(model, Ability.OPEN_SET):
         n_folds = 0
     else:
         n_unknown = labels.count(model.unknown_label)
