@@ -10,6 +10,7 @@ from sklearn.dummy import DummyClassifier
 
 import sktext
 from sktext.base.inputs import as_pandas, check_documents, check_not_empty, check_texts, take_rows
+from sktext.encoders import make_embedder
 from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import JiebaTokenizer
@@ -98,25 +99,14 @@ def added_candidates(X: Any, encoder: Any, columns: Any, device: Any) -> dict[st
 
         # One download serves both.
         encoder = resolve_encoder(encoder, check_texts(X), resolve_device(device))
+    # A cache is no use for texts read once, and unit vectors are too short for the model's penalty.
+    embedder = make_embedder(encoder, device, cache_size=0).set_params(normalize=False)
     # A wrong name shows here, before any time is spent.
-    embedder = frozen_embedder(encoder, device)
     clone(embedder).fit(check_texts(X))
     if isinstance(encoder, str | os.PathLike):
         added["encoder"] = sktext.EncoderClassifier(encoder=encoder, device=device)
     logistic = sktext.LogisticClassifier(C=0.1, calibrate=False)
     return added | {"encoder logistic": _chain(TextAnalyzer("texts"), embedder, logistic)}
-
-
-def frozen_embedder(encoder: Any, device: Any = "auto") -> Any:
-    if isinstance(encoder, str | os.PathLike):
-        # Each text is encoded once, so a cache would only fill the disk.
-        encoder = sktext.BertEmbedder(encoder, cache_size=0)
-    if not isinstance(encoder, sktext.BertEmbedder):
-        wanted = "None, 'auto', a name, a folder or a BertEmbedder"
-        raise ValueError(f"encoder must be {wanted}; got {encoder!r}.")
-    device = encoder.device if device == "auto" else device
-    # Vectors of length 1 are too short for the penalty of the model that reads them.
-    return clone(encoder).set_params(device=device, normalize=False)
 
 
 def _linear_candidates(X: Any, words: TextAnalyzer) -> dict[str, Any]:

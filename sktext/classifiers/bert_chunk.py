@@ -20,8 +20,7 @@ from sktext.nn.models import AttentiveEncoder, ChunkedEncoder, Head, Standardize
 from sktext.nn.poolers import ConvolutionPooler
 from sktext.preprocessing.chunker import join_spans
 from sktext.system.devices import full_float32
-from sktext.training.batching import EncodedDataset
-from sktext.training.inputs import Chunks
+from sktext.training.batching import Chunks, EncodedDataset
 from sktext.training.network import Labelled, NetworkClassifier, network
 
 # A narrower encoder gains little from bfloat16, and in float32 one cache serves prediction too.

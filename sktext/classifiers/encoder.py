@@ -28,8 +28,7 @@ from sktext.nn.layers import TokenStates
 from sktext.nn.models import PooledEncoder, ScaledLinear
 from sktext.system.devices import explain_out_of_memory
 from sktext.system.messages import warn
-from sktext.training.batching import EncodedDataset, plan_batches
-from sktext.training.inputs import Windows
+from sktext.training.batching import EncodedDataset, Windows, plan_batches
 from sktext.training.network import Labelled, NetworkClassifier, network
 from sktext.training.trainer import Trainer, print_stage, progress_bar
 

@@ -22,8 +22,7 @@ from sktext.nn.models import AttentiveEncoder, Head, HierarchicalAttention
 from sktext.preprocessing.sentences import mend_wraps, sentence_spans
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 from sktext.system.devices import full_float32
-from sktext.training.batching import BatchPlan
-from sktext.training.inputs import Parts, Sequences, prefers_blocks
+from sktext.training.batching import BatchPlan, Parts, Sequences, prefers_blocks
 from sktext.training.network import network
 from sktext.training.sequence_network import Documents, SequenceClassifier
 

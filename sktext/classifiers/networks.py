@@ -22,7 +22,7 @@ from sktext.nn.poolers import (
     MeanPooler,
 )
 from sktext.system.devices import has_room_for
-from sktext.training.inputs import Vectors
+from sktext.training.batching import Vectors
 from sktext.training.network import NetworkClassifier, network
 from sktext.training.sequence_network import SequenceClassifier
 

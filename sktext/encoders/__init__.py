@@ -13,25 +13,26 @@ if TYPE_CHECKING:
     from sktext.encoders.estimators import BertEmbedder
 
 
-def fit_embedder(
-    encoder: Any, texts: list[str], *, device: Any = "auto", verbose: int = 0, **params: Any
-) -> "BertEmbedder":
-    """Turn a user's `encoder` into a frozen embedder, with which to compare texts like these.
-
-    It is "auto", a name or a folder, which also takes `params`; or a `BertEmbedder` to copy.
-    """
-    from sktext.encoders.choice import resolve_encoder
+def make_embedder(encoder: Any, device: Any = "auto", **params: Any) -> "BertEmbedder":
+    """`encoder` is "auto", a name or a folder, which take `params`; or an embedder to copy."""
     from sktext.encoders.estimators import BertEmbedder
-    from sktext.system.devices import resolve_device
 
     if isinstance(encoder, str | os.PathLike):
-        embedder = BertEmbedder(encoder, **params)
-    elif isinstance(encoder, BertEmbedder):
-        embedder = clone(encoder)
-    else:
+        return BertEmbedder(encoder, device=device, **params)
+    if not isinstance(encoder, BertEmbedder):
         raise ValueError(
             f"encoder must be 'auto', a name, a folder or a BertEmbedder; got {encoder!r}."
         )
-    device = embedder.device if device == "auto" else device
-    source = resolve_encoder(embedder.encoder, texts, resolve_device(device), True, verbose)
-    return embedder.set_params(encoder=source, device=device).fit(texts)
+    return clone(encoder).set_params(device=encoder.device if device == "auto" else device)
+
+
+def fit_embedder(encoder: Any, texts: list[str], verbose: int = 0, **params: Any) -> "BertEmbedder":
+    """Turn a user's `encoder` into a frozen embedder, with which to compare texts like these."""
+    from sktext.encoders.choice import resolve_encoder
+    from sktext.system.devices import resolve_device
+
+    embedder = make_embedder(encoder, **params)
+    source = resolve_encoder(
+        embedder.encoder, texts, resolve_device(embedder.device), True, verbose
+    )
+    return embedder.set_params(encoder=source).fit(texts)

@@ -9,6 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -135,7 +136,8 @@ class FrozenStates:
         bfloat16: bool = False,
         for_training: bool = False,
     ) -> None:
-        self._encoder, self._device, self._bfloat16 = encoder, device, bfloat16
+        self._encode = partial(encoder.run, device=device, bfloat16=bfloat16)
+        self._recipe = f"{encoder.fingerprint} {'bfloat16' if bfloat16 else 'float32'}"
         self.width, self._limit, self.reserved = encoder.width, gigabytes * 1e9, set[str]()
         folder = folder or os.environ.get("SKTEXT_CACHE")
         self._store = FolderStore(Path(folder).expanduser()) if folder else STATES
@@ -147,11 +149,7 @@ class FrozenStates:
 
     def read(self, windows: Sequence[np.ndarray]) -> _Found:
         """Yield each window's position and its states (n_tokens, width)."""
-
-        def encode(absent: list[np.ndarray]) -> _Found:
-            return self._encoder.run(absent, self._device, self._bfloat16)
-
-        return self._look_up(self._store, self._keys(windows), windows, encode)
+        return self._look_up(self._store, self._keys(windows), windows, self._encode)
 
     def pool(self, windows: Sequence[np.ndarray], pooling: Pooling) -> _Found:
         """The same for their pooled vectors, of which far more fit in memory."""
@@ -168,8 +166,7 @@ class FrozenStates:
         return self._look_up(VECTORS, keys, windows, pool)
 
     def _keys(self, windows: Sequence[np.ndarray], pooling: str = "") -> list[str]:
-        recipe = f"{self._encoder.fingerprint} {'bfloat16' if self._bfloat16 else 'float32'}"
-        start = (recipe + pooling).encode()
+        start = (self._recipe + pooling).encode()
         return [blake2b(start + w.tobytes(), digest_size=16).hexdigest() + ".npy" for w in windows]
 
     def _reserve(self, store: Store, keys: list[str]) -> None:

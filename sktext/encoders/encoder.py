@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -201,8 +202,6 @@ class TokenWindows:
 
     @classmethod
     def of(cls, encoder: Encoder, max_length: int | None) -> Self:
-        from tokenizers import Tokenizer, normalizers
-
         try:
             tokenizer = Tokenizer.from_str(encoder.tokenizer.backend_tokenizer.to_str())
         except Exception as error:  # tokenizers raises nothing narrower
@@ -234,9 +233,7 @@ class TokenWindows:
         return len(self.prefix) + self.size + len(self.suffix)
 
     @cached_property
-    def tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
+    def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_str(self.tokenizer_json)
 
     def read(self, texts: Sequence[str]) -> list[list[np.ndarray]]:

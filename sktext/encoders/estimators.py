@@ -255,17 +255,8 @@ class BertEmbedder(ReadsChunks, TextTransformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns."""
-        check_is_fitted(self, "encoder_width_")
-        width = self._finish(np.zeros((0, self._pooled_width)), False).shape[1]
+        width = self._encode([], normalize=False).shape[1]
         return np.array([f"bert{n}" for n in range(width)], dtype=object)
-
-    @property
-    def _pooling(self) -> Pooling:
-        return Pooling.choose(self._settings, self.pooling, usual=["mean"])
-
-    @property
-    def _pooled_width(self) -> int:
-        return len(self._pooling.modes) * self.encoder_width_
 
     @explain_out_of_memory()
     def _encode(self, X: Any, normalize: bool | str) -> np.ndarray:
@@ -274,18 +265,16 @@ class BertEmbedder(ReadsChunks, TextTransformer):
         windows = list(chain.from_iterable(by_text))
         rows = np.repeat(np.arange(len(by_text)), [len(each) for each in by_text])
         states = self._open_states(windows, resolve_device(self.device, fall_back=True))
-        sums = np.zeros((len(by_text), self._pooled_width))
-        for position, vector in states.pool(windows, self._pooling):
+        pooling = Pooling.choose(self._settings, self.pooling, usual=["mean"])
+        sums = np.zeros((len(by_text), len(pooling.modes) * self.encoder_width_))
+        for position, vector in states.pool(windows, pooling):
             sums[rows[position]] += vector.astype(float) * len(windows[position])
         lengths = np.array([sum(map(len, each)) for each in by_text])
-        return self._finish(sums / lengths[:, None], normalize)
-
-    def _finish(self, pooled: np.ndarray, normalize: bool | str) -> np.ndarray:
         layers = self._settings.layers if self.pooling == "auto" else ()
         if normalize != "auto":
             layers = layers[:-1] if layers[-1:] == (NORMALIZE,) else layers
             layers += (NORMALIZE,) if normalize else ()
-        return apply_layers(torch.from_numpy(pooled), layers).float().numpy()
+        return apply_layers(torch.from_numpy(sums / lengths[:, None]), layers).float().numpy()
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)

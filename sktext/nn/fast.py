@@ -126,20 +126,12 @@ def _pool_windows(filters: Any, x: Tensor, mask: Tensor) -> Tensor:
     return (torch.cat(responses, dim=2).relu_() * mask[..., None]).amax(1)
 
 
-def _project(table: Tensor, weight: Tensor) -> Tensor:
-    """``F.linear``. As a convolution of 16 images it goes to oneDNN, twice as fast on some CPUs."""
-    if torch.is_grad_enabled() or len(table) % 16:
-        return F.linear(table, weight)
-    images = _as_image(table.view(16, -1, table.shape[1]))
-    return F.conv2d(images, weight[..., None, None]).permute(0, 2, 3, 1).reshape(len(table), -1)
-
-
 def _lookup_maxima(lookup: Lookup, layer: nn.Conv1d) -> Tensor:
     assert layer.bias is not None
     n_filters, _, k = layer.weight.shape
     batch, width = lookup.slots.shape
     # Row slot * k + j is what that token adds to a window in which it comes j-th.
-    terms = _project(lookup.table, layer.weight.permute(2, 0, 1).flatten(0, 1)).view(-1, n_filters)
+    terms = F.linear(lookup.table, layer.weight.permute(2, 0, 1).flatten(0, 1)).view(-1, n_filters)
     places = torch.arange(k, device=terms.device)
     rows = F.pad(lookup.slots, (0, k - 1)).unfold(1, k, 1) * k + places  # (batch, time, k)
     scales = F.pad(lookup.scale, (0, k - 1)).unfold(1, k, 1)

@@ -1,6 +1,6 @@
 """Quicker ways to take a step, whatever the model: CUDA graphs, and AdamW row by row.
 
-`Accelerators` uses none that would skip something of the user's.
+None is used where it would skip something of the user's.
 """
 
 import threading
@@ -42,48 +42,24 @@ _RUN_IN_A_STEP = (
 )
 
 
-class Accelerators:
-    """Chosen anew whenever a callback may have added a hook or changed a setting."""
-
-    def __init__(
-        self,
-        net: "NetworkClassifier",
-        train: EncodedDataset,
-        batch_size: int,
-        generator: torch.Generator,
-    ) -> None:
-        self._net, self._batch_tokens = net, train.X.lengths.mean() * batch_size
-        recorder = find_recorder(train.X.device, generator) if net.cuda_graphs else None
-        self._graphs = GraphedSteps(net, train, recorder) if recorder else None
-
-    def choose(self) -> "GraphedSteps | None":
-        """Return what takes the steps in place of `train_step`, if anything may."""
-        net = self._net
-        may_update_by_rows = _may_update_by_rows(net)
-        for part in net.module_.modules():
-            if isinstance(part, TokenEmbedding) and (table := part.table) is not None:
-                # Where all of a table would cost more than the batch does. On a GPU it never does.
-                is_large = table.numel() >= _LARGE_TABLE and len(table) > 10 * self._batch_tokens
-                part.sparse = bool(may_update_by_rows and is_large and table.is_cpu)
-        if self._graphs is None or not _may_replay(net):
-            return None
-        self._graphs.invalidate_if_changed()
-        return self._graphs
-
-
-def _may_update_by_rows(net: "NetworkClassifier") -> bool:
+def use_sparse_gradients(net: "NetworkClassifier", batch_tokens: float) -> None:
     """Clipping, hooks and other optimisers all expect ordinary gradients."""
     optimizer = net.optimizer_
-    return bool(
+    may_update_by_rows = (
         net.accelerate
         and net.max_grad_norm is None
         and isinstance(optimizer, RowwiseAdamW)
         and not any(group["amsgrad"] or group["maximize"] for group in optimizer.param_groups)
         and not _is_hooked(net, _SEE_GRADIENTS)
     )
+    for part in net.module_.modules():
+        if isinstance(part, TokenEmbedding) and (table := part.table) is not None:
+            # Where all of a table would cost more than the batch does. On a GPU it never does.
+            is_large = table.numel() >= _LARGE_TABLE and len(table) > 10 * batch_tokens
+            part.sparse = bool(may_update_by_rows and is_large and table.is_cpu)
 
 
-def _may_replay(net: "NetworkClassifier") -> bool:
+def may_replay(net: "NetworkClassifier") -> bool:
     """A replay runs no Python, so the step must be ours or torch's from end to end."""
     optimizer = net.optimizer_
     return bool(
@@ -222,9 +198,9 @@ class GraphedSteps:
         return state | {t: name for each in moments for name, t in each.items()}
 
     def _record(self, rows: Rows) -> tuple[Tensor, Replay]:
+        groups = self._net.optimizer_.param_groups
         if not self._graphs:
-            groups, device = self._net.optimizer_.param_groups, self._recorder.device
-            self._rates = [torch.zeros((), device=device) for _ in groups]
+            self._rates = [torch.zeros((), device=self._recorder.device) for _ in groups]
             weights = self._net._all_modules().parameters()
             self._gradients = {w: torch.empty_like(w) for w in weights if w.requires_grad}
 
@@ -236,7 +212,7 @@ class GraphedSteps:
             torch._foreach_copy_(list(self._gradients.values()), gradients)
             return outputs
 
-        with self._capturable():
+        with overridden(groups, [{"lr": rate, "capturable": True} for rate in self._rates]):
             return rows.indices, self._recorder.record(step)
 
     def _give_up(self, problem: str) -> None:
@@ -251,18 +227,18 @@ class GraphedSteps:
         self._graphs, self._seen, self._gradients, self._n_warm_ups = {}, {}, {}, 0
         self._recorder.renew_pool()
 
-    @contextmanager
-    def _capturable(self) -> Iterator[None]:
-        """Schedulers and the history see a plain number at all other times."""
-        groups = self._net.optimizer_.param_groups
-        usual = [{"lr": group["lr"], "capturable": group["capturable"]} for group in groups]
-        for group, rate in zip(groups, self._rates, strict=True):
-            group.update(lr=rate, capturable=True)
-        try:
-            yield
-        finally:
-            for group, settings in zip(groups, usual, strict=True):
-                group.update(settings)
+
+@contextmanager
+def overridden(groups: list[dict[str, Any]], settings: list[dict[str, Any]]) -> Iterator[None]:
+    """Change an optimiser's groups for a step. Schedulers and the history see the usual values."""
+    usual = [{key: group[key] for key in own} for group, own in zip(groups, settings, strict=True)]
+    for group, own in zip(groups, settings, strict=True):
+        group.update(own)
+    try:
+        yield
+    finally:
+        for group, own in zip(groups, usual, strict=True):
+            group.update(own)
 
 
 def _describe(value: Any) -> Any:

@@ -608,15 +608,12 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         if isinstance(X, EncodedDataset):
             return X
         # skorch's EpochScoring passes a dataset's inputs.
-        if hasattr(type(X), "shape_of"):
-            inputs = X
-        else:
+        if not isinstance(X, Inputs):
             check_counts(self, "batch_size", also=["auto"])
-            inputs = self._encode(self._read(X, fitting=False), self._move_to_device())
+            X = self._encode(self._read(X, fitting=False), self._move_to_device())
         if y is None:
-            return EncodedDataset(inputs)
-        codes = self._codec.encode(y, len(inputs.lengths))
-        return Targets.check(self._codec, codes).to_dataset(inputs)
+            return EncodedDataset(X)
+        return Targets.check(self._codec, self._codec.encode(y, len(X.lengths))).to_dataset(X)
 
     def get_split_datasets(
         self, X: Any, y: Any = None, sample_weight: Any = None
@@ -822,9 +819,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
 
     def initialize_callbacks(self) -> Self:
         """Make `callbacks_`, from copies."""
-        given = name_callbacks(self.callbacks)
-        if self.callbacks != "disable":
-            given = name_callbacks(self.get_default_callbacks()) | given
+        defaults = None if self.callbacks == "disable" else self.get_default_callbacks()
+        given = name_callbacks(defaults) | name_callbacks(self.callbacks)
         self.callbacks_ = [
             (name, prepare_callback(callback, self._to_labels))
             for name, callback in given.items()

@@ -21,8 +21,7 @@ from sktext.nn.layers import TokenEmbedding
 from sktext.nn.models import Head, SequenceModel
 from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 from sktext.system.messages import warn
-from sktext.training.batching import Inputs
-from sktext.training.inputs import Sequences
+from sktext.training.batching import Inputs, Sequences
 from sktext.training.network import NetworkClassifier, network
 
 Documents = TokenIds | EmbeddedDocuments
@@ -58,11 +57,8 @@ class SequenceClassifier(NetworkClassifier):
         The width of token vectors. "auto" is that of a `Word2VecEmbedder`'s, or else 100.
     tune_embeddings : bool, default=True
         Whether to train a `Word2VecEmbedder`'s vectors further, or leave them frozen.
-    min_count : int or "auto", default="auto"
-        Rarer tokens get no trained vector. "auto" is 2, or 1 in a corpus of under 500,000 tokens.
-        A word of a single text is never stored: at 1 it has a hash bucket, and above 1 nothing.
-    max_vocabulary : int, optional
-        Train vectors for only this many of the most frequent tokens.
+    min_count, max_vocabulary
+        Which tokens get a trained vector, as in `Word2VecEmbedder`.
     embedding_dropout : float
         Dropout on the token vectors, with one mask for each distinct word of a batch.
     token_dropout : float or "auto"

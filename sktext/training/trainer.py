@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sktext.nn.loss import logits_of, to_probabilities
-from sktext.training.accelerators import Accelerators
+from sktext.training import accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
 from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
@@ -133,13 +133,6 @@ class FitState:
                 average.copy_(now)
                 now.copy_(kept)
 
-    def keep_if_best(self, module: nn.Module, error: float, epoch: int) -> None:
-        """Keep the module's weights if they are the best so far."""
-        self.n_misses += 1
-        if error < self.best_error:
-            self.best_error, self.best_epoch, self.n_misses = error, epoch, 0
-            self.best_weights = {name: value.clone() for name, value in module.state_dict().items()}
-
 
 class Accumulation(NamedTuple):
     """A batch's place among those whose gradients add up to one update."""
@@ -168,8 +161,10 @@ class Trainer:
         self._module = net._all_modules()
         self._weights = dict(self._module.named_parameters())
         self._generator = net._seed_dropout(state.dropout_seed)
-        self._accelerators = Accelerators(net, train, schedule.batch_size, self._generator)
-        self._replay: Callable[[Rows], dict[str, Any]] | None = None
+        recorder = net.cuda_graphs and accelerators.find_recorder(train.X.device, self._generator)
+        self._graphs = accelerators.GraphedSteps(net, train, recorder) if recorder else None
+        self._replay: accelerators.GraphedSteps | None = None
+        self._batch_tokens = train.X.lengths.mean() * schedule.batch_size
         # Reading a loss waits for the device, so it is put off unless someone is watching.
         self._is_watched = net._overrides_any(*_SEE_BATCHES)
         self._unread: list[tuple[str, Tensor, int]] = []
@@ -254,8 +249,7 @@ class Trainer:
             while True:
                 # Only at these times can the user's code have run since the last step.
                 if position == first or self._is_watched or state.step == state.last_validated:
-                    self.net._set_mode(training=True)
-                    self._replay = self._accelerators.choose()
+                    self._choose_accelerators()
                 validation = schedule.next_validation(position)
                 self._step(batches[position * size : (position + 1) * size])
                 position, state.step = position + 1, state.step + 1
@@ -277,6 +271,13 @@ class Trainer:
                     self._add_to_average()
                     return False
 
+    def _choose_accelerators(self) -> None:
+        self.net._set_mode(training=True)
+        accelerators.use_sparse_gradients(self.net, self._batch_tokens)
+        self._replay = self._graphs if self._graphs and accelerators.may_replay(self.net) else None
+        if self._replay:
+            self._replay.invalidate_if_changed()
+
     def _step(self, batches: list[Rows]) -> None:
         net, schedule = self.net, self.schedule
         usual_rows = len(self.train) * schedule.batches_per_step / schedule.batches_per_epoch
@@ -291,19 +292,11 @@ class Trainer:
                 step = self._replay(rows) if self._replay else net.train_step(batch)
             self._end_batch("train", batch, rows, step)
 
-    @contextmanager
-    def _scheduled_rates(self) -> Iterator[None]:
-        """Scale the rates only for the step, so that an LRScheduler can work on the full ones."""
+    def _scheduled_rates(self) -> AbstractContextManager[None]:
         factor = self.schedule.rate_factor(self.state.step)
         optimizers = self.net._all_optimizers() if factor != 1 else []
-        groups = [(group, group["lr"]) for each in optimizers for group in each.param_groups]
-        for group, rate in groups:
-            group["lr"] = rate * factor
-        try:
-            yield
-        finally:
-            for group, rate in groups:
-                group["lr"] = rate
+        groups = [group for each in optimizers for group in each.param_groups]
+        return accelerators.overridden(groups, [{"lr": group["lr"] * factor} for group in groups])
 
     def _validate(self, ends_epoch: bool) -> dict[str, float]:
         """Score the held-out rows. The history and callbacks get an epoch's last pass alone."""
@@ -337,7 +330,10 @@ class Trainer:
             history[-1].setdefault("validations", []).append({"step": state.step, **scores})
         if schedule.stops_early:
             error = scores[schedule.monitor] * (-1 if schedule.monitor == "valid_acc" else 1)
-            state.keep_if_best(self._module, error, len(history))
+            state.n_misses += 1
+            if error < state.best_error:
+                state.best_error, state.best_epoch, state.n_misses = error, len(history), 0
+                state.best_weights = {k: v.clone() for k, v in self._module.state_dict().items()}
 
     def _end_batch(self, side: str, batch: Any, rows: Rows, step: dict[str, Any]) -> None:
         self._unread.append((side, _loss_of(step), len(rows.on_host)))
@@ -435,11 +431,10 @@ def progress_bar(
     ) as bar:
         task = bar.add_task(title, total=n_steps, left="")
         started = written = time.perf_counter()
-        n_done = 0
 
         def advance() -> None:
-            nonlocal n_done, written
-            n_done, now = n_done + 1, time.perf_counter()
+            nonlocal written
+            n_done, now = bar.tasks[0].completed + 1, time.perf_counter()
             seconds = round((now - started) / n_done * (n_steps - n_done + n_later_steps))
             left = f"{'at most' if may_be_sooner else 'about'} {timedelta(seconds=seconds)} left"
             bar.update(task, advance=1, left=left)

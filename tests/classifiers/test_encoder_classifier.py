@@ -186,7 +186,7 @@ def test_a_description_that_is_not_used_is_reported(encoder_folder):
 
 def test_recomputing_activations_gives_the_same_weights(encoder_folder, monkeypatch):
     texts = [text * 20 for text in TEXTS]
-    monkeypatch.setattr("sktext.training.inputs.Windows.tokens_per_group", 256)
+    monkeypatch.setattr("sktext.training.batching.Windows.tokens_per_group", 256)
     recomputed = fit(encoder_folder, texts, lr=1e-3).predict_proba(TEXTS)
     monkeypatch.setattr("sktext.nn.models._TUNED_GROUPS_TO_KEEP", 1_000)
     assert_same(fit(encoder_folder, texts, lr=1e-3).predict_proba(TEXTS), recomputed)

@@ -7,7 +7,7 @@ import torch
 from sktext import BertChunkClassifier, HANClassifier, JiebaTokenizer, Word2VecEmbedder
 from sktext.nn import models
 from sktext.nn.randomness import seed_dropout
-from sktext.training.inputs import Parts
+from sktext.training.batching import Parts
 from tests.support import FILLER, assert_same, make_corpus, make_small, shrink
 
 TEXTS, LABELS = make_corpus()

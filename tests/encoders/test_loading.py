@@ -22,9 +22,9 @@ from sktext import (
     EncoderClassifier,
     TextChunker,
     export_model,
+    list_candidates,
     make_recipe,
 )
-from sktext.auto.candidates import frozen_embedder
 from sktext.encoders.loading import latest_revision, load_encoder
 from sktext.preprocessing.chunker import join_spans
 from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
@@ -254,6 +254,10 @@ def test_so_are_its_length_case_and_layers_which_are_saved_with_the_model(tmp_pa
     found = embedder.transform(["NBA " * 7])[0]
     np.testing.assert_allclose(found, expected / expected.norm(), atol=2e-3)
     assert embedder.get_feature_names_out().tolist() == ["bert0", "bert1", "bert2"]
+
+
+def frozen_embedder(encoder):
+    return list_candidates(TEXTS, encoder=encoder)["encoder logistic"]["bertembedder"]
 
 
 def test_our_logistic_models_get_vectors_of_their_natural_length(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from sktext.classifiers import han
-from sktext.training import accelerators, inputs
+from sktext.training import accelerators, batching
 from tests.training.stand_ins import Recorder
 
 
@@ -18,5 +18,5 @@ def recorder(monkeypatch):
 @pytest.fixture
 def blocks(monkeypatch):
     """Batch sentences and chunks as a GPU does."""
-    for module in (han, inputs):
+    for module in (han, batching):
         monkeypatch.setattr(module, "prefers_blocks", lambda _: True)

@@ -24,8 +24,7 @@ from sktext.nn.randomness import seed_dropout
 from sktext.system import devices
 from sktext.training import accelerators
 from sktext.training.accelerators import RowwiseAdamW
-from sktext.training.batching import plan_batches, plan_inference
-from sktext.training.inputs import Sequences
+from sktext.training.batching import Sequences, plan_batches, plan_inference
 from sktext.training.network import network
 from tests.support import assert_same, inputs_for, make_corpus, make_small
 from tests.training.stand_ins import PortableOperations
@@ -339,7 +338,7 @@ def test_a_shared_encoder_stays_on_the_cpu_and_its_copy_goes_with_its_user(encod
 
 def test_a_corpus_too_large_for_the_device_is_sent_a_batch_at_a_time(monkeypatch):
     net = make_small(sktext.TextCNNClassifier, max_epochs=1).fit(TEXTS, LABELS)
-    monkeypatch.setattr("sktext.training.inputs.has_room_for", lambda *_: False)
+    monkeypatch.setattr("sktext.training.batching.has_room_for", lambda *_: False)
     inputs = net._encode(net._read(TEXTS, fitting=False), META)
     rows = next(plan_batches(inputs.lengths, 4).rows(inputs))
     assert inputs.words.is_cpu and not rows.shape.on_device

@@ -18,7 +18,7 @@ from sktext.classifiers import han
 from sktext.nn.poolers import MeanPooler
 from sktext.system.devices import full_float32, resolve_device
 from sktext.training import accelerators
-from sktext.training.inputs import Parts
+from sktext.training.batching import Parts
 from sktext.training.trainer import Trainer
 from tests.support import inputs_for, make_multilabel_corpus, make_small, run_python
 from tests.test_contract import LEARNERS
@@ -162,7 +162,7 @@ def test_a_callback_sees_the_gradients_of_its_own_batch(device, replays):
 
 @pytest.mark.parametrize("fits", [True, False])
 def test_it_learns_with_dropout_and_bfloat16_resident_or_streamed(fits, device, monkeypatch):
-    monkeypatch.setattr("sktext.training.inputs.has_room_for", lambda *_: fits)
+    monkeypatch.setattr("sktext.training.batching.has_room_for", lambda *_: fits)
     found = train(sktext.BiLSTMCNNClassifier, device=device, precision="auto", max_epochs=6)
     assert accuracy(found) > 0.9
 
