@@ -43,9 +43,9 @@ def encoded(monkeypatch):
         monkeypatch.setattr(cache, name, cache.Store())
     seen, run = [], Encoder.run
 
-    def spy(self, windows, *args):
+    def spy(self, windows, **args):
         seen.extend(window.tobytes() for window in windows)
-        return run(self, windows, *args)
+        return run(self, windows, **args)
 
     monkeypatch.setattr(Encoder, "run", spy)
     return seen
