@@ -44,7 +44,7 @@ _MODULES = {
     "Pipeline": "compose.pipeline",
     "make_pipeline": "compose.pipeline",
     "TextAnalyzer": "preprocessing.analyzer",
-    "TextChunker": "preprocessing.chunker",
+    "TextChunker": "preprocessing.sentences",
     "TextCleaner": "preprocessing.cleaner",
     "split_sentences": "preprocessing.sentences",
     "JiebaTokenizer": "preprocessing.tokenizer",

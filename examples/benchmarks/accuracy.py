@@ -14,7 +14,7 @@ import joblib
 from _measure import describe_machine, in_new_process, peak_gigabytes, read_split
 
 from sktext import list_recipes, make_recipe
-from sktext.evaluation.scores import score_model
+from sktext.evaluation.scores import evaluate, tabulate
 
 
 def run(folder: Path, recipe: str, bodies_only: bool, keep: Path | None = None) -> str:
@@ -24,7 +24,7 @@ def run(folder: Path, recipe: str, bodies_only: bool, keep: Path | None = None) 
     started = time.perf_counter()
     model.fit(train[columns], train["label"])
     fitted = time.perf_counter()
-    scores = score_model(model, test[columns], test["label"].tolist())
+    scores = tabulate(evaluate(model, test[columns], test["label"].tolist()))
     finished = time.perf_counter()
     if keep:
         joblib.dump(model, keep / f"{folder.name}-{recipe}.joblib")

@@ -18,7 +18,7 @@ import torch
 from _measure import describe_machine, draw_labelled, in_new_process, peak_gigabytes, read_split
 
 from sktext import AutoTextClassifier, JiebaTokenizer
-from sktext.evaluation.scores import score_model
+from sktext.evaluation.scores import evaluate, tabulate
 
 
 def run_auto(folder: Path, train: pd.DataFrame, time_limit: float, encoder: str | None) -> str:
@@ -28,7 +28,7 @@ def run_auto(folder: Path, train: pd.DataFrame, time_limit: float, encoder: str 
     model.fit(train.drop(columns="label"), train["label"])
     seconds = time.perf_counter() - started
     print(model.leaderboard_.round(4).to_string(), file=sys.stderr)
-    scores = score_model(model, test.drop(columns="label"), test["label"])
+    scores = tabulate(evaluate(model, test.drop(columns="label"), test["label"]))
     return (
         f"{100 * scores['accuracy']:.2f} | {seconds:.0f} | {scores['calibration_error']:.3f} "
         f"| {len(test):,}"

@@ -13,9 +13,17 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sktext.auto.blending import Blend, Ensemble, Member, Trained, blend, most_useful, score_members
+from sktext.auto.blending import (
+    Ensemble,
+    Holdout,
+    Member,
+    Trained,
+    blend,
+    choose,
+    most_useful,
+    score_members,
+)
 from sktext.auto.candidates import added_candidates, check_rows, default_tokenizer, list_candidates
-from sktext.auto.holdout import Holdout, choose
 from sktext.auto.scheduler import NO_TIME, NoTimeError, Scheduler
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import (
@@ -159,24 +167,17 @@ class AutoTextClassifier(MetaClassifier):
         y_val: Any = None,
         unlabelled: Any = None,
     ) -> Self:
-        """Train and blend.
+        """Train and blend. X has any `columns`. Given `X_val`, no other rows are held out.
 
-        Parameters
-        ----------
-        X : texts, or a DataFrame with `text`, optionally `title`, and any `columns`
-        y : labels
-        sample_weight : array of shape (n_rows,), optional
-        X_val, y_val : optional
-            With these, they are the only held-out rows.
-        unlabelled : texts, or a DataFrame like X, optional
-            For word vectors, a tuned encoder, a student, and any candidate whose `fit` takes them.
+        `unlabelled` texts, or a DataFrame like X, go to word vectors, a tuned encoder, a student,
+        and any candidate whose `fit` takes them.
         """
         self._check_params()
         clock, seed = Clock(self.time_limit), draw_seed(self.random_state)
         self.__dict__.pop("members_", None)
         warn_of_ignored_columns(self, X, y)
-        if self.columns is not None:
-            choose_columns(self, X, y)
+        # Any kind that is "auto" stays so, unless there is time to try the columns.
+        self.columns_ = {} if self.columns is None else choose_columns(self, X, y)
         X, X_val = self._check_rows(X), None if X_val is None else self._check_rows(X_val)
         for rows in [X] if X_val is None else [X, X_val]:
             check_not_empty(len(rows))
@@ -200,9 +201,8 @@ class AutoTextClassifier(MetaClassifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         check_is_fitted(self, "members_")
-        weights = np.array([member["weight"] for member in self.members_])
         scores = score_members(self.members_, self._check_rows(X), self._codec)
-        return to_probabilities(Blend(weights, self.offsets_).apply(scores), self._codec.multilabel)
+        return to_probabilities(sum(scores, self.offsets_), self._codec.multilabel)
 
     def column_weights(self, X: Any) -> np.ndarray:
         """Return how far each column moves each class's score, against a usual value of it.
@@ -255,13 +255,6 @@ class AutoTextClassifier(MetaClassifier):
     def _check_rows(self, X: Any) -> Any:
         return check_rows(X if self.columns is None else fill_missing_texts(X))
 
-    def _find_columns(self, scheduler: Scheduler) -> dict[Any, str]:
-        """Their kinds are known only if there was time to try them."""
-        if self.columns is None:
-            return {}
-        tried = (entry.models[0].columns_ for entry in scheduler.trained if entry.name == "columns")
-        return next(tried, None) or choose_columns(self, scheduler.documents.train, None)
-
     def _list_candidates(self, X: Any, can_judge: bool) -> dict[str, Any]:
         named = name_models("auto" if self.candidates is None else self.candidates, "candidates")
         added = {"encoder": self.encoder, "columns": self.columns, "device": self.device}
@@ -307,7 +300,9 @@ class AutoTextClassifier(MetaClassifier):
         truth = scheduler.holdout.held_codes[: len(ensemble.held_scores)]
         self.held_out_labels_ = truth, choose(ensemble.held_scores, self._codec.multilabel)
         self.standings_ = self._rank(scheduler, ensemble, entries)
-        self.columns_ = self._find_columns(scheduler)
+        for entry in scheduler.trained:
+            if entry.name == "columns" and self.columns_:
+                self.columns_ = entry.models[0].columns_
         self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
 
     def _blend(self, scheduler: Scheduler, entries: list[Trained]) -> Ensemble:

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from sktext.auto.blending import Trained, most_useful
-from sktext.auto.holdout import Holdout
+from sktext.auto.blending import Holdout, Trained, most_useful
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_documents, count_rows, take_rows
 from sktext.base.labels import LabelCodec
@@ -60,6 +58,7 @@ _FAIR_SAMPLE, _MARGIN = 0.05, 10
 # A network that its time limit cuts off has learnt something after this many epochs.
 _FEWEST_EPOCHS = 1.5
 _LETTERS_IN_A_TOKEN = 4
+_CHARACTER_LIMITS = (4_000, 2_000, 1_000, 500, 250, 120)
 
 
 class Setting(NamedTuple):
@@ -350,19 +349,27 @@ class Scheduler:
         return self.n_workers if is_worth_it and not (has_threads or entry.final_classifier) else 1
 
     def _list_settings(self, estimator: Any) -> Options:
-        n_rows, n_classes = len(self.holdout.codes), len(self.holdout.codec.classes)
-        return _list_settings(estimator, self._some_texts, n_rows, n_classes)
+        """Most estimators can only be fitted as they are."""
+        last = all_steps(estimator)[-1]
+        if can(last, Ability.TUNES_ENCODER):
+            n_rows, n_classes = len(self.holdout.codes), len(self.holdout.codec.classes)
+            return _tuning_settings(last, self._sample_texts(), n_rows, n_classes)
+        if _is_network(last):
+            trial = {"max_epochs": 1, "early_stopping": False, "batch_size": 64, "checkpoint": None}
+            return trial, [Setting({}, _FEWEST_EPOCHS)]
+        is_embedder = can(last, Ability.LEARNS_VECTORS) and can(last, Ability.UNSUPERVISED)
+        if is_embedder and isinstance(last.epochs, int):
+            fewer = [Setting({"epochs": n}, n) for n in (15, 10, 7, 5, 3, 2, 1) if n < last.epochs]
+            return {"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer]
+        if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
+            lengths = np.array(list(map(len, self._sample_texts())))
+            return {"limit": 120}, _read_less("limit", _CHARACTER_LIMITS, lengths)
+        # In a small sample, few terms would occur twice.
+        return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]
 
-    @cached_property
-    def _some_texts(self) -> list[str]:
+    def _sample_texts(self) -> list[str]:
         documents = check_documents(take_rows(self.documents.train, self.holdout.sample(500)))
         return [each if isinstance(each, str) else " ".join(each) for each in documents]
-
-    def _seeded(self, estimator: Any, number: int = 0) -> Any:
-        """A seed of the user's stays."""
-        params = estimator.get_params()
-        keys = [key for key in keys_named(estimator, "random_state") if params[key] is None]
-        return estimator.set_params(**dict.fromkeys(keys, (self.seed + number) % 2**31))
 
     def _note_failure(self, what: str, error: Exception) -> None:
         self.failures.append(f"{what}. {type(error).__name__}: {error}")
@@ -372,6 +379,12 @@ class Scheduler:
         accuracy = self.holdout.score("accuracy", scores)
         line = f"{entry.name}: accuracy {accuracy:.4f} on {len(scores):,} held-out rows"
         print(f"{self.clock.elapsed:4.0f} s  {line}", file=sys.stderr)
+
+    def _seeded(self, estimator: Any, number: int = 0) -> Any:
+        """A seed of the user's stays."""
+        params = estimator.get_params()
+        keys = [key for key in keys_named(estimator, "random_state") if params[key] is None]
+        return estimator.set_params(**dict.fromkeys(keys, (self.seed + number) % 2**31))
 
 
 def _split_steps(model: Any) -> tuple[list[Any], Any]:
@@ -402,25 +415,6 @@ def _with_params(estimator: Any, params: dict[str, Any]) -> Any:
 
 def _is_network(estimator: Any) -> bool:
     return can(all_steps(estimator)[-1], Ability.NETWORK)
-
-
-def _list_settings(estimator: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
-    """`texts` are a sample of the `n_rows`. Most estimators can only be fitted as they are."""
-    last = all_steps(estimator)[-1]
-    if can(last, Ability.TUNES_ENCODER):
-        return _tuning_settings(last, texts, n_rows, n_classes)
-    if _is_network(last):
-        trial = {"max_epochs": 1, "early_stopping": False, "batch_size": 64, "checkpoint": None}
-        return trial, [Setting({}, _FEWEST_EPOCHS)]
-    is_embedder = can(last, Ability.LEARNS_VECTORS) and can(last, Ability.UNSUPERVISED)
-    if is_embedder and isinstance(last.epochs, int):
-        fewer = [Setting({"epochs": n}, n) for n in (15, 10, 7, 5, 3, 2, 1) if n < last.epochs]
-        return {"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer]
-    if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
-        lengths, limits = np.array(list(map(len, texts))), (4_000, 2_000, 1_000, 500, 250, 120)
-        return {"limit": 120}, _read_less("limit", limits, lengths)
-    # In a small sample, few terms would occur twice.
-    return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]
 
 
 def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:

@@ -18,7 +18,7 @@ from sktext.encoders.estimators import ReadsChunks
 from sktext.nn.layers import RecurrentEncoder
 from sktext.nn.models import AttentiveEncoder, ChunkedEncoder, Head, Standardizer
 from sktext.nn.poolers import ConvolutionPooler
-from sktext.preprocessing.chunker import join_spans
+from sktext.preprocessing.sentences import join_spans
 from sktext.system.devices import full_float32
 from sktext.training.batching import Chunks, EncodedDataset
 from sktext.training.network import Labelled, NetworkClassifier, network

@@ -47,7 +47,7 @@ def demo(
     """Train an SVM and a network on real reviews, and try them."""
     from sklearn.model_selection import train_test_split
 
-    from sktext.datasets.reviews import load_demo_reviews
+    from sktext.datasets.corpus import load_demo_reviews
     from sktext.evaluation.triage import triage
 
     reviews = load_demo_reviews()

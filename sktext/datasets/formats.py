@@ -1,17 +1,20 @@
-"""From one file or frame to a table: delimited text, JSON, xlsx, Parquet and Arrow."""
+"""From files, folders or a frame to a table: delimited text, JSON, xlsx, Parquet and Arrow."""
 
 import importlib.util
 import io
 import json
 import re
+import warnings
 import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice, starmap
 from pathlib import Path
 from statistics import mode
 from typing import IO, Any, NamedTuple
+from urllib.parse import unquote
 
 from sktext.datasets.columns import PREFIX, ROLES, column_key
 from sktext.datasets.headers import known_names, table_from_grid
@@ -25,6 +28,7 @@ from sktext.datasets.tables import (
     Table,
     cell_text,
     open_text,
+    plural,
     read_lines,
     too_long,
     unescape,
@@ -80,10 +84,21 @@ _MAX_SPARSE_AREA, _MAX_AREA_A_FILLED_CELL = 20_000_000, 100
 _LONGEST_NOTES = 50
 _FILLED_CELL = re.compile(rb'[<:]c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
+_CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
+_SPLIT = re.compile(
+    r"(?<![a-z])(?:(?:train|test)(?:ing)?|dev|e?val|valid(?:ation)?)(?![a-z])|(?:训练|测试|验证)集"
+)
+# What programs leave beside the shards that they write.
+_NOTES = re.compile(r"(?i)_.*|(readme|licen[cs]e)(\.\w+)?|(dataset_(infos?|dict)|state)\.json")
+
 
 @contextmanager
-def open_file(path: Path, options: ReadOptions) -> Iterator[Table]:
-    if (suffix := _find_format(path)) == ".xlsx":
+def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file or folder {path}. Check the path.")
+    if path.is_dir():
+        yield _read_shards(path, options) or _read_documents(path, options)
+    elif (suffix := _find_format(path)) == ".xlsx":
         yield _read_xlsx(path, options)
     elif suffix in (".parquet", ".arrow"):
         yield _read_arrow(path, suffix[1:].title())
@@ -92,14 +107,14 @@ def open_file(path: Path, options: ReadOptions) -> Iterator[Table]:
             yield _read_text(file, suffix, options, str(path))
 
 
-def suffix_of(path: Path) -> str:
+def _suffix_of(path: Path) -> str:
     suffix = Path(re.sub(r"\.gz$|(?<=\.parquet)\.(gzip|snappy)$", "", path.name.lower())).suffix
     return _ALIASES.get(suffix, suffix)
 
 
 def _find_format(path: Path) -> str:
     """The suffix to read a file by."""
-    if (suffix := suffix_of(path)) in (".xlsx", ".parquet", ".arrow"):
+    if (suffix := _suffix_of(path)) in (".xlsx", ".parquet", ".arrow"):
         return suffix
     start = b""
     if path.is_file():  # a pipe can be read only once
@@ -519,3 +534,130 @@ def read_frame(data: Any) -> Table:
     records = frame.astype(object).where(frame.notna(), None).to_numpy()
     rows = (Row(f"row {n}", list(map(plain, cells))) for n, cells in enumerate(records, start=1))
     return Table(list(map(str, frame.columns)), rows)
+
+
+def join_files(files: dict[str, Path], options: ReadOptions) -> Table:
+    """One table of several files, whose columns are matched by name. One is open at a time."""
+    joined, names, first, longest = Table([], iter(())), dict[str, str](), "", {}
+    partitions = {name: _partitions(name) for name in files}
+    for name, path in files.items():
+        with warnings.catch_warnings(action="ignore"), open_table(path, options) as table:
+            sizes = [len(str([*table.peek(c, 100)])) for c in range(len(table.columns))]
+            if next(table.rows, None) is None:
+                continue
+        if not (table.has_header or options.text_column):
+            longest[sizes.index(max(sizes)) + 1] = name
+        if len(longest) > 1:
+            raise ValueError(
+                f"With no header, the texts seem to be in different columns: {longest}. Give the "
+                "files headers; or if their columns are in one order, name the `text_column=`."
+            )
+        own = {column_key(column): column for column in [*table.columns, *partitions[name]]}
+        if not names:
+            joined, first = table, name
+        elif own.keys() - names and names.keys() - own:
+            raise ValueError(
+                f"{name} has the columns {list(own.values())}, and {first} has "
+                f"{list(names.values())}. Give them the same names, or read them one at a time."
+            )
+        joined.late |= table.late
+        names |= {key: column for key, column in own.items() if key not in names}
+
+    def rows() -> Iterator[Row]:
+        for name, path in files.items():
+            with open_table(path, options) as table:
+                keys = list(map(column_key, [*partitions[name], *table.columns]))
+                for row in table.rows:
+                    cells = dict(zip(keys, [*partitions[name].values(), *row.cells], strict=False))
+                    lacks = {column_key(table.columns[column]) for column in row.absent}
+                    absent = tuple(n for n, k in enumerate(names) if k in lacks or k not in cells)
+                    yield Row(
+                        f"{name}, {row.place}", list(map(cells.get, names)), row.fault, absent
+                    )
+
+    choices = [*joined.choices, plural(len(files), "file")]
+    return replace(joined, columns=list(names.values()), rows=rows(), choices=choices)
+
+
+def _read_shards(folder: Path, options: ReadOptions) -> Table | None:
+    """The files as one table, if they are tables. `sheet` may choose a split."""
+    # part-2 comes before part-10.
+    found = sorted(_files(folder), key=lambda f: re.sub(r"\d+", lambda m: m[0].zfill(12), str(f)))
+    files = {f.relative_to(folder).as_posix(): f for f in found if not _NOTES.fullmatch(f.name)}
+    others = [name for name in files if not _is_shard(name)]
+    if not files or 2 * len(others) > len(files):
+        return None
+    if others:
+        raise ValueError(
+            f"{folder} holds tables, but also {others[0]}. Give one of its files, or move out "
+            "those that are not shards of one table."
+        )
+    splits = {name: frozenset(_SPLIT.findall(name.lower())) for name in files}
+    if chosen := {name: file for name, file in files.items() if options.sheet in splits[name]}:
+        return join_files(chosen, replace(options, sheet=None))
+    if len(set(splits.values())) > 1:
+        raise ValueError(
+            f"{folder} holds splits ({', '.join(sorted({*chain(*splits.values())}))}), which must "
+            "not be mixed. Give one of its files, or choose a split with `sheet=`."
+        )
+    return join_files(files, options)
+
+
+def _is_shard(name: str) -> bool:
+    """In a class's folder, a JSON file is one document. Spark's lines of text have no suffix."""
+    suffix = _suffix_of(Path(name))
+    is_table = suffix in TABLE_SUFFIXES and not (suffix == ".json" and "/" in name)
+    return is_table or bool(re.match(r"part-(\w-)?\d{5}", name))
+
+
+def _partitions(name: str) -> dict[str, str]:
+    """A folder such as label=spam in a shard's path holds a column that the shard leaves out."""
+    found = re.findall(r"([^/=]+)=([^/]*)/", name.replace("__HIVE_DEFAULT_PARTITION__", ""))
+    return {unquote(column): unquote(value) for column, value in found}
+
+
+def _read_documents(folder: Path, options: ReadOptions) -> Table:
+    """A folder for each class, and a file for each document."""
+    files = list(_files(folder))
+    loose = [file for file in files if file.parent == folder]
+    tops = {file.relative_to(folder).parts[0].lower() for file in files if file.parent != folder}
+    if options.labelled and len(tops) > 1 and all(map(_SPLIT.fullmatch, tops)):
+        raise ValueError(
+            f"The folders in {folder} are splits ({', '.join(sorted(tops))}), not classes. Give "
+            "one of them."
+        )
+    if options.labelled and loose:
+        if loose == files:
+            raise ValueError(
+                f"{folder} has no folder for each class. Give one of its files, or sort the "
+                "documents into folders named after their classes."
+            )
+        warn(
+            f"{len(loose)} files in {folder} are in no class's folder, and are left out: "
+            f"{', '.join(file.name for file in loose[:5])}."
+        )
+        files = [file for file in files if file.parent != folder]
+    columns = ["file", "text", "label"] if tops or options.labelled else ["file", "text"]
+
+    def rows() -> Iterator[Row]:
+        for file in files:
+            inner = file.relative_to(folder)
+            try:
+                with open_text(file, options, newline=None) as stream:
+                    text = stream.read(MAX_RECORD_LENGTH).removeprefix("\ufeff")
+            except ValueError:
+                if not options.skip_bad_rows:
+                    raise
+                yield Row(inner.as_posix(), [], f"it is not valid {options.encoding}")
+                continue
+            label = "" if file.parent == folder else inner.parts[0]
+            yield Row(inner.as_posix(), [inner.as_posix(), text, label][: len(columns)])
+
+    return Table(columns, rows())
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER:
+            continue
+        yield from _files(entry) if entry.is_dir() else [entry]

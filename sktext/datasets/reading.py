@@ -1,23 +1,31 @@
-"""From files, folders or a table in memory to a stream of documents, whatever the format."""
+"""From a table's rows to a stream of documents, each with its text, title and label."""
 
+import ast
+import math
 import re
 import reprlib
+import unicodedata
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
-from sktext.datasets.columns import Layout, add_fields, column_key
-from sktext.datasets.formats import TABLE_SUFFIXES, open_file, read_frame, suffix_of
-from sktext.datasets.labels import LabelReader
+from sktext.datasets.columns import (
+    PREFIX,
+    Layout,
+    add_fields,
+    column_key,
+    parse_structure,
+    read_flag,
+)
+from sktext.datasets.formats import join_files, open_table, read_frame
 from sktext.datasets.tables import (
+    LEVEL_SEPARATOR,
     MAX_DOCUMENT_LENGTH,
-    MAX_RECORD_LENGTH,
+    NO_LABEL,
     BadRow,
     ReadOptions,
     Row,
@@ -26,6 +34,7 @@ from sktext.datasets.tables import (
     cell_text,
     open_text,
     plural,
+    read_lines,
     too_long,
 )
 from sktext.system.messages import warn
@@ -35,19 +44,27 @@ _SHARE_TO_ADVISE_SKIPPING, _SHARE_TO_SKIP = 1 / 20, 1 / 4
 _FAULTS_TO_SHOW = 10
 # What an annotator answers to a proposed label, other than "accept".
 _REFUSALS = ("reject", "ignore")
-_CLUTTER = frozenset(["thumbs.db", "desktop.ini", "__macosx", "__pycache__"])
-_SPLIT = re.compile(
-    r"(?<![a-z])(?:(?:train|test)(?:ing)?|dev|e?val|valid(?:ation)?)(?![a-z])|(?:训练|测试|验证)集"
-)
-# What programs leave beside the shards that they write.
-_NOTES = re.compile(r"(?i)_.*|(readme|licen[cs]e)(\.\w+)?|(dataset_(infos?|dict)|state)\.json")
+
+_LIST_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:-?\d+(?:\.\d*)?|True|False)(?![\d.])"""
+_LIST = re.compile(rf"""(?:\[|[({{](?=['"]))\s*(?:(?:{_LIST_ITEM})[\s,]*)*[\])}}]""")
+# A list with no quotes, also as PostgreSQL and R write one.
+_BARE_LIST = re.compile(r"\[([^][{}]*)\]|【([^【】]*)】|\{([^][{}:]*)\}|c\(([^()]*)\)")
+_COMMA = re.compile("[,，、;；]")
+# The keys under which a structure keeps its labels, the most telling first, and their scores.
+_LABEL_KEYS = ("choices", "labels", "label", "cats", "taxonomy", "result", "value", "name")
+_SCORE_KEYS = ("score", "confidence", "probability", "prob", "value")
+_FIELD_KEYS = {*_LABEL_KEYS, *_SCORE_KEYS, "id", "rating"}
+# What a Chinese survey's export has for a question that was not answered.
+_UNANSWERED = ("(空)", "(跳过)")
+_NUMBERED_NAME = re.compile(r"(-?\d+)\s*[\t:：,=]\s*(.+)")
+_SPARE_NAMES = ("unused", "spare", "dummy", "placeholder", "-", "_")
 
 
 class Document(NamedTuple):
     text: str
     title: str
     label: str | list[str]
-    cells: list[Any]
+    cells: Any  # by position
     place: str
 
 
@@ -62,63 +79,9 @@ def open_documents(source: Any, options: ReadOptions) -> Iterator["DocumentReade
             raise ValueError("A list must hold the paths of files. Put records in a DataFrame.")
         name = f"{source[0]}{f' and {len(source) - 1} more' if source[1:] else ''}"
         files = {str(path): Path(path) for path in source}
-        yield DocumentReader(_join_files(files, options), options, name)
+        yield DocumentReader(join_files(files, options), options, name)
     else:
         yield DocumentReader(read_frame(source), options, "The table")
-
-
-@contextmanager
-def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file or folder {path}. Check the path.")
-    if not path.is_dir():
-        with open_file(path, options) as table:
-            yield table
-    else:
-        yield _read_shards(path, options) or _read_documents(path, options)
-
-
-def _join_files(files: dict[str, Path], options: ReadOptions) -> Table:
-    """One table of several files, whose columns are matched by name. One is open at a time."""
-    joined, names, first, longest = Table([], iter(())), dict[str, str](), "", {}
-    partitions = {name: _partitions(name) for name in files}
-    for name, path in files.items():
-        with warnings.catch_warnings(action="ignore"), open_table(path, options) as table:
-            sizes = [len(str([*table.peek(c, 100)])) for c in range(len(table.columns))]
-            if next(table.rows, None) is None:
-                continue
-        if not (table.has_header or options.text_column):
-            longest[sizes.index(max(sizes)) + 1] = name
-        if len(longest) > 1:
-            raise ValueError(
-                f"With no header, the texts seem to be in different columns: {longest}. Give the "
-                "files headers; or if their columns are in one order, name the `text_column=`."
-            )
-        own = {column_key(column): column for column in [*table.columns, *partitions[name]]}
-        if not names:
-            joined, first = table, name
-        elif own.keys() - names and names.keys() - own:
-            raise ValueError(
-                f"{name} has the columns {list(own.values())}, and {first} has "
-                f"{list(names.values())}. Give them the same names, or read them one at a time."
-            )
-        joined.late |= table.late
-        names |= {key: column for key, column in own.items() if key not in names}
-
-    def rows() -> Iterator[Row]:
-        for name, path in files.items():
-            with open_table(path, options) as table:
-                keys = list(map(column_key, [*partitions[name], *table.columns]))
-                for row in table.rows:
-                    cells = dict(zip(keys, [*partitions[name].values(), *row.cells], strict=False))
-                    lacks = {column_key(table.columns[column]) for column in row.absent}
-                    absent = tuple(n for n, k in enumerate(names) if k in lacks or k not in cells)
-                    yield Row(
-                        f"{name}, {row.place}", list(map(cells.get, names)), row.fault, absent
-                    )
-
-    choices = [*joined.choices, plural(len(files), "file")]
-    return replace(joined, columns=list(names.values()), rows=rows(), choices=choices)
 
 
 class DocumentReader:
@@ -143,14 +106,15 @@ class DocumentReader:
         if not table.has_header:
             self.columns[self._texts[0]] = "text"
         self._labels = LabelReader(table, roles, options, name)
-        self._answers = [
-            column
-            for column, key in enumerate(table.columns)
-            if column_key(key) == "answer"
-            and roles["label"]
-            and column not in chain(*roles.values())
-            and _are_answers(list(map(as_word, table.peek(column))))
-        ]
+        self._answers = list(filter(self._holds_answers, range(len(table.columns))))
+
+    def _holds_answers(self, column: int) -> bool:
+        roles, key = self.layout.roles, column_key(self.table.columns[column])
+        if key != "answer" or not roles["label"] or column in chain(*roles.values()):
+            return False
+        # Not every cell need be one, or a stray word would have every rejected label learnt.
+        words = list(map(as_word, self.table.peek(column)))
+        return 4 * sum(word in ("accept", *_REFUSALS) for word in words) >= len(words)
 
     def describe_columns(self) -> str:
         """Say which columns were taken."""
@@ -162,10 +126,10 @@ class DocumentReader:
         n_rows, n_bad, n_rejected, faults = 0, 0, 0, []
         for row in self.table.rows:
             n_rows += 1
+            if not row.fault and any(as_word(row.cells[c]) in _REFUSALS for c in self._answers):
+                n_rejected += 1
+                continue
             try:
-                if self._is_rejected(row):
-                    n_rejected += 1
-                    continue
                 document = self._document(row)
             except BadRow as fault:
                 n_bad += 1
@@ -206,9 +170,6 @@ class DocumentReader:
         label = self._labels.read(row)
         return Document(self._text(row, self._texts[0]), title, label, row.cells, row.place)
 
-    def _is_rejected(self, row: Row) -> bool:
-        return not row.fault and any(as_word(row.cells[c]) in _REFUSALS for c in self._answers)
-
     def _text(self, row: Row, column: int) -> str:
         if isinstance(cell := row.cells[column], list | dict | bytes):
             raise BadRow(f"its {self.columns[column]} is {reprlib.repr(cell)}, not text")
@@ -217,90 +178,223 @@ class DocumentReader:
         return text
 
 
-def _are_answers(words: list[str]) -> bool:
-    """Not all need be, or one stray word would have every rejected label learnt."""
-    return 4 * sum(word in ("accept", *_REFUSALS) for word in words) >= len(words)
+class LabelReader:
+    """Reads a row's label: one name, a list of them, or "" where nobody has given one."""
 
-
-def _read_shards(folder: Path, options: ReadOptions) -> Table | None:
-    """The files as one table, if they are tables. `sheet` may choose a split."""
-    # part-2 comes before part-10.
-    found = sorted(_files(folder), key=lambda f: re.sub(r"\d+", lambda m: m[0].zfill(12), str(f)))
-    files = {f.relative_to(folder).as_posix(): f for f in found if not _NOTES.fullmatch(f.name)}
-    others = [name for name in files if not _is_shard(name)]
-    if not files or 2 * len(others) > len(files):
-        return None
-    if others:
-        raise ValueError(
-            f"{folder} holds tables, but also {others[0]}. Give one of its files, or move out "
-            "those that are not shards of one table."
+    def __init__(
+        self, table: Table, roles: dict[str, list[int]], options: ReadOptions, name: str
+    ) -> None:
+        self._table, self._options, self._name = table, options, name
+        self._columns, self._levels = roles["label"], roles["level"]
+        self._class_names, self._counts_from_zero = _read_class_names(options)
+        self._spellings: dict[str, str] = {}
+        raw = [cell for column in self._columns[:1] for cell in table.peek(column)]
+        # "[urgent]" is a name, unless another cell shows that brackets make lists.
+        bare = [c for c in raw if isinstance(c, str) and _BARE_LIST.fullmatch(c.strip())]
+        self._has_bare_lists = any(map(_COMMA.search, bare))
+        if separator := options.label_separator:
+            are_all_lists = sum("[" in cell for cell in bare) == len(raw)
+            self._has_bare_lists |= are_all_lists or any(separator in cell for cell in bare)
+        cells = list(map(self._parse, raw))
+        # Among lists of annotations, an empty one means that nobody has looked at the row.
+        self._has_annotations = any(
+            isinstance(cell, list) and any(map(_is_annotation, cell)) for cell in cells
         )
-    splits = {name: frozenset(_SPLIT.findall(name.lower())) for name in files}
-    if chosen := {name: file for name, file in files.items() if options.sheet in splits[name]}:
-        return _join_files(chosen, replace(options, sheet=None))
-    if len(set(splits.values())) > 1:
+        found = []
+        for cell in cells:
+            with suppress(BadRow):
+                found.append((cell, self._unpack(cell)))
+        lists = [labels for _, labels in found if isinstance(labels, list)]
+        # "none" is a class if it stands beside another label, or in a list, or the model has it.
+        classes = [c for cell, of in found if isinstance(of, list) and of != [cell] for c in of]
+        classes += [*options.remembered.get("classes", []), *(self._class_names or {}).values()]
+        self._no_label = NO_LABEL - set(map(as_word, classes)) if lists else set()
+        # [0, 1] lists two classes, unless every row is such a pair.
+        self._are_pairs = all(_are_flags(cell) and len(cell) == 2 for cell in cells)
+
+    def read(self, row: Row) -> str | list[str]:
+        if self._levels:
+            return self._join_levels(row)
+        if not self._columns:
+            return ""
+        if len(self._columns) > 1:
+            if not any(cell_text(row.cells[column]) for column in self._columns):
+                return self._blank("; put a 0 in a row that is meant to have none")
+            return [self._table.columns[c] for c in self._columns if self._flag(row, c)]
+        cell = self._parse(row.cells[self._columns[0]])
+        if self._no_label and as_word(cell or "") in self._no_label:
+            return []
+        if not cell_text(labels := self._unpack(cell)):
+            return self._blank("; write [] if it is meant to have none" if self._no_label else "")
+        if not isinstance(labels, list):
+            return self._name_class(labels)
+        if labels and _are_flags(labels) and (self._are_pairs or len(set(labels)) < len(labels)):
+            raise BadRow("its label is a 0/1 vector; list the classes, or give each a column")
+        return list(dict.fromkeys(self._name_class(part) for part in labels if cell_text(part)))
+
+    def check_numbering(self) -> None:
+        """Once all rows are read: without a class 0, the names may each be one place off."""
+        numbers = sorted(int(label) for label in self._spellings if label.isdecimal())
+        if not (self._counts_from_zero and numbers and numbers[0]):
+            return
+        first = (self._class_names or {})["0"]
         raise ValueError(
-            f"{folder} holds splits ({', '.join(sorted({*chain(*splits.values())}))}), which must "
-            "not be mixed. Give one of its files, or choose a split with `sheet=`."
+            f"The labels of {self._name} count from {numbers[0]} to {numbers[-1]}, so it is not "
+            f"clear whether the class {first!r} is 0 or 1. If it is 1, put a spare name, 'unused', "
+            f"before it. Or number every name, as in '0: {first}'."
         )
-    return _join_files(files, options)
+
+    def _parse(self, cell: Any) -> Any:
+        """Read a list or structure that was written into one cell, as any program writes it."""
+        if not isinstance(cell, str):
+            return cell
+        # The brackets must pair up: [0, 10) is a range.
+        if _LIST.fullmatch(text := cell.strip()) and text[0] + text[-1] in ("[]", "()", "{}"):
+            with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+                return [ast.literal_eval(item) for item in re.findall(_LIST_ITEM, text)]
+        if self._has_bare_lists and (found := _BARE_LIST.fullmatch(text)):
+            inner, separator = "".join(found.groups("")), self._options.label_separator
+            parts = inner.split(separator) if separator and separator in inner else None
+            return [part.strip(" '\"") for part in parts or _COMMA.split(inner)]
+        if text in _UNANSWERED:
+            return ""
+        return parse_structure(text) or text
+
+    def _unpack(self, cell: Any) -> Any:
+        """One label, a list of them, or None."""
+        separator = self._options.label_separator
+        if isinstance(cell, dict) or (isinstance(cell, list) and dict in map(type, cell)):
+            labels = _labels_in(cell)
+            return labels[0] if labels and len(labels) == 1 and not separator else labels
+        if isinstance(cell, list):
+            return None if self._has_annotations and not cell else cell
+        if self._table.has_prefixes and cell_text(cell).startswith(PREFIX):
+            _, *labels = cell.split(PREFIX)
+            if len(labels) > 1:
+                return labels
+            cell = labels[0]
+        return cell_text(cell).split(separator) if separator and cell_text(cell) else cell
+
+    def _blank(self, remedy: str = "") -> str:
+        if self._options.partly_labelled:
+            return ""
+        raise BadRow(f"it has no label{remedy}")
+
+    def _join_levels(self, row: Row) -> str:
+        """A path may stop short, as "billing" does beside "billing/refund"."""
+        separator = self._options.level_separator or LEVEL_SEPARATOR
+        parts = [cell_text(row.cells[column]) for column in self._levels]
+        names = [self._table.columns[column] for column in self._levels]
+        for part, name in zip(parts, names, strict=True):
+            if separator in part:
+                raise ValueError(
+                    f"{self._name}, {row.place}: its {name} {reprlib.repr(part)} holds "
+                    f"{separator!r}, which parts the levels. Choose a mark that no name holds, "
+                    f"such as `level_separator='{'>' if separator != '>' else '|'}'`."
+                )
+        while parts and not parts[-1]:
+            parts.pop()
+        if "" in parts:
+            raise BadRow(f"it has no {names[parts.index('')]}, but a level below")
+        return self._name_class(separator.join(parts)) if parts else self._blank()
+
+    def _flag(self, row: Row, column: int) -> bool:
+        value, name = cell_text(row.cells[column]), self._table.columns[column]
+        if (flag := read_flag(value, name)) is None:
+            raise BadRow(f"its {name} is {reprlib.repr(value)}, not 0 or 1")
+        return flag
+
+    def _name_class(self, cell: Any) -> str:
+        if isinstance(cell, list | dict):
+            raise _not_a_label(cell)
+        label = cell_text(cell)
+        if self._class_names is not None and re.fullmatch(r"\d{1,9}(\.0*)?", label):
+            label = str(int(float(label)))
+        # An accent is the same whether it is stored with its letter or after it.
+        label = self._spellings.setdefault(unicodedata.normalize("NFC", label), label)
+        if (names := self._class_names) is not None and label not in names:
+            span = " to ".join([*names][:1] + [*names][-1:])
+            raise BadRow(f"its label {reprlib.repr(label)} is no class from {span}")
+        return label if names is None else names[label]
 
 
-def _is_shard(name: str) -> bool:
-    """In a class's folder, a JSON file is one document. Spark's lines of text have no suffix."""
-    suffix = suffix_of(Path(name))
-    is_table = suffix in TABLE_SUFFIXES and not (suffix == ".json" and "/" in name)
-    return is_table or bool(re.match(r"part-(\w-)?\d{5}", name))
-
-
-def _partitions(name: str) -> dict[str, str]:
-    """A folder such as label=spam in a shard's path holds a column that the shard leaves out."""
-    found = re.findall(r"([^/=]+)=([^/]*)/", name.replace("__HIVE_DEFAULT_PARTITION__", ""))
-    return {unquote(column): unquote(value) for column, value in found}
-
-
-def _read_documents(folder: Path, options: ReadOptions) -> Table:
-    """A folder for each class, and a file for each document."""
-    files = list(_files(folder))
-    loose = [file for file in files if file.parent == folder]
-    tops = {file.relative_to(folder).parts[0].lower() for file in files if file.parent != folder}
-    if options.labelled and len(tops) > 1 and all(map(_SPLIT.fullmatch, tops)):
-        raise ValueError(
-            f"The folders in {folder} are splits ({', '.join(sorted(tops))}), not classes. Give "
-            "one of them."
-        )
-    if options.labelled and loose:
-        if loose == files:
-            raise ValueError(
-                f"{folder} has no folder for each class. Give one of its files, or sort the "
-                "documents into folders named after their classes."
+def _labels_in(value: Any) -> list[Any] | None:
+    """The labels in a structure of any depth, or None if it gives no verdict."""
+    if isinstance(value, list):
+        questions = [*{v.get("from_name"): 0 for v in value if isinstance(v, dict)}]
+        if len(questions) > 1:
+            raise BadRow(
+                f"it answers the questions {questions}; choose one, as with "
+                f"`label_column='annotations.0.result.{questions[0]}'`"
             )
-        warn(
-            f"{len(loose)} files in {folder} are in no class's folder, and are left out: "
-            f"{', '.join(file.name for file in loose[:5])}."
-        )
-        files = [file for file in files if file.parent != folder]
-    columns = ["file", "text", "label"] if tops or options.labelled else ["file", "text"]
+        items = _likely_items(value)
+        verdicts = [labels for labels in map(_labels_in, items) if labels is not None]
+        if any(map(_is_annotation, items)) and len({frozenset(of) for of in verdicts}) > 1:
+            raise BadRow(f"its annotators disagree, with {reprlib.repr(verdicts)}")
+        labels = list(dict.fromkeys(label for of in verdicts for label in of))
+        return None if items and not verdicts else labels
+    if not isinstance(value, dict):
+        return [value] if cell_text(value) else None
+    # Parquet gives every structure the keys of all, and None for those that it lacks.
+    value = {key: inner for key, inner in value.items() if inner is not None}
+    if not value or value.get("was_cancelled") or value.get("result") == []:
+        return None
+    if _are_scores(list(value.values())) and value.keys() - _FIELD_KEYS:
+        return _likely(list(value), list(value.values()))
+    key = next((key for key in _LABEL_KEYS if key in value), None)
+    # A span's label is not the whole text's.
+    if key is None or "start" in value:
+        raise _not_a_label(value)
+    if key == "taxonomy":
+        return [LEVEL_SEPARATOR.join(map(cell_text, path)) for path in value[key]]
+    names, scores = value[key], value.get("scores", [])
+    if isinstance(names, list) and _are_scores(scores) and 0 < len(scores) == len(names):
+        return _likely(names, scores)
+    return _labels_in(names)
 
-    def rows() -> Iterator[Row]:
-        for file in files:
-            inner = file.relative_to(folder)
-            try:
-                with open_text(file, options, newline=None) as stream:
-                    text = stream.read(MAX_RECORD_LENGTH).removeprefix("\ufeff")
-            except ValueError:
-                if not options.skip_bad_rows:
-                    raise
-                yield Row(inner.as_posix(), [], f"it is not valid {options.encoding}")
-                continue
-            label = "" if file.parent == folder else inner.parts[0]
-            yield Row(inner.as_posix(), [inner.as_posix(), text, label][: len(columns)])
 
-    return Table(columns, rows())
+def _likely(labels: list[Any], scores: list[float]) -> list[Any]:
+    """Those that score at least a half. Scores that sum to 1 mean their highest in any case."""
+    least = min(0.5, max(scores)) if math.isclose(sum(scores), 1, abs_tol=0.02) else 0.5
+    return [label for label, score in zip(labels, scores, strict=True) if score >= least]
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    for entry in sorted(folder.iterdir()):
-        if entry.name.startswith((".", "~$")) or entry.name.lower() in _CLUTTER:
-            continue
-        yield from _files(entry) if entry.is_dir() else [entry]
+def _likely_items(items: list[Any]) -> list[Any]:
+    """Of several labels that each have a score, those that are meant, without it."""
+    if items[1:] and all(isinstance(item, dict) and len(item) > 1 for item in items):
+        for key in _SCORE_KEYS:
+            if _are_scores(scores := [item.get(key) for item in items]):
+                return [item | {key: None} for item in _likely(items, scores)]
+    return items
+
+
+def _are_scores(values: Any) -> bool:
+    return type(values) is list and all(isinstance(v, int | float) and 0 <= v <= 1 for v in values)
+
+
+def _is_annotation(item: Any) -> bool:
+    return isinstance(item, dict) and "result" in item
+
+
+def _not_a_label(cell: Any) -> BadRow:
+    return BadRow(f"its label is {reprlib.repr(cell)}, not a name or number")
+
+
+def _are_flags(cell: Any) -> bool:
+    return isinstance(cell, list) and all(part in (0, 1, "0", "1") for part in cell)
+
+
+def _read_class_names(options: ReadOptions) -> tuple[dict[str, str] | None, bool]:
+    """The names by number, and whether it is only assumed that the first class is 0."""
+    if isinstance(names := options.class_names, str | PathLike):
+        with open_text(Path(names), options) as file:
+            names = [line.strip() for _, line in read_lines(file, str(names)) if line.strip()]
+    if names is None:
+        return None, False
+    if isinstance(names, Mapping):
+        return {str(number): name for number, name in names.items()}, False
+    numbered = {m[1]: m[2] for name in names if (m := _NUMBERED_NAME.fullmatch(str(name)))}
+    if len(numbered) == len(names):
+        return numbered, False
+    is_spare = str(names[0]).casefold() in _SPARE_NAMES
+    return {str(number): name for number, name in enumerate(names)}, not is_spare

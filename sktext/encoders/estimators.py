@@ -25,8 +25,7 @@ from sktext.encoders.loading import (
     load_encoder,
     read_settings,
 )
-from sktext.preprocessing.chunker import TextChunker, join_spans
-from sktext.preprocessing.sentences import Span
+from sktext.preprocessing.sentences import Span, TextChunker, join_spans
 from sktext.system.devices import explain_out_of_memory, resolve_device
 
 

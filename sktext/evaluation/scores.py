@@ -147,10 +147,6 @@ def evaluate(model: Any, X: Any, y: Any) -> Outcomes:
     return Outcomes(classes, multilabel, truth, widen(chosen, names, classes), probabilities)
 
 
-def score_model(model: Any, X: Any, y: Any) -> dict[str, Any]:
-    return tabulate(evaluate(model, X, y))
-
-
 def tabulate(outcomes: Outcomes) -> dict[str, Any]:
     """Accuracy, and precision, recall and F1 for each class and on average."""
     n_rows, rates = len(outcomes.truth), ("precision", "recall", "f1")

@@ -127,16 +127,9 @@ class DistilledClassifier(MetaClassifier):
     ) -> Self:
         """Fit the teacher, ask it about every text, and fit the student to its answers.
 
-        Parameters
-        ----------
-        X : texts, or a DataFrame with `text` and optionally `title`
-        y : labels, optional
-            A frozen or zero-shot teacher needs none.
-        sample_weight : array of shape (n_rows,), optional
-            For the rows of X and their variations. An unlabelled text has their mean.
-        X_val, y_val : optional
-            Rows for both models to validate on. Agreement is measured on them too.
-        unlabelled : texts, or a DataFrame like X, optional
+        X and `unlabelled` are texts, or DataFrames with `text` and optionally `title`. A frozen or
+        zero-shot teacher needs no y. A variation has its row's weight, and an unlabelled text the
+        mean weight. Both models validate on `X_val`, and agreement is measured on it too.
         """
         self._check_params()
         check_validation_pair(X_val, y_val)

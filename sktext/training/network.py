@@ -62,22 +62,20 @@ from sktext.training.batching import (
     plan_in_order,
     plan_inference,
 )
-from sktext.training.callbacks import (
-    name_callbacks,
-    notify_callbacks,
-    prepare_callback,
-    set_callback_param,
-)
 from sktext.training.checkpoints import CheckpointFile, hash_settings, make_folder
-from sktext.training.trainer import Accumulation, FitState, Schedule, Trainer
-from sktext.training.unsupported import (
+from sktext.training.compat import (
     NEVER_CALLED,
     explain_method,
     explain_parameter,
+    name_callbacks,
+    notify_callbacks,
     overrides,
+    prepare_callback,
+    set_callback_param,
     warn_of_unusable_settings,
     warn_of_what_steps_skip,
 )
+from sktext.training.trainer import Accumulation, FitState, Schedule, Trainer
 
 _Network = TypeVar("_Network", bound=type)
 # Documents, in the form that `_read` gives, and their targets.

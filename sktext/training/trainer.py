@@ -18,8 +18,8 @@ from torch.nn import functional as F
 from sktext.nn.loss import logits_of, to_probabilities
 from sktext.training import accelerators
 from sktext.training.batching import EncodedDataset, Rows, plan_batches, plan_inference
-from sktext.training.callbacks import StopTraining
 from sktext.training.checkpoints import CheckpointFile
+from sktext.training.compat import StopTraining
 
 if TYPE_CHECKING:
     from sktext.training.network import NetworkClassifier

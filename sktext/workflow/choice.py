@@ -15,7 +15,7 @@ import sktext
 from sktext.base.abilities import Ability, can
 from sktext.compose.nesting import keys_named, unwrap, wrappers
 from sktext.datasets.columns import ROLES, column_key
-from sktext.datasets.reading import open_table
+from sktext.datasets.formats import open_table
 from sktext.datasets.tables import ReadOptions, cell_text, open_text
 from sktext.meta.columns import ENOUGH_ROWS, KINDS
 from sktext.meta.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN

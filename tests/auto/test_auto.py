@@ -30,7 +30,7 @@ from sktext import (
 )
 from sktext.auto import blending, scheduler
 from sktext.auto.blending import Blend, fit_blend
-from sktext.evaluation.scores import score_model
+from sktext.evaluation.scores import evaluate, tabulate
 from sktext.system.clock import Clock, shared_interruption
 from tests.support import (
     assert_same,
@@ -80,7 +80,10 @@ class Costly(ClassifierMixin, BaseEstimator):
 def test_probabilities_are_honest_and_the_leaderboard_lists_the_members():
     model = auto().fit(*make_noisy_corpus(450))
     texts, labels = make_noisy_corpus(3_000, seed=1)
-    scores, confidence = score_model(model, texts, labels), model.predict_proba(texts).max(axis=1)
+    scores, confidence = (
+        tabulate(evaluate(model, texts, labels)),
+        model.predict_proba(texts).max(axis=1),
+    )
     assert scores["accuracy"] > 0.76 and scores["calibration_error"] < 0.08
     assert confidence.mean() == pytest.approx(scores["accuracy"], abs=0.02)
     board = model.leaderboard_.drop("blend")

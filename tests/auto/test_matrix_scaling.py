@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from sktext import AutoTextClassifier, list_candidates
-from sktext.auto.blending import fit_matrix_scaling, scale_by_matrix
-from sktext.auto.holdout import Holdout
+from sktext.auto.blending import Holdout, fit_matrix_scaling, scale_by_matrix
 from sktext.compose.fitting import Rows
 
 

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.dummy import DummyClassifier
 
 import sktext
-from sktext.auto.holdout import Holdout
+from sktext.auto.blending import Holdout
 from sktext.base.duplicates import group_duplicates, same_text_keys
 from sktext.compose.fitting import Rows
 

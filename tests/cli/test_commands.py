@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 
 from sktext import TextCleaner, find_threshold, load_corpus, make_recipe
 from sktext.base import state
-from sktext.datasets.reviews import load_demo_reviews
+from sktext.datasets.corpus import load_demo_reviews
 from tests.support import make_corpus, make_multilabel_corpus
 
 TEXTS, LABELS = make_corpus()

@@ -26,7 +26,7 @@ from sktext import (
     make_recipe,
 )
 from sktext.encoders.loading import latest_revision, load_encoder
-from sktext.preprocessing.chunker import join_spans
+from sktext.preprocessing.sentences import join_spans
 from tests.support import answers, assert_same, build_encoder, make_corpus, make_small
 
 TEXTS, LABELS = make_corpus(18)

@@ -35,7 +35,7 @@ from sktext import (
     write_report,
 )
 from sktext.evaluation.report.wording import verdict
-from sktext.evaluation.scores import Outcomes, interval, paired_p_value, score_model
+from sktext.evaluation.scores import Outcomes, evaluate, interval, paired_p_value, tabulate
 from tests.support import make_corpus, make_multilabel_corpus, make_noisy_corpus, shrink
 
 TEXTS, LABELS = make_noisy_corpus(120)
@@ -230,7 +230,7 @@ def test_the_cache_is_private_and_holds_no_text(tmp_path):
 def test_a_class_that_only_the_model_has_is_scored_as_evaluate_scores_it(tmp_path):
     model = OpenSetClassifier(make_recipe("nb-svm"), known_recall=0.7, random_state=0)
     model.fit(*make_noisy_corpus(90, seed=5))
-    expected, models = score_model(model, TEXTS, LABELS), [FrozenEstimator(model), "nb-svm"]
+    expected, models = tabulate(evaluate(model, TEXTS, LABELS)), [FrozenEstimator(model), "nb-svm"]
     assert "other" in expected["classes"]
     for _ in ("fitted", "cached"):
         table = compare(TEXTS, LABELS, dict(enumerate(models)), cv=2, cache=tmp_path, verbose=0)

@@ -18,7 +18,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from sktext import compare, coverage_curve, explain, make_recipe, triage, write_report
 from sktext.cli import main
-from sktext.evaluation.scores import score_model
+from sktext.evaluation.scores import evaluate, tabulate
 from tests.support import make_corpus, make_multilabel_corpus
 
 TEXTS, LABELS = make_corpus()
@@ -35,7 +35,7 @@ def test_a_models_own_predict_decides():
     y = LABELS == "food"
     model = FixedThresholdClassifier(plain(), threshold=0.1).fit(TEXTS, y)
     predictions, table = model.predict(TEXTS), triage(model, TEXTS)
-    assert score_model(model, TEXTS, y)["accuracy"] == model.score(TEXTS, y) < 0.9
+    assert tabulate(evaluate(model, TEXTS, y))["accuracy"] == model.score(TEXTS, y) < 0.9
     assert table["prediction"].tolist() == predictions.tolist() and table["probability"].min() < 0.5
     assert [found.label for found in explain(model, TEXTS[:9])] == predictions[:9].tolist()
 
@@ -53,7 +53,7 @@ def test_several_labels(classifier, tmp_path):
     texts, lists = make_multilabel_corpus()
     matrix = MultiLabelBinarizer().fit_transform(lists)
     model = plain(classifier).fit(texts, matrix)
-    assert score_model(model, texts, matrix)["accuracy"] == model.score(texts, matrix)
+    assert tabulate(evaluate(model, texts, matrix))["accuracy"] == model.score(texts, matrix)
     expected = [np.flatnonzero(row).tolist() for row in model.predict(texts)]
     assert list(map(sorted, triage(model, texts)["prediction"])) == expected
     write_report(compare(texts, lists, [model], cv=2, verbose=0), tmp_path / "report")

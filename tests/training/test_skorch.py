@@ -19,8 +19,8 @@ from torch.nn import functional as F
 
 import sktext
 from sktext import TextCNNClassifier, make_recipe
+from sktext.training.compat import NEVER_CALLED
 from sktext.training.network import network
-from sktext.training.unsupported import NEVER_CALLED
 from tests.support import assert_same, make_corpus, make_multilabel_corpus, make_small, shrink
 
 TEXTS, LABELS = make_corpus(90)
