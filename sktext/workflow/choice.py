@@ -190,7 +190,7 @@ def _count_fits(model: Any, labels: list[Any], has_validation: bool, share: floa
     if can(model, Ability.COLUMNS):
         n_folds = count_folds(ENOUGH_ROWS, len(labels))
     elif has_validation or not can(model, Ability.OPEN_SET):
-        n_folds = 0
+        return count_inner(1)
     else:
         n_unknown = labels.count(model.unknown_label)
         n_folds = max(
