@@ -43,7 +43,7 @@ _MODULES = {
     "Word2VecEmbedder": "features.word2vec",
     "Pipeline": "compose.pipeline",
     "make_pipeline": "compose.pipeline",
-    "TextAnalyzer": "preprocessing.analyzer",
+    "TextAnalyzer": "preprocessing.tokenizer",
     "TextChunker": "preprocessing.sentences",
     "TextCleaner": "preprocessing.cleaner",
     "split_sentences": "preprocessing.sentences",

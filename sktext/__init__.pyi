@@ -47,11 +47,11 @@ from sktext.meta.columns import TextAndColumnsClassifier as TextAndColumnsClassi
 from sktext.meta.distillation import DistilledClassifier as DistilledClassifier
 from sktext.meta.hierarchy import HierarchicalClassifier as HierarchicalClassifier
 from sktext.meta.open_set import OpenSetClassifier as OpenSetClassifier
-from sktext.preprocessing.analyzer import TextAnalyzer as TextAnalyzer
 from sktext.preprocessing.cleaner import TextCleaner as TextCleaner
 from sktext.preprocessing.sentences import TextChunker as TextChunker
 from sktext.preprocessing.sentences import split_sentences as split_sentences
 from sktext.preprocessing.tokenizer import JiebaTokenizer as JiebaTokenizer
+from sktext.preprocessing.tokenizer import TextAnalyzer as TextAnalyzer
 from sktext.recipes import list_recipes as list_recipes
 from sktext.recipes import make_recipe as make_recipe
 from sktext.runtime.model import load_exported as load_exported

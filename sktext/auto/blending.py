@@ -83,10 +83,9 @@ class Holdout:
         places = ((np.arange(size) + 0.5) / size * len(self.codes)).astype(int)
         return np.union1d(self.by_length[places], self._pinned[:2])
 
-    def rows(self, features: Features, rows: np.ndarray | None = None) -> Rows:
-        """The arguments of a fit on these rows, or on all."""
-        whole = Rows(features.train, self._decode(self.codes), self._weights)
-        return whole if rows is None else whole.take(rows)
+    def rows(self, features: Features) -> Rows:
+        """The arguments of a fit on all the rows."""
+        return Rows(features.train, self._decode(self.codes), self._weights)
 
     def split(self, features: Features, number: int) -> Rows:
         """A fold's training rows, with its held-out ones as their validation."""
@@ -94,7 +93,7 @@ class Holdout:
         labels = self._decode(self.held_codes[start : start + len(fold.held)])
         if features.validation is not None:
             return replace(self.rows(features), validation=Rows(features.validation, labels))
-        train, held = self.rows(features, fold.train), take_rows(features.train, fold.held)
+        train, held = self.rows(features).take(fold.train), take_rows(features.train, fold.held)
         if sparse.issparse(held) and keys_named(features.steps[-1], "min_df"):
             # That parameter may be "auto", so the rarest term shows what it came to.
             frequencies = np.bincount(features.train.indices)

@@ -11,9 +11,8 @@ from sklearn.dummy import DummyClassifier
 import sktext
 from sktext.base.inputs import as_pandas, check_documents, check_not_empty, check_texts, take_rows
 from sktext.encoders import make_embedder
-from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
-from sktext.preprocessing.tokenizer import JiebaTokenizer
+from sktext.preprocessing.tokenizer import JiebaTokenizer, TextAnalyzer
 from sktext.recipes import make_recipe
 
 _SAMPLE_SIZE = 200

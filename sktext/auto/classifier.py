@@ -51,8 +51,7 @@ from sktext.evaluation.shared_steps import Features
 from sktext.meta.columns import choose_columns
 from sktext.meta.distillation import DistilledClassifier, ms_per_text
 from sktext.meta.wrapper import MetaClassifier, fill_missing_texts
-from sktext.preprocessing.analyzer import TextAnalyzer
-from sktext.preprocessing.tokenizer import fit_tokenizer
+from sktext.preprocessing.tokenizer import TextAnalyzer, fit_tokenizer
 from sktext.recipes import make_model, name_models
 from sktext.system.clock import SEARCH_SHARE, Clock
 from sktext.system.messages import warn
@@ -205,10 +204,7 @@ class AutoTextClassifier(MetaClassifier):
         return to_probabilities(sum(scores, self.offsets_), self._codec.multilabel)
 
     def column_weights(self, X: Any) -> np.ndarray:
-        """Return how far each column moves each class's score, against a usual value of it.
-
-        The shape is (n_rows, n_columns, n_classes), with the columns in the order of `columns_`.
-        """
+        """As in `TextAndColumnsClassifier`, for the blend's score of each class."""
         check_is_fitted(self, "members_")
         for member in self.members_:
             if member["name"] == "columns" and self.columns_:

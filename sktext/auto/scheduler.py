@@ -30,8 +30,8 @@ from sktext.compose.nesting import (
 from sktext.compose.scores import predict_scores
 from sktext.compose.splits import MOST_HELD_OUT
 from sktext.evaluation.shared_steps import Features, SharedSteps
-from sktext.preprocessing.analyzer import TextAnalyzer
 from sktext.preprocessing.segmenter import CHINESE
+from sktext.preprocessing.tokenizer import TextAnalyzer
 from sktext.system.clock import SEARCH_SHARE, Clock
 
 # A whole corpus takes longer, row for row, than a sample that fits in the processor's cache.
@@ -176,7 +176,7 @@ class Scheduler:
 
         def trial(size: int) -> float:
             rows = self.holdout.sample(size)
-            fit_clone(classifier, self.holdout.rows(features, rows))
+            fit_clone(classifier, self.holdout.rows(features).take(rows))
             return len(codes) / len(rows) * count_classes(codes) / count_classes(codes[rows])
 
         return _estimate_seconds(trial, len(codes), enough, self.clock)

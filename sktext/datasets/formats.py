@@ -16,8 +16,7 @@ from statistics import mode
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
-from sktext.datasets.columns import PREFIX, ROLES, column_key
-from sktext.datasets.headers import known_names, table_from_grid
+from sktext.datasets.columns import PREFIX, ROLES, column_key, known_names, table_from_grid
 from sktext.datasets.tables import (
     MAX_RECORD_LENGTH,
     NUMBER,
@@ -571,9 +570,8 @@ def join_files(files: dict[str, Path], options: ReadOptions) -> Table:
                     cells = dict(zip(keys, [*partitions[name].values(), *row.cells], strict=False))
                     lacks = {column_key(table.columns[column]) for column in row.absent}
                     absent = tuple(n for n, k in enumerate(names) if k in lacks or k not in cells)
-                    yield Row(
-                        f"{name}, {row.place}", list(map(cells.get, names)), row.fault, absent
-                    )
+                    place = f"{name}, {row.place}"
+                    yield Row(place, list(map(cells.get, names)), row.fault, absent)
 
     choices = [*joined.choices, plural(len(files), "file")]
     return replace(joined, columns=list(names.values()), rows=rows(), choices=choices)

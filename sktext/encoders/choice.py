@@ -48,9 +48,8 @@ def resolve_encoder(
             encoder = _CHINESE if language == "Chinese" and not similarity else _MULTILINGUAL
         if not (is_here := is_downloaded(encoder)) or verbose:
             purpose = f"{language} on a {'CPU' if is_cpu else 'GPU'}"
-            size = (
-                f"{_MEGABYTES[encoder]} MB{', already downloaded' if is_here else ' to download'}"
-            )
+            status = ", already downloaded" if is_here else " to download"
+            size = f"{_MEGABYTES[encoder]} MB{status}"
             print(f"The encoder for {purpose} is {encoder} ({size}).", file=sys.stderr)
     folder = Path(encoder).expanduser()
     return str(folder.resolve() if folder.is_dir() else encoder)

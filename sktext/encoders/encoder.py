@@ -163,9 +163,8 @@ class Encoder:
         A window is padded by its own length alone, so its neighbours don't change its states.
         """
         model = self._model_on(device)
-        widths = np.array(
-            [min(-(-len(w) // 16) * 16, max(self.max_tokens + 2, len(w))) for w in windows]
-        )
+        lengths = np.array(list(map(len, windows)))
+        widths = np.minimum(-(-lengths // 16) * 16, np.maximum(self.max_tokens + 2, lengths))
         for width in np.unique(widths).tolist():
             members = np.flatnonzero(widths == width).tolist()
             size = max(_TOKENS_PER_BATCH.get(device.type, 4_096) // width, 1)

@@ -36,7 +36,7 @@ from sktext.evaluation.scores import (
 from sktext.evaluation.shared_steps import Features, SharedSteps
 from sktext.recipes import DEFAULT_MODELS, name_models
 from sktext.system.clock import shared_interruption
-from sktext.system.files import saved_megabytes, stable_hash, write_atomically
+from sktext.system.files import named_files, saved_megabytes, stable_hash, write_atomically
 from sktext.system.messages import warn
 
 
@@ -373,4 +373,4 @@ def _file_versions(model: Any) -> list[tuple[int, int]]:
     """The size and time of each word list or vector file that a parameter names."""
     values = model.get_params().values() if hasattr(model, "get_params") else []
     paths = [Path(v).expanduser() for v in values if isinstance(v, str | os.PathLike)]
-    return [(p.stat().st_size, p.stat().st_mtime_ns) for p in paths if os.path.isfile(p)]  # noqa: PTH113
+    return [(p.stat().st_size, p.stat().st_mtime_ns) for p in named_files(*paths)]

@@ -266,11 +266,10 @@ def _choose_method(steps: list[Any], method: str, has_label: bool) -> str:
 
 def _attention(network: Any, text: str) -> list[WeightedSpan]:
     """Where a sentence has tokens, they share its weight."""
-    return [
-        span
-        for outer in network.attention([text])[0]
-        for span in [t._replace(weight=t.weight * outer.weight) for t in outer.tokens] or [outer]
-    ]
+    spans = []
+    for outer in network.attention([text])[0]:
+        spans += [t._replace(weight=t.weight * outer.weight) for t in outer.tokens] or [outer]
+    return spans
 
 
 def _merge(text: str, spans: list[WeightedSpan]) -> tuple[WeightedSpan, ...]:

@@ -36,12 +36,8 @@ class NgramHasher(TextTransformer):
     ----------
     n_features : int, default=2**20
         Fewer columns make a smaller model, in which more n-grams share a weight.
-    ngram_range : (int, int), default=(1, 2)
-        The shortest and longest runs of tokens to count.
-    char_ngram_range : (int, int), optional
-        Also count runs of Chinese characters.
-    tokenizer : transformer, optional
-        Cuts raw texts. None is a default `JiebaTokenizer`.
+    ngram_range, char_ngram_range, tokenizer
+        As in `TfidfWeighter`, but pairs of tokens are counted by default too.
 
     Attributes
     ----------

@@ -52,12 +52,10 @@ class LDATopics(VocabularyTransformer):
     n_iterations : int or "auto", default="auto"
         Sweeps of the sampler. "auto" is 200, falling to 30 for a large corpus. The WTL-BiLSTM
         paper has 1,000, and the default priors.
-    min_count, max_vocabulary
+    min_count, max_vocabulary, n_jobs
         As in `Word2VecEmbedder`.
     tokenizer : transformer, optional
         Cuts raw texts. None is a default `JiebaTokenizer`; topics are clearer without stop words.
-    n_jobs : int, optional
-        Training threads; -1 is all cores. A seed repeats its result only with one.
     random_state : int or RandomState, optional
         Seeds the sampler.
 
@@ -98,12 +96,12 @@ class LDATopics(VocabularyTransformer):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray | EmbeddedDocuments:
         """Fit and transform, reading the documents once."""
-        return self._indexed_like(X, _attach(X, self._fold_in(self._fit(X))))
+        return self._attach(X, self._fold_in(self._fit(X)))
 
     def transform(self, X: Any) -> np.ndarray | EmbeddedDocuments:
         """Return the topic shares, or `EmbeddedDocuments` that carry them."""
         check_is_fitted(self)
-        return self._indexed_like(X, _attach(X, self._fold_in(read_tokens(X, self.tokenizer_))))
+        return self._attach(X, self._fold_in(read_tokens(X, self.tokenizer_)))
 
     def top_words(self, n_words: int = 10) -> list[list[str]]:
         """Return each topic's likeliest words, the likeliest first."""
@@ -167,6 +165,12 @@ class LDATopics(VocabularyTransformer):
             components[topic, columns] = model.get_topic_word_dist(topic)
         return components
 
+    def _attach(self, X: Any, topics: np.ndarray) -> np.ndarray | EmbeddedDocuments:
+        if not isinstance(X, EmbeddedDocuments):
+            return self._indexed_like(X, topics)
+        earlier = [] if X.document_vectors is None else [X.document_vectors]
+        return replace(X, document_vectors=np.hstack([*earlier, topics]))
+
     def _fold_in(self, tokens: TokenIds) -> np.ndarray:
         tokens = as_stored(tokens, self.vocabulary_, self.n_buckets_)
         columns = tokens.look_up(self.vocabulary_)[tokens.ids]
@@ -184,10 +188,3 @@ class LDATopics(VocabularyTransformer):
                 weights *= (repeats / likelihoods.dot(weights)).dot(likelihoods)
                 weights += alpha
         return shares / shares.sum(axis=1, keepdims=True)
-
-
-def _attach(X: Any, topics: np.ndarray) -> np.ndarray | EmbeddedDocuments:
-    if not isinstance(X, EmbeddedDocuments):
-        return topics
-    earlier = [] if X.document_vectors is None else [X.document_vectors]
-    return replace(X, document_vectors=np.hstack([*earlier, topics]))

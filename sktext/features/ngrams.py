@@ -19,10 +19,10 @@ from sktext.features.vocabulary import (
     BUCKETS_A_TERM,
     as_stored,
     count_words,
-    find_words,
     has_digit,
     number_texts,
     split_shared,
+    stored_names,
 )
 from sktext.preprocessing.segmenter import CHINESE, IDEOGRAPHS
 
@@ -86,7 +86,7 @@ class Terms:
 
     def count_document(self, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """The columns and the counts of one short document's row, by plain Python."""
-        ids = find_words(tokens, self.words, self.word_buckets)
+        ids = [self.words.get(w, -1) for w in stored_names(tokens, self.words, self.word_buckets)]
         indices = self._list_indices(ids)
         if self.has_titles:
             in_title = self._list_indices(ids[: title_length(tokens)])

@@ -250,8 +250,7 @@ class TfidfWeighter(TextTransformer):
         if terms.has_titles:
             parts += len(tokens) * (counts.indices >= terms.first_title_column)
             lengths = np.concatenate([lengths, title_lengths(tokens)])
-        weights /= self._scales(weights, parts, lengths)
-        counts.data = weights
+        counts.data = weights / self._scales(weights, parts, lengths)
         return counts
 
     def _join(self, blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
@@ -277,16 +276,14 @@ class TfidfWeighter(TextTransformer):
                 own.append((columns + widths[0], weights))
             blocks += own
             offsets.append(offsets[-1] + sum(len(columns) for columns, _ in own))
-        columns, weights = (
-            blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
-        )
+        columns, weights = map(np.concatenate, zip(*blocks, strict=True))
         shape = len(rows), sum(widths)
         return _unchecked_csr(weights, columns, np.array(offsets, np.int32), shape)
 
     def _weigh_document(self, terms: Terms, tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
         columns, counts = terms.count_document(tokens)
         weights = self._tf(counts) * self._idf(terms.frequencies.take(columns))
-        if self.norm in ("auto", "l2") and not terms.has_titles:
+        if self._norm == "l2" and not terms.has_titles:
             return columns, weights / (math.sqrt(weights.dot(weights)) or 1)
         parts = (columns >= terms.first_title_column).astype(np.intp)
         lengths = np.array([len(tokens), title_length(tokens)])

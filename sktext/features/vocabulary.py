@@ -14,6 +14,7 @@ from zlib import crc32
 
 import numpy as np
 
+from sktext.base.inputs import object_array
 from sktext.base.normalize import normalize
 from sktext.base.tokens import TITLE_END, TokenIds, offsets_of
 
@@ -157,20 +158,10 @@ def has_digit(stored: str) -> bool:
     return not stored.startswith("<rare ") and bool(_DIGIT.search(stored))
 
 
+def stored_names(words: Iterable[str], vocabulary: Mapping[str, int], n_buckets: int) -> list[str]:
+    """The words, with each that the vocabulary lacks renamed as its bucket, if there are any."""
+    return [w if not n_buckets or w in vocabulary else bucket_of(w, n_buckets) for w in words]
+
+
 def as_stored(tokens: TokenIds, vocabulary: Mapping[str, int], n_buckets: int) -> TokenIds:
-    """The documents, with each word that the vocabulary lacks renamed as its bucket."""
-    if not n_buckets:
-        return tokens
-    words = (word if word in vocabulary else bucket_of(word, n_buckets) for word in tokens.words)
-    return replace(tokens, words=np.fromiter(words, object, len(tokens.words)))
-
-
-def find_words(words: Iterable[str], vocabulary: Mapping[str, int], n_buckets: int) -> list[int]:
-    """The index in `vocabulary` of each word, or else of its bucket, or else -1."""
-    get = vocabulary.get
-    if not n_buckets:
-        return [get(word, -1) for word in words]
-    return [
-        vocabulary[word] if word in vocabulary else get(bucket_of(word, n_buckets), -1)
-        for word in words
-    ]
+    return replace(tokens, words=object_array(stored_names(tokens.words, vocabulary, n_buckets)))

@@ -140,7 +140,13 @@ class Word2VecEmbedder(GensimTransformer):
         return Ability.UNSUPERVISED | (learns if self.pretrained is None else Ability.NONE)
 
     def _read_pretrained(self) -> tuple[list[str], np.ndarray]:
-        words, vectors = _read_vectors(self.pretrained, self.binary, self.max_vocabulary)
+        source, limit = self.pretrained, self.max_vocabulary
+        if isinstance(source, str | os.PathLike):
+            words, vectors = _load_file(Path(source), self.binary, limit)
+        else:
+            words, vectors = _read_keyed_vectors(source, limit)
+        if not (vectors.size and np.isfinite(vectors).all()):
+            raise ValueError("The pretrained vectors are empty, or hold NaN. Check their file.")
         unused = ["algorithm", "window", "min_count", "epochs", "negative", "sample"]
         for name in unused if self.vector_size == vectors.shape[1] else ["vector_size", *unused]:
             if getattr(self, name) != getattr(Word2VecEmbedder, name):
@@ -173,12 +179,7 @@ class Word2VecEmbedder(GensimTransformer):
         return EmbeddedDocuments(tokens, self.vectors_, rows, self.pooling)
 
 
-def _read_vectors(
-    source: Any, binary: bool | None, limit: int | None
-) -> tuple[list[str], np.ndarray]:
-    """Return the first `limit` words and vectors of a file or of gensim's `KeyedVectors`."""
-    if isinstance(source, str | os.PathLike):
-        source = _load_file(Path(source), binary, limit)
+def _read_keyed_vectors(source: Any, limit: int | None) -> tuple[list[str], np.ndarray]:
     source = getattr(source, "wv", source)
     if not hasattr(source, "index_to_key"):
         raise ValueError(
@@ -187,34 +188,28 @@ def _read_vectors(
         )
     # gensim leaves a gap for each word that a file repeats.
     rows = [row for row, word in enumerate(source.index_to_key[:limit]) if word is not None]
-    vectors = np.asarray(source.vectors[rows], dtype=np.float32)
-    if not (vectors.size and np.isfinite(vectors).all()):
-        raise ValueError("The pretrained vectors are empty, or hold NaN. Check their file.")
-    return [str(source.index_to_key[row]) for row in rows], vectors
+    return [str(source.index_to_key[row]) for row in rows], source.vectors[rows].astype(np.float32)
 
 
-def _load_file(path: Path, binary: bool | None, limit: int | None) -> Any:
+def _load_file(path: Path, binary: bool | None, limit: int | None) -> tuple[list[str], np.ndarray]:
     from gensim.models import KeyedVectors
     from gensim.utils import open as open_compressed
 
     if not path.is_file():
         raise ValueError(f"pretrained={str(path)!r} is not a file. Check the path.")
     if path.suffix == ".kv":
-        return KeyedVectors.load(str(path))
+        return _read_keyed_vectors(KeyedVectors.load(str(path)), limit)
     if binary is None:
         binary = ".bin" in path.suffixes
     try:
-        if binary:
-            return KeyedVectors.load_word2vec_format(
-                str(path), binary=True, limit=limit, unicode_errors="replace"
-            )
-        with io.TextIOWrapper(
-            open_compressed(str(path), "rb"), "utf-8-sig", "replace", "\n"
-        ) as file:
-            words, vectors = _parse_text(file, limit)
-        loaded = KeyedVectors(vectors.shape[1])
-        loaded.add_vectors(words, vectors)
-        return loaded
+        if not binary:
+            stream = open_compressed(str(path), "rb")
+            with io.TextIOWrapper(stream, "utf-8-sig", "replace", "\n") as file:
+                return _parse_text(file, limit)
+        loaded = KeyedVectors.load_word2vec_format(
+            str(path), binary=True, limit=limit, unicode_errors="replace"
+        )
+        return _read_keyed_vectors(loaded, limit)
     except (ValueError, EOFError, NotImplementedError) as error:
         raise ValueError(
             f"{path} is not a whole {'binary' if binary else 'text'} file of word vectors "

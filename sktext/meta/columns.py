@@ -432,7 +432,7 @@ def _infer_kind(cells: pd.Series) -> str:
         return "date"
     # Only a code, such as a postcode, is written with a leading zero.
     has_codes = any(map(_PADDED_CODE.fullmatch, filled))
-    if not has_codes and np.mean(~np.isnan(_numbers(filled, "."))) >= _MOSTLY:
+    if not has_codes and np.mean(np.isfinite(_numbers(filled, "."))) >= _MOSTLY:
         return "number"
     size = np.mean([len(cell.encode(errors="replace")) for cell in filled])
     is_free = len(set(_keys(filled))) > len(filled) / 2 or size >= _SENTENCE_BYTES
@@ -450,17 +450,18 @@ def _is_filled(cells: pd.Series) -> np.ndarray:
 
 def _read(encoding: Encoding, column: pd.Series) -> np.ndarray:
     """Numbers, or dates as seconds. Any other cell is NaN."""
-    if encoding["kind"] == "number" and encoding["decimal"]:
-        return _numbers(column, _decimal_mark(_readings(column)) or encoding["decimal"])
-    cells = as_strings(column)
-    if encoding["kind"] == "number":
+    if encoding["kind"] == "date":
+        texts = [_as_iso(cell, encoding["day_first"]) for cell in as_strings(column)]
+        dates = pd.to_datetime(pd.Series(texts, dtype=object), "coerce", format="ISO8601", utc=True)
+        # In nanoseconds, the 9999-12-31 that stands for "never" would overflow.
+        moments = dates.dt.tz_localize(None).to_numpy().astype("datetime64[ms]")
+        return (moments - np.datetime64(0, "ms")) / np.timedelta64(1, "s")
+    if encoding["decimal"]:
+        values = _numbers(column, encoding["decimal"])
+    else:
         # Models of formats 1 and 2 have no decimal mark, and learnt 5% as 5.
-        return _finite(pd.to_numeric(cells.map(lambda c: _AROUND_DIGITS.sub("", c)), "coerce"))
-    texts = [_as_iso(cell, encoding["day_first"]) for cell in cells]
-    dates = pd.to_datetime(pd.Series(texts, dtype=object), "coerce", format="ISO8601", utc=True)
-    # In nanoseconds, the 9999-12-31 that stands for "never" would overflow.
-    moments = dates.dt.tz_localize(None).to_numpy().astype("datetime64[ms]")
-    return (moments - np.datetime64(0, "ms")) / np.timedelta64(1, "s")
+        values = pd.to_numeric([_AROUND_DIGITS.sub("", c) for c in as_strings(column)], "coerce")
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _as_iso(cell: str, day_first: bool | None) -> str:
@@ -475,14 +476,10 @@ def _as_iso(cell: str, day_first: bool | None) -> str:
     return _YEAR_FIRST.sub(r"\1-\2-\3", cell)
 
 
-def _numbers(column: pd.Series, mark: str) -> np.ndarray:
+def _numbers(column: pd.Series, usual_mark: str) -> np.ndarray:
     """The decimal mark settles only cells such as 1,234, which can be read with either."""
-    return _finite([of.get(mark, next(iter(of.values()), np.nan)) for of in _readings(column)])
-
-
-def _finite(values: Any) -> np.ndarray:
-    values = np.asarray(values, float)
-    return np.where(np.isfinite(values), values, np.nan)
+    mark = _decimal_mark(readings := _readings(column)) or usual_mark
+    return np.array([of.get(mark, next(iter(of.values()), np.nan)) for of in readings], float)
 
 
 def _readings(column: pd.Series) -> list[dict[str, float]]:

@@ -70,9 +70,8 @@ def convolve(convolutions: Convolutions, x: Tensor | Lookup, mask: Tensor) -> Te
 def convolve_and_pool(pooler: ConvolutionPooler, x: Tensor | Lookup, mask: Tensor) -> Tensor:
     filters = pooler.convolutions.filters
     if not (isinstance(x, Lookup) and mask.is_cpu and x.columns is None):
-        maxima = [
-            _max_over_time(response, mask) for response in _responses(filters, to_dense(x), mask)
-        ]
+        responses = _responses(filters, to_dense(x), mask)
+        maxima = [_max_over_time(response, mask) for response in responses]
     elif mask.numel() <= _FEW_POSITIONS and not torch.is_grad_enabled():
         return _pool_windows(filters, x.dense(), mask)
     else:
@@ -114,14 +113,10 @@ def _pool_windows(filters: Any, x: Tensor, mask: Tensor) -> Tensor:
     """One product for each width, on the filters as they lie. x is 0 at the padding."""
     width, widest = x.shape[1], max(layer.kernel_size[0] for layer in filters)
     x = F.pad(x, (0, 0, 0, widest - 1))
-    responses = [
-        F.linear(
-            x.unfold(1, layer.kernel_size[0], 1)[:, :width].flatten(2),
-            layer.weight.flatten(1),
-            layer.bias,
-        )
-        for layer in filters
-    ]
+    responses = []
+    for layer in filters:
+        windows = x.unfold(1, layer.kernel_size[0], 1)[:, :width].flatten(2)
+        responses.append(F.linear(windows, layer.weight.flatten(1), layer.bias))
     # After the ReLU, a 0 at the padding changes no maximum.
     return (torch.cat(responses, dim=2).relu_() * mask[..., None]).amax(1)
 

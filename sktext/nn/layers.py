@@ -5,6 +5,7 @@ positions; those come first. What stands at the other positions never reaches a 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -125,15 +126,10 @@ class RecurrentEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.output_size = hidden_size * (1 + bidirectional)
-        sizes = [input_size] + [self.output_size] * (n_layers - 1)
-
-        def stack() -> nn.ModuleList:
-            return nn.ModuleList(
-                cell(int(size), int(hidden_size), batch_first=True) for size in sizes
-            )
-
-        self.forwards = stack()
-        self.backwards = stack() if bidirectional else None
+        sizes = [int(input_size)] + [int(self.output_size)] * (n_layers - 1)
+        make = partial(cell, hidden_size=int(hidden_size), batch_first=True)
+        self.forwards = nn.ModuleList(map(make, sizes))
+        self.backwards = nn.ModuleList(map(make, sizes)) if bidirectional else None
         self.dropout = Dropout(dropout, shared=1)
 
     def layers(self) -> list[Any]:

@@ -144,13 +144,10 @@ class Hierarchy(MaskedModule):
 
 def encode_groups(module: nn.Module, groups: Sequence[Callable[[], Tensor]], keep: int) -> Tensor:
     """Run one group at a time, so that a huge document takes bounded memory."""
-    if not torch.is_grad_enabled():
-        return torch.cat([encode() for encode in groups])
+    keep = keep if torch.is_grad_enabled() else len(groups)
     vectors = [encode() for encode in groups[:keep]]
-    vectors += [
-        checkpoint(with_same_dropout(encode, module), use_reentrant=False)
-        for encode in groups[keep:]
-    ]
+    for encode in groups[keep:]:
+        vectors.append(checkpoint(with_same_dropout(encode, module), use_reentrant=False))
     return torch.cat(vectors)
 
 
@@ -186,10 +183,8 @@ class HierarchicalAttention(Hierarchy):
         ]
 
     def _sentences(self, lookup: Lookup, spans: Any) -> Tensor:
-        def encode(span: tuple[int, int, int]) -> Tensor:
-            return self.sentence_level(*_group(lookup, span))
-
-        return encode_groups(self, [partial(encode, span) for span in spans], _GROUPS_TO_KEEP)
+        groups = [partial(self.sentence_level, *_group(lookup, span)) for span in spans]
+        return encode_groups(self, groups, _GROUPS_TO_KEEP)
 
 
 def _group(lookup: Lookup, span: tuple[int, int, int]) -> tuple[Lookup, Tensor]:

@@ -178,7 +178,8 @@ class _Jieba:
 
     def cut(self, run: str) -> list[str]:
         words: list[str] = []
-        for is_loose, group in groupby(self.tokenizer.cut(run, HMM=False), _is_lone_character):
+        known = self.tokenizer.cut(run, HMM=False)
+        for is_loose, group in groupby(known, lambda word: len(word) == 1 and word >= "\u4e00"):
             pieces = list(group)
             if is_loose and len(pieces) > 1 and not self.has_word("".join(pieces)):
                 pieces = self._guess_words("".join(pieces))
@@ -189,10 +190,6 @@ class _Jieba:
         hmm = self._hmm
         _, states = hmm.viterbi(characters, "BMES", hmm.start_P, hmm.trans_P, hmm.emit_P)
         return [characters[slice(*word.span())] for word in re.finditer("BM*E|.", "".join(states))]
-
-
-def _is_lone_character(word: str) -> bool:
-    return len(word) == 1 and word >= "\u4e00"
 
 
 @cache

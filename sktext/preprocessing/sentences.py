@@ -219,7 +219,14 @@ class TextChunker(TextPreprocessor):
         """Return a 1-D array with a list of chunks for each text."""
         check_is_fitted(self)
         texts = check_texts(X)
-        self._warn_of_loss(texts)
+        capped = [] if self.n_chunks_ is None else texts
+        lost = [sum(b - a for a, b in self._all_spans(text)[self.n_chunks_ :]) for text in capped]
+        if any(lost):
+            warn(
+                f"n_chunks={self.n_chunks_} cuts off {sum(lost) / sum(map(len, texts)):.1%} of "
+                f"the text, in {np.count_nonzero(lost)} of {len(texts)} documents. "
+                "n_chunks=None keeps it all."
+            )
         chunks = [[join_spans(text, spans) for spans in self.locate(text)] for text in texts]
         return self._indexed_like(X, object_array(chunks))
 
@@ -245,17 +252,6 @@ class TextChunker(TextPreprocessor):
             spans.append((start, end))
             start = end
         return spans
-
-    def _warn_of_loss(self, texts: list[str]) -> None:
-        if self.n_chunks_ is None:
-            return
-        lost = [sum(b - a for a, b in self._all_spans(text)[self.n_chunks_ :]) for text in texts]
-        if any(lost):
-            warn(
-                f"n_chunks={self.n_chunks_} cuts off {sum(lost) / sum(map(len, texts)):.1%} of "
-                f"the text, in {np.count_nonzero(lost)} of {len(texts)} documents. "
-                "n_chunks=None keeps it all."
-            )
 
 
 def join_spans(text: str, spans: list[Span]) -> str:

@@ -1,4 +1,4 @@
-"""From raw Chinese and English text to tokens, with user dictionaries and stop words."""
+"""From raw Chinese and English text to tokens, and from those to the units that a model reads."""
 
 import os
 import re
@@ -14,6 +14,7 @@ import numpy as np
 import Stemmer
 from joblib import Parallel, delayed
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
@@ -27,9 +28,9 @@ from sktext.base.inputs import (
     object_array,
 )
 from sktext.base.normalize import locate_words, normalize
-from sktext.base.params import check_choice, check_flags, count_workers, refuse
+from sktext.base.params import check_choice, check_flags, count_workers, is_count, refuse
 from sktext.base.state import SavedState, public
-from sktext.base.tokens import TITLE_END, TokenIds
+from sktext.base.tokens import TITLE_END, TokenIds, offsets_of, ragged_positions
 from sktext.compose.nesting import all_steps
 from sktext.preprocessing.segmenter import (
     CHINESE,
@@ -60,6 +61,11 @@ _MEANINGFUL = frozenset(
     good goods better best great greater greatest well like likely interesting important useful
     unfortunately awfully sorry problem problems 好 大 小 多 少 快 难""".split()  # noqa: SIM905
 )
+
+_SPELLINGS = {
+    "letters": lambda word: [" "] if word == TITLE_END else [*word, " "],
+    "mixed": lambda word: [word, *_chinese_parts(word)],
+}
 
 
 @public
@@ -226,31 +232,30 @@ class _WordTokens(dict[str, tuple[str, ...]]):
 
     def _is_dropped(self, word: str) -> bool:
         options = self._options
+        if tags := options.drop_pos:
+            tag = self._user_tags.get(word) or part_of_speech(word)
+            # English words are tagged "eng", which is no subtype of the interjection "e".
+            if tag in tags or (tag != "eng" and tag[0] in tags):
+                return True
         return bool(
             word.lower() in self._stop_words
             or (options.drop_punctuation and _is_punctuation(word))
             or (options.drop_digits and _NUMBER.fullmatch(word))
-            or (options.drop_pos and self._has_tag(word, options.drop_pos))
         )
-
-    def _has_tag(self, word: str, tags: Iterable[str]) -> bool:
-        tag = self._user_tags.get(word) or part_of_speech(word)
-        # English words are tagged "eng", which is no subtype of the interjection "e".
-        return tag in tags or (tag != "eng" and tag[0] in tags)
 
     def _spell_out(self, word: str) -> tuple[str, ...]:
         unit, is_user_word = self._options.unit, word in self._user_tags
         if self._stem and word.isascii() and not is_user_word:
             # Porter's rules would leave nothing of "s", and turn "is" into "i".
             return (self._stem(word.removesuffix("'s")) or word if len(word) > 2 else word,)
-        if unit == "word" or not (parts := chinese_parts(word)):
+        if unit == "word" or not (parts := _chinese_parts(word)):
             return (word,)
         if unit == "mixed":
             return (word, *parts)
         return (word,) if is_user_word else tuple(parts)
 
 
-def chinese_parts(word: str) -> list[str]:
+def _chinese_parts(word: str) -> list[str]:
     """The characters of a Chinese word that has several, and for any other word nothing."""
     return _PARTS.findall(word) if len(word) > 1 and CHINESE.search(word) else []
 
@@ -302,9 +307,8 @@ def _read_user_words(source: Any, lowercase: bool) -> tuple[UserWord, ...]:
     """Return ``(word, frequency, tag)`` for words, or for the lines of a jieba dictionary."""
     if source is None:
         return ()
-    entries: list[UserWord] = [(word, None, None) for word in _read_words(source, "user_words")]
-    if isinstance(source, str | os.PathLike):
-        entries = [_parse_entry(line) for line, _, _ in entries]
+    is_file, lines = isinstance(source, str | os.PathLike), _read_words(source, "user_words")
+    entries = [_parse_entry(line) if is_file else (line, None, None) for line in lines]
     by_word = {_tidy(word, lowercase): rest for word, *rest in entries}
     return tuple((word, *by_word[word]) for word in sorted(by_word) if word)  # type: ignore[misc]
 
@@ -360,3 +364,77 @@ def _read_words(source: Any, parameter: str) -> list[str]:
             f"{parameter}: {path} is not UTF-8. Save it as UTF-8, or pass the words as a list."
         ) from None
     return [line.strip() for line in lines if line.strip()]
+
+
+@public
+@dataclass(eq=False, repr=False)
+class TextAnalyzer(TextPreprocessor):
+    """Choose the units that a featurizer reads, and how many of them.
+
+    Tokens come out as flat arrays of ids, which sktext's featurizers read without a copy. So one
+    analyzer can cut the texts once, for several others that each start from its words.
+
+    Parameters
+    ----------
+    unit : {"words", "letters", "mixed", "texts"}, default="words"
+        "letters" spells each word out, with a space after it. "mixed" follows each word by its
+        Chinese characters. "texts" leaves the texts uncut, for an encoder.
+    limit : int, optional
+        Keep this many units of each document: its first, or if negative its last. A text's units
+        are characters. `EmbeddedDocuments` keep their vectors, and take no negative limit.
+    tokenizer : transformer, optional
+        Cuts raw texts. None is a default `JiebaTokenizer`.
+
+    Attributes
+    ----------
+    tokenizer_ : fitted transformer
+
+    See Also
+    --------
+    JiebaTokenizer : Gives lists of tokens, which other libraries can read too.
+
+    Examples
+    --------
+    >>> from sktext import TextAnalyzer
+    >>> TextAnalyzer(limit=-2).fit_transform(["slow start, great ending"]).to_tokens()
+    [['great', 'ending']]
+    """
+
+    _abilities = Ability.UNSUPERVISED
+
+    unit: str = "words"
+    limit: int | None = None
+    _: KW_ONLY
+    tokenizer: Any = None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters, and fit the tokenizer."""
+        check_choice(self, "unit", ("words", *_SPELLINGS, "texts"))
+        if self.limit is not None and not (is_count(self.limit, minimum=-(2**31)) and self.limit):
+            raise refuse(self, "limit", "None or an integer other than 0")
+        self.tokenizer_ = fit_tokenizer(self.tokenizer, X)
+        return self
+
+    def transform(self, X: Any) -> TokenIds | EmbeddedDocuments | list[str]:
+        """Return the documents in these units."""
+        check_is_fitted(self)
+        limit = self.limit
+        if self.unit == "texts":
+            part = slice(limit) if limit is None or limit > 0 else slice(limit, None)
+            return [text[part] for text in check_texts(X)]
+        if isinstance(X, EmbeddedDocuments):
+            if self.unit != "words" or (limit or 0) < 0:
+                raise ValueError(
+                    "After an embedder, TextAnalyzer can only keep the first words. Put it before."
+                )
+            return X.take_rows(np.arange(len(X)), limit)
+        tokens = read_tokens(X, self.tokenizer_)
+        if spell := _SPELLINGS.get(self.unit):
+            spelt, _ = TokenIds.from_tokens(list(map(spell, tokens.words))).take(tokens.ids)
+            tokens = TokenIds(spelt.ids, spelt.offsets[tokens.offsets], spelt.words)
+        if limit is None:
+            return tokens
+        lengths = np.minimum(tokens.lengths, abs(limit))
+        starts = tokens.offsets[:-1] if limit > 0 else tokens.offsets[1:] - lengths
+        positions = ragged_positions(starts, lengths)
+        return TokenIds(tokens.ids[positions], offsets_of(lengths), tokens.words)

@@ -332,12 +332,10 @@ class Parts(Inputs):
     def shape_of(self, rows: np.ndarray, width: int) -> Shape:
         if self.largest_block:
             counts = self.offsets[rows + 1] - self.offsets[rows]
+            n_parts, per_row = _round_up(counts.sum()), _round_up(counts.max())
             longest = min(self._widen(self._longest_parts[rows].max()), self._longest_parts.max())
-            block = Shape(
-                max(int(longest), 1), True, _round_up(counts.sum()), _round_up(counts.max())
-            )
-            positions = max(block.n_parts * block.width, len(rows) * block.parts_per_row)
-            if positions <= self.largest_block:
+            block = Shape(max(int(longest), 1), True, n_parts, per_row)
+            if max(n_parts * block.width, len(rows) * per_row) <= self.largest_block:
                 return block
         return Shape(width, on_device=False)
 

@@ -416,8 +416,16 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         is_seeded = is_first and self.random_state is not None
         splitter = rng if is_seeded else np.random.default_rng(self.split_seed_)
 
-        given = {"sample_weight": sample_weight, "soft_targets": soft_targets}
-        documents, targets = self._read_labelled(X, y, classes, partial, **given)
+        documents = self._read(X, fitting=is_first)
+        check_not_empty(len(documents))
+        if is_first and classes is None:
+            classes = classes_named_by(soft_targets, y)
+        if is_first or partial:
+            codes = self._stream_labels(y, len(documents), classes, is_first)
+        else:
+            codes = self._codec.encode(y, len(documents))
+        targets = Targets.check(self._codec, codes, sample_weight, soft_targets)
+
         rows, held = self._split(documents, targets, splitter, not partial and X_val is None)
         if X_val is not None:
             held = self._read_validation(X, X_val, y_val, like=targets)
@@ -460,21 +468,6 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
 
     def check_data(self, X: Any, y: Any = None) -> None:
         """A place for further checks. Documents and labels are checked as they are read."""
-
-    def _read_labelled(
-        self, X: Any, y: Any, classes: Any, partial: bool, **targets: Any
-    ) -> Labelled:
-        """Read a fit's rows. A first fit learns how to read them, and the classes."""
-        is_first = not self.__sklearn_is_fitted__()
-        documents = self._read(X, fitting=is_first)
-        check_not_empty(n_rows := len(documents))
-        if is_first and classes is None:
-            classes = classes_named_by(targets["soft_targets"], y)
-        if is_first or partial:
-            codes = self._stream_labels(y, n_rows, classes, is_first)
-        else:
-            codes = self._codec.encode(y, n_rows)
-        return documents, Targets.check(self._codec, codes, **targets)
 
     def _split(
         self, documents: Any, targets: Targets, rng: np.random.Generator, may_hold_out: bool
