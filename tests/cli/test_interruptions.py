@@ -89,6 +89,15 @@ def test_a_killed_network_resumes_and_gives_the_model_of_an_unbroken_run(sktext)
     assert list(Path("progress").iterdir()) == []
 
 
+@pytest.fixture
+def _usual_ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_usual_ctrl_c")
 @pytest.mark.parametrize("option", ["--unknown-label other", "--level-separator /"])
 def test_ctrl_c_between_autos_fits_keeps_the_best_so_far(option, sktext, monkeypatch):
     table, fit, fitted = pd.read_csv("data.csv"), AutoTextClassifier.fit, []
