@@ -226,8 +226,10 @@ def spell_chinese(tokens: TokenIds) -> TokenIds:
     is_chinese = np.array([bool(CHINESE.search(word)) for word in tokens.words], dtype=bool)
     rows = tokens.token_rows()
     has_chinese = np.bincount(rows[is_chinese[tokens.ids]], minlength=len(tokens)) > 0
-    spellings = TokenIds.from_tokens([_CHARACTER.findall(word) for word in tokens.words])
-    spelt, _ = spellings.take(tokens.ids[has_chinese[rows]])
+    ids = tokens.ids[has_chinese[rows]]
+    words = zip(tokens.words, np.bincount(ids, minlength=len(tokens.words)).tolist(), strict=True)
+    spellings = TokenIds.from_tokens([_CHARACTER.findall(word) if n else [] for word, n in words])
+    spelt, _ = spellings.take(ids)
     return TokenIds(spelt.ids, spelt.offsets[offsets_of(tokens.lengths * has_chinese)], spelt.words)
 
 
