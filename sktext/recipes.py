@@ -277,11 +277,11 @@ def name_models(models: Any, parameter: str = "models") -> dict[str, Any]:
 
 
 def name_of(model: Any) -> str | None:
-    """The name that a model was made by, if it has one."""
+    """The name that a model was made by, if it has one. A name stands for itself."""
     from sktext.base.record import read_record
     from sktext.compose.nesting import is_search, last_step, unwrap
 
-    if name := read_record(model)["recipe"]:
+    if name := model if isinstance(model, str) else read_record(model)["recipe"]:
         return name
     if is_search(model := unwrap(model)):
         # It fits clones, which lose the name, and it may choose another classifier.

@@ -98,7 +98,7 @@ def test_no_error_or_warning_of_the_library_spells_a_flag():
 def test_type_checkers_see_every_public_name():
     stub = ast.parse((PACKAGE / "__init__.pyi").read_text(encoding="utf-8"))
     names = [a.asname for node in stub.body if isinstance(node, ast.ImportFrom) for a in node.names]
-    assert len(names) == len(set(names))
+    assert len(names) == len(set(names)) > 60
     assert sorted({*names, *classes_by_path()}) == sorted(sktext.__all__)
 
 

@@ -1,12 +1,13 @@
 """What every classifier and every featurizer has in common."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.inputs import check_sample_weight
@@ -15,12 +16,16 @@ from sktext.base.params import check_nested_params
 from sktext.base.record import outdate_record
 from sktext.base.state import SavedState, installed_versions
 
+_TEXT_INPUT = InputTags(string=True, one_d_array=True, two_d_array=False)
+
 
 class LabelledClassifier(SavedState, ClassifierMixin):
     """Derives `predict` and `score` from `predict_proba`, for one label a row or several."""
 
     # Held-out rows are only ever passed in order to be used, so they need no set_fit_request.
     __metadata_request__fit = {"X_val": True, "y_val": True}  # noqa: RUF012
+
+    _input_tags = _TEXT_INPUT
 
     label_names_: np.ndarray
     label_form_: LabelForm
@@ -71,22 +76,21 @@ class LabelledClassifier(SavedState, ClassifierMixin):
         right = self._codec.matches(self._codec.choose(probabilities), y)
         return float(np.average(right, weights=check_sample_weight(sample_weight, len(right))))
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of any estimator inside too."""
+        check_nested_params(self, params)
+        return super().set_params(**params)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
+        tags.input_tags = replace(self._input_tags)
         return tags
 
 
 def check_validation_pair(X_val: Any, y_val: Any) -> None:
     if (X_val is None) != (y_val is None):
         raise ValueError("X_val and y_val go together. Pass both, or neither.")
-
-
-def tag_text_input(tags: Tags) -> Tags:
-    tags.input_tags.string = True
-    tags.input_tags.one_d_array = True
-    tags.input_tags.two_d_array = False
-    return tags
 
 
 class TextTransformer(SavedState, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
@@ -125,7 +129,8 @@ class TextTransformer(SavedState, TransformerMixin, BaseEstimator, auto_wrap_out
         return twin.set_output(transform=self._output) if self._output else twin
 
     def __sklearn_tags__(self) -> Tags:
-        tags = tag_text_input(super().__sklearn_tags__())
+        tags = super().__sklearn_tags__()
+        tags.input_tags = replace(_TEXT_INPUT)
         tags.transformer_tags.preserves_dtype = []
         return tags
 

@@ -117,3 +117,10 @@ def draw_seed(random_state: Any) -> int:
 
 def warn_no_effect(estimator: object, name: str, reason: str) -> None:
     warn(f"{type(estimator).__name__}: {name}={getattr(estimator, name)!r} has no effect {reason}.")
+
+
+def warn_if_set(estimator: object, names: Collection[str], reason: str) -> None:
+    """Of these parameters, warn of each that is not at its default."""
+    for name in names:
+        if "__" in name or getattr(estimator, name) != getattr(type(estimator), name):
+            warn_no_effect(estimator, name, reason)

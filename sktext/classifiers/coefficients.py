@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import Tags
+from sklearn.utils import InputTags
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from sktext.base.estimator import LabelledClassifier
@@ -22,6 +22,8 @@ _FEWEST_WEIGHTS = 2_000_000
 
 class LinearModel(LabelledClassifier):
     """A classifier with `weights_`, dense or sparse. It saves them as plain arrays."""
+
+    _input_tags = InputTags(sparse=True)
 
     max_weights: int | str | None
     weights_: Any
@@ -65,11 +67,6 @@ class LinearModel(LabelledClassifier):
         if isinstance(state.get("weights_"), tuple):
             state["weights_"] = sparse.csr_matrix(*state["weights_"])
         super()._import_state(state)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def multiply(X: Any, weights: Any) -> np.ndarray:

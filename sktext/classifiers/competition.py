@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import InputTags, Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.duplicates import group_duplicates
@@ -114,6 +114,8 @@ class CompetitionClassifier(Competition):
     >>> CompetitionClassifier(members).fit([[0], [1]], ["a", "b"]).winners([[0]]).tolist()
     ['tree']
     """
+
+    _input_tags = InputTags()
 
     estimators: Any
 

@@ -5,14 +5,14 @@ import reprlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sktext.base.abilities import Ability
-from sktext.base.inputs import check_unlabelled, object_array
+from sktext.base.inputs import object_array
 from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.heads import (
@@ -57,6 +57,10 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     `lr` is the encoder's rate, and "auto" is 1e-4 for a small encoder, 5e-5 for BERT-base and 2e-5
     for a larger one. It warms up for a tenth of the steps, and then falls linearly. Gradients are
     clipped to 1, `weight_decay` is 0.01, weights are not averaged, and no rows are held out.
+
+    After tuning, its answers on up to 20,000 of `fit`'s ``unlabelled`` texts are smoothed between
+    neighbours, and the head is fitted to those too. That pass follows the callbacks'
+    ``on_train_end``, and `time_limit` does not cut it.
 
     Parameters
     ----------
@@ -122,28 +126,6 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     max_grad_norm: float | None = 1.0
     average_weights: bool = False
     early_stopping: bool | str = "auto"
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        soft_targets: Any = None,
-        unlabelled: Any = None,
-    ) -> Self:
-        """Tune the encoder. The other arguments are those of every network.
-
-        `unlabelled` are more texts of the same kind, which are not saved. After tuning, the answers
-        on up to 20,000 of them are smoothed between neighbours, and the head is fitted to those
-        too. That pass follows the callbacks' ``on_train_end``, and `time_limit` does not cut it.
-        """
-        self._live_unlabelled = check_unlabelled(unlabelled)
-        try:
-            return super().fit(X, y, sample_weight, X_val, y_val, soft_targets)
-        finally:
-            self._drop("_live_unlabelled")
 
     @explain_out_of_memory()
     def embed(self, X: Any) -> np.ndarray:

@@ -7,12 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tokenizers import Tokenizer
 
 from sktext.base.abilities import Ability
-from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
+from sktext.base.estimator import LabelledClassifier, check_validation_pair
 from sktext.base.inputs import check_not_empty, check_sample_weight, check_texts
 from sktext.base.labels import check_soft_targets, classes_named_by
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed, refuse
@@ -272,9 +271,6 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
-
-    def __sklearn_tags__(self) -> Tags:
-        return tag_text_input(super().__sklearn_tags__())
 
 
 def _drop_and_renumber(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from sktext.base.inputs import check_texts
 from sktext.base.params import check_choice, check_counts, refuse
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, WeightedSpan, offsets_of, ragged_positions
-from sktext.compose.nesting import usable_unlabelled
 from sktext.features.word2vec import Word2VecEmbedder
 from sktext.nn.layers import RecurrentEncoder
 from sktext.nn.models import AttentiveEncoder, Head, HierarchicalAttention
@@ -108,23 +107,6 @@ class HANClassifier(SequenceClassifier):
     fusion: str = field(default="row", init=False)
 
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        soft_targets: Any = None,
-        unlabelled: Any = None,
-    ) -> Self:
-        """Train, as every network does. Its `embedder` also learns from any `unlabelled` texts."""
-        self._live_unlabelled = usable_unlabelled(self, unlabelled)
-        try:
-            return super().fit(X, y, sample_weight, X_val, y_val, soft_targets)
-        finally:
-            self._drop("_live_unlabelled")
 
     @property
     def _abilities(self) -> Ability:  # type: ignore[override]

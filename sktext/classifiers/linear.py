@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags
+from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_non_negative
 
 from sktext.base.abilities import Ability
@@ -117,7 +117,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     def _logits(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X) * self.scale_
-        return np.column_stack([-scores, scores]) / 2 if self._is_binary else scores
+        return scores[:, None] * (-0.5, 0.5) if self._is_binary else scores
 
     @LinearModel.coef_.setter  # type: ignore[attr-defined]
     def coef_(self, coef: np.ndarray) -> None:
@@ -125,7 +125,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
 
     @property
     def _is_binary(self) -> bool:
-        return len(self.classes_) == 2 and not self._codec.multilabel
+        return len(self.classes_) == 2 and self.label_form_ == "single"
 
     @property
     def _n_columns(self) -> int:
@@ -404,6 +404,7 @@ class NBSVMClassifier(LinearClassifier):
 
     _positive_params = ("C", "alpha")
     _depends_on_dot_products = False
+    _input_tags = InputTags(sparse=True, positive_only=True)
 
     C: float = 1.0
     _: KW_ONLY
@@ -430,11 +431,6 @@ class NBSVMClassifier(LinearClassifier):
             (1 - share) * coef * ratios + share * plain_coef,
             (1 - share) * intercept + share * plain_intercept,
         )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
 
 @public

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from sklearn.utils import InputTags, Tags
+from sklearn.utils import InputTags
 from torch import nn
 
 from sktext.base.inputs import check_matrix
@@ -302,6 +302,8 @@ class LeNetClassifier(NetworkClassifier):
     ['b']
     """
 
+    _input_tags = InputTags()
+
     n_filters: tuple[int, int] = (6, 16)
     kernel_size: int = 5
     pooling: str = "mean"
@@ -349,8 +351,3 @@ class LeNetClassifier(NetworkClassifier):
         if saved_format < 2:
             for params in (state, state.get("module_params_", {})):
                 params.update(pooling="max", activation="relu", n_copies=1, input_dropout=0.0)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = InputTags()
-        return tags

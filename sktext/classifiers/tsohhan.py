@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn import pipeline
 from sklearn.base import clone
-from sklearn.utils import Tags
 
 from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_duplicates
-from sktext.base.estimator import tag_text_input
 from sktext.base.inputs import (
     check_labels_match,
     check_not_empty,
@@ -20,7 +18,7 @@ from sktext.base.inputs import (
     check_unlabelled,
     has_titles,
 )
-from sktext.base.params import check_nested_params, draw_seed, refuse
+from sktext.base.params import draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.competition import Competition, CompetitionClassifier
 from sktext.classifiers.han import HANClassifier
@@ -151,7 +149,6 @@ class TSOHHANClassifier(Competition):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A new `device` reaches the fitted networks too."""
-        check_nested_params(self, params)
         super().set_params(**params)
         if "device" in params and self.__sklearn_is_fitted__():
             for part in find(self, Ability.TORCH)[1:]:
@@ -214,9 +211,6 @@ class TSOHHANClassifier(Competition):
                 texts = frame[side].where(~needs_fallback, frame["title"] + frame["body"])
                 entry[rows] = self._tempered(side, texts[rows].tolist())
         return entries, allowed
-
-    def __sklearn_tags__(self) -> Tags:
-        return tag_text_input(super().__sklearn_tags__())
 
 
 def _read_sides(X: Any) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
-from sktext.base.estimator import LabelledClassifier, tag_text_input
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.inputs import check_texts, object_array
 from sktext.base.labels import LabelCodec
 from sktext.base.params import refuse
@@ -181,7 +181,7 @@ class ZeroShotClassifier(LabelledClassifier, BaseEstimator):
         return codec.classes, names
 
     def __sklearn_tags__(self) -> Tags:
-        tags = tag_text_input(super().__sklearn_tags__())
+        tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.classifier_tags.multi_label = False
         return tags
 

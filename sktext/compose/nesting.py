@@ -23,7 +23,7 @@ from sklearn.utils.validation import has_fit_parameter
 from sktext.base.abilities import Ability, can
 from sktext.base.estimator import looks_fitted
 from sktext.base.inputs import TEXT_COLUMNS, as_pandas, check_texts, text_columns
-from sktext.base.state import SavedState, is_public
+from sktext.base.state import SavedState
 from sktext.system.messages import warn
 
 
@@ -115,7 +115,8 @@ def keys_named(model: Any, name: str) -> list[str]:
 def learns_from_unlabelled(model: Any) -> bool:
     """Whether unlabelled texts, given to `fit_clone`, would reach a step that can use them."""
     if has_fit_parameter(model, "unlabelled") and not isinstance(model, Pipeline):
-        if can(model, Ability.LEARNS_UNLABELLED) or not is_public(type(model)):
+        # Ours may only pass them on. Any other fit that takes them is taken to use them.
+        if can(model, Ability.LEARNS_UNLABELLED) or not model.fit.__module__.startswith("sktext."):
             return True
     elif not (isinstance(model, Pipeline) or is_search(model) or _routes_unlabelled(model)):
         return False

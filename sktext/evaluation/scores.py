@@ -10,8 +10,7 @@ from scipy.stats import binomtest
 
 from sktext.base.duplicates import document_digests, group_copies, row_contents
 from sktext.base.inputs import as_pandas, check_labels_match, object_array
-from sktext.base.labels import find_classes, read_labels
-from sktext.base.levels import add_up, check_separator, cut_paths
+from sktext.base.labels import add_up, check_separator, cut_paths, find_classes, read_labels
 from sktext.base.record import fingerprint_of
 from sktext.compose.scores import answer, classes_of, label_form
 from sktext.evaluation.triage import confidence_in

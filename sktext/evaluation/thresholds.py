@@ -10,7 +10,7 @@ from scipy.stats import binom, nbinom, norm, poisson
 
 from sktext.base.duplicates import group_duplicates
 from sktext.base.inputs import check_table
-from sktext.base.levels import cut_paths
+from sktext.base.labels import cut_paths
 from sktext.base.record import fingerprint_of
 from sktext.evaluation.report.wording import ENGLISH, Wording
 from sktext.evaluation.scores import Outcomes, evaluate, find_overlap

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sktext.base.abilities import Ability
 from sktext.base.inputs import as_pandas, object_array
-from sktext.base.levels import add_up, check_separator, cut_paths
+from sktext.base.labels import add_up, check_separator, cut_paths
 from sktext.base.params import is_count
 from sktext.compose.scores import answer, classes_of, is_multilabel
 from sktext.runtime.model import ExportedModel

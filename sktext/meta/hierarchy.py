@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.inputs import count_rows
-from sktext.base.labels import LabelCodec
-from sktext.base.levels import add_up, cut_paths
+from sktext.base.labels import LabelCodec, add_up, cut_paths
 from sktext.base.params import refuse
 from sktext.base.state import public
 from sktext.compose.fitting import Rows, fit_clone, without_checkpoint

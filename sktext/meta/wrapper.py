@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from sktext.base.estimator import LabelledClassifier, tag_text_input
+from sktext.base.estimator import LabelledClassifier
 from sktext.base.inputs import TEXT_COLUMNS, as_pandas, check_documents, object_array
-from sktext.base.params import check_nested_params, refuse
+from sktext.base.params import refuse
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import members
 from sktext.recipes import make_recipe
@@ -25,11 +25,6 @@ class MetaClassifier(LabelledClassifier, BaseEstimator):
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
     _main_member = ""
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, those of the classifiers inside too."""
-        check_nested_params(self, params)
-        return super().set_params(**params)
-
     def _check_classifier(self, name: str, remedy: str = "such as make_recipe gives") -> None:
         """None stands for a default."""
         model = getattr(self, name)
@@ -39,9 +34,6 @@ class MetaClassifier(LabelledClassifier, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, f"{self._main_member}_")
-
-    def __sklearn_tags__(self) -> Tags:
-        return tag_text_input(super().__sklearn_tags__())
 
 
 class WrapperClassifier(MetaClassifier):

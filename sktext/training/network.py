@@ -17,7 +17,6 @@ from typing import Any, ClassVar, NoReturn, Self, TypeVar, dataclass_transform
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback
@@ -28,8 +27,15 @@ from torch.optim import Adam, AdamW, Optimizer
 
 from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_copies
-from sktext.base.estimator import LabelledClassifier, check_validation_pair, tag_text_input
-from sktext.base.inputs import check_not_empty, check_texts, holds_tokens, object_array, take_rows
+from sktext.base.estimator import LabelledClassifier, check_validation_pair
+from sktext.base.inputs import (
+    check_not_empty,
+    check_texts,
+    check_unlabelled,
+    holds_tokens,
+    object_array,
+    take_rows,
+)
 from sktext.base.labels import classes_named_by
 from sktext.base.params import (
     check_choice,
@@ -42,6 +48,7 @@ from sktext.base.params import (
     refuse,
     warn_no_effect,
 )
+from sktext.compose.nesting import usable_unlabelled
 from sktext.compose.splits import MOST_HELD_OUT, hold_out
 from sktext.nn.fast import use_fast_variants
 from sktext.nn.loss import CrossEntropy, logits_of, to_probabilities, weigh_rows, weighted_loss
@@ -143,6 +150,7 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
     while it fits. skorch's ``__init__`` is never called, since it would overwrite what was given.
     """
 
+    __metadata_request__fit = {"unlabelled": False}  # noqa: RUF012
     _abilities = Ability.TORCH | Ability.NETWORK
 
     _parameter_docs: ClassVar[str] = """
@@ -340,6 +348,7 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         X_val: Any = None,
         y_val: Any = None,
         soft_targets: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
         """Train a new module, or with `warm_start` the fitted one.
 
@@ -354,6 +363,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         soft_targets : array of shape (n_rows, n_classes), optional
             Probabilities to learn instead of y, such as a teacher's. The columns are those of
             `predict_proba`; a DataFrame's name the classes, and may name some that y lacks.
+        unlabelled : texts, optional
+            For `EncoderClassifier`, and `HANClassifier`'s embedder. They are not saved.
         """
         self._check_params()
         check_validation_pair(X_val, y_val)
@@ -361,12 +372,15 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         if is_new:
             self._drop(*[name for name in vars(self) if name.endswith("_") and "__" not in name])
         given = {"sample_weight": sample_weight, "soft_targets": soft_targets}
+        self._live_unlabelled = check_unlabelled(usable_unlabelled(self, unlabelled))
         try:
             self.fit_loop(X, y, X_val=X_val, y_val=y_val, **given)
         except BaseException:
             # A half-trained model must not pass for a fitted one.
             self.initialized_ = not is_new
             raise
+        finally:
+            self._drop("_live_unlabelled")
         return self
 
     def partial_fit(
@@ -1005,9 +1019,6 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
             elif key in NetworkClassifier.__dataclass_fields__ or key in self.module_params_:
                 warn_no_effect(self, key, "until this fit has ended")
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        return tag_text_input(super().__sklearn_tags__())
 
     # --- Saving ---
 

@@ -19,7 +19,7 @@ from sktext.datasets.formats import open_table
 from sktext.datasets.tables import ReadOptions, cell_text, open_text
 from sktext.meta.columns import ENOUGH_ROWS, KINDS
 from sktext.meta.open_set import ENOUGH_KNOWN, ENOUGH_UNKNOWN
-from sktext.recipes import display_name, make_model, name_of, suggest
+from sktext.recipes import display_name, make_model, suggest
 from sktext.system.files import named_files
 from sktext.workflow.data import source_name
 from sktext.workflow.models import open_model
@@ -55,19 +55,11 @@ def choose_model(model: Any, like: Any, classes: Any, encoding: str) -> Any:
     return template
 
 
-def model_name(model: Any) -> str:
-    return model if isinstance(model, str) else display_name(model)
-
-
-def recipe_name(model: Any) -> str | None:
-    return model if isinstance(model, str) else name_of(model)
-
-
 def build_model(
     chosen: Any, settings: Mapping[str, Any] | None = None, encoder: Any = None, **for_auto: Any
 ) -> Any:
     """An unfitted model, from a name or a classifier. Options reach it inside any wrappers."""
-    name, settings = model_name(chosen), settings or {}
+    name, settings = display_name(chosen), settings or {}
     model = make_model(name, **settings) if isinstance(chosen, str) else _copy(chosen, settings)
     core = unwrap(model)
     for option, value in for_auto.items():

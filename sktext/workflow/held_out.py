@@ -64,7 +64,7 @@ def score(
 
     It is scored on any `held` rows, which came from `source`; or else by itself, or by copies.
     """
-    outcomes: Outcomes | None = None
+    outcomes: Outcomes | None
     method = _METHODS[source]
     if held is not None:
         if source == "validation":
@@ -74,7 +74,7 @@ def score(
         source, method = "members", "Each was answered by members that were trained without it."
         truth, chosen = model.held_out_labels_
         outcomes = Outcomes.from_codes(model.classes_, truth, chosen) if len(truth) else None
-    elif not can(model, Ability.ZERO_SHOT):
+    else:
         with shared_interruption(is_caught=False):
             source, (outcomes, method) = "copies", _score_copies(estimator, corpus, rows, seconds)
     if outcomes is None:

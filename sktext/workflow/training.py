@@ -31,6 +31,7 @@ from sktext.compose.nesting import (
 from sktext.datasets.tables import ReadOptions
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.distillation import DistilledClassifier
+from sktext.recipes import display_name, name_of
 from sktext.system.clock import shared_interruption
 from sktext.system.files import check_output, is_inside, named_files
 from sktext.system.messages import inform, warn
@@ -39,8 +40,6 @@ from sktext.workflow.choice import (
     add_wrappers,
     build_model,
     choose_model,
-    model_name,
-    recipe_name,
     share_time,
     with_columns,
 )
@@ -164,7 +163,7 @@ def train_model(
         chosen, settings, encoder, time_limit=time_limit, max_latency=max_latency
     )
     estimator = add_wrappers(estimator, options, extra_column, unknown_label, known_recall)
-    name, options = model_name(chosen), recall_columns(None if like is None else chosen, options)
+    name, options = display_name(chosen), recall_columns(None if like is None else chosen, options)
     passing = _checkpoint_settings(estimator, name, checkpoint, data)
     if verbose and not any(key.endswith("verbose") for key in settings or ()):
         passing |= _progress_setting(estimator)
@@ -187,7 +186,7 @@ def train_model(
         fitted = _fit(estimator, rows, passing)
     seconds = time.perf_counter() - started
     fitted.record_ = make_record(
-        recipe=recipe_name(chosen),
+        recipe=name_of(chosen),
         columns=corpus.attrs["roles"],
         label_separator=options.label_separator,
         level_separator=level_separator(fitted.classes_, corpus, options),
@@ -196,7 +195,7 @@ def train_model(
     )
     if out is not None:
         save_model(fitted, out)
-    if score:
+    if score and (scored is not None or not can(estimator, Ability.ZERO_SHOT)):
         if out is not None:
             inform(f"Saved {out}. Scoring it ...")
         found = held_out.score(fitted, estimator, corpus, rows, scored, source, seconds)
@@ -271,7 +270,7 @@ def distill_model(
     model = DistilledClassifier(FrozenEstimator(teacher), learner, n_variations=n_variations)
     model, record = fit_clone(model.set_params(random_state=0), rows), read_record(teacher)
     model.record_ = record | {
-        "recipe": recipe_name(student),
+        "recipe": name_of(student),
         "columns": {role: of for role, of in record["columns"].items() if role != "extra"},
         "rows": model.n_training_rows_,
         "held_out": None,

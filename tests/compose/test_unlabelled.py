@@ -124,3 +124,11 @@ def test_a_pipeline_that_resamples_does_so_whatever_else_its_fit_is_given():
 def test_they_are_no_parameter():
     with pytest.raises(ValueError, match=r"fit\(X, y, unlabelled=texts\)"):
         make_recipe("w2v-svm", w2v__unlabelled=MORE)
+
+
+def test_a_network_of_ones_own_warns_too():
+    class Mine(sktext.BPNNClassifier):
+        pass
+
+    with pytest.warns(UserWarning, match="No step of this model learns"):
+        shrink(Mine(), max_epochs=1).fit(TEXTS, LABELS, unlabelled=MORE)
