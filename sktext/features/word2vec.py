@@ -12,13 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.params import (
-    check_choice,
-    check_flags,
-    count_workers,
-    draw_seed,
-    warn_if_set,
-)
+from sktext.base.params import check_choice, check_flags, count_workers, draw_seed, warn_if_set
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
 from sktext.compose.nesting import usable_unlabelled
@@ -154,7 +148,8 @@ class Word2VecEmbedder(GensimTransformer):
         if not (vectors.size and np.isfinite(vectors).all()):
             raise ValueError("The pretrained vectors are empty, or hold NaN. Check their file.")
         unused = ["algorithm", "window", "min_count", "epochs", "negative", "sample"]
-        unused += ["vector_size"] * (self.vector_size != vectors.shape[1])
+        if self.vector_size != vectors.shape[1]:
+            unused.insert(0, "vector_size")
         warn_if_set(self, unused, "on pretrained vectors")
         return words, vectors
 
