@@ -1,6 +1,6 @@
 """Reading users' tables with the columns of a model's record, and warning of what misleads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from os.path import exists
@@ -92,7 +92,7 @@ def read_unlabelled(
     if data is not None:
         # It needs only the texts, whatever other columns the training data has.
         plain: dict[str, Any] = dict.fromkeys(["label_column", "level_column", "extra_column"])
-        remembered = {role: of for role, of in options.remembered.items() if role != "extra"}
+        remembered = without_extra(options.remembered)
         options = replace(options, labelled=False, remembered=remembered, **plain)
         is_texts = (table := as_table(data := as_pandas(data))) is not data
         parts.append(table.dropna() if is_texts else read_rows(data, options).corpus)
@@ -143,7 +143,7 @@ def level_separator(labels: Any, corpus: pd.DataFrame, options: ReadOptions) -> 
 def recall_columns(model: Any, options: ReadOptions) -> ReadOptions:
     """Read as the model's training data was read, where no option says otherwise."""
     record, (columns, levels) = read_record(model), fitted_layout(model)
-    columns |= {role: of for role, of in record["columns"].items() if role != "extra"}
+    columns |= without_extra(record["columns"])
     columns["classes"] = list(map(str, getattr(model, "classes_", ())))
     options = replace(options, remembered=columns)
     if options.label_separator or options.level_separator:
@@ -151,6 +151,10 @@ def recall_columns(model: Any, options: ReadOptions) -> ReadOptions:
     separator = None if options.level_column else record["label_separator"]
     levels = record["level_separator"] or levels
     return replace(options, label_separator=separator, level_separator=levels)
+
+
+def without_extra(columns: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    return {role: names for role, names in columns.items() if role != "extra"}
 
 
 def check_columns(

@@ -54,6 +54,7 @@ from sktext.workflow.data import (
     recall_columns,
     source_name,
     training_labels,
+    without_extra,
 )
 from sktext.workflow.models import model_input, open_model, save_model
 
@@ -271,7 +272,7 @@ def distill_model(
     model, record = fit_clone(model.set_params(random_state=0), rows), read_record(teacher)
     model.record_ = record | {
         "recipe": name_of(student),
-        "columns": {role: of for role, of in record["columns"].items() if role != "extra"},
+        "columns": without_extra(record["columns"]),
         "rows": model.n_training_rows_,
         "held_out": None,
         "fingerprint": fingerprint and fingerprint.to_json(),
