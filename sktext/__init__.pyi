@@ -5,6 +5,8 @@ from sktext.classifiers.bert_chunk import BertChunkClassifier as BertChunkClassi
 from sktext.classifiers.competition import CompetitionClassifier as CompetitionClassifier
 from sktext.classifiers.encoder import EncoderClassifier as EncoderClassifier
 from sktext.classifiers.fast import FastClassifier as FastClassifier
+from sktext.classifiers.few_shot import FewShotClassifier as FewShotClassifier
+from sktext.classifiers.few_shot import ZeroShotClassifier as ZeroShotClassifier
 from sktext.classifiers.han import HANClassifier as HANClassifier
 from sktext.classifiers.linear import LinearSVMClassifier as LinearSVMClassifier
 from sktext.classifiers.linear import LogisticClassifier as LogisticClassifier
@@ -20,7 +22,6 @@ from sktext.classifiers.networks import LSTMClassifier as LSTMClassifier
 from sktext.classifiers.networks import TextCNNClassifier as TextCNNClassifier
 from sktext.classifiers.online import OnlineLogisticClassifier as OnlineLogisticClassifier
 from sktext.classifiers.tsohhan import TSOHHANClassifier as TSOHHANClassifier
-from sktext.classifiers.zero_shot import ZeroShotClassifier as ZeroShotClassifier
 from sktext.compose.pipeline import Pipeline as Pipeline
 from sktext.compose.pipeline import make_pipeline as make_pipeline
 from sktext.datasets.corpus import load_corpus as load_corpus

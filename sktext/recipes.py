@@ -139,8 +139,12 @@ _RECIPES = {
         **{name: _mtc_step(name) for name in ("tok", "w2v", "clf")},
     ),
     "tsohhan": _Recipe("mtc on titles, in competition with han-wc on bodies.", clf=_tsohhan),
+    "few-shot": _Recipe(
+        "Class names, frozen encoders, n-grams and unlabelled texts. For a few rows a class.",
+        clf=_Step("FewShotClassifier"),
+    ),
     "encoder": _Recipe(
-        "A pretrained encoder, fine-tuned. The most accurate, above all with few labels.",
+        "A pretrained encoder, fine-tuned. The most accurate single model, given some labels.",
         clf=_Step("EncoderClassifier"),
     ),
     "bert-chunk": _Recipe(

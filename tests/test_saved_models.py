@@ -60,7 +60,7 @@ def test_a_saved_model_gives_its_old_answers(file):
     else:
         # An encoder's states are rounded to half precision, and gensim's sigmoid is a table, so
         # another processor's last bit can show in the third decimal.
-        is_coarse = file.stem.startswith(("Bert", "ZeroShot", "Doc2Vec", "d2v"))
+        is_coarse = file.stem.startswith(("Bert", "FewShot", "ZeroShot", "Doc2Vec", "d2v"))
         np.testing.assert_allclose(actual, expected, atol=5e-3 if is_coarse else 1e-5)
 
 
@@ -149,7 +149,8 @@ def add_missing_models():
                 model = train_model(table, model, text_column="Notes", label_column="Team").model
             else:
                 model.fit(texts if name in RECIPES else inputs_for(model, texts), labels)
-            if "encoder_source_" in vars(reader := getattr(model, "embedder_", None) or model):
+            reader = getattr(model, "embedders_", [getattr(model, "embedder_", None) or model])[0]
+            if "encoder_source_" in vars(reader):
                 reader.encoder = reader.encoder_source_ = "encoder"
             joblib.dump(model, file, compress=9)
             expected = json.dumps(outputs(model).tolist(), ensure_ascii=False)

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import log_softmax, logit
+from scipy.special import expit, log_softmax, logit
 from sklearn.utils.validation import has_fit_parameter
 
+from sktext.base.abilities import Ability
 from sktext.base.duplicates import group_by_part, group_duplicates, merge_groups
 from sktext.base.inputs import check_documents, check_titled_texts, has_titles, take_rows
 from sktext.base.labels import LabelCodec
 from sktext.compose.calibration import drop_unseen_terms, fit_scale
 from sktext.compose.fitting import Rows
-from sktext.compose.nesting import all_steps, keys_named
+from sktext.compose.nesting import all_steps, find, keys_named
 from sktext.compose.regression import SoftmaxRegression, ridge
 from sktext.compose.scores import predict_scores
 from sktext.compose.splits import MOST_HELD_OUT, Fold, assign_folds, list_folds
@@ -37,6 +38,8 @@ _WEIGHT_PRIOR = 10.0
 _OFFSET_PRIOR = 20.0
 # A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
 _AIC_PENALTY = 1.0
+# With this many rows, a tuned encoder is expected to do as well as a few-shot model.
+_ROWS_TO_RIVAL = 150
 # Of matrix scaling, which it pulls towards no correction.
 _MATRIX_PRIOR = 10.0
 _MOST_STEPS = 50
@@ -74,9 +77,11 @@ class Holdout:
     def first_held(self, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.held_codes[:n_rows], self.held_weights[:n_rows], self.held_halves[:n_rows]
 
-    def score(self, metric: str, logits: np.ndarray) -> float:
+    def score(self, metric: str, logits: np.ndarray, codec: LabelCodec | None = None) -> float:
         codes, weights, _ = self.first_held(len(logits))
-        return score_logits(metric, logits, codes, weights) if len(logits) else np.nan
+        if not len(logits):
+            return np.nan
+        return score_logits(metric, logits, codes, weights, codec or self.codec)
 
     def sample(self, size: int) -> np.ndarray:
         """About this many rows, with the lengths of the whole, and with two classes at least."""
@@ -107,13 +112,11 @@ class Holdout:
         return self.codec.classes[codes]
 
 
-def choose(logits: np.ndarray, multilabel: bool) -> np.ndarray:
-    return logits > 0 if multilabel else logits.argmax(axis=1)
-
-
-def score_logits(metric: str, logits: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
-    classes, chosen = np.arange(logits.shape[1]), choose(logits, codes.ndim == 2)
-    return Outcomes.from_codes(classes, codes, chosen).score(metric, weights)
+def score_logits(
+    metric: str, logits: np.ndarray, codes: np.ndarray, weights: np.ndarray, codec: LabelCodec
+) -> float:
+    chosen = codec.choose(expit(logits) if codec.multilabel else logits)
+    return Outcomes.from_codes(np.arange(logits.shape[1]), codes, chosen).score(metric, weights)
 
 
 def _group_threads(X: Any) -> np.ndarray:
@@ -224,26 +227,42 @@ def blend(entries: list[Trained], holdout: Holdout, metric: str, has_time: HasTi
     n_classes = len(holdout.codec.classes)
     if not holdout.folds:
         return Ensemble({entries[0]: 1.0}, np.zeros(n_classes), np.zeros((0, n_classes)))
-    scores = _calibrate(entries, holdout, has_time)
-    found = fit_blend(scores, holdout.held_codes, holdout.held_weights, has_time)
+    scores, priors = _calibrate(entries, holdout, has_time), _expect(entries, len(holdout.codes))
+    found = fit_blend(scores, holdout.held_codes, holdout.held_weights, has_time, priors)
     kept = np.flatnonzero(found.weights)
     n = min(len(scores[k]) for k in kept)
     blended, (codes, row_weights, halves) = found.apply(scores, n), holdout.first_held(n)
-    tuned = _tune_offsets(metric, blended, codes, row_weights)
+    tuned = _tune_offsets(metric, holdout.codec, blended, codes, row_weights)
     blended = blended + tuned
     # On many rows the weights flatter them very little, and a second blend takes time.
     if 0 < halves.sum() < n and (has_time() or n * n_classes < 100_000):
-        blended = cross_blend(metric, [own[:n] for own in scores if len(own) >= n], holdout)
+        whole = [k for k, own in enumerate(scores) if len(own) >= n]
+        blended = cross_blend(metric, [scores[k][:n] for k in whole], holdout, priors[whole])
     weights = {entries[k]: float(found.weights[k]) for k in kept}
     return Ensemble(weights, found.offsets + tuned, blended)
 
 
 def most_useful(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> list[Trained]:
     """Those that a blend is likely to keep, the heaviest first. It takes no time for pruning."""
-    scores = _calibrate(entries, holdout, has_time)
-    weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False)
+    scores, priors = _calibrate(entries, holdout, has_time), _expect(entries, len(holdout.codes))
+    weights, _ = fit_blend(scores, holdout.held_codes, holdout.held_weights, lambda: False, priors)
     order = np.argsort(-weights, kind="stable")
     return [entries[n] for n in order if weights[n] > _LEAST_SHARE * weights.sum()]
+
+
+def _expect(entries: list[Trained], n_rows: int) -> np.ndarray:
+    """The weights to expect, or zeros. A few held-out rows can move them only a little.
+
+    A few-shot model is seldom much worse than any other, until there are rows enough to tune on.
+    """
+    is_few_shot, is_tuned, embeds = (
+        np.array([bool(find(entry.classifier, ability)) for entry in entries])
+        for ability in (Ability.FEW_SHOT, Ability.TUNES_ENCODER, Ability.EMBEDS)
+    )
+    if not is_few_shot.any():
+        return np.zeros(len(entries))
+    rivals = is_tuned if (is_few_shot & embeds).any() else ~is_few_shot
+    return is_few_shot / is_few_shot.sum() + rivals / max(rivals.sum(), 1) * n_rows / _ROWS_TO_RIVAL
 
 
 def _calibrate(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> list[np.ndarray]:
@@ -265,20 +284,29 @@ class Blend(NamedTuple):
 
 
 def fit_blend(
-    scores: list[np.ndarray], codes: np.ndarray, row_weights: np.ndarray, has_time: HasTime
+    scores: list[np.ndarray],
+    codes: np.ndarray,
+    row_weights: np.ndarray,
+    has_time: HasTime,
+    priors: np.ndarray,
 ) -> Blend:
     """Blend members that have scored the first rows of `codes`, some more rows than others.
 
     Those with the most rows are blended first. That blend is then one member among the next.
+    Without `priors`, the first are expected to be equal, and later ones to add nothing.
     """
     weights, offsets = np.zeros(len(scores)), np.zeros(scores[0].shape[1])
     for n_rows in sorted({len(own) for own in scores}, reverse=True):
         joining = [member for member, own in enumerate(scores) if len(own) == n_rows]
         inputs = [scores[member] for member in joining]
-        prior_mean = np.full(len(inputs), 1 / len(inputs))
+        prior_mean = (
+            priors[joining] if priors[joining].any() else np.full(len(joining), 1.0 - weights.any())
+        )
         if weights.any():
             inputs.append(Blend(weights, offsets).apply(scores, n_rows))
-            prior_mean = np.eye(len(inputs))[-1]
+            earlier = priors[[len(own) > n_rows for own in scores]].sum()
+            prior_mean = np.append(prior_mean, earlier or not prior_mean.any())
+        prior_mean = prior_mean / prior_mean.sum()
         labelled = codes[:n_rows], row_weights[:n_rows]
         stage = _fit_and_prune(np.stack(inputs), *labelled, prior_mean, has_time)
         carried = stage.weights[-1] if weights.any() else 0
@@ -287,20 +315,22 @@ def fit_blend(
     return Blend(weights, offsets)
 
 
-def cross_blend(metric: str, scores: list[np.ndarray], holdout: Holdout) -> np.ndarray:
+def cross_blend(
+    metric: str, scores: list[np.ndarray], holdout: Holdout, priors: np.ndarray
+) -> np.ndarray:
     """Blended scores that flatter no row, since each half is blended as suits the other."""
     codes, row_weights, halves = holdout.first_held(len(scores[0]))
     blended = np.empty_like(scores[0])
     for own, other in permutations([halves, ~halves]):
         seen, labelled = [each[other] for each in scores], (codes[other], row_weights[other])
-        found = fit_blend(seen, *labelled, lambda: False)
-        offsets = _tune_offsets(metric, found.apply(seen), *labelled)
+        found = fit_blend(seen, *labelled, lambda: False, priors)
+        offsets = _tune_offsets(metric, holdout.codec, found.apply(seen), *labelled)
         blended[own] = found.apply([each[own] for each in scores]) + offsets
     return blended
 
 
 def _tune_offsets(
-    metric: str, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
+    metric: str, codec: LabelCodec, scores: np.ndarray, codes: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:
     """Offsets that favour rare classes, or all labels, as far as that raises the metric."""
     n_classes, multilabel = scores.shape[1], codes.ndim == 2
@@ -311,7 +341,9 @@ def _tune_offsets(
     shifts = (0, 0.25, 0.5, 1, -0.25) if multilabel and metric != "accuracy" else (0,)
     tilts = (0, 0.1, 0.25, 0.5, 0.75, 1) if metric != "accuracy" else (0,)
     options = [tilt * rarity + shift for tilt in tilts for shift in shifts]
-    return max(options, key=lambda each: score_logits(metric, scores + each, codes, row_weights))
+    return max(
+        options, key=lambda each: score_logits(metric, scores + each, codes, row_weights, codec)
+    )
 
 
 def _fit_and_prune(

@@ -19,6 +19,8 @@ _SAMPLE_SIZE = 200
 _EDGE_LENGTH = 50
 _NETWORK_LENGTH = 256
 _FEWEST_ROWS_FOR_NETWORKS = 500
+# Up to here, class names and unlabelled texts may add to what the labels say.
+FEW_ROWS = 2_000
 # In more text than this, terms of a single document cost much and add nothing.
 _TOKENS_TO_PRUNE = 1_000_000
 # Counting the n-grams of this many letters takes about a gigabyte.
@@ -29,6 +31,7 @@ def list_candidates(
     X: Any,
     *,
     encoder: Any = None,
+    descriptions: Any = None,
     columns: Any = None,
     networks: bool = True,
     tokenizer: Any = None,
@@ -40,10 +43,11 @@ def list_candidates(
     ----------
     X : texts, or a DataFrame with `text` and optionally `title`
         Their number, length and language decide which models are listed.
-    encoder, columns, tokenizer, device
+    encoder, descriptions, columns, tokenizer, device
         As in `AutoTextClassifier`.
     networks : bool, default=True
-        Whether to list word vectors and the networks on them, which need 500 rows.
+        Whether to list word vectors and the networks on them, which need 500 rows. Beside an
+        encoder they need over 2,000.
 
     Returns
     -------
@@ -64,11 +68,14 @@ def list_candidates(
     X = check_rows(X)
     check_not_empty(len(X))
     words = TextAnalyzer(tokenizer=default_tokenizer() if tokenizer is None else tokenizer)
-    linear, added = _linear_candidates(X, words), added_candidates(X, encoder, columns, device)
+    linear = _linear_candidates(X, words)
+    added = added_candidates(X, encoder, descriptions, columns, device)
+    if is_few := len(X) <= FEW_ROWS:
+        linear["few-shot"] = sktext.FewShotClassifier(None, descriptions)
     # Columns cost little, and no other candidate can stand in for them.
     early = ["words bayes", "words svm"] + ["columns"] * (columns is not None)
     listed = dict.fromkeys(early) | linear | added
-    if networks and len(X) >= _FEWEST_ROWS_FOR_NETWORKS:
+    if networks and len(X) >= _FEWEST_ROWS_FOR_NETWORKS and not (is_few and encoder is not None):
         listed |= _vector_candidates(words, device)
     return listed
 
@@ -84,7 +91,9 @@ def default_tokenizer() -> JiebaTokenizer:
     return JiebaTokenizer(keep_spaces=True, titles="apart")
 
 
-def added_candidates(X: Any, encoder: Any, columns: Any, device: Any) -> dict[str, Any]:
+def added_candidates(
+    X: Any, encoder: Any, descriptions: Any, columns: Any, device: Any
+) -> dict[str, Any]:
     """Those that `encoder` and `columns` ask for."""
     added = {}
     if columns is not None:
@@ -92,6 +101,8 @@ def added_candidates(X: Any, encoder: Any, columns: Any, device: Any) -> dict[st
         added["columns"] = sktext.TextAndColumnsClassifier(DummyClassifier(), columns, cv=2)
     if encoder is None:
         return added
+    if len(X) <= FEW_ROWS:
+        added["few-shot"] = sktext.FewShotClassifier(encoder, descriptions, device=device)
     if encoder == "auto":
         from sktext.encoders.choice import resolve_encoder
         from sktext.system.devices import resolve_device
@@ -103,7 +114,10 @@ def added_candidates(X: Any, encoder: Any, columns: Any, device: Any) -> dict[st
     # A wrong name shows here, before any time is spent.
     clone(embedder).fit(check_texts(X))
     if isinstance(encoder, str | os.PathLike):
-        added["encoder"] = sktext.EncoderClassifier(encoder=encoder, device=device)
+        params = {"encoder": encoder, "descriptions": descriptions, "device": device}
+        added["encoder"] = sktext.EncoderClassifier(**params)
+    if "few-shot" in added:
+        return added
     logistic = sktext.LogisticClassifier(C=0.1, calibrate=False)
     return added | {"encoder logistic": _chain(TextAnalyzer("texts"), embedder, logistic)}
 

@@ -19,7 +19,6 @@ from sktext.auto.blending import (
     Member,
     Trained,
     blend,
-    choose,
     most_useful,
     score_members,
 )
@@ -37,6 +36,7 @@ from sktext.base.inputs import (
 from sktext.base.params import check_choice, check_numbers, count_workers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.fast import FastClassifier
+from sktext.classifiers.heads import check_descriptions, describe_classes
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import (
     all_steps,
@@ -64,7 +64,7 @@ _MOST_TAUGHT, _VARIATIONS_OF_EACH = 20_000, 10
 # Texts are timed one by one, until the time that a slow model takes for one; or in a batch.
 _TIMED_TEXTS, _TIMING_SECONDS, _TIMED_BATCH = 15, 0.2, 32
 # Where no rows can be held out to judge by, the first of these that is a candidate is taken.
-_BEST_ON_FEW_ROWS = ("encoder", "encoder logistic", "tfidf-svm")
+_BEST_ON_FEW_ROWS = ("few-shot", "encoder", "encoder logistic", "tfidf-svm")
 
 
 @public
@@ -86,14 +86,18 @@ class AutoTextClassifier(MetaClassifier):
         candidate is always trained, with a warning if that alone takes too long.
     metric : {"accuracy", "balanced_accuracy", "macro_f1", "micro_f1"}, default="accuracy"
         What to aim for. Where that means favouring rare classes, their probabilities are raised,
-        and so no longer calibrated.
+        and so no longer calibrated. With several labels a row, "accuracy" learns a threshold that
+        serves it and both F1 scores.
     candidates : list, or dict by name, optional
         What to try, in order: names of recipes, or any classifiers with ``predict_proba``. The
         name "auto" stands for those of `list_candidates`, which are the default.
     encoder : str, path or BertEmbedder, optional
         Also try a pretrained encoder, tuned and frozen: a Hugging Face name, a folder, or "auto"
-        for `EncoderClassifier`'s choice. A `BertEmbedder` is only tried frozen. It needs the extra
-        ``bert``, and may be downloaded. None uses no pretrained model.
+        to choose by the language. Up to 2,000 rows, the frozen one is a `FewShotClassifier`, and
+        any other model must prove itself against that. A `BertEmbedder` is only tried frozen. It
+        needs the extra ``bert``, and may be downloaded. None uses no pretrained model.
+    descriptions : dict from label to str, optional
+        What the classes mean, where their names don't say.
     columns : list of names, or dict from name to kind, optional
         Also weigh these columns of X, which are read as in `TextAndColumnsClassifier`.
     max_latency : float, optional
@@ -149,6 +153,7 @@ class AutoTextClassifier(MetaClassifier):
     metric: str = "accuracy"
     candidates: Any = None
     encoder: Any = None
+    descriptions: Any = None
     columns: Any = None
     max_latency: float | None = None
     tokenizer: Any = None
@@ -168,8 +173,8 @@ class AutoTextClassifier(MetaClassifier):
     ) -> Self:
         """Train and blend. X has any `columns`. Given `X_val`, no other rows are held out.
 
-        `unlabelled` texts, or a DataFrame like X, go to word vectors, a tuned encoder, a student,
-        and any candidate whose `fit` takes them.
+        `unlabelled` texts, or a DataFrame like X, go to word vectors, encoders, a student, and
+        any candidate whose `fit` takes them.
         """
         self._check_params()
         clock, seed = Clock(self.time_limit), draw_seed(self.random_state)
@@ -243,6 +248,7 @@ class AutoTextClassifier(MetaClassifier):
         check_numbers(self, "time_limit", positive=True)
         check_choice(self, "metric", METRICS)
         check_numbers(self, "max_latency", positive=True, also=[None])
+        check_descriptions(self)
         if self.device != "auto":
             from sktext.system.devices import resolve_device
 
@@ -254,6 +260,7 @@ class AutoTextClassifier(MetaClassifier):
     def _list_candidates(self, X: Any, can_judge: bool) -> dict[str, Any]:
         named = name_models("auto" if self.candidates is None else self.candidates, "candidates")
         added = {"encoder": self.encoder, "columns": self.columns, "device": self.device}
+        added["descriptions"] = self._known_descriptions()
         listed: dict[str, Any] = {}
         for name, model in named.items():
             if not hasattr(model, "predict_proba") or name == "blend":
@@ -273,6 +280,13 @@ class AutoTextClassifier(MetaClassifier):
             listed = listed | added_candidates(X, **added) | listed
         best = {name: listed[name] for name in _BEST_ON_FEW_ROWS if name in listed}
         return listed if can_judge or self.candidates is not None else best | listed
+
+    def _known_descriptions(self) -> dict[Any, str] | None:
+        """A class that no row has yet cannot be weighed."""
+        if not self.descriptions:
+            return None
+        words = describe_classes(self.classes_, self.descriptions)
+        return dict(zip(self.classes_.tolist(), words, strict=True))
 
     def _search(self, scheduler: Scheduler, candidates: dict[str, Any]) -> None:
         if self.max_latency is not None and scheduler.holdout.folds:
@@ -294,7 +308,13 @@ class AutoTextClassifier(MetaClassifier):
             entries = self._choose_quick(scheduler, self.max_latency or 0)
             ensemble = self._blend(scheduler, entries)
         truth = scheduler.holdout.held_codes[: len(ensemble.held_scores)]
-        self.held_out_labels_ = truth, choose(ensemble.held_scores, self._codec.multilabel)
+        probabilities = to_probabilities(ensemble.held_scores, self._codec.multilabel)
+        # For another metric, the offsets have already moved the probabilities.
+        if self.metric == "accuracy":
+            self._learn_threshold(
+                probabilities, truth, scheduler.holdout.held_weights[: len(truth)]
+            )
+        self.held_out_labels_ = truth, self._codec.choose(probabilities)
         self.standings_ = self._rank(scheduler, ensemble, entries)
         for entry in scheduler.trained:
             if entry.name == "columns" and self.columns_:
@@ -384,9 +404,10 @@ class AutoTextClassifier(MetaClassifier):
             name: str, note: str, scores: Any, weight: float, seconds: float, members: Any
         ) -> dict[str, Any]:
             latency = self._measure_latency(scheduler, members) if members else np.nan
+            codec = self._codec if name == "blend" else None
             return {
                 "model": name,
-                self.metric: scheduler.holdout.score(self.metric, scores),
+                self.metric: scheduler.holdout.score(self.metric, scores, codec),
                 "held_out_rows": len(scores),
                 "weight": weight,
                 "fit_seconds": seconds,
@@ -443,6 +464,7 @@ class AutoTextClassifier(MetaClassifier):
             # Members knew the classes by number.
             for model in (m for member in state.get("members_", []) for m in member["models"]):
                 model.label_names_ = state["label_names_"]
+        state.setdefault("descriptions", None)
         for member in state.get("members_", []) if saved_format < 3 else ():
             member["matrix"] = member.pop("mixing", None)
 

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from sktext.auto.blending import Holdout, Trained, most_useful
+from sktext.auto.candidates import FEW_ROWS
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_documents, count_rows, take_rows
 from sktext.base.labels import LabelCodec
@@ -42,6 +43,9 @@ _NEARLY_ALL = 0.95
 _FEATURES_SHARE, _MOST_FEATURES_SHARE, _UNLABELLED_SHARE = 1 / 3, 2 / 3, 0.15
 # Word vectors get no more unlabelled texts than they could read this often.
 _FEWEST_PASSES = 5
+_UNLABELLED_A_CLASS = 100
+# A tuned encoder's weight is sure enough after this many held-out rows.
+_ENOUGH_TO_WEIGH = 200
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
 # A quicker fit is over before another process has started.
@@ -141,7 +145,10 @@ class Scheduler:
         fits = self._run_fits(entry, fits)
         while fits:
             n_rounds = math.ceil(len(fits) / self._count_workers(entry))
-            if fits[0] is _ALL:
+            if fits[0] is _ALL and _only_reads(entry.classifier):
+                # The first fit's time is no guide, now that the texts are encoded.
+                has_time = self.left > 0
+            elif fits[0] is _ALL:
                 needed = entry.round_seconds * n_rows / len(folds[0].train)
                 has_time = self.left > needed * (1 if _is_network(entry.classifier) else 1.25)
             else:
@@ -254,17 +261,21 @@ class Scheduler:
         trial, settings = self._list_settings(classifier)
         folds, n_rows = self.holdout.folds, len(self.holdout.codes)
         seconds, setting = 0.0, settings[0]
+        # Nearly all its time goes to encoding, which the cache spares every later fit.
+        only_reads = _only_reads(classifier)
         if self.trained or settings[1:]:
             # A network is trained on part of the rows, and then reads the rest.
             seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
             scale = seen / n_rows if _is_network(classifier) else _SAFETY_FACTOR
+            scale = 1.0 if only_reads else scale
             share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
             seconds = self.estimate(_with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
-        if reading := _READING_SHARE * seconds * min(each.multiple for each in settings) / n_rows:
+        cheapest = _READING_SHARE * min(each.multiple for each in settings)
+        if reading := seconds * (setting.multiple if only_reads else cheapest) / n_rows:
             features = features.with_first_unlabelled(_UNLABELLED_SHARE * self.left / reading)
         if features.unlabelled is not None:
             features = features._replace(unlabelled=features.transform(features.unlabelled))
@@ -317,6 +328,12 @@ class Scheduler:
             model = without_checkpoint(entry.classifier)
             rows = self.holdout.split(entry.features, number)
         held, more = rows.validation, entry.features.unlabelled
+        if more is not None and number is not _ALL and find(model, Ability.TUNES_ENCODER):
+            # Each fold would read them all anew, only to be scored.
+            more = take_rows(
+                more,
+                np.arange(min(len(more), _UNLABELLED_A_CLASS * len(self.holdout.codec.classes))),
+            )
         rows = replace(rows, validation=held if entry.is_bagged else None, unlabelled=more)
         model = self._seeded(clone(model), number or 0)
         if _is_network(model):
@@ -332,7 +349,10 @@ class Scheduler:
         numbers = range(len(entry.scores), len(self.holdout.folds))
         if entry.final_classifier is not None:
             return [number for number in numbers if number == 0]
-        return [n for n in numbers if entry.is_bagged or sizes[n] < _NEARLY_ALL * MOST_HELD_OUT]
+        enough = _NEARLY_ALL * MOST_HELD_OUT
+        if len(self.holdout.codes) <= FEW_ROWS and find(entry.classifier, Ability.TUNES_ENCODER):
+            enough = _ENOUGH_TO_WEIGH
+        return [n for n in numbers if entry.is_bagged or sizes[n] < enough]
 
     def _is_worth_a_fold(self, entry: Trained) -> bool:
         # A fold that only makes a weight surer is not worth a long fit.
@@ -364,6 +384,9 @@ class Scheduler:
         if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
             lengths = np.array(list(map(len, self._sample_texts())))
             return {"limit": 120}, _read_less("limit", _CHARACTER_LIMITS, lengths)
+        if _only_reads(last) and last.max_characters is None:
+            lengths, limits = np.array(list(map(len, self._sample_texts()))), _CHARACTER_LIMITS
+            return {"max_characters": limits[-1]}, _read_less("max_characters", limits, lengths)
         # In a small sample, few terms would occur twice.
         return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]
 
@@ -415,6 +438,11 @@ def _with_params(estimator: Any, params: dict[str, Any]) -> Any:
 
 def _is_network(estimator: Any) -> bool:
     return can(all_steps(estimator)[-1], Ability.NETWORK)
+
+
+def _only_reads(estimator: Any) -> bool:
+    last = all_steps(estimator)[-1]
+    return can(last, Ability.FEW_SHOT) and can(last, Ability.EMBEDS)
 
 
 def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:

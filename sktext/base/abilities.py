@@ -26,6 +26,8 @@ class Ability(Flag):
     TUNES_ENCODER = auto()
     # It learns from its classes' names, and from no label.
     ZERO_SHOT = auto()
+    # It needs only a few rows a class, and with them is seldom worse than with fewer.
+    FEW_SHOT = auto()
     # Its fit holds rows out, and keeps `held_out_labels_` and a `leaderboard_`.
     SCORES_ITSELF = auto()
     # It has `_logits(X)`, which unlike probabilities never saturate.

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.inputs import check_sample_weight
 from sktext.base.labels import LabelCodec, LabelForm
+from sktext.base.multilabel import learn_threshold
 from sktext.base.params import check_nested_params
 from sktext.base.record import outdate_record
 from sktext.base.state import SavedState, installed_versions
@@ -29,6 +30,9 @@ class LabelledClassifier(SavedState, ClassifierMixin):
 
     label_names_: np.ndarray
     label_form_: LabelForm
+    # With several labels a row. A model that was saved before these were learnt has neither.
+    label_threshold_ = 0.5
+    min_labels_ = 0
 
     if TYPE_CHECKING:
 
@@ -41,14 +45,27 @@ class LabelledClassifier(SavedState, ClassifierMixin):
 
     @property
     def _codec(self) -> LabelCodec:
-        return LabelCodec(self.label_names_, self.label_form_)
+        return LabelCodec(
+            self.label_names_, self.label_form_, self.label_threshold_, self.min_labels_
+        )
 
     def _learn_labels(self, y: Any, n_rows: int, classes: Any = None) -> np.ndarray:
         codec = LabelCodec.learn(y, classes)
         self.__dict__.pop("record_", None)
         self.label_names_, self.label_form_ = codec.classes, codec.form
         self.n_training_rows_, self.fitted_with_ = n_rows, dict(installed_versions())
-        return codec.encode(y, n_rows)
+        codes = codec.encode(y, n_rows)
+        self.label_threshold_ = 0.5
+        self.min_labels_ = int(codec.multilabel and codes.any(axis=1).all())
+        return codes
+
+    def _learn_threshold(
+        self, probabilities: np.ndarray, codes: np.ndarray, weights: Any = None
+    ) -> None:
+        """With several labels a row, from these rows, which are best held out."""
+        if self._codec.multilabel:
+            weights = np.ones(len(codes)) if weights is None else weights
+            self.label_threshold_ = learn_threshold(probabilities, codes, weights, self.min_labels_)
 
     def _stream_labels(self, y: Any, n_rows: int, classes: Any, is_first: bool) -> np.ndarray:
         """Encode the labels of a `partial_fit`, whose first call fixes the classes."""
@@ -58,14 +75,16 @@ class LabelledClassifier(SavedState, ClassifierMixin):
             raise ValueError(f"classes must stay {self.classes_.tolist()}; got {list(classes)}.")
         codes = self._codec.encode(y, n_rows)
         self.n_training_rows_ += n_rows
+        self.min_labels_ = int(self.min_labels_ and codes.any(axis=1).all())
         outdate_record(self)
         return codes
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest label of each row.
 
-        After a multi-label fit, return every label whose probability is above one half, as
-        lists or as a 0/1 matrix: whichever `fit` was given.
+        After a multi-label fit, return every label whose probability is above the learnt
+        `label_threshold_`, as lists or as a 0/1 matrix: whichever `fit` was given. If every
+        training row had a label, `min_labels_` is 1, and a row's likeliest label is always given.
         """
         probabilities = self.predict_proba(X)
         return self._codec.decode(self._codec.choose(probabilities))

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from sktext.base.inputs import as_pandas, object_array
+from sktext.base.multilabel import choose_labels
 from sktext.system.messages import warn
 
 LabelForm = Literal["single", "lists", "matrix"]
@@ -30,6 +31,9 @@ class LabelCodec:
 
     classes: np.ndarray
     form: LabelForm
+    # With several labels a row, as in `choose_labels`.
+    threshold: float = 0.5
+    min_labels: int = 0
 
     @classmethod
     def learn(cls, y: Any, classes: Any = None) -> Self:
@@ -93,7 +97,9 @@ class LabelCodec:
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The codes that these probabilities predict."""
-        return probabilities > 0.5 if self.multilabel else probabilities.argmax(axis=1)
+        if self.multilabel:
+            return choose_labels(probabilities, self.threshold, self.min_labels)
+        return probabilities.argmax(axis=1)
 
     def matches(self, codes: np.ndarray, y: Any) -> np.ndarray:
         """Whether each row's codes are exactly its labels in `y`, which may hold new ones."""

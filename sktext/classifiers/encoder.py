@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -13,10 +12,11 @@ from torch import Tensor, nn
 
 from sktext.base.abilities import Ability
 from sktext.base.inputs import object_array
-from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
+from sktext.base.params import check_counts, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.heads import (
     centroid_head,
+    check_descriptions,
     describe_classes,
     learn_from_unlabelled,
     sample_distinct,
@@ -165,9 +165,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         check_counts(self, "max_length", "n_tuned_layers", also=[None])
         check_numbers(self, "dropout", below=1)
         check_numbers(self, "head_lr", positive=True)
-        given = {} if self.descriptions is None else self.descriptions
-        if not (isinstance(given, Mapping) and all(isinstance(d, str) for d in given.values())):
-            raise refuse(self, "descriptions", "None or a dict from label to text")
+        check_descriptions(self)
 
     def _learn_inputs(self, documents: np.ndarray) -> None:
         encoder = self._learn_encoder(documents.tolist(), tune=True, verbose=self.verbose)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
@@ -58,7 +59,8 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     dropout : float, default=0.3
         The share of a text's n-grams that each training step leaves out.
     calibrate : bool, default=True
-        Fit a scale for the scores, which changes no prediction. It is not fitted to soft targets.
+        Fit a scale for the scores, and with several labels a row a threshold. Neither is fitted to
+        soft targets.
     class_weight : "balanced" or dict from label to float, optional
         Weighs each class's rows; with several labels a row, each label's presence.
     random_state : int or RandomState, optional
@@ -139,19 +141,23 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         weights = weights[kept] / weights[kept].mean()
 
         features, seed, scale = self._features(texts), draw_seed(self.random_state), 1.0
-        calibrates = self.calibrate and soft_targets is None
+        calibrates, held = self.calibrate and soft_targets is None, None
         if calibrates and X_val is None:
-            rows, held, shares = calibration_split(
+            rows, spared, shares = calibration_split(
                 features, codes, weights, len(class_weight), seed
             )
-            if len(held):
+            if len(spared):
                 self._train(features[rows], targets[rows], weights[rows], class_weight, seed)
-                scale = fit_scale(self._scores(features[held]), codes[held], shares, usual=1)
+                held = self._scores(features[spared]), codes[spared], shares
         self._train(features, targets, weights, class_weight, seed)
         if calibrates and X_val is not None:
             scores = self._scores(self._features(check_texts(X_val)))
-            codes = self._codec.encode(y_val, len(scores))
-            scale = fit_scale(scores, codes, np.ones(len(scores)), usual=1)
+            held = scores, self._codec.encode(y_val, len(scores)), np.ones(len(scores))
+        if held is not None:
+            scale = fit_scale(*held, usual=1)
+            # A threshold would undo the class weights.
+            if self.class_weight is None:
+                self._learn_threshold(expit(scale * held[0]), *held[1:])
         self.head_ *= scale
         self.intercept_ *= scale
         return self

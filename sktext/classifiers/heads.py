@@ -8,17 +8,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import optimize, sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
+from sktext.base.inputs import object_array
+from sktext.base.labels import find_classes
+from sktext.base.params import refuse
 from sktext.compose.regression import SoftmaxRegression, ridge, to_probabilities
 
 # How many labelled rows a class's name may count for.
 _NAME_WEIGHTS = (0.0, 1.0, 2.0, 4.0)
 # Finding neighbours takes time by the square of the rows.
-_MOST_UNLABELLED = 20_000
+MOST_UNLABELLED = 20_000
 
 _N_NEIGHBOURS = 7
 _TRUST_IN_NEIGHBOURS = 0.85
@@ -26,14 +28,39 @@ _N_ROUNDS = 20
 _SHARPENING = 4
 _PULL_TO_START, _N_STEPS = 0.01, 30
 
+_CATCH_ALLS = {
+    *("other", "others", "misc", "miscellaneous", "none", "unknown", "oos", "out of scope"),
+    *("none of these", "none of the above", "something else", "anything else", "everything else"),
+    *("其他", "其它", "其他类", "其他问题", "其余", "未知", "无关", "都不是", "以上都不是"),
+}
+
 # Weights (n_classes, size) and biases.
 Head = tuple[np.ndarray, np.ndarray]
+
+
+def check_descriptions(estimator: Any) -> None:
+    given = {} if estimator.descriptions is None else estimator.descriptions
+    if not (isinstance(given, Mapping) and all(isinstance(d, str) for d in given.values())):
+        raise refuse(estimator, "descriptions", "None or a dict from label to text")
 
 
 def describe_classes(classes: np.ndarray, descriptions: Mapping[Any, str] | None) -> list[str]:
     """Each class's description, or else its name as words: "CardArrival" is "card arrival"."""
     given = descriptions or {}
-    return [given.get(label) or _as_words(str(label)) for label in classes.tolist()]
+    by_code = dict(
+        zip(find_classes(object_array(list(given)), classes), given.values(), strict=True)
+    )
+    return [by_code.get(n) or _as_words(str(label)) for n, label in enumerate(classes.tolist())]
+
+
+def is_catch_all(label: Any, description: str) -> bool:
+    """Whether a class is for the texts that fit no other."""
+    return bool({_as_words(str(label)), _as_words(description)} & _CATCH_ALLS)
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Rows of length 1, or 0. There may be none."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 def _as_words(name: str) -> str:
@@ -83,7 +110,7 @@ def _left_out_accuracy(vectors: np.ndarray, shares: np.ndarray, names: np.ndarra
 def sample_distinct(texts: list[str], seed: int) -> list[str]:
     """Copies would be each other's only neighbours."""
     distinct = list(dict.fromkeys(texts))
-    chosen = np.random.default_rng(seed).permutation(len(distinct))[:_MOST_UNLABELLED]
+    chosen = np.random.default_rng(seed).permutation(len(distinct))[:MOST_UNLABELLED]
     return [distinct[row] for row in np.sort(chosen)]
 
 
@@ -94,16 +121,17 @@ def link_neighbours(vectors: np.ndarray) -> sparse.csr_array:
     for rows in gen_batches(n_rows, 1_024):
         block = vectors[rows] @ vectors.T
         np.fill_diagonal(block[:, rows], -np.inf)
-        cosines[rows], nearest[rows] = torch.from_numpy(block).topk(k)
+        nearest[rows] = np.argpartition(block, -k, axis=1)[:, -k:]
+        cosines[rows] = np.take_along_axis(block, nearest[rows], axis=1)
     links = cosines.clip(0).ravel() ** 3, nearest.ravel(), np.arange(n_rows + 1) * k
     graph = sparse.csr_array(links, shape=(n_rows, n_rows))
     return normalize(graph + graph.T, "l1")
 
 
-def spread(graph: sparse.csr_array, start: np.ndarray, n_fixed: int = 0) -> np.ndarray:
-    """Move each row's probabilities towards its neighbours'. The first `n_fixed` rows stay."""
+def spread(graph: sparse.csr_array, start: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Move each row's probabilities towards its neighbours'. The `fixed` rows stay."""
     trust = _TRUST_IN_NEIGHBOURS * graph.sum(axis=1)[:, None]
-    trust[:n_fixed] = 0
+    trust[fixed] = 0
     probabilities = start
     for _ in range(_N_ROUNDS):
         probabilities = trust * (graph @ probabilities) + (1 - trust) * start
@@ -113,7 +141,7 @@ def spread(graph: sparse.csr_array, start: np.ndarray, n_fixed: int = 0) -> np.n
 def sharpen(probabilities: np.ndarray, multilabel: bool = False) -> np.ndarray:
     raised = probabilities.astype(float) ** _SHARPENING
     others = (1 - probabilities) ** _SHARPENING + raised
-    return raised / (others if multilabel else raised.sum(axis=1, keepdims=True))
+    return raised / (others if multilabel else raised.sum(axis=1, keepdims=True) + 1e-300)
 
 
 def answer(head: Head, vectors: np.ndarray, multilabel: bool = False) -> np.ndarray:
@@ -147,7 +175,9 @@ def learn_from_unlabelled(
     """Refit the head to its own answers, smoothed. `labelled` is vectors, targets and weights."""
     known, targets, weights = labelled
     vectors, guesses = np.vstack([known, unlabelled]), answer(head, unlabelled, multilabel)
-    smoothed = spread(link_neighbours(vectors), np.vstack([targets, guesses]), len(known))
+    smoothed = spread(
+        link_neighbours(vectors), np.vstack([targets, guesses]), np.arange(len(known))
+    )
     targets = np.vstack([targets, sharpen(smoothed[len(known) :], multilabel)])
     weights = np.concatenate([2 * weights / weights.mean(), np.ones(len(unlabelled))])
     # Logistic regression on those targets, which starts from the head and is drawn back to it.

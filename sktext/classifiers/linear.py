@@ -96,8 +96,12 @@ class LinearClassifier(LinearModel, BaseEstimator):
                 scores = self._scores(self._check_matrix(X_val, fitting=False))
                 codes, weights = self._codec.encode(y_val, len(scores)), np.ones(len(scores))
             # Without the class weights, the offsets would undo them.
-            weights = self._weigh_rows(codes, weights)
-            scale, offsets = fit_scale_and_offsets(scores, codes, weights, scale)
+            scale, offsets = fit_scale_and_offsets(
+                scores, codes, self._weigh_rows(codes, weights), scale
+            )
+            # A threshold would undo them too.
+            if self.class_weight is None:
+                self._learn_threshold(expit(scale * scores + offsets), codes, weights)
         self.intercept_ += offsets / scale
         self.scale_ = scale
         return self

@@ -58,6 +58,10 @@ def train(
         Path | None, Option(metavar="MODEL", help="Take a saved model's settings and columns.")
     ] = None,
     encoder: Encoder = None,
+    descriptions: Annotated[
+        Path | None,
+        Option(help="What the classes mean: a file of name: description, or a model that has one."),
+    ] = None,
     unlabelled: Annotated[
         Path | None, Option(help="More texts to learn from, which need no labels.")
     ] = None,

@@ -136,8 +136,9 @@ def usable_unlabelled(model: Any, unlabelled: Any) -> Any:
     if unlabelled is None or learns_from_unlabelled(model):
         return as_pandas(unlabelled)
     warn(
-        "No step of this model learns from unlabelled texts, so they are left out. A tuned encoder "
-        "does, and so do word and paragraph vectors that are not pretrained."
+        "No step of this model learns from unlabelled texts, so they are left out. A few-shot "
+        "model and a tuned encoder do, and so do word and paragraph vectors that are not "
+        "pretrained."
     )
     return None
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sktext.base.abilities import Ability, can
+from sktext.base.multilabel import choose_labels
 from sktext.runtime.model import ExportedModel
 
 if TYPE_CHECKING:
@@ -58,8 +59,7 @@ def answer(model: Any, X: Any) -> Answers:
     probabilities = predict_scores(model, X) if hasattr(model, "predict_proba") else None
     if probabilities is not None and label_form(model):
         if multilabel:
-            least = model.config["label_threshold"] if isinstance(model, ExportedModel) else 0.5
-            return Answers(probabilities > least, probabilities, True)
+            return Answers(choose_labels(probabilities, *label_rule(model)), probabilities, True)
         chosen = probabilities.argmax(axis=1)[:, None] == range(len(classes))
         return Answers(chosen, probabilities, False)
     from sktext.compose.nesting import readable_X
@@ -85,6 +85,15 @@ def classes_of(model: Any) -> np.ndarray:
 def label_form(model: Any) -> str | None:
     """The form of the labels that one of our models was fitted on. Other libraries' have none."""
     return getattr(_classifier(model), "label_form_", None)
+
+
+def label_rule(model: Any) -> tuple[float, int]:
+    """With several labels a row: the model's threshold, and the fewest labels that it gives."""
+    if not isinstance(model, ExportedModel):
+        from sktext.compose.nesting import all_steps
+
+        model = all_steps(model)[-1]
+    return getattr(model, "label_threshold_", 0.5), getattr(model, "min_labels_", 0)
 
 
 def is_multilabel(model: Any) -> bool:

@@ -18,7 +18,7 @@ from weakref import WeakSet
 import numpy as np
 import torch
 
-from sktext.encoders.encoder import Encoder, Pooling
+from sktext.encoders.encoder import Encoder
 from sktext.system.messages import warn
 
 # Bytes. A server must stay small, but a network reads its training states in every epoch.
@@ -151,8 +151,11 @@ class FrozenStates:
         """Yield each window's position and its states (n_tokens, width)."""
         return self._look_up(self._store, self._keys(windows), windows, self._encode)
 
-    def pool(self, windows: Sequence[np.ndarray], pooling: Pooling) -> _Found:
-        """The same for their pooled vectors, of which far more fit in memory."""
+    def pool(self, windows: Sequence[np.ndarray], pooling: Callable[..., Any]) -> _Found:
+        """The same for their pooled vectors, of which far more fit in memory.
+
+        `pooling` is called as a `Pooling` is, and its repr tells it from any other.
+        """
 
         def pool(absent: Sequence[np.ndarray]) -> _Found:
             for position, found in self.read(absent):

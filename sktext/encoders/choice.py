@@ -41,7 +41,7 @@ def resolve_encoder(
             f"encoder must be 'auto', a Hugging Face model's name, or a folder; got {encoder!r}."
         )
     if encoder == "auto":
-        language, is_cpu = _detect_language(texts), device.type == "cpu"
+        language, is_cpu = detect_language(texts), device.type == "cpu"
         if language == "English":
             encoder = _SMALL_ENGLISH if is_cpu else _LARGE_ENGLISH
         else:
@@ -55,7 +55,8 @@ def resolve_encoder(
     return str(folder.resolve() if folder.is_dir() else encoder)
 
 
-def _detect_language(texts: list[str]) -> str:
+def detect_language(texts: list[str]) -> str:
+    """The word "English" or "Chinese", or else a phrase for anything else."""
     by_script = defaultdict(list)
     for text in texts[:: max(len(texts) // 1_000, 1)]:
         by_script[_script_of(text[:1_000])].append(text)

@@ -164,7 +164,8 @@ class Encoder:
         """
         model = self._model_on(device)
         lengths = np.array(list(map(len, windows)))
-        widths = np.minimum(-(-lengths // 16) * 16, np.maximum(self.max_tokens + 2, lengths))
+        steps = np.where(lengths > 64, 16, 4)
+        widths = np.minimum(-(-lengths // steps) * steps, np.maximum(self.max_tokens + 2, lengths))
         for width in np.unique(widths).tolist():
             members = np.flatnonzero(widths == width).tolist()
             size = max(_TOKENS_PER_BATCH.get(device.type, 4_096) // width, 1)
@@ -294,10 +295,12 @@ class Pooling:
 def apply_layers(vectors: Tensor, layers: Sequence[dict[str, Any]]) -> Tensor:
     """Run the dense layers and the normalisation that follow a model's pooling."""
     for layer in layers:
+        weights = [torch.tensor(layer[k]).to(vectors) for k in ("weight", "bias") if k in layer]
         if layer["kind"] == "normalize":
             vectors = F.normalize(vectors, dim=1)
+        elif layer["kind"] == "layer_norm":
+            vectors = F.layer_norm(vectors, vectors.shape[-1:]) * weights[0] + sum(weights[1:])
         else:
-            weights = [torch.tensor(layer[k]).to(vectors) for k in ("weight", "bias") if k in layer]
             vectors = getattr(nn, layer["activation"])()(F.linear(vectors, *weights))
     return vectors
 

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from sktext.encoders.encoder import NORMALIZE, Encoder, EncoderSettings, without_accents
 from sktext.system.extras import require_extra
@@ -122,6 +123,33 @@ def _load(source: str, revision: str | None, trust: bool, weights: bool) -> Enco
         if not name.startswith("pooler."):
             digest.update(parameter.detach().contiguous().numpy().data)
     return Encoder(model, tokenizer, states.shape[2], digest.hexdigest(), revision)
+
+
+@lru_cache(maxsize=1)
+def read_word_head(
+    source: str, revision: str | None, trust: bool, fingerprint: str
+) -> tuple[tuple[dict[str, Any], ...], np.ndarray] | None:
+    """A masked language model's layers from a state to a word's vector, and each token's vector.
+
+    None if the encoder has no such head, or one that is not built as BERT's is.
+    """
+    import transformers
+
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": trust}
+    with _LOADING, _using_transformers(source):
+        config = transformers.AutoConfig.from_pretrained(source, **options)
+        if type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+            return None
+        kind = transformers.AutoModelForMaskedLM
+        model, report = kind.from_pretrained(source, output_loading_info=True, **options)
+    model, decoder = model.float().eval().requires_grad_(False), model.get_output_embeddings()
+    inner = {decoder, *model.base_model.modules()}
+    parts = [part for part in model.modules() if part not in inner and hasattr(part, "weight")]
+    if report["missing_keys"] or list(map(type, parts)) != [nn.Linear, nn.LayerNorm]:
+        return None
+    dense, norm = ({k: v.numpy().copy() for k, v in part.named_parameters()} for part in parts)
+    layers = {"kind": "dense", "activation": "GELU", **dense}, {"kind": "layer_norm", **norm}
+    return layers, decoder.weight.numpy().copy()
 
 
 def read_settings(

@@ -110,7 +110,8 @@ def find_label_errors(
         probabilities = _smooth(probabilities, models[0][0].fit_transform(inputs))
 
     copies = np.where(is_blank, apart, pd.factorize(same_text_keys(table))[0])
-    suggested = codec.choose(probabilities)
+    min_labels = int(codec.multilabel and truth.any(axis=1).all())
+    suggested = replace(codec, min_labels=min_labels).choose(probabilities)
     conflicts = _find_conflicts(codes, copies)
     differs = (suggested != codes).reshape(len(codes), -1).any(axis=1)
     if estimator is None or reads_only_text(estimator):

@@ -15,7 +15,7 @@ from sktext.base.inputs import check_table, check_texts, take_rows
 from sktext.base.normalize import normalize as normalize_text
 from sktext.base.params import draw_seed, is_count
 from sktext.compose.nesting import core_steps, find
-from sktext.compose.scores import is_multilabel, predict_scores
+from sktext.compose.scores import is_multilabel, label_rule, predict_scores
 from sktext.encoders import fit_embedder
 
 # A larger sample would take longer, and hold no better rows.
@@ -118,7 +118,7 @@ def _least_margin(model: Any, X: Any) -> np.ndarray:
     """Minus the margin: between the two likeliest classes, or of the least sure label."""
     scores = predict_scores(model, X)
     if is_multilabel(model):
-        return -np.abs(scores - 0.5 * hasattr(model, "predict_proba")).min(axis=1)
+        return -np.abs(scores - label_rule(model)[0] * hasattr(model, "predict_proba")).min(axis=1)
     second, first = np.sort(scores, axis=1)[:, -2:].T
     return second - first
 

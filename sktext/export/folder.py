@@ -18,7 +18,7 @@ from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_texts
 from sktext.base.record import read_record
 from sktext.compose.nesting import all_steps
-from sktext.compose.scores import answer, classes_of
+from sktext.compose.scores import answer, classes_of, label_rule
 from sktext.evaluation.triage import check_share
 from sktext.export.readme import compose_readme
 from sktext.recipes import display_name
@@ -68,8 +68,8 @@ def export_model(
         The recipe `fast` or `encoder`, alone or in a `DistilledClassifier`, an
         `OpenSetClassifier` or a search. Distil any other model first.
     folder : path
-        An earlier export there is replaced, but for its files' permissions and its
-        ``label_threshold`` and ``min_confidence``. No other file is touched.
+        An earlier export there is replaced, but for its files' permissions and the settings that
+        you edited in its ``config.json``. No other file is touched.
     int8 : bool, default=False
         Store the weights in a byte each. Probabilities then differ slightly from the model's.
     min_confidence : float, optional
@@ -108,6 +108,7 @@ def export_model(
             f"An export's classes are strings, numbers or booleans, but these are "
             f"{reprlib.repr(classes)}. Fit the model on labels converted with str."
         )
+    learnt = dict(zip(("label_threshold", "min_labels"), label_rule(model), strict=True))
     config = {
         "sktext": sktext.__version__,
         "model": parts.kind,
@@ -115,7 +116,8 @@ def export_model(
         "classes": classes,
         "labels": parts.classifier.label_form_,
         "title_separator": "\n",
-        "label_threshold": 0.5,
+        **learnt,
+        "learnt": learnt,
         "min_confidence": None,
         "unknown_label": None,
         "novelty_threshold": None,
@@ -259,7 +261,8 @@ def _earlier_settings(folder: Path) -> dict[str, Any]:
             f"{folder} holds {taken[0]}, but is not an export that this sktext can read, so it is "
             "left alone. Choose another folder."
         ) from None
-    return {name: config[name] for name in EDITABLE}
+    # What the earlier model learnt is no guide for this one.
+    return {name: config[name] for name in EDITABLE if config[name] != config["learnt"].get(name)}
 
 
 def make_up_texts(tokenizer: Any, classes: list[Any]) -> list[str]:

@@ -55,9 +55,12 @@ _ONE_LABEL = {
     "node": "config.classes[row.indexOf(Math.max(...row))]",
 }
 _SEVERAL_LABELS = {
-    "choice": "A text's labels are those above `label_threshold`.",
-    "python": '[c for c, p in zip(config["classes"], row) if p > config["label_threshold"]]',
-    "node": "config.classes.filter((_, column) => row[column] > config.label_threshold)",
+    "choice": "A text's labels are those above `label_threshold`. If `min_labels` is\n"
+    "1, its likeliest is always among them.",
+    "python": """[c for c, p in zip(config["classes"], row) if p > config["label_threshold"]
+        or config["min_labels"] and c == config["classes"][row.argmax()]]""",
+    "node": """config.classes.filter((_, column) => row[column] > config.label_threshold
+    || (config.min_labels && column === row.indexOf(Math.max(...row))))""",
 }
 _OPEN_SET = """\
 The likeliest class is `unknown_label` just where the second output, `novelty`, is above

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from sktext.base.abilities import Ability
@@ -32,14 +32,15 @@ from sktext.base.state import installed_versions, public
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fitting import Rows, fit_clone
 from sktext.compose.nesting import all_steps, extra_columns, find, last_step, reads_only_text
-from sktext.compose.scores import classes_of, is_multilabel, label_form, predict_scores
+from sktext.compose.scores import classes_of, is_multilabel, label_form, label_rule, predict_scores
 from sktext.compose.splits import hold_out
 from sktext.features.vocabulary import blank_private, distinct_texts
 from sktext.meta.wrapper import MetaClassifier
 from sktext.system.files import saved_megabytes
-from sktext.system.messages import warn
+from sktext.system.messages import inform, warn
 
 _MOST_HELD_OUT, _MOST_TIMED = 500, 64
+_ASKED_AT_ONCE, _SECONDS_OF_SILENCE = 1_024, 30
 _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
 # Besides the likeliest, a class gets a copy of a row from this probability up.
 _LEAST_COPIED = 0.15
@@ -149,8 +150,8 @@ class DistilledClassifier(MetaClassifier):
         _warn_of_what_is_lost(teacher, student)
         self.temperature_ = self.temperature if _takes(student, "soft_targets") else 1.0
 
-        targets = self._ask(teacher, texts, self.temperature_)
-        answers = codec.choose(targets)
+        targets = self._ask_teacher(teacher, texts)
+        answers = self._softened_codec.choose(targets)
         if y is not None:
             codes = codec.encode(y, len(X))
             truth = codes if codec.multilabel else codes[:, None] == range(len(codec.classes))
@@ -162,7 +163,7 @@ class DistilledClassifier(MetaClassifier):
         if n_variations := usual if self.n_variations == "auto" else int(self.n_variations):
             sources, varied = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng, student)
             texts = _concatenate(texts, varied)
-            targets = np.vstack([targets, self._ask(teacher, varied, self.temperature_)])
+            targets = np.vstack([targets, self._ask_teacher(teacher, varied)])
             rows = np.append(rows, np.arange(n_texts, len(texts)))
             weights = np.append(weights, weights[sources])
 
@@ -170,7 +171,7 @@ class DistilledClassifier(MetaClassifier):
             shares = None if sample_weight is None else weights[rows]
             params = {"is_variation": rows >= n_texts} if _takes(student, "is_variation") else {}
             given = Rows(take_rows(texts, rows), None, shares, validation, params=params)
-            return _teach(student, given, targets[rows], codec)
+            return _teach(student, given, targets[rows], self._softened_codec)
 
         fitted = fit_student(rows)
         if validation:
@@ -195,6 +196,25 @@ class DistilledClassifier(MetaClassifier):
 
     def _ask(self, model: Any, X: Any, temperature: float = 1.0) -> np.ndarray:
         return soften(predict_scores(model, X, self._codec), temperature, self._codec.multilabel)
+
+    def _ask_teacher(self, teacher: Any, X: Any) -> np.ndarray:
+        """The student's targets. An encoder may take an hour, so say how it is going."""
+        parts, started = [], time.perf_counter()
+        said = started
+        for rows in gen_batches(len(X), _ASKED_AT_ONCE):
+            parts.append(self._ask(teacher, X[rows], self.temperature_))
+            if (now := time.perf_counter()) - said > _SECONDS_OF_SILENCE and rows.stop < len(X):
+                said, left = now, (now - started) * (len(X) / rows.stop - 1) / 60
+                inform(
+                    f"The teacher has read {rows.stop:,} of {len(X):,} texts; {left:.0f} min left."
+                )
+        return np.vstack(parts)
+
+    @property
+    def _softened_codec(self) -> LabelCodec:
+        """It chooses from the student's probabilities what `_codec` does from the teacher's."""
+        threshold = soften(np.array(self.label_threshold_), self.temperature_, multilabel=True)
+        return replace(self._codec, threshold=float(threshold))
 
     def _check_params(self) -> None:
         if self.teacher is None:
@@ -231,6 +251,7 @@ class DistilledClassifier(MetaClassifier):
             classes = LabelCodec.learn(y).classes
         self.label_names_ = classes if form == "matrix" else np.sort(classes)
         self.label_form_ = form
+        self.label_threshold_, self.min_labels_ = label_rule(teacher)
         return teacher
 
     def _hold_out(self, texts: Any, n_labelled: int, rng: np.random.Generator) -> np.ndarray:
@@ -313,7 +334,9 @@ def _teach(student: Any, given: Rows, targets: np.ndarray, codec: LabelCodec) ->
             "the wrapper that adds it around the DistilledClassifier."
         )
     if label_form(fitted):
-        last_step(fitted).label_form_ = codec.form
+        last = last_step(fitted)
+        last.label_form_, last.min_labels_ = codec.form, codec.min_labels
+        last.label_threshold_ = codec.threshold
     return fitted
 
 

@@ -13,6 +13,7 @@ from sktext.base.inputs import TEXT_COLUMNS, as_pandas, check_documents, object_
 from sktext.base.params import refuse
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import members
+from sktext.compose.scores import label_rule
 from sktext.recipes import make_recipe
 
 # These say where a model runs, not what it has learnt, so a fitted one follows them.
@@ -67,6 +68,7 @@ class WrapperClassifier(MetaClassifier):
             raise ValueError(f"{name} takes one label a row. {self._multilabel_remedy}")
         estimator = make_recipe("tfidf-svm") if self.estimator is None else self.estimator
         self.estimator_ = self._fit(estimator, rows.convert(as_rows))
+        self.label_threshold_ = label_rule(self.estimator_)[0]
         return self
 
     def set_params(self, **params: Any) -> Self:

@@ -208,3 +208,10 @@ def part_of_speech(word: str) -> str:
     hmm = import_quietly("jieba.posseg")
     _, states = hmm.viterbi(word, hmm.char_state_tab_P, hmm.start_P, hmm.trans_P, hmm.emit_P)
     return states[-1][1]
+
+
+def common_chinese_words() -> list[str]:
+    """Those of jieba's dictionary, the commonest first."""
+    lines = (package_folder("jieba") / "dict.txt").read_text(encoding="utf-8").splitlines()
+    entries = sorted(map(str.split, lines), key=lambda entry: -int(entry[1]))
+    return [word for word, *_ in entries if _HAN_WORD.fullmatch(word)]

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from sktext.base.multilabel import choose_labels
 from sktext.base.record import make_record, migrate_record
 from sktext.system.extras import require_extra
 
@@ -24,7 +25,7 @@ CONFIG, GRAPH, TOKENIZER, README = "config.json", "model.onnx", "tokenizer.json"
 # A new export stands here, whole, until its files have replaced the old one's.
 PENDING = ".pending"
 # The settings that users may edit. The graph's metadata repeats those that they must not.
-EDITABLE = ("label_threshold", "min_confidence")
+EDITABLE = ("label_threshold", "min_labels", "min_confidence")
 BUILT_IN = ("classes", "labels", "title_separator", "unknown_label", "novelty_threshold")
 
 
@@ -106,6 +107,14 @@ class ExportedModel:
         self.classes_ = np.array(config["classes"], object if is_mixed else None)
         self.label_form_, self.record_ = config["labels"], config["record"]
 
+    @property
+    def label_threshold_(self) -> float:
+        return self.config["label_threshold"]
+
+    @property
+    def min_labels_(self) -> int:
+        return self.config["min_labels"]
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, for texts or a DataFrame of `text` and `title`."""
         return self._run("probabilities", X).astype(float)
@@ -115,7 +124,7 @@ class ExportedModel:
         probabilities = self._run("probabilities", X)
         if self.label_form_ == "single":
             return self.classes_[probabilities.argmax(axis=1)]
-        chosen = probabilities > self.config["label_threshold"]
+        chosen = choose_labels(probabilities, self.label_threshold_, self.min_labels_)
         if self.label_form_ == "matrix":
             return chosen.astype(int)
         return np.fromiter((self.classes_[row].tolist() for row in chosen), object, len(chosen))
@@ -267,6 +276,8 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "labels": (lambda value: value in ("single", "lists", "matrix"), "single, lists or matrix"),
     "title_separator": (lambda value: isinstance(value, str), "a string"),
     "label_threshold": (_is_share, "a number from 0 to 1"),
+    "min_labels": (lambda value: type(value) is int and value in (0, 1), "0 or 1"),
+    "learnt": (lambda value: isinstance(value, dict), "as the export left it"),
     "min_confidence": (lambda value: value is None or _is_share(value), "null, or from 0 to 1"),
     "record": (_is_record, "as the model's training left it"),
     "sha256": (lambda value: isinstance(value, dict), "the digest of each file"),
@@ -309,6 +320,8 @@ def read_config(folder: Path) -> dict[str, Any]:
         )
     if isinstance(layout := config.pop("data_layout", None), dict):
         config["record"] = migrate_record({"data_layout_": layout}).get("record_", make_record())
+    if config["format"] == 1:
+        config = {"min_labels": 0, "learnt": {"label_threshold": 0.5, "min_labels": 0}} | config
     for name, (is_valid, allowed) in _FIELDS.items():
         if name not in config or not is_valid(config[name]):
             raise _damaged(folder, f'"{name}" in {CONFIG} must be {allowed}')

@@ -463,6 +463,9 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
             start = None if is_first else self._all_modules()
             checkpoint = CheckpointFile(self, rows, held, epochs, start, self.random_state is None)
         is_complete = self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
+        # A threshold would undo the class weights.
+        if held and valid and self._codec.multilabel and self.class_weight is None:
+            self._learn_threshold(self.predict_proba(valid), held[1].codes, held[1].weights)
         if checkpoint and is_complete:
             checkpoint.delete()
         return self
@@ -922,7 +925,9 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
 
     def _to_labels(self, targets: Tensor) -> np.ndarray:
         values = targets.cpu().numpy()
-        return self._codec.decode(self._codec.choose(values) if values.ndim == 2 else values)
+        if values.ndim == 2:
+            values = values > 0.5 if self._codec.multilabel else values.argmax(axis=1)
+        return self._codec.decode(values)
 
     # --- The device ---
 

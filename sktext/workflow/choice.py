@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 
 import sktext
 from sktext.base.abilities import Ability, can
-from sktext.compose.nesting import keys_named, unwrap, wrappers
+from sktext.compose.nesting import keys_named, last_step, unwrap, wrappers
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.formats import open_table
 from sktext.datasets.tables import ReadOptions, cell_text, open_text
@@ -31,19 +31,20 @@ _AUTO_OPTIONS = {
 # A fold may hold a little less than its share of the rows.
 _LEAST_FILLED = 0.98
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm")
+_LISTS = (*_TABLES, ".txt", ".json")
 _NAMES = {"name", "名称", *(name for name, role in ROLES.items() if role == "label")}
 _DESCRIPTIONS = {"description", "definition", "meaning", "描述", "说明", "定义"}
 
 
-def choose_model(model: Any, like: Any, classes: Any, encoding: str) -> Any:
+def choose_model(model: Any, like: Any, classes: Any, options: ReadOptions) -> Any:
     """The name or the classifier that one of these options stands for."""
     given = {"model": None if model == "auto" else model, "like": like, "classes": classes}
     if len(named := [f"`{name}=`" for name, value in given.items() if value is not None]) > 1:
         raise ValueError(f"{' and '.join(named)} each choose the model. Give one of them.")
     if isinstance(classes, str | PathLike):
-        classes = read_classes(str(classes), encoding)
+        classes = read_classes(str(classes), options.encoding)
     if classes is not None:
-        return sktext.ZeroShotClassifier(classes)
+        return sktext.ZeroShotClassifier(classes, multilabel=options.label_separator is not None)
     if like is None:
         return "auto" if model is None else model
     if not can_train_again(template := open_model(like)):
@@ -56,7 +57,11 @@ def choose_model(model: Any, like: Any, classes: Any, encoding: str) -> Any:
 
 
 def build_model(
-    chosen: Any, settings: Mapping[str, Any] | None = None, encoder: Any = None, **for_auto: Any
+    chosen: Any,
+    settings: Mapping[str, Any] | None = None,
+    encoder: Any = None,
+    descriptions: Any = None,
+    **for_auto: Any,
 ) -> Any:
     """An unfitted model, from a name or a classifier. Options reach it inside any wrappers."""
     name, settings = display_name(chosen), settings or {}
@@ -67,13 +72,14 @@ def build_model(
             if not can(core, Ability.SCORES_ITSELF):
                 raise ValueError(f"`{option}=` is for the model auto. {_AUTO_OPTIONS[option]}")
             core.set_params(**{option: value})
-    if encoder is not None:
-        if not (keys := keys_named(core, "encoder")):
-            raise ValueError(
-                f"The model {name} has no use for `encoder=`. Leave it out, or choose "
-                "`model='encoder'` or `model='auto'`."
-            )
-        core.set_params(**dict.fromkeys(keys, encoder))
+    for option, value in {"encoder": encoder, "descriptions": descriptions}.items():
+        if value is not None:
+            if not (keys := keys_named(core, option)):
+                raise ValueError(
+                    f"The model {name} has no use for `{option}=`. Leave it out, or choose "
+                    "`model='encoder'` or `model='auto'`."
+                )
+            core.set_params(**dict.fromkeys(keys, value))
     return model
 
 
@@ -207,12 +213,29 @@ def _parse_columns(given: str | Sequence[str] | None) -> dict[str, str]:
     )
 
 
+def read_descriptions(given: Any, encoding: str) -> Any:
+    """A dict from label to description: as it is, from a file of them, or from a fitted model."""
+    if given is None or isinstance(given, Mapping):
+        return given
+    if isinstance(given, str | PathLike) and str(given).lower().endswith(_LISTS):
+        found = read_classes(str(given), encoding)
+    else:
+        model = last_step(unwrap(open_model(given)))
+        found = getattr(model, "descriptions", None) or getattr(model, "classes", None)
+    if not isinstance(found, Mapping):
+        raise ValueError(
+            f"{source_name(given, 'That model')} describes no class. Give `descriptions=` a file "
+            "with a line of name: description for each, or a model that was trained with one."
+        )
+    return found
+
+
 def read_classes(given: str, encoding: str) -> list[str] | dict[str, str]:
     """Names with commas between them, or a file of names and descriptions."""
     if named_files(given):
         options = ReadOptions(encoding=encoding, labelled=False, header=False)
         pairs = _read_file(Path(given), options)
-    elif given.lower().endswith((*_TABLES, ".txt", ".json")):
+    elif given.lower().endswith(_LISTS):
         raise FileNotFoundError(f"There is no file {given}, for `classes=`. Check the path.")
     else:
         pairs = [[name] for name in re.split("[,，、]", given)]

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from importlib.util import find_spec
 from itertools import chain, count
 from pathlib import Path
@@ -39,7 +40,7 @@ def encoder_hint(trained: Any, data: Path, given: dict[str, Any]) -> list[str]:
         f"hint: With only {record['rows']:,} labels for {len(model.classes_):,} classes, a "
         f"pretrained encoder is likely to do better. It is a download, and is slower.{extra} To "
         "measure it:",
-        f"  {spell_command('train', data, model='encoder', **options)}",
+        f"  {spell_command('train', data, encoder='auto', **options)}",
     ]
 
 
@@ -53,7 +54,9 @@ def next_round(
         train, takes_pool = {"like": model_file}, learns_from_unlabelled(model)
     else:
         encoder = again.pop("encoder") or (model.encoder if can(model, Ability.EMBEDS) else None)
-        train, takes_pool = {"model": encoder and "encoder", "encoder": encoder}, bool(encoder)
+        train, takes_pool = {"encoder": encoder}, bool(encoder)
+        if isinstance(getattr(model, "classes", None), Mapping):
+            train["descriptions"] = model_file
     # train reads all its files with the options of the sheet, whose columns have names.
     if takes_pool and sheet.attrs["has_names"] and not _FORMAT_OPTIONS & given.keys():
         train["unlabelled"] = pool

@@ -40,6 +40,7 @@ from sktext.workflow.choice import (
     add_wrappers,
     build_model,
     choose_model,
+    read_descriptions,
     share_time,
     with_columns,
 )
@@ -58,9 +59,8 @@ from sktext.workflow.data import (
 )
 from sktext.workflow.models import model_input, open_model, save_model
 
-_OTHER_MODELS = (
-    "`model='encoder'` does, and so do auto and the models with word vectors, such as textcnn"
-)
+_OTHER_MODELS = "`model='auto'` does, and so do few-shot, encoder and the models with word vectors, "
+    "such as textcnn"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,7 @@ def train_model(
     time_limit: float | None = None,
     max_latency: float | None = None,
     encoder: Any = None,
+    descriptions: Any = None,
     like: Any = None,
     classes: Any = None,
     validation: Any = None,
@@ -114,11 +115,14 @@ def train_model(
     time_limit, max_latency : float, optional
         Seconds, for "auto". Wrappers that fit it several times share the limit among those fits.
     encoder : str or path, optional
-        For a model that can use one.
+        For "auto", "few-shot", "encoder", and any recipe with word vectors.
+    descriptions : dict, a file like that of `classes`, or a model that has them, optional
+        What the classes mean, for "auto", "few-shot" and "encoder".
     like : fitted model or its path, optional
         In place of `model`: take its settings and columns, and learn everything else anew.
     classes : list of names, dict from name to description, or a file of them, optional
-        In place of `model`: train a `ZeroShotClassifier`. Any labels only score it.
+        In place of `model`: train a `ZeroShotClassifier`. Any labels only score it. With
+        ``label_separator``, it gives several labels a row.
     validation : path or table, optional
         Labelled rows to stop early and calibrate on, and to score.
     unlabelled : path, table or list of texts, optional
@@ -157,11 +161,12 @@ def train_model(
     (1.0, ['good'])
     """
     options = with_columns(ReadOptions(**reading), extra_column)
-    inputs = [data, validation, as_table(unlabelled), options.class_names, like]
+    inputs = [data, validation, as_table(unlabelled), options.class_names, like, descriptions]
     check_output(out, inputs + named_files(classes, *(settings or {}).values()), "model", overwrite)
-    chosen = choose_model(model, like, classes, options.encoding)
+    chosen = choose_model(model, like, classes, options)
+    descriptions = read_descriptions(descriptions, options.encoding)
     estimator = build_model(
-        chosen, settings, encoder, time_limit=time_limit, max_latency=max_latency
+        chosen, settings, encoder, descriptions, time_limit=time_limit, max_latency=max_latency
     )
     estimator = add_wrappers(estimator, options, extra_column, unknown_label, known_recall)
     name, options = display_name(chosen), recall_columns(None if like is None else chosen, options)

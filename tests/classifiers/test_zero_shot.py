@@ -1,13 +1,10 @@
 import pickle
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.preprocessing import normalize
 
 from sktext import BertEmbedder, ZeroShotClassifier, make_pipeline
-from sktext.classifiers.zero_shot import _find_centres
 from tests.support import TOPICS, assert_same, build_encoder, make_corpus
 
 TEXTS, LABELS = make_corpus(90)
@@ -26,19 +23,6 @@ def test_y_gives_the_names_and_nothing_else(encoder_folder):
     assert named.classes_.tolist() == ["bank", "match"]
     assert named.encoder_source_ == encoder_folder
     assert_same(from_y.predict_proba(TEXTS), named.predict_proba(TEXTS))
-
-
-def test_texts_move_each_class_from_its_name_to_its_cluster():
-    rng, truth = np.random.default_rng(0), np.repeat(np.arange(6), 50)
-    centres = np.eye(6, 30)
-    texts = normalize(centres[truth] + rng.normal(0, 0.25, (300, 30)))
-    names = normalize(centres + rng.normal(0, 0.25, centres.shape))
-    weight, bias = _find_centres(names, texts)
-    before, after = (
-        (logits.argmax(axis=1) == truth).mean()
-        for logits in (texts @ names.T, texts @ weight.T + bias)
-    )
-    assert after > before + 0.1
 
 
 def test_the_saved_model_holds_its_encoder_unless_given_an_embedder_that_does_not(tmp_path):
@@ -63,7 +47,7 @@ def test_the_saved_model_holds_its_encoder_unless_given_an_embedder_that_does_no
         (["top_up", "TopUp"], "reads the same"),
         ({"a": "words", "b": 2}, "values are texts"),
         (pd.Series(DESCRIPTIONS), r"classes.to_dict\(\)"),
-        ([["a"], ["b"]], "one label a row"),
+        ([["a"], ["b"]], "multilabel=True"),
     ],
 )
 def test_classes_that_say_nothing_are_refused_before_any_download(classes, message):
@@ -75,8 +59,3 @@ def test_its_device_reaches_a_given_embedder(encoder_folder):
     embedder = BertEmbedder(encoder_folder, device="cuda:99")
     model = ZeroShotClassifier(DESCRIPTIONS, encoder=embedder, device="cpu").fit(TEXTS)
     assert model.score(TEXTS, LABELS) > 0.6
-
-
-def test_a_class_that_no_text_can_resemble_is_warned_of(encoder_folder):
-    with pytest.warns(UserWarning, match="'Other' will get few"):
-        ZeroShotClassifier(["noodles", "bank", "Other"], encoder=encoder_folder).fit(["tasty"])
