@@ -79,10 +79,13 @@ _SMALL = {
 def shrink(estimator, encoder=None, **overrides):
     """Make an estimator, and all inside it, small enough to fit in a moment."""
     values = _SMALL | {"encoder": encoder} | overrides
-    for key, current in estimator.get_params().items():
+    params = estimator.get_params()
+    for key, current in params.items():
         name = key.rpartition("__")[2]
         is_own_rate = name == "lr" and current != "auto" and current > 0.02
-        if name in values and not (isinstance(current, tuple) or is_own_rate):
+        # Word vectors are trained, unless a test gives them an encoder itself.
+        is_for_words = name == "encoder" and key.replace("encoder", "algorithm") in params
+        if name in values and not (is_for_words or isinstance(current, tuple) or is_own_rate):
             estimator.set_params(**{key: values[name]})
     return estimator
 
@@ -139,10 +142,13 @@ def run_python(code, *arguments, flags=(), **environment):
     return result
 
 
-def build_encoder(folder, seed=0, max_positions=64, width=16):
-    """Save a tiny BERT with random weights, whose vocabulary covers the made-up corpora."""
+def build_encoder(folder, seed=0, max_positions=64, width=16, masked=False):
+    """Save a tiny BERT with random weights, whose vocabulary covers the made-up corpora.
+
+    With `masked`, it has the head of a masked language model.
+    """
     import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
+    from transformers import BertConfig, BertForMaskedLM, BertModel, BertTokenizer
 
     words = [*FILLER, *(word for topic in TOPICS.values() for word in topic), "。"]
     pieces = sorted({p for word in words for p in ([word] if word.isascii() else word)})
@@ -154,10 +160,12 @@ def build_encoder(folder, seed=0, max_positions=64, width=16):
         num_attention_heads=2,
         intermediate_size=16,
         max_position_embeddings=max_positions,
+        # The blanks of a prompt must feel the text.
+        initializer_range=0.3 if masked else 0.02,
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        BertModel(config).save_pretrained(folder)
+        (BertForMaskedLM if masked else BertModel)(config).save_pretrained(folder)
     BertTokenizer({piece: n for n, piece in enumerate(vocabulary)}).save_pretrained(folder)
     return folder
 

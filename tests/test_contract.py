@@ -24,6 +24,7 @@ import sktext
 from sktext.base.estimator import TextPreprocessor
 from tests.support import (
     ODD_TEXTS,
+    TOPICS,
     answers,
     assert_same,
     inputs_for,
@@ -286,13 +287,24 @@ def test_it_learns_from_rows_sorted_by_any_integer_label(cls, encoder_folder):
 def test_several_labels_come_back_in_the_form_given(unfitted):
     texts, lists = make_multilabel_corpus(45)
     X, matrix = inputs_for(unfitted, texts), MultiLabelBinarizer().fit_transform(lists)
+    matrix = pd.DataFrame(matrix, columns=list(TOPICS))
     from_lists, from_matrix = clone(unfitted).fit(X, lists), clone(unfitted).fit(X, matrix)
     probabilities = from_matrix.predict_proba(X)
     assert_same(from_lists.predict_proba(X), probabilities)
-    np.testing.assert_array_equal(from_matrix.predict(X), probabilities > 0.5)
-    expected = [from_lists.classes_[row > 0.5].tolist() for row in probabilities]
-    assert from_lists.predict(X).tolist() == expected
+    chosen = probabilities > from_matrix.label_threshold_
+    np.testing.assert_array_equal(from_matrix.predict(X), chosen)
+    assert from_lists.predict(X).tolist() == [from_lists.classes_[row].tolist() for row in chosen]
     assert from_lists.score(X, lists) == from_matrix.score(X, matrix)
+
+
+@each([cls for cls in CLASSIFIERS if get_tags(make_small(cls)).classifier_tags.multi_label])
+def test_if_every_training_row_has_a_label_every_answer_has_one(unfitted):
+    rows = [row for row in zip(*make_multilabel_corpus(45), strict=True) if row[1]]
+    model = unfitted.fit(inputs_for(unfitted, [text for text, _ in rows]), [y for _, y in rows])
+    model.label_threshold_ = 1.0
+    X = inputs_for(model, [*NEW_TEXTS[:3], *ODD_TEXTS])
+    likeliest = model.classes_[model.predict_proba(X).argmax(axis=1)]
+    assert model.predict(X).tolist() == likeliest[:, None].tolist()
 
 
 @each(CLOSED)

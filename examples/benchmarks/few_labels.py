@@ -1,98 +1,147 @@
-"""With no labels, with labels that suggest_rows asks for, and against SetFit.
+"""Accuracy with few labels or none, beside a frozen encoder and SetFit.
 
-    python examples/benchmarks/few_labels.py FOLDER zero-shot suggest
-    python examples/benchmarks/few_labels.py FOLDER setfit --seconds 360
+    python examples/benchmarks/few_labels.py FOLDER auto few-shot --per-class 0 2 8 32
+    python examples/benchmarks/few_labels.py FOLDER auto zero-shot --files train shots/1 shots/2
+    python examples/benchmarks/few_labels.py FOLDER auto student frozen --rows 100
 
-SetFit needs the package setfit. Its rows are those of `encoder.py --per-class`, and its steps as
-many as fit in the CPU seconds given.
+Draw d shuffles the training rows with the seed d, and labels the first, or the first of each class.
+With --files, each draw has a file's rows instead. The other training texts are unlabelled, and so
+are those of any file named unlabelled*. With no labels, any model is a ZeroShotClassifier.
+
+`student` is the model before it, distilled and exported. `suggested` is `few-shot` on as many rows,
+chosen by suggest_rows. `setfit` needs that package, and takes the steps that fit in --seconds.
+Any other name is a recipe, which with --encoder has that encoder's word vectors.
 """
 
 import argparse
+import re
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from _measure import describe_machine, draw_labelled, read_split
+from _peers import fit_frozen, fit_setfit
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
 
-from sktext import EncoderClassifier, ZeroShotClassifier, suggest_rows
-
-
-def zero_shot(train: pd.DataFrame, test: pd.DataFrame, options: argparse.Namespace) -> list[dict]:
-    model = ZeroShotClassifier(train["label"].unique(), encoder=options.encoder)
-    texts = {"names alone": [], "with the texts": train["text"]}
-    return [{name: model.fit(X).score(test, test["label"]) for name, X in texts.items()}]
-
-
-def suggest(train: pd.DataFrame, test: pd.DataFrame, options: argparse.Namespace) -> list[dict]:
-    """All the rows are asked for at once, by a zero-shot model."""
-    guess = ZeroShotClassifier(train["label"].unique(), encoder=options.encoder).fit(train["text"])
-    n_rows, results = options.per_class * len(guess.classes_), []
-    for draw in range(options.draws):
-        # Each draw has a pool of its own, or the suggestions would all be the same.
-        pool = train.sample(frac=0.9, random_state=draw)
-        asked = pool.iloc[suggest_rows(guess, pool["text"], n_rows)]
-        model = EncoderClassifier(encoder=options.encoder, random_state=draw)
-        results.append(
-            {
-                name: model.fit(rows["text"], rows["label"]).score(test, test["label"])
-                for name, rows in {"random": pool[:n_rows], "suggested": asked}.items()
-            }
-        )
-        print(results[-1], flush=True)
-    return results
+import sktext
+from sktext.base.inputs import check_texts
+from sktext.compose.nesting import keys_named, learns_from_unlabelled
 
 
-def fit_setfit(encoder: str, rows: pd.DataFrame, n_steps: int, seed: int) -> tuple[Any, float]:
-    """The model, and the CPU seconds that it took."""
-    from datasets import Dataset
-    from setfit import SetFitModel, Trainer, TrainingArguments
-
-    started = time.process_time()
-    model = SetFitModel.from_pretrained(encoder)
-    with tempfile.TemporaryDirectory() as folder:
-        quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
-        settings = TrainingArguments(folder, max_steps=n_steps, seed=seed, **quiet)
-        table = Dataset.from_dict(rows[["text", "label"]].to_dict("list"))
-        Trainer(model, settings, train_dataset=table).train()
-    return model, time.process_time() - started
-
-
-def count_setfit_steps(encoder: str, rows: pd.DataFrame, seconds: float) -> int:
-    """Its rate falls to nothing at the last step, so the steps are counted beforehand."""
-    _, few, more = (fit_setfit(encoder, rows, n_steps, 0)[1] for n_steps in (1, 1, 16))
-    return max(round((seconds - few) / (more - few) * 15), 1)
+def split_rows(
+    options: argparse.Namespace, train: pd.DataFrame, size: int, draw: int
+) -> tuple[pd.DataFrame, list[str]]:
+    if options.files:
+        name = options.files[draw % len(options.files)]
+        labelled = sktext.load_corpus(next(options.folder.glob(f"{name}.*")))
+        # A published sample may have lost its case and punctuation.
+        plain = [t["text"].map(lambda s: re.sub(r"\W", "", s.lower())) for t in (train, labelled)]
+        rest = train[~plain[0].isin(plain[1])].sample(frac=1, random_state=draw)
+    else:
+        labelled, rest = draw_labelled(train, draw, options.rows or 0, size)
+    texts = check_texts(rest.drop(columns="label", errors="ignore"))
+    for file in options.folder.glob("unlabelled*"):
+        more = sktext.load_corpus(file, labelled=False)
+        texts += more["text"].sample(frac=1, random_state=draw).tolist()
+    return labelled, texts[: options.unlabelled]
 
 
-def setfit(train: pd.DataFrame, test: pd.DataFrame, options: argparse.Namespace) -> list[dict]:
-    draws = [draw_labelled(train, d, per_class=options.per_class)[0] for d in range(options.draws)]
-    n_steps, results = count_setfit_steps(options.encoder, draws[0], options.seconds), []
-    for draw, rows in enumerate(draws):
-        model, seconds = fit_setfit(options.encoder, rows, n_steps, draw)
-        results.append({"SetFit": np.mean(model.predict(test["text"].tolist()) == test["label"])})
-        print(f"{n_steps} steps in {seconds:.0f} CPU s:", results[-1], flush=True)
-    return results
+def fit(
+    name: str,
+    options: argparse.Namespace,
+    rows: pd.DataFrame,
+    pool: list[str],
+    draw: int,
+    last: Any,
+) -> Any:
+    X, y = check_texts(rows.drop(columns="label")), rows["label"].tolist()
+    encoder = options.encoder or "auto"
+    if name == "student":
+        student = sktext.DistilledClassifier(FrozenEstimator(last), random_state=draw)
+        student.fit(X, y, unlabelled=pool) if y else student.fit(pool)
+        with tempfile.TemporaryDirectory() as folder:
+            return sktext.load_exported(sktext.export_model(student, folder))
+    if name in ("zero-shot", "suggested") or not y:
+        model = sktext.ZeroShotClassifier(options.classes, encoder=encoder)
+        model.set_params(multilabel=options.multilabel).fit(X + pool)
+        if name != "suggested":
+            return model
+        asked = [pool[row] for row in sktext.suggest_rows(model, pool, len(X))]
+        name, X, y = "few-shot", asked, [options.answers[text] for text in asked]
+    if name == "frozen":
+        return fit_frozen(encoder, X, y)
+    if name == "setfit":
+        return fit_setfit(encoder, X, y, options.seconds, draw)
+    if name == "auto":
+        model = sktext.AutoTextClassifier(options.seconds, encoder=encoder, n_jobs=1, verbose=1)
+    else:
+        model = sktext.make_recipe("few-shot" if name == "n-grams" else name)
+        if options.encoder or name == "n-grams":
+            given = None if name == "n-grams" else options.encoder
+            model.set_params(**dict.fromkeys(keys_named(model, "encoder"), given))
+    model.set_params(**dict.fromkeys(keys_named(model, "random_state"), draw))
+    model.fit(X, y, **({"unlabelled": pool} if pool and learns_from_unlabelled(model) else {}))
+    if name == "auto":
+        print(model.leaderboard_.query("weight > 0").round(3).to_string())
+    return model
 
 
-TASKS = {"zero-shot": zero_shot, "suggest": suggest, "setfit": setfit}
+def score(model: Any, test: pd.DataFrame, options: argparse.Namespace) -> dict[str, float]:
+    answers = model.predict(check_texts(test.drop(columns="label")))
+    if not options.multilabel:
+        return {"accuracy": 100 * np.mean(np.asarray(answers) == test["label"])}
+    matrix = MultiLabelBinarizer(classes=options.classes).fit_transform
+    truth, chosen = matrix(test["label"]), matrix(answers)
+    how = {"labels": np.flatnonzero(truth.any(axis=0)), "zero_division": 0}
+    return {f"{a}-F1": 100 * f1_score(truth, chosen, average=a, **how) for a in ("micro", "macro")}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("tasks", nargs="+", choices=TASKS)
-    parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
-    parser.add_argument("--per-class", type=int, default=10, help="labels, on average")
+    parser.add_argument("models", nargs="+")
+    labels = parser.add_mutually_exclusive_group(required=True)
+    labels.add_argument("--per-class", type=int, nargs="+", help="label so many of each class")
+    labels.add_argument("--rows", type=int, help="label so many rows")
+    labels.add_argument("--files", nargs="+", help="files of labelled rows, without suffixes")
+    parser.add_argument("--unlabelled", type=int, help="use at most so many other texts")
+    parser.add_argument("--encoder")
     parser.add_argument("--draws", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=360, help="for SetFit")
+    parser.add_argument("--seconds", type=float, default=900, help="for auto, and for SetFit")
+    parser.add_argument("--test-rows", type=int, help="score on a sample of this many")
+    parser.add_argument("--keep", type=Path, help="a folder for the first model of each draw")
     options = parser.parse_args()
     train, test = (read_split(options.folder, split) for split in ("train", "test"))
+    test = test.sample(frac=1, random_state=0)[: options.test_rows]
+    options.multilabel = isinstance(train["label"].iloc[0], list)
+    options.classes = sorted(train["label"].explode().dropna().unique())
+    options.answers = dict(
+        zip(check_texts(train.drop(columns="label")), train["label"], strict=True)
+    )
     print(describe_machine())
-    for task in options.tasks:
-        means = 100 * pd.DataFrame(TASKS[task](train, test, options)).mean()
-        print(f"{task}, accuracy %:", means.round(2).to_dict(), flush=True)
+    results = []
+    for draw in range(options.draws):
+        for size in options.per_class or [0]:
+            (rows, pool), model = split_rows(options, train, size, draw), None
+            for name in options.models:
+                started = time.process_time()
+                model = fit(name, options, rows, pool, draw, model)
+                found = {"model": name, "labels": len(rows), "CPU s": time.process_time() - started}
+                if options.keep and name == options.models[0]:
+                    joblib.dump(model, options.keep / f"{options.folder.name}-{draw}.joblib")
+                results.append(found | {"a class": size} | score(model, test, options))
+                print(
+                    f"draw {draw}:",
+                    pd.DataFrame(results[-1:]).round(2).iloc[0].to_dict(),
+                    flush=True,
+                )
+    print(pd.DataFrame(results).groupby(["model", "a class"]).mean().round(2).to_string())
 
 
 if __name__ == "__main__":

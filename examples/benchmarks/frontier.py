@@ -4,12 +4,12 @@
         python examples/benchmarks/frontier.py FOLDER --cache DIR --out frontier.svg
 
 It needs `pip install fasttext-wheel setfit`, and the extras bert, export and report. All models get
-the labelled rows of `encoder.py --per-class`. The encoder and its student also read the other
-texts. fastText and the SVM are tuned by cross-validation, and SetFit trains for --seconds.
+the labelled rows of `encoder.py --per-class`. sktext's encoders and the student also read the
+other texts. The peers are tuned by cross-validation, and SetFit's body trains for --seconds.
 
 DIR is as in distillation.py, and can be shared with it. Each point is added to a frontier.json
-there as it is measured, so the same command resumes. The encoder and SetFit are kept there too, and
---again times them anew without training them.
+there as it is measured, so the same command resumes. The encoder is kept there too, and --again
+times it anew without training it.
 """
 
 import argparse
@@ -25,8 +25,8 @@ import numpy as np
 import pandas as pd
 from _fasttext import FastTextPeer
 from _measure import describe_machine, draw_labelled, read_split
+from _peers import fit_frozen, fit_setfit
 from distillation import make_teacher
-from few_labels import count_setfit_steps, fit_setfit
 from latency import BATCH_SIZE, Predict, race
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -35,7 +35,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
-from sktext import DistilledClassifier, export_model, load_exported, make_recipe
+from sktext import DistilledClassifier, FewShotClassifier, export_model, load_exported, make_recipe
 from sktext.system.files import write_atomically
 
 CAPTIONS = {
@@ -44,6 +44,8 @@ CAPTIONS = {
     "nb-svm": "sktext nb-svm",
     "fasttext": "fastText",
     "svm": "scikit-learn SVM",
+    "few-shot": "sktext few-shot*",
+    "frozen": "frozen encoder and\nlogistic regression",
     "setfit": "SetFit",
 }
 FOLDS = StratifiedKFold(3)
@@ -101,18 +103,16 @@ class Models:
         print("The SVM takes", search.fit(self.X, self.y).best_params_)
         return search.best_estimator_.predict
 
-    def fit_setfit(self) -> Predict:
-        from setfit import SetFitModel
+    def fit_frozen(self) -> Predict:
+        return fit_frozen(self.options.encoder, self.X.tolist(), self.y.tolist()).predict
 
-        options = self.options
-        folder = self.teacher.folder / f"setfit-{options.seconds:g}"
-        if not folder.exists():
-            n_steps = count_setfit_steps(options.encoder, self.labelled, options.seconds)
-            model, seconds = fit_setfit(options.encoder, self.labelled, n_steps, options.draw)
-            print(f"SetFit took {n_steps} steps in {seconds:.0f} CPU s.")
-            model.save_pretrained(partial := self.teacher.folder / "setfit-partial")
-            partial.rename(folder)
-        return SetFitModel.from_pretrained(str(folder), device="cpu").predict
+    def fit_few_shot(self) -> Predict:
+        model = FewShotClassifier(self.options.encoder)
+        return model.fit(self.X, self.y, unlabelled=self.unlabelled).predict
+
+    def fit_setfit(self) -> Predict:
+        options, rows = self.options, (self.X.tolist(), self.y.tolist())
+        return fit_setfit(options.encoder, *rows, options.seconds, options.draw).predict
 
 
 def measure(predict: Predict, test: pd.DataFrame) -> dict[str, Any]:

@@ -27,8 +27,8 @@ _N_ROUNDS, _N_FOLDS, _N_COMPONENTS = 2, 3, 192
 _EVENING_OUT, _FOLLOWING = 0.3, 0.5
 # The chance that a text which fits no name is seen to, and the largest share that is taken to.
 _NO_FIT_CHANCE, _MOST_UNFIT = 0.3, 0.3
-# With several labels a row and no labelled one, the chance that such a text gets no label.
-_NO_LABEL_CHANCE = 0.6
+# With several labels a row, how many to expect until some rows say.
+_USUAL_LABELS = 1.1
 _MOST_ROWS_FOR_KERNEL = 2_000
 
 
@@ -231,11 +231,10 @@ def _priors(
             return sources
         expected = labels.trust * (sizes.std() > 0.25 * sizes.mean())
         return sources | {"sizes": Source({}, np.log1p(sizes), np.log1p(left), expected)}
-    least = _no_fit_logit(named[:, ~is_other], _NO_LABEL_CHANCE)
-    bias = np.full(len(is_other), -least)
-    if is_other.any():
-        # It is likelier than not only as the last resort of `min_labels`.
-        bias[is_other] = min(_even_out(named, is_other)[is_other][0] - least, -0.1)
+    least = float(np.quantile(named[:, ~is_other], max(1 - _USUAL_LABELS / (~is_other).sum(), 0.5)))
+    least = max([least, *_even_out(named, is_other)[is_other]])
+    # A catch-all is just less likely than not, so it comes only as the last resort of `min_labels`.
+    bias = np.where(is_other, -0.01, -least)
     sources = {"bias": constant(bias, 1.0)}
     if total:
         usual = logit((sizes.mean() + 0.5) / (total + 1))
@@ -245,11 +244,6 @@ def _priors(
     return sources
 
 
-def _no_fit_logit(logits: np.ndarray, chance: float) -> float:
-    """What the best logit stays under, with this chance, for a text that has no class."""
-    return float(logits.mean() + logits.std() * ndtri(chance ** (1 / logits.shape[1])))
-
-
 def _even_out(logits: np.ndarray, is_other: np.ndarray) -> np.ndarray:
     """Biases that lessen the differences in size, and give the catch-all the texts of no class."""
     bias, named = np.zeros(len(is_other)), logits[:, ~is_other]
@@ -257,7 +251,9 @@ def _even_out(logits: np.ndarray, is_other: np.ndarray) -> np.ndarray:
     if is_other.any():
         named = named + bias[~is_other]
         most = np.quantile(named.max(axis=1), _MOST_UNFIT)
-        bias[is_other] = min(_no_fit_logit(named, _NO_FIT_CHANCE), most)
+        # What the best of so many logits would stay under, if they were only noise.
+        noise = named.mean() + named.std() * ndtri(_NO_FIT_CHANCE ** (1 / named.shape[1]))
+        bias[is_other] = min(noise, most)
     return bias
 
 

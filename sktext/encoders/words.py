@@ -3,8 +3,29 @@
 from itertools import islice
 from typing import Any
 
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from sktext.encoders import fit_embedder
 from sktext.encoders.choice import detect_language
 from sktext.preprocessing.segmenter import common_chinese_words
+
+_N_GENERAL = 20_000
+
+
+def embed_words(
+    encoder: Any, texts: list[str], own: list[str], limit: int | None, size: int
+) -> tuple[list[str], np.ndarray]:
+    """A corpus's `own` words and then the general ones, and a vector of length 1 for each."""
+    embedder = fit_embedder(encoder, texts)
+    general = general_words(embedder._get_encoder().tokenizer, texts, _N_GENERAL)
+    words = list(dict.fromkeys(own + general))[:limit]
+    vectors = embedder.embed(words)
+    vectors -= vectors.mean(axis=0)
+    # Whitened, or the few directions that tell frequent words from rare ones would rule.
+    variances, axes = (each[..., ::-1][..., :size] for each in np.linalg.eigh(vectors.T @ vectors))
+    vectors = normalize(vectors @ axes / np.sqrt(variances.clip(0) + 1e-3 * variances[0] + 1e-12))
+    return words, np.pad(vectors, ((0, 0), (0, size - vectors.shape[1])))
 
 
 def general_words(tokenizer: Any, texts: list[str], n_words: int) -> list[str]:

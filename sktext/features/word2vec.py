@@ -1,4 +1,4 @@
-"""Word vectors, trained by gensim or read from a file."""
+"""Word vectors: trained by gensim, read from a file, or made by a pretrained encoder."""
 
 import io
 import os
@@ -8,20 +8,29 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from sktext.base.abilities import Ability
 from sktext.base.embedded import EmbeddedDocuments
-from sktext.base.params import check_choice, check_flags, count_workers, draw_seed, warn_if_set
+from sktext.base.params import (
+    check_choice,
+    check_flags,
+    count_workers,
+    draw_seed,
+    refuse,
+    warn_if_set,
+)
 from sktext.base.state import public
 from sktext.base.tokens import TokenIds, index_words
 from sktext.compose.nesting import usable_unlabelled
 from sktext.features.base import GensimTransformer, count_epochs, pieces
-from sktext.features.vocabulary import as_stored, choose_words
+from sktext.features.vocabulary import as_stored, choose_words, is_bucket
 from sktext.preprocessing.tokenizer import read_tokens
 from sktext.system.messages import warn
 
 _LOW_COVERAGE = 0.7
+_TOKENS_TO_TRAIN_TOO = 100_000
 
 
 @public
@@ -52,6 +61,11 @@ class Word2VecEmbedder(GensimTransformer):
         Use these vectors and train nothing. The file is word2vec or GloVe text, word2vec
         binary (any of them compressed or not), or gensim's ``.kv``. The fitted embedder keeps
         the vectors, and needs the file no more.
+    encoder : str, path or BertEmbedder, optional
+        Make the vectors with a sentence encoder: "auto", a name or a folder. It reads the corpus's
+        words and 20,000 common ones, each alone, and PCA brings them to `vector_size`. In a corpus
+        of over 100,000 tokens, as many trained columns follow. The fitted embedder needs the
+        encoder no more. It needs the extra ``bert``.
     binary : bool, optional
         Whether the file is binary. By default it is if its name has ``.bin``.
     pooling : {"mean", "sum"}, default="mean"
@@ -88,6 +102,7 @@ class Word2VecEmbedder(GensimTransformer):
     _: KW_ONLY
     algorithm: str = "skip-gram"
     pretrained: Any = None
+    encoder: Any = None
     binary: bool | None = None
     pooling: str = "mean"
 
@@ -99,7 +114,9 @@ class Word2VecEmbedder(GensimTransformer):
     def fit_transform(self, X: Any, y: Any = None, unlabelled: Any = None) -> EmbeddedDocuments:
         """Fit and transform, reading the documents once."""
         tokenizer, tokens, corpus = self._read_corpus(X, usable_unlabelled(self, unlabelled))
-        if self.pretrained is None:
+        if self.encoder is not None:
+            (words, vectors), self.n_buckets_ = self._distil(corpus), 0
+        elif self.pretrained is None:
             counts, self.n_buckets_ = choose_words(corpus, self.min_count, self.max_vocabulary)
             words, vectors = self._train(as_stored(corpus, counts, self.n_buckets_), counts)
         else:
@@ -131,6 +148,12 @@ class Word2VecEmbedder(GensimTransformer):
         super()._check_params()
         check_choice(self, "algorithm", ("skip-gram", "cbow"))
         check_choice(self, "pooling", ("mean", "sum"))
+        if not (
+            isinstance(self.encoder, str | os.PathLike | None) or hasattr(self.encoder, "embed")
+        ):
+            raise refuse(self, "encoder", "None, 'auto', a name, a folder or a BertEmbedder")
+        if self.encoder is not None and self.pretrained is not None:
+            raise refuse(self, "encoder", "None if there are pretrained vectors")
         if self.binary is not None:
             check_flags(self, "binary")
 
@@ -152,6 +175,25 @@ class Word2VecEmbedder(GensimTransformer):
             unused.insert(0, "vector_size")
         warn_if_set(self, unused, "on pretrained vectors")
         return words, vectors
+
+    def _distil(self, corpus: TokenIds) -> tuple[list[str], np.ndarray]:
+        """A word of a single text gets a vector only if it is a common one, as it would anyway."""
+        from sktext.encoders.words import embed_words
+
+        counts, n_buckets = choose_words(corpus, self.min_count, self.max_vocabulary)
+        own = [word for word in counts if not is_bucket(word)]
+        sample = corpus.take(np.arange(len(corpus))[:: -(-len(corpus) // 1_000)], 200)[0]
+        texts = [" ".join(tokens) for tokens in sample.to_tokens()]
+        words, vectors = embed_words(
+            self.encoder, texts, own, self.max_vocabulary, self.vector_size
+        )
+        if len(corpus.ids) < _TOKENS_TO_TRAIN_TOO:
+            return words, vectors
+        # So much text knows things of its words that the encoder does not.
+        known, trained = self._train(as_stored(corpus, counts, n_buckets), counts)
+        trained, rows = trained - trained.mean(axis=0), pd.Index(known).get_indexer(words)
+        trained = trained[rows] * (rows >= 0)[:, None] * (vectors.std() / trained.std())
+        return words, np.hstack([vectors, trained])
 
     def _train(self, tokens: TokenIds, counts: dict[str, int]) -> tuple[list[str], np.ndarray]:
         from gensim.models import Word2Vec

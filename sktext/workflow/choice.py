@@ -72,6 +72,10 @@ def build_model(
             if not can(core, Ability.SCORES_ITSELF):
                 raise ValueError(f"`{option}=` is for the model auto. {_AUTO_OPTIONS[option]}")
             core.set_params(**{option: value})
+    # A HAN makes its own word vectors, unless it is given an embedder.
+    for key in keys_named(core, "embedder") if encoder is not None else ():
+        if core.get_params()[key] == "auto":
+            core.set_params(**{key: sktext.Word2VecEmbedder()})
     for option, value in {"encoder": encoder, "descriptions": descriptions}.items():
         if value is not None:
             if not (keys := keys_named(core, option)):

@@ -59,8 +59,10 @@ from sktext.workflow.data import (
 )
 from sktext.workflow.models import model_input, open_model, save_model
 
-_OTHER_MODELS = "`model='auto'` does, and so do few-shot, encoder and the models with word vectors, "
-    "such as textcnn"
+_OTHER_MODELS = (
+    "`model='auto'` does, and so do few-shot, encoder and the models with word vectors, such as "
+    "textcnn"
+)
 
 
 @dataclass(frozen=True, eq=False)
