@@ -40,6 +40,8 @@ _OFFSET_PRIOR = 20.0
 _AIC_PENALTY = 1.0
 # With this many rows, a tuned encoder is expected to do as well as a few-shot model.
 _ROWS_TO_RIVAL = 150
+# Means and strengths: for the scale of the named classes, a catch-all's own, and its floor.
+_CATCH_ALL_PRIOR = (1.0, 0.3, 1.0), (3.0, 3.0, 0.3)
 # Of matrix scaling, which it pulls towards no correction.
 _MATRIX_PRIOR = 10.0
 _MOST_STEPS = 50
@@ -379,6 +381,21 @@ def _fit_and_prune(
             kept, best, cost = others, smaller, its_cost
     # On labels that are pure noise, some member must still be there to give the answer.
     return Blend(np.maximum(best.weights, 1e-3) * kept, best.offsets)
+
+
+def fit_catch_all(scores: np.ndarray, holdout: Holdout, is_other: np.ndarray) -> np.ndarray:
+    """A matrix under which a class such as "other" also takes the texts that no class scores well.
+
+    A few rows cannot show all that belongs to it, so its own score says less than the others do.
+    """
+    codes, weights, _ = holdout.first_held(len(scores))
+    centring = np.eye(len(is_other)) - 1 / len(is_other)
+    centred = scores @ centring
+    parts = np.stack([centred * ~is_other, centred * is_other, np.ones_like(centred) * is_other])
+    model = SoftmaxRegression(codes, weights / weights.mean(), False, parts, centred[:, :0])
+    start, bounds = np.array(_CATCH_ALL_PRIOR[0]), [(0.1, None), (0, None), (None, None)]
+    (named, own, floor), _ = model.fit(start, ridge(start, np.array(_CATCH_ALL_PRIOR[1])), bounds)
+    return np.vstack([centring * np.where(is_other, own, named), floor * is_other])
 
 
 def scale_by_matrix(scores: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:

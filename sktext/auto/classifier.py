@@ -19,10 +19,18 @@ from sktext.auto.blending import (
     Member,
     Trained,
     blend,
+    fit_catch_all,
     most_useful,
+    scale_by_matrix,
     score_members,
 )
-from sktext.auto.candidates import added_candidates, check_rows, default_tokenizer, list_candidates
+from sktext.auto.candidates import (
+    FEW_ROWS,
+    added_candidates,
+    check_rows,
+    default_tokenizer,
+    list_candidates,
+)
 from sktext.auto.scheduler import NO_TIME, NoTimeError, Scheduler
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import (
@@ -36,7 +44,8 @@ from sktext.base.inputs import (
 from sktext.base.params import check_choice, check_numbers, count_workers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.fast import FastClassifier
-from sktext.classifiers.heads import check_descriptions, describe_classes
+from sktext.classifiers.heads import check_descriptions, describe_classes, is_catch_all
+from sktext.compose.calibration import shift_priors
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import (
     all_steps,
@@ -46,6 +55,7 @@ from sktext.compose.nesting import (
     warn_of_ignored_columns,
 )
 from sktext.compose.regression import to_probabilities
+from sktext.compose.scores import predict_scores
 from sktext.evaluation.scores import METRICS
 from sktext.evaluation.shared_steps import Features
 from sktext.meta.columns import choose_columns
@@ -60,6 +70,9 @@ from sktext.system.messages import warn
 _FEWEST_SECONDS_FOR_NETWORKS = 30
 # Of the time limit. The rest may be needed for distilling.
 _SHARE_BEFORE_DISTILLING = 0.6
+# With a catch-all class, the rest is for counting the classes in some unlabelled texts.
+_SHARE_BEFORE_COUNTING, _COUNTED, _COUNTED_AT_ONCE, _FOLLOWING = 0.82, 600, 50, 0.9
+_FEWEST_FOR_CATCH_ALL = 40
 _MOST_TAUGHT, _VARIATIONS_OF_EACH = 20_000, 10
 # Texts are timed one by one, until the time that a slow model takes for one; or in a batch.
 _TIMED_TEXTS, _TIMING_SECONDS, _TIMED_BATCH = 15, 0.2, 32
@@ -147,6 +160,8 @@ class AutoTextClassifier(MetaClassifier):
     """
 
     recipe_name = "auto"
+    # Corrects the whole blend, as a member's does that member.
+    matrix_: np.ndarray | None = None
 
     time_limit: float = 300
     _: KW_ONLY
@@ -178,7 +193,8 @@ class AutoTextClassifier(MetaClassifier):
         """
         self._check_params()
         clock, seed = Clock(self.time_limit), draw_seed(self.random_state)
-        self.__dict__.pop("members_", None)
+        for name in ("members_", "matrix_"):
+            self.__dict__.pop(name, None)
         warn_of_ignored_columns(self, X, y)
         # Any kind that is "auto" stays so, unless there is time to try the columns.
         self.columns_ = {} if self.columns is None else choose_columns(self, X, y)
@@ -206,7 +222,8 @@ class AutoTextClassifier(MetaClassifier):
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         check_is_fitted(self, "members_")
         scores = score_members(self.members_, self._check_rows(X), self._codec)
-        return to_probabilities(sum(scores, self.offsets_), self._codec.multilabel)
+        logits = scale_by_matrix(sum(scores, self.offsets_), self.matrix_)
+        return to_probabilities(logits, self._codec.multilabel)
 
     def column_weights(self, X: Any) -> np.ndarray:
         """As in `TextAndColumnsClassifier`, for the blend's score of each class."""
@@ -214,7 +231,9 @@ class AutoTextClassifier(MetaClassifier):
         for member in self.members_:
             if member["name"] == "columns" and self.columns_:
                 weights = member["weight"] * member["models"][0].column_weights(X)
-                return weights if member["matrix"] is None else weights @ member["matrix"][:-1]
+                for matrix in (member["matrix"], self.matrix_):
+                    weights = weights if matrix is None else weights @ matrix[:-1]
+                return weights
         return np.zeros((len(X), len(self.columns_), len(self.classes_)))
 
     @property
@@ -298,6 +317,9 @@ class AutoTextClassifier(MetaClassifier):
                 return
             late = [name for name, why in scheduler.skipped.items() if why == NO_TIME]
             candidates = {name: candidates[name] for name in late}
+        has_more = scheduler.documents.unlabelled is not None
+        if has_more and self._find_catch_all(scheduler.holdout).any():
+            scheduler.until = _SHARE_BEFORE_COUNTING
         scheduler.run(candidates)
         scheduler.add_folds()
 
@@ -307,6 +329,11 @@ class AutoTextClassifier(MetaClassifier):
         if self._is_too_slow(scheduler, ensemble := self._blend(scheduler, entries)):
             entries = self._choose_quick(scheduler, self.max_latency or 0)
             ensemble = self._blend(scheduler, entries)
+        if (is_other := self._find_catch_all(scheduler.holdout)).any():
+            matrix = fit_catch_all(ensemble.held_scores, scheduler.holdout, is_other)
+            ensemble = ensemble._replace(held_scores=scale_by_matrix(ensemble.held_scores, matrix))
+            self.matrix_ = matrix
+            matrix[-1] += self._follow_unlabelled(scheduler, ensemble)
         truth = scheduler.holdout.held_codes[: len(ensemble.held_scores)]
         probabilities = to_probabilities(ensemble.held_scores, self._codec.multilabel)
         # For another metric, the offsets have already moved the probabilities.
@@ -320,6 +347,31 @@ class AutoTextClassifier(MetaClassifier):
             if entry.name == "columns" and self.columns_:
                 self.columns_ = entry.models[0].columns_
         self.offsets_, self.members_ = ensemble.offsets, ensemble.members()
+
+    def _find_catch_all(self, holdout: Holdout) -> np.ndarray:
+        """Which class is for all else, if its rows are too few to define it but enough to judge."""
+        n_rows, labels = len(holdout.codes), self.classes_.tolist()
+        is_wanted = self.metric == "accuracy" and not self._codec.multilabel and len(labels) > 2
+        is_wanted &= len(holdout.held_codes) >= _FEWEST_FOR_CATCH_ALL and n_rows <= FEW_ROWS
+        words = describe_classes(self.classes_, self.descriptions)
+        return np.array(list(map(is_catch_all, labels, words))) & is_wanted
+
+    def _follow_unlabelled(self, scheduler: Scheduler, ensemble: Ensemble) -> Any:
+        """Offsets for the classes' sizes in the unlabelled texts. A catch-all is often large."""
+        texts, scores = scheduler.documents.unlabelled, list[np.ndarray]()
+        model = self._with_members(ensemble.members(), ensemble.offsets)
+        if texts is None or model.columns_ or len(self.classes_) > _COUNTED / 20:
+            return 0.0
+        for start in range(0, min(len(texts), _COUNTED), _COUNTED_AT_ONCE):
+            if scheduler.clock.left() <= 0:
+                break
+            some = take_rows(texts, np.arange(len(texts))[start : start + _COUNTED_AT_ONCE])
+            scores.append(predict_scores(model, some, logits=True))
+        if not scores:
+            return 0.0
+        codes, weights, _ = scheduler.holdout.first_held(len(ensemble.held_scores))
+        expected = np.bincount(codes, weights / weights.mean(), len(self.classes_))
+        return shift_priors(np.vstack(scores), expected, _FOLLOWING)
 
     def _blend(self, scheduler: Scheduler, entries: list[Trained]) -> Ensemble:
         return blend(entries, scheduler.holdout, self.metric, scheduler.clock.has_time)

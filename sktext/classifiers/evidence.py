@@ -15,6 +15,7 @@ from scipy.special import logit, ndtri, softmax
 from sklearn.utils.extmath import randomized_svd, row_norms, safe_sparse_dot
 
 from sktext.classifiers.heads import link_neighbours, sharpen, spread, unit_rows
+from sktext.compose.calibration import shift_priors
 from sktext.compose.regression import SoftmaxRegression, ridge
 
 # The spread of the logits that the names' vectors give. The others multiply cosines.
@@ -133,7 +134,7 @@ def fit_head(
             coef += more
         if not multilabel and is_unlabelled.any():
             logits = _logits(pool, dict(enumerate(coefs)), bias)[is_unlabelled]
-            bias += labels.trust * _shift_sizes(logits, labels.shares.sum(axis=0), _FOLLOWING)
+            bias += labels.trust * shift_priors(logits, labels.shares.sum(axis=0), _FOLLOWING)
     return Fitted(coefs, bias, dict(zip(sources, weights.tolist(), strict=True)), held)
 
 
@@ -247,27 +248,13 @@ def _priors(
 def _even_out(logits: np.ndarray, is_other: np.ndarray) -> np.ndarray:
     """Biases that lessen the differences in size, and give the catch-all the texts of no class."""
     bias, named = np.zeros(len(is_other)), logits[:, ~is_other]
-    bias[~is_other] = _shift_sizes(named, np.zeros(named.shape[1]), -_EVENING_OUT)
+    bias[~is_other] = shift_priors(named, np.zeros(named.shape[1]), -_EVENING_OUT)
     if is_other.any():
         named = named + bias[~is_other]
         most = np.quantile(named.max(axis=1), _MOST_UNFIT)
         # What the best of so many logits would stay under, if they were only noise.
         noise = named.mean() + named.std() * ndtri(_NO_FIT_CHANCE ** (1 / named.shape[1]))
         bias[is_other] = min(noise, most)
-    return bias
-
-
-def _shift_sizes(logits: np.ndarray, expected: np.ndarray, strength: float) -> np.ndarray:
-    """Biases that follow the sizes among these rows, or with a negative `strength` lessen them.
-
-    At 1 this is the EM of Saerens et al. 2002.
-    """
-    probabilities, bias = softmax(logits, axis=1), np.zeros(logits.shape[1])
-    for _ in range(10):
-        odds = np.exp(bias).astype(probabilities.dtype)
-        sizes = odds * (1 / (probabilities @ odds) @ probabilities) + 2
-        ratios = np.log(sizes / sizes.sum()) - np.log((expected + 1) / (expected + 1).sum())
-        bias = strength * (ratios - (strength < 0) * bias)
     return bias
 
 

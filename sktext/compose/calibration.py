@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.utils.extmath import row_norms
 
 from sktext.base.duplicates import group_copies, row_contents
@@ -75,6 +76,20 @@ def _maximise_posterior(
     bounds = [(1e-3, 1e3), *((None, None) if free else (0, 0) for free in is_free)]
     found, _ = model.fit(np.append(usual, np.zeros(len(is_free))), penalty, bounds)
     return float(found[0]), found[1:]
+
+
+def shift_priors(logits: np.ndarray, expected: np.ndarray, strength: float) -> np.ndarray:
+    """Biases that follow the sizes among these rows, or with a negative `strength` lessen them.
+
+    At 1 this is the EM of Saerens et al. 2002.
+    """
+    probabilities, bias = softmax(logits, axis=1), np.zeros(logits.shape[1])
+    for _ in range(10):
+        odds = np.exp(bias).astype(probabilities.dtype)
+        sizes = odds * (1 / (probabilities @ odds) @ probabilities) + 2
+        ratios = np.log(sizes / sizes.sum()) - np.log((expected + 1) / (expected + 1).sum())
+        bias = strength * (ratios - (strength < 0) * bias)
+    return bias
 
 
 def drop_unseen_terms(held: Any, train: Any, min_df: int) -> Any:

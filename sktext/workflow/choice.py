@@ -222,7 +222,7 @@ def read_descriptions(given: Any, encoding: str) -> Any:
     if given is None or isinstance(given, Mapping):
         return given
     if isinstance(given, str | PathLike) and str(given).lower().endswith(_LISTS):
-        found = read_classes(str(given), encoding)
+        found: Any = read_classes(str(given), encoding)
     else:
         model = last_step(unwrap(open_model(given)))
         found = getattr(model, "descriptions", None) or getattr(model, "classes", None)

@@ -107,7 +107,7 @@ def test_replies_under_one_title_do_not_flatter_the_leaderboard():
 @pytest.mark.parametrize("has_validation", [False, True])
 @pytest.mark.parametrize("make", [make_corpus, make_multilabel_corpus])
 def test_networks_and_an_encoder_can_join(make, has_validation, encoder_folder, keep_all):
-    listed = list_candidates(make(500)[0], encoder=encoder_folder, device="cpu")
+    listed = list_candidates(make(2_001)[0], encoder=encoder_folder, device="cpu")
     wanted = ["words svm", "encoder", "encoder logistic", "vectors svm", "textcnn", "bilstm"]
     candidates = {name: shrink(listed[name], encoder_folder) for name in wanted}
     validation = (
@@ -333,7 +333,7 @@ def test_a_fitted_model_follows_an_encoder_that_has_moved(
     saved, expected = pickle.dumps(model), model.predict_proba(NEW_TEXTS)
     moved = folder.rename(tmp_path / "after")
     model = pickle.loads(saved).set_params(encoder=moved, device="cpu")
-    assert "encoder logistic" in model.named_estimators_
+    assert "few-shot" in model.named_estimators_
     assert_same(model.predict_proba(NEW_TEXTS), expected)
 
 
@@ -400,14 +400,15 @@ def test_short_of_time_an_encoder_reads_less(
 
 
 def test_with_no_rows_to_hold_out_it_takes_the_likeliest_best(encoder_folder):
-    for encoder, name in [(None, "tfidf-svm"), (encoder_folder, "encoder")]:
+    for encoder in (None, encoder_folder):
         model = auto(encoder=encoder).fit(["面条好吃", "股票基金"], ["food", "money"])
-        assert list(model.named_estimators_) == [name]
+        assert [part.encoder for part in model.named_estimators_.values()] == [encoder]
+        assert list(model.named_estimators_) == ["few-shot"]
 
 
 def test_a_blend_weighs_what_helps_and_drops_noise():
     rng = np.random.default_rng(0)
     codes = rng.integers(3, size=2_000)
     a, b, noise = (s * np.eye(3)[codes] + rng.normal(size=(2_000, 3)) for s in (1, 1, 0))
-    weights, _ = fit_blend([a, b[:1_000], noise], codes, np.ones(2_000), lambda: True)
+    weights, _ = fit_blend([a, b[:1_000], noise], codes, np.ones(2_000), lambda: True, np.zeros(3))
     assert weights == pytest.approx([1, 1, 0], abs=0.2) and weights[2] == 0
