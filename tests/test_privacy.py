@@ -56,6 +56,8 @@ COMMANDS = [
     f"train data.csv -m han-wc {SMALL} -o left/han",
     f"train data.csv -m encoder --encoder ENCODER {SMALL} --unlabelled pool.csv -o left/encoder",
     "train data.csv -m bert-logistic --encoder ENCODER --no-score -o left/frozen",
+    "train data.csv -m few-shot --encoder ENCODER --no-score --unlabelled pool.csv -o left/few",
+    "train data.csv -m w2v-svm --encoder ENCODER --no-score --unlabelled pool.csv -o left/static",
     "train pool.csv --classes food,money,sport --encoder ENCODER -o left/zero-shot",
     "distill left/nb-svm pool.csv --labelled data.csv -o left/student",
     "distill left/nb-svm pool.csv --variations 300 -o left/varied",

@@ -15,6 +15,8 @@ from sktext.base.inputs import object_array
 from sktext.base.params import check_counts, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.heads import (
+    Head,
+    answer,
     centroid_head,
     check_descriptions,
     describe_classes,
@@ -202,6 +204,11 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         is_complete = super()._run(trainer, X, y)
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
+        if self._codec.multilabel and trainer.valid is None and self.class_weight is None:
+            # A few steps leave it unsure even of its own rows, and those show by how much.
+            rows, targets, weights = self._sample_classes(trainer.train, _ROWS_PER_CENTRE)
+            vectors = self._normalize(self._average(trainer.train.X, rows))
+            self._learn_threshold(answer(self._get_head(), vectors, True), targets > 0.5, weights)
         return is_complete
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
@@ -227,13 +234,16 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         print_stage(f"Learning from {len(texts):,} unlabelled texts.", self.verbose)
         rows, targets, weights = self._sample_classes(train, _ROWS_PER_CLASS_TO_SPREAD)
         labelled = self._normalize(self._average(train.X, rows)), targets, weights
+        vectors, scale = self._embed(texts, self.verbose), self.module_.head.scale
+        weight, bias = learn_from_unlabelled(
+            self._get_head(), labelled, vectors, self._codec.multilabel, self.class_weight_
+        )
+        self._set_head(weight / scale, bias / scale)
+
+    def _get_head(self) -> Head:
         head = self.module_.head
         weight, bias = (head.scale * p.detach().cpu().numpy() for p in (head.weight, head.bias))
-        vectors = self._embed(texts, self.verbose)
-        weight, bias = learn_from_unlabelled(
-            (weight, bias), labelled, vectors, self._codec.multilabel, self.class_weight_
-        )
-        self._set_head(weight / head.scale, bias / head.scale)
+        return weight, bias
 
     def _sample_classes(
         self, train: Any, per_class: int

@@ -20,6 +20,7 @@ from sktext import (
     AutoTextClassifier,
     BertEmbedder,
     EncoderClassifier,
+    FewShotClassifier,
     TextAnalyzer,
     TfidfWeighter,
     Word2VecEmbedder,
@@ -33,6 +34,8 @@ from sktext.auto.blending import Blend, fit_blend
 from sktext.evaluation.scores import evaluate, tabulate
 from sktext.system.clock import Clock, shared_interruption
 from tests.support import (
+    FILLER,
+    TOPICS,
     assert_same,
     make_corpus,
     make_multilabel_corpus,
@@ -412,3 +415,47 @@ def test_a_blend_weighs_what_helps_and_drops_noise():
     a, b, noise = (s * np.eye(3)[codes] + rng.normal(size=(2_000, 3)) for s in (1, 1, 0))
     weights, _ = fit_blend([a, b[:1_000], noise], codes, np.ones(2_000), lambda: True, np.zeros(3))
     assert weights == pytest.approx([1, 1, 0], abs=0.2) and weights[2] == 0
+
+
+@pytest.mark.parametrize("n_rows", [6, 12])
+def test_a_few_rows_cannot_unseat_the_few_shot_model(n_rows, encoder_folder):
+    descriptions = {name: " ".join(words) for name, words in TOPICS.items()}
+    pool, test = make_corpus(90, seed=7)[0], make_corpus(150, seed=8)
+    for seed in range(2):
+        rows = make_noisy_corpus(n_rows, seed)
+        model = auto(encoder=encoder_folder, descriptions=descriptions | {"unseen": "nothing"})
+        model.fit(*rows, unlabelled=pool)
+        assert model.leaderboard_.loc["encoder", "held_out_rows"] > 0
+        assert model.leaderboard_.loc["few-shot", "weight"] > 0.8
+        assert model.classes_.tolist() == list(TOPICS) and model.score(*test) > 0.95
+
+
+def test_with_rows_enough_a_better_model_does_unseat_it():
+    # Only the end of a text tells its class, and the few-shot model is not shown that.
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=300)
+    texts = [f"{'x' * rng.integers(9)} {['甲 乙 丙', '丙 乙 甲'][n]}" for n in labels]
+    blind = FewShotClassifier(None, max_unlabelled=0)
+    cut = FunctionTransformer(lambda X: [text[:-5] for text in X])
+    model = auto(candidates={"few-shot": make_pipeline(cut, blind), "svm": "tfidf-svm"})
+    texts = [f"n{row} {text}" for row, text in enumerate(texts)]
+    assert model.fit(texts, labels).leaderboard_.loc["svm", "weight"] > 0.6
+
+
+def test_a_catch_all_of_few_rows_takes_strange_texts_as_the_unlabelled_ones_suggest():
+    rng = np.random.default_rng(0)
+
+    def make(n_known, n_strange, seed):
+        texts, labels = make_corpus(n_known, seed)
+        strange = [f"{text[:2]} {''.join(rng.choice(list('qxzjkv'), 9))}" for text in FILLER * 40]
+        return texts + strange[:n_strange], [*labels, *["other"] * n_strange]
+
+    rows, (pool, truth) = make(60, 4, seed=0), make(150, 150, seed=1)
+    scores = {}
+    for name in ("other", "zebra"):
+        labels = [label.replace("other", name) for label in rows[1]]
+        model = auto(candidates=["tfidf-logistic", FewShotClassifier(None)])
+        model = pickle.loads(pickle.dumps(model.fit(rows[0], labels, unlabelled=pool)))
+        scores[name] = model.predict_proba(pool[150:])[:, model.classes_ == name].mean()
+        assert model.score(pool[:150], truth[:150]) > 0.95
+    assert scores["other"] > scores["zebra"] + 0.1

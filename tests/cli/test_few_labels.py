@@ -1,5 +1,6 @@
 """From no labels to a few: name the classes, label the rows that are asked for, and train."""
 
+import json
 import shlex
 from datetime import date
 from pathlib import Path
@@ -12,7 +13,13 @@ from sktext import EncoderClassifier
 from sktext.encoders import choice as encoder_choice
 from sktext.workflow.choice import read_classes
 from tests.cli.test_tables import save
-from tests.support import make_corpus, make_noisy_corpus, read_workbook
+from tests.support import (
+    TOPICS,
+    make_corpus,
+    make_multilabel_corpus,
+    make_noisy_corpus,
+    read_workbook,
+)
 
 TEXTS, LABELS = make_corpus()
 TRUTH = dict(zip(TEXTS, LABELS.tolist(), strict=True))
@@ -134,7 +141,7 @@ def test_the_next_round_learns_from_the_pool_if_train_can_read_it(sktext, encode
     for n_left in (48, 36):
         train, suggest = commands(printed)
         fill_in(train[1])
-        assert f"to learn from: {n_left}," in sktext("", *train, *QUICK.split()).err
+        assert f"to learn from: {n_left}," in sktext("", *train, "--time-limit", "5").err
         printed = sktext("", *suggest)
     pool.to_csv("pool.csv", index=False, encoding="gb18030")
     assert (
@@ -143,7 +150,8 @@ def test_the_next_round_learns_from_the_pool_if_train_can_read_it(sktext, encode
 
 
 def test_classes_name_the_encoder_that_auto_takes(sktext, encoder_folder, monkeypatch):
-    monkeypatch.setattr(encoder_choice, "_MULTILINGUAL", encoder_folder)
+    for name in ("_MULTILINGUAL", "_CHINESE"):
+        monkeypatch.setattr(encoder_choice, name, encoder_folder)
     monkeypatch.setitem(encoder_choice._MEGABYTES, encoder_folder, 1)
     monkeypatch.setattr(encoder_choice, "is_downloaded", lambda _: True)
     Path("pool.txt").write_text("面条好吃\n股票基金", encoding="utf-8")
@@ -168,7 +176,43 @@ def test_word_vectors_learn_from_unlabelled_text_which_is_not_saved(sktext):
 
 
 def test_auto_takes_an_encoder(sktext, encoder_folder):
-    assert "encoder logistic" in sktext(f"train data.csv -o m --encoder {encoder_folder}").out
+    assert "few-shot" in sktext(f"train data.csv -o m --encoder {encoder_folder}").out
+
+
+@pytest.mark.parametrize("name", ["textcnn", "han-w"])
+def test_the_papers_networks_take_an_encoders_vectors(name, sktext, encoder_folder):
+    pd.DataFrame({"text": ["tasty", "bank"] * 3, "label": ["a", "b"] * 3}).to_csv("a.csv")
+    sktext(f"train a.csv -o m -m {name} --encoder {encoder_folder} {QUICK}")
+    model = joblib.load("m")
+    assert "goal" in (model["clf"].embedder_ if name == "han-w" else model["w2v"]).vocabulary_
+
+
+def test_descriptions_pass_from_the_guess_to_the_next_round(sktext, encoder_folder):
+    pd.DataFrame({"Notes": TEXTS}).to_csv("pool.csv", index=False)
+    Path("classes.txt").write_text("food: tasty\nmoney: bank\nsport: goal", encoding="utf-8")
+    sktext(f"train pool.csv -o guess --classes classes.txt --encoder {encoder_folder}")
+    train, _ = commands(sktext("suggest pool.csv -m guess --rows 9 -o a.xlsx"))
+    fill_in("a.xlsx")
+    sktext("", *train, "-m", "few-shot")
+    sktext(f"train a.xlsx -o b -m few-shot --descriptions classes.txt --encoder {encoder_folder}")
+    for name in ("a.joblib", "b"):
+        assert joblib.load(name)["clf"].descriptions_ == ["tasty", "bank", "goal"]
+    for options, message in [
+        ("-m nb-svm --descriptions guess", "no use for --descriptions"),
+        ("--descriptions svm", "describes no class"),
+    ]:
+        sktext("train a.xlsx -o svm -m nb-svm --no-score")
+        assert message in sktext(f"train a.xlsx -o c {options}", status=1).err
+
+
+def test_a_label_separator_makes_names_give_several_labels(sktext, encoder_folder):
+    Path("pool.txt").write_text("\n".join(make_multilabel_corpus()[0]), encoding="utf-8")
+    Path("classes.json").write_text(json.dumps({k: " ".join(v) for k, v in TOPICS.items()}))
+    sktext(
+        f"train pool.txt -o m --classes classes.json --label-separator | --encoder {encoder_folder}"
+    )
+    sktext("predict m pool.txt -o out.csv")
+    assert {"food", "food|money"} <= set(pd.read_csv("out.csv")["prediction"])
 
 
 def test_classes_need_no_labels(sktext, encoder_folder):
@@ -218,8 +262,8 @@ def test_with_few_labels_train_gives_a_command_for_an_encoder(sktext, encoder_fo
     columns = ["--text-column", "My notes", "--label-column", "Team", "--encoding", "gb18030"]
     printed = sktext("train -m nb-svm -o m.joblib", "a b.csv", *columns)
     assert "only 60 labels for 3 classes" in printed.err and "points" not in printed.err
-    printed = sktext("", *commands(printed)[0], "--encoder", encoder_folder, *QUICK.split())
-    assert "Trained encoder on 3 classes" in printed.out and Path("m-encoder.joblib").exists()
+    printed = sktext("", *commands(printed)[0], "--encoder", encoder_folder, "--time-limit", "5")
+    assert "Trained auto on 3 classes" in printed.out and Path("m-encoder.joblib").exists()
     assert "hint" not in sktext("train data.csv -m nb-svm -o m").err
 
 

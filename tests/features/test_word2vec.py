@@ -1,11 +1,13 @@
 import gzip
+import pickle
+import shutil
 
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 
 from sktext import Word2VecEmbedder
-from tests.support import make_corpus
+from tests.support import build_encoder, make_corpus
 
 WORDS, VECTORS = ["好", "全\u3000角", "bad"], np.arange(6, dtype=np.float32).reshape(3, 2)
 LINES = "好 0 1\n全\u3000角 2 3 \nbad 4 5\n".encode()
@@ -89,3 +91,33 @@ def test_a_vector_file_as_people_save_it(tmp_path):
     (tmp_path / "vectors").write_bytes("\ufeff2 2\r\nnew york 1 2 \r\ncat 3 4\r\n\r\n".encode())
     embedder = Word2VecEmbedder(pretrained=tmp_path / "vectors").fit([["new york", "cat"]])
     assert np.asarray(embedder.transform([["new york"]])).tolist() == [[1, 2]]
+
+
+def test_an_encoder_gives_vectors_to_words_that_the_corpus_lacks_and_is_then_not_needed(tmp_path):
+    folder = build_encoder(tmp_path / "encoder")
+    for texts, unseen in [
+        (["tasty noodles zorp", "the zorp hush"], "bank"),
+        (["面条好吃"], "银行"),
+    ]:
+        embedder = Word2VecEmbedder(8, encoder=folder).fit(texts)
+        vector = embedder.vectors_[embedder.vocabulary_[unseen]]
+        assert vector.shape == (8,) and np.isclose(np.linalg.norm(vector), 1)
+        assert ("zorp" in embedder.vocabulary_) == (unseen == "bank")
+        assert "hush" not in embedder.vocabulary_
+    saved, expected = pickle.dumps(embedder), np.asarray(embedder.transform(["银行"]))
+    shutil.rmtree(folder)
+    np.testing.assert_array_equal(pickle.loads(saved).transform(["银行"]), expected)
+    assert expected.any()
+
+
+def test_a_large_corpus_adds_trained_columns_to_an_encoders(encoder_folder):
+    texts = [f"{text} " * 60 for text in make_corpus(300)[0]]
+    embedder = Word2VecEmbedder(24, encoder=encoder_folder, epochs=1, random_state=0).fit(texts)
+    seen, unseen = (embedder.vectors_[embedder.vocabulary_[word]] for word in ("银行", "球"))
+    assert seen.shape == (48,) and seen[24:].any()
+    assert unseen[:24].any() and not unseen[24:].any()
+
+
+def test_an_encoder_and_pretrained_vectors_are_not_both_taken(encoder_folder):
+    with pytest.raises(ValueError, match="None if there are pretrained"):
+        Word2VecEmbedder(encoder=encoder_folder, pretrained="vectors.txt").fit(["a b"])
