@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import expit, log_softmax, logit
 from sklearn.utils.validation import has_fit_parameter
 
-from sktext.base.abilities import Ability
+from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import group_by_part, group_duplicates, merge_groups
 from sktext.base.inputs import check_documents, check_titled_texts, has_titles, take_rows
 from sktext.base.labels import LabelCodec
@@ -39,7 +39,8 @@ _OFFSET_PRIOR = 20.0
 # A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
 _AIC_PENALTY = 1.0
 # With this many rows, a tuned encoder is expected to do as well as a few-shot model.
-_ROWS_TO_RIVAL = 150
+_ROWS_TO_RIVAL, _MOST_ODDS = 120, 4
+_FEWEST_TO_RIVAL = 40
 # Means and strengths: for the scale of the named classes, a catch-all's own, and its floor.
 _CATCH_ALL_PRIOR = (1.0, 0.3, 1.0), (3.0, 3.0, 0.3)
 # Of matrix scaling, which it pulls towards no correction.
@@ -252,19 +253,31 @@ def most_useful(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> 
     return [entries[n] for n in order if weights[n] > _LEAST_SHARE * weights.sum()]
 
 
+def only_reads(model: Any) -> bool:
+    """Whether it is a few-shot model with an encoder: quick to refit, and hard to beat."""
+    last = all_steps(model)[-1]
+    return can(last, Ability.FEW_SHOT) and can(last, Ability.EMBEDS)
+
+
+def rows_to_judge(entries: list[Trained]) -> int:
+    """The held-out rows that a model must answer to join these. On fewer it could win by luck."""
+    return _FEWEST_TO_RIVAL if any(only_reads(entry.classifier) for entry in entries) else 1
+
+
 def _expect(entries: list[Trained], n_rows: int) -> np.ndarray:
     """The weights to expect, or zeros. A few held-out rows can move them only a little.
 
     A few-shot model is seldom much worse than any other, until there are rows enough to tune on.
     """
-    is_few_shot, is_tuned, embeds = (
+    is_few_shot, is_tuned = (
         np.array([bool(find(entry.classifier, ability)) for entry in entries])
-        for ability in (Ability.FEW_SHOT, Ability.TUNES_ENCODER, Ability.EMBEDS)
+        for ability in (Ability.FEW_SHOT, Ability.TUNES_ENCODER)
     )
     if not is_few_shot.any():
         return np.zeros(len(entries))
-    rivals = is_tuned if (is_few_shot & embeds).any() else ~is_few_shot
-    return is_few_shot / is_few_shot.sum() + rivals / max(rivals.sum(), 1) * n_rows / _ROWS_TO_RIVAL
+    rivals = is_tuned if rows_to_judge(entries) > 1 else ~is_few_shot
+    odds = min((n_rows / _ROWS_TO_RIVAL) ** 2, _MOST_ODDS)
+    return is_few_shot / is_few_shot.sum() + odds * rivals / max(rivals.sum(), 1)
 
 
 def _calibrate(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> list[np.ndarray]:

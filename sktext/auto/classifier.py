@@ -31,7 +31,7 @@ from sktext.auto.candidates import (
     default_tokenizer,
     list_candidates,
 )
-from sktext.auto.scheduler import NO_TIME, NoTimeError, Scheduler
+from sktext.auto.scheduler import NO_TIME, TOO_FEW, NoTimeError, Scheduler
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import (
     check_not_empty,
@@ -312,7 +312,7 @@ class AutoTextClassifier(MetaClassifier):
             scheduler.until = _SHARE_BEFORE_DISTILLING
             scheduler.run(candidates)
             scheduler.until = SEARCH_SHARE
-            if self._is_too_slow(scheduler, self._blend(scheduler, scheduler.trained)):
+            if self._is_too_slow(scheduler, self._blend(scheduler, scheduler.judged)):
                 self._add_student(scheduler)
                 return
             late = [name for name, why in scheduler.skipped.items() if why == NO_TIME]
@@ -325,11 +325,12 @@ class AutoTextClassifier(MetaClassifier):
 
     def _finish(self, scheduler: Scheduler) -> None:
         """Blend what was trained. `members_` comes last, so after Ctrl-C this can start again."""
-        entries = scheduler.trained
+        entries = scheduler.judged
         if self._is_too_slow(scheduler, ensemble := self._blend(scheduler, entries)):
             entries = self._choose_quick(scheduler, self.max_latency or 0)
             ensemble = self._blend(scheduler, entries)
-        if (is_other := self._find_catch_all(scheduler.holdout)).any():
+        is_other = self._find_catch_all(scheduler.holdout)
+        if is_other.any() and len(ensemble.held_scores) >= _FEWEST_FOR_CATCH_ALL:
             matrix = fit_catch_all(ensemble.held_scores, scheduler.holdout, is_other)
             ensemble = ensemble._replace(held_scores=scale_by_matrix(ensemble.held_scores, matrix))
             self.matrix_ = matrix
@@ -421,7 +422,7 @@ class AutoTextClassifier(MetaClassifier):
 
     def _add_student(self, scheduler: Scheduler) -> None:
         """Distil the blend into the recipe `fast`, as one more candidate."""
-        trained = scheduler.trained
+        trained = scheduler.judged
         teachers = [e for e in trained if e.features.steps or reads_only_text(e.classifier)]
         if teachers and not holds_tokens(scheduler.documents.train):
             with scheduler.attempting("distilled"):
@@ -471,6 +472,7 @@ class AutoTextClassifier(MetaClassifier):
         for entry in scheduler.trained:
             share = ensemble.weights.get(entry, 0.0) / sum(ensemble.weights.values())
             why = "adds nothing" if entry in allowed else "left out for max_latency"
+            why = why if entry in allowed or entry in scheduler.judged else TOO_FEW
             note = "; ".join(filter(None, ["" if share else why, entry.note]))
             scores = np.concatenate([nothing, *entry.scores])
             tried.append(row(entry.name, note, scores, share, entry.seconds, [entry.as_member()]))

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from sktext.auto.blending import Holdout, Trained, most_useful
+from sktext.auto.blending import Holdout, Trained, most_useful, only_reads, rows_to_judge
 from sktext.auto.candidates import FEW_ROWS
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_documents, count_rows, take_rows
@@ -43,7 +43,8 @@ _NEARLY_ALL = 0.95
 _FEATURES_SHARE, _MOST_FEATURES_SHARE, _UNLABELLED_SHARE = 1 / 3, 2 / 3, 0.15
 # Word vectors get no more unlabelled texts than they could read this often.
 _FEWEST_PASSES = 5
-_UNLABELLED_A_CLASS = 100
+# For a tuned encoder that is only to be scored.
+_UNLABELLED_A_ROW = 6
 # A tuned encoder's weight is sure enough after this many held-out rows.
 _ENOUGH_TO_WEIGH = 200
 # Reading a text takes about this share of the time that an epoch of training spends on it.
@@ -52,7 +53,7 @@ _READING_SHARE = 1 / 3
 _SECONDS_WORTH_A_PROCESS = 2.0
 # A fit is a fold's number, or this for all the rows.
 _ALL = None
-NO_TIME = "no time"
+NO_TIME, TOO_FEW = "no time", "too few rows to judge it"
 
 _FIRST_TRIAL_ROWS, _MOST_GROWTH = 8, 16
 # Of the time left, for one trial.
@@ -109,12 +110,21 @@ class Scheduler:
     def left(self) -> float:
         return self.clock.left(self.until)
 
+    @property
+    def judged(self) -> list[Trained]:
+        """Those that may be blended."""
+        if (least := rows_to_judge(self.trained)) == 1:
+            return self.trained
+        return [
+            e for e in self.trained if only_reads(e.classifier) or sum(map(len, e.scores)) >= least
+        ]
+
     def run(self, candidates: dict[str, Any]) -> None:
         """Try each in turn. The first that works is trained whatever the time."""
         self.skipped |= dict.fromkeys(candidates, "not reached")
         for number, (name, model) in enumerate(candidates.items()):
-            if self.trained and not self.holdout.folds:
-                self.skipped[name] = "too few rows to judge it"
+            if self.trained and len(self.holdout.held_codes) < rows_to_judge(self.trained):
+                self.skipped[name] = TOO_FEW
                 continue
             with self.attempting(name):
                 self._try(name, model, n_waiting=len(candidates) - number)
@@ -139,14 +149,14 @@ class Scheduler:
         """Score it on a fold and fit it on all the rows. Other folds get a fair share of time."""
         folds, n_rows = self.holdout.folds, len(self.holdout.codes)
         refits = not folds or not (entry.is_bagged or len(folds[0].train) >= _NEARLY_ALL * n_rows)
-        more = self._folds_to_do(entry)
-        fits = [*more[:1], *[_ALL] * refits, *more[1:]]
+        more, n_needed = self._folds_to_do(entry), self._count_needed_folds()
+        fits = [*more[:n_needed], *[_ALL] * refits, *more[n_needed:]]
         deadline = self.left * (1 - 1 / n_waiting)
         fits = self._run_fits(entry, fits)
         while fits:
             n_rounds = math.ceil(len(fits) / self._count_workers(entry))
-            if fits[0] is _ALL and _only_reads(entry.classifier):
-                # The first fit's time is no guide, now that the texts are encoded.
+            # Once the texts are encoded, the first fit's time is no guide.
+            if len(entry.scores) < n_needed or (fits[0] is _ALL and only_reads(entry.classifier)):
                 has_time = self.left > 0
             elif fits[0] is _ALL:
                 needed = entry.round_seconds * n_rows / len(folds[0].train)
@@ -262,12 +272,17 @@ class Scheduler:
         folds, n_rows = self.holdout.folds, len(self.holdout.codes)
         seconds, setting = 0.0, settings[0]
         # Nearly all its time goes to encoding, which the cache spares every later fit.
-        only_reads = _only_reads(classifier)
+        is_reader = only_reads(classifier)
         if self.trained or settings[1:]:
             # A network is trained on part of the rows, and then reads the rest.
             seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
             scale = seen / n_rows if _is_network(classifier) else _SAFETY_FACTOR
-            scale = 1.0 if only_reads else scale
+            if is_reader:
+                # Loading the encoders is no part of the time for a row.
+                fit_clone(classifier, self.holdout.rows(features).take(self.holdout.sample(1)))
+                scale = 1.0
+            elif _is_network(classifier) and rows_to_judge(self.trained) > 1:
+                scale *= self._count_needed_folds() + 1
             share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
@@ -275,8 +290,9 @@ class Scheduler:
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
         cheapest = _READING_SHARE * min(each.multiple for each in settings)
-        if reading := seconds * (setting.multiple if only_reads else cheapest) / n_rows:
-            features = features.with_first_unlabelled(_UNLABELLED_SHARE * self.left / reading)
+        if reading := seconds * (setting.multiple if is_reader else cheapest) / n_rows:
+            share = _UNLABELLED_SHARE * (1 + is_reader)
+            features = features.with_first_unlabelled(share * self.left / reading)
         if features.unlabelled is not None:
             features = features._replace(unlabelled=features.transform(features.unlabelled))
         note = ", ".join(f"{key}={value}" for key, value in dict(features.cutbacks).items())
@@ -330,10 +346,7 @@ class Scheduler:
         held, more = rows.validation, entry.features.unlabelled
         if more is not None and number is not _ALL and find(model, Ability.TUNES_ENCODER):
             # Each fold would read them all anew, only to be scored.
-            more = take_rows(
-                more,
-                np.arange(min(len(more), _UNLABELLED_A_CLASS * len(self.holdout.codec.classes))),
-            )
+            more = take_rows(more, np.arange(min(len(more), _UNLABELLED_A_ROW * len(rows.y))))
         rows = replace(rows, validation=held if entry.is_bagged else None, unlabelled=more)
         model = self._seeded(clone(model), number or 0)
         if _is_network(model):
@@ -353,6 +366,10 @@ class Scheduler:
         if len(self.holdout.codes) <= FEW_ROWS and find(entry.classifier, Ability.TUNES_ENCODER):
             enough = _ENOUGH_TO_WEIGH
         return [n for n in numbers if entry.is_bagged or sizes[n] < enough]
+
+    def _count_needed_folds(self) -> int:
+        sizes = np.cumsum([len(fold.held) for fold in self.holdout.folds])
+        return min(int(np.searchsorted(sizes, rows_to_judge(self.trained))) + 1, len(sizes))
 
     def _is_worth_a_fold(self, entry: Trained) -> bool:
         # A fold that only makes a weight surer is not worth a long fit.
@@ -384,7 +401,7 @@ class Scheduler:
         if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
             lengths = np.array(list(map(len, self._sample_texts())))
             return {"limit": 120}, _read_less("limit", _CHARACTER_LIMITS, lengths)
-        if _only_reads(last) and last.max_characters is None:
+        if only_reads(last) and last.max_characters is None:
             lengths, limits = np.array(list(map(len, self._sample_texts()))), _CHARACTER_LIMITS
             return {"max_characters": limits[-1]}, _read_less("max_characters", limits, lengths)
         # In a small sample, few terms would occur twice.
@@ -438,11 +455,6 @@ def _with_params(estimator: Any, params: dict[str, Any]) -> Any:
 
 def _is_network(estimator: Any) -> bool:
     return can(all_steps(estimator)[-1], Ability.NETWORK)
-
-
-def _only_reads(estimator: Any) -> bool:
-    last = all_steps(estimator)[-1]
-    return can(last, Ability.FEW_SHOT) and can(last, Ability.EMBEDS)
 
 
 def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:

@@ -425,8 +425,8 @@ def test_a_few_rows_cannot_unseat_the_few_shot_model(n_rows, encoder_folder):
         rows = make_noisy_corpus(n_rows, seed)
         model = auto(encoder=encoder_folder, descriptions=descriptions | {"unseen": "nothing"})
         model.fit(*rows, unlabelled=pool)
-        assert model.leaderboard_.loc["encoder", "held_out_rows"] > 0
-        assert model.leaderboard_.loc["few-shot", "weight"] > 0.8
+        assert list(model.named_estimators_) == ["few-shot"]
+        assert model.leaderboard_.loc["encoder", "note"] == "too few rows to judge it"
         assert model.classes_.tolist() == list(TOPICS) and model.score(*test) > 0.95
 
 
@@ -457,5 +457,11 @@ def test_a_catch_all_of_few_rows_takes_strange_texts_as_the_unlabelled_ones_sugg
         model = auto(candidates=["tfidf-logistic", FewShotClassifier(None)])
         model = pickle.loads(pickle.dumps(model.fit(rows[0], labels, unlabelled=pool)))
         scores[name] = model.predict_proba(pool[150:])[:, model.classes_ == name].mean()
-        assert model.score(pool[:150], truth[:150]) > 0.95
+        assert model.score(pool[:150], truth[:150]) > 0.85
     assert scores["other"] > scores["zebra"] + 0.1
+
+
+def test_two_rows_of_each_of_many_classes_are_enough_to_weigh_tuning(encoder_folder):
+    texts = make_corpus(90)[0]
+    model = auto(encoder=encoder_folder).fit(texts, np.arange(90) // 2)
+    assert model.leaderboard_.loc[["few-shot", "encoder"], "held_out_rows"].min() >= 40

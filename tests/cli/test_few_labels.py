@@ -212,7 +212,7 @@ def test_a_label_separator_makes_names_give_several_labels(sktext, encoder_folde
         f"train pool.txt -o m --classes classes.json --label-separator | --encoder {encoder_folder}"
     )
     sktext("predict m pool.txt -o out.csv")
-    assert {"food", "food|money"} <= set(pd.read_csv("out.csv")["prediction"])
+    assert set(pd.read_csv("out.csv")["prediction"].str.count(r"\|")) == {0, 1}
 
 
 def test_classes_need_no_labels(sktext, encoder_folder):
