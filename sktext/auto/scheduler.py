@@ -286,6 +286,10 @@ class Scheduler:
             share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
+            # With few rows, a first trial is nearly all fixed costs.
+            enough *= not (
+                is_reader or (_is_network(classifier) and rows_to_judge(self.trained) > 1)
+            )
             seconds = self.estimate(_with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
