@@ -23,6 +23,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from sktext import DistilledClassifier, EncoderClassifier, export_model, load_exported, make_recipe
 from sktext.base.inputs import check_texts
+from sktext.encoders.words import missing_words
 from sktext.system.files import write_atomically
 
 PIECE = 500
@@ -93,8 +94,10 @@ def run(options: argparse.Namespace, train: pd.DataFrame, test: pd.DataFrame, dr
     found = {f"{name} alone": score(make_recipe(name).fit(X, y)) for name in ("nb-svm", "fast")}
     found["teacher"], baseline = score(teacher), found["nb-svm alone"]
     teacher.predict_proba(check_texts(X) + unlabelled)
+    # The student cannot see the encoder behind the cache, to choose its own.
+    words = missing_words(teacher.load(), check_texts(X) + unlabelled, options.words)
     for name in options.students:
-        model = DistilledClassifier(teacher, make_recipe(name), random_state=draw)
+        model = DistilledClassifier(teacher, make_recipe(name), words=words, random_state=draw)
         started = time.process_time()
         model.fit(X, y, unlabelled=unlabelled)
         found[f"{name}, CPU s"], found[name] = time.process_time() - started, score(model)
@@ -116,6 +119,7 @@ def main() -> None:
     labels.add_argument("--per-class", type=int, help="label this many rows of each class")
     parser.add_argument("--unlabelled", type=int, help="use this many of the other texts")
     parser.add_argument("--students", nargs="*", default=["fast"])
+    parser.add_argument("--words", type=int, default=12_000, help="common words to ask about")
     parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--test-rows", type=int, help="score on a sample of this many")
     options = parser.parse_args()

@@ -447,7 +447,9 @@ class AutoTextClassifier(MetaClassifier):
         # Two fits, with a little to spare.
         n_more = int(np.clip(scheduler.left / 2.5 / each - len(X), 0, _MOST_TAUGHT))
         n_variations = min(n_more, _VARIATIONS_OF_EACH * len(X)) if unlabelled is None else 0
-        distil = partial(DistilledClassifier, n_variations=n_variations, validation_fraction=0)
+        distil = partial(
+            DistilledClassifier, n_variations=n_variations, words=None, validation_fraction=0
+        )
         for_fold, for_all = distil(FrozenEstimator(first)), distil(FrozenEstimator(final))
         texts = texts.with_first_unlabelled(n_more)
         return Trained("distilled", for_fold, texts, final_classifier=for_all)

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from sktext.base.abilities import Ability
+from sktext.compose.nesting import find
 from sktext.encoders import fit_embedder
 from sktext.encoders.choice import detect_language
 from sktext.preprocessing.segmenter import common_chinese_words
+from sktext.preprocessing.tokenizer import fit_tokenizer, read_tokens
 
 _N_GENERAL = 20_000
+_MOST_TEXTS, _ENOUGH_TO_LEARN = 50_000, 5
 
 
 def embed_words(
@@ -26,6 +30,18 @@ def embed_words(
     variances, axes = (each[..., ::-1][..., :size] for each in np.linalg.eigh(vectors.T @ vectors))
     vectors = normalize(vectors @ axes / np.sqrt(variances.clip(0) + 1e-3 * variances[0] + 1e-12))
     return words, np.pad(vectors, ((0, 0), (0, size - vectors.shape[1])))
+
+
+def missing_words(model: Any, texts: list[str], n_words: int) -> list[str]:
+    """Common words that these texts hardly hold, if the model has an encoder that knows them."""
+    parts = find(model, Ability.EMBEDS)
+    users = [user for part in parts for user in getattr(part, "embedders_", [part])]
+    if not users:
+        return []
+    tokens = read_tokens(texts[:_MOST_TEXTS], fit_tokenizer(None, texts))
+    seen = set(tokens.words[tokens.word_counts() >= _ENOUGH_TO_LEARN])
+    general = general_words(users[0]._get_encoder().tokenizer, texts, n_words + len(seen))
+    return [word for word in general if word not in seen][:n_words]
 
 
 def general_words(tokenizer: Any, texts: list[str], n_words: int) -> list[str]:

@@ -32,7 +32,15 @@ from sktext.base.state import installed_versions, public
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fitting import Rows, fit_clone
 from sktext.compose.nesting import all_steps, extra_columns, find, last_step, reads_only_text
-from sktext.compose.scores import classes_of, is_multilabel, label_form, label_rule, predict_scores
+from sktext.compose.regression import to_probabilities
+from sktext.compose.scores import (
+    classes_of,
+    is_multilabel,
+    label_form,
+    label_rule,
+    predict_scores,
+    to_logits,
+)
 from sktext.compose.splits import hold_out
 from sktext.features.vocabulary import blank_private, distinct_texts
 from sktext.meta.wrapper import MetaClassifier
@@ -40,6 +48,7 @@ from sktext.system.files import saved_megabytes
 from sktext.system.messages import inform, warn
 
 _MOST_HELD_OUT, _MOST_TIMED = 500, 64
+_N_WORDS, _WORDS_IN_A_STRING, _STRINGS_OF_EACH = 12_000, 6, 3
 _ASKED_AT_ONCE, _SECONDS_OF_SILENCE = 1_024, 30
 _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
 # Besides the likeliest, a class gets a copy of a row from this probability up.
@@ -74,6 +83,9 @@ class DistilledClassifier(MetaClassifier):
     n_variations : int or "auto", default="auto"
         How many more texts to make, by dropping, adding and splicing words. "auto" makes none if
         `fit` gets unlabelled texts, and otherwise ten of each text, up to 20,000 in all.
+    words : list of str, "auto" or None, default="auto"
+        Words to ask the teacher about, one by one, so that the student learns them too. If the
+        teacher has an encoder, "auto" is 12,000 common words that the texts lack.
     validation_fraction : float, default=0.1
         The share of the unlabelled texts, up to 500, that are held out to measure agreement.
         Without any, labelled texts are held out, and the student is then fitted again on all.
@@ -114,6 +126,7 @@ class DistilledClassifier(MetaClassifier):
     temperature: float = 2.0
     label_weight: float = 0.5
     n_variations: int | str = "auto"
+    words: Any = "auto"
     validation_fraction: float = 0.1
     random_state: Any = None
 
@@ -167,9 +180,20 @@ class DistilledClassifier(MetaClassifier):
             rows = np.append(rows, np.arange(n_texts, len(texts)))
             weights = np.append(weights, weights[sources])
 
+        n_varied = len(texts)
+        if words := self._choose_words(teacher, take_rows(texts, rows[rows < n_texts])):
+            usual_targets = np.average(targets[rows], axis=0, weights=weights[rows])
+            strings, guesses = _string_words(
+                words, self._ask_teacher(teacher, words), usual_targets, codec.multilabel, rng
+            )
+            texts, targets = _concatenate(texts, strings), np.vstack([targets, guesses])
+            rows = np.append(rows, np.arange(n_varied, len(texts)))
+            weights = np.pad(weights, (0, len(strings)), constant_values=weights.mean())
+
         def fit_student(rows: np.ndarray) -> Any:
             shares = None if sample_weight is None else weights[rows]
-            params = {"is_variation": rows >= n_texts} if _takes(student, "is_variation") else {}
+            is_variation = (rows >= n_texts) & (rows < n_varied)
+            params = {"is_variation": is_variation} if _takes(student, "is_variation") else {}
             given = Rows(take_rows(texts, rows), None, shares, validation, params=params)
             return _teach(student, given, targets[rows], self._softened_codec)
 
@@ -210,6 +234,15 @@ class DistilledClassifier(MetaClassifier):
                 )
         return np.vstack(parts)
 
+    def _choose_words(self, teacher: Any, X: Any) -> list[str]:
+        if not isinstance(self.words, str):
+            return [] if self.words is None else check_texts(self.words)
+        if not (find(teacher, Ability.EMBEDS) and reads_only_text(teacher)):
+            return []
+        from sktext.encoders.words import missing_words
+
+        return missing_words(teacher, check_texts(X), _N_WORDS)
+
     @property
     def _softened_codec(self) -> LabelCodec:
         """It chooses from the student's probabilities what `_codec` does from the teacher's."""
@@ -231,6 +264,8 @@ class DistilledClassifier(MetaClassifier):
         if self.label_weight > 1:
             raise refuse(self, "label_weight", "at most 1")
         check_counts(self, "n_variations", minimum=0, also=["auto"])
+        if not (isinstance(self.words, list | tuple | None) or self.words == "auto"):
+            raise refuse(self, "words", "'auto', None or a list of words")
         check_numbers(self, "validation_fraction", below=1)
 
     def _fit_teacher(self, rows: Rows) -> Any:
@@ -388,6 +423,26 @@ def _vary(
         return rows[sources], variations
     table = X.iloc[rows[sources]].reset_index(drop=True)
     return rows[sources], table.assign(text=pd.Series(variations, dtype=object))
+
+
+def _string_words(
+    words: list[str],
+    answers: np.ndarray,
+    usual: np.ndarray,
+    multilabel: bool,
+    rng: np.random.Generator,
+) -> tuple[list[str], np.ndarray]:
+    """Random strings of the words, and targets that add up the teacher's answers for each.
+
+    A word alone would teach the student the n-grams at a text's ends, which real texts seldom have.
+    """
+    logits = to_logits(answers, multilabel)
+    logits -= logits.mean(axis=0)
+    order = np.concatenate([rng.permutation(len(words)) for _ in range(_STRINGS_OF_EACH)])
+    groups = np.resize(order, (-(-len(order) // _WORDS_IN_A_STRING), _WORDS_IN_A_STRING))
+    spaced = np.array([word if word[-1:] > "\u2e80" else f"{word} " for word in words], object)
+    sums = logits[groups].sum(axis=1) / _WORDS_IN_A_STRING**0.5 + to_logits(usual, multilabel)
+    return ["".join(row).strip() for row in spaced[groups]], to_probabilities(sums, multilabel)
 
 
 def _keep_shared(texts: list[str]) -> list[str]:

@@ -14,9 +14,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from sktext import DistilledClassifier, FastClassifier, OpenSetClassifier, make_recipe
+from sktext import (
+    DistilledClassifier,
+    FastClassifier,
+    OpenSetClassifier,
+    ZeroShotClassifier,
+    make_recipe,
+)
 from sktext.meta.distillation import soften, vary_texts
-from tests.support import TOPICS, count_topics, make_corpus, make_multilabel_corpus, shrink
+from tests.support import FILLER, TOPICS, count_topics, make_corpus, make_multilabel_corpus, shrink
 
 TEXTS, LABELS = make_corpus(150)
 TEST = make_corpus(60, seed=1)
@@ -198,3 +204,24 @@ def test_a_second_fit_drops_the_record_of_the_first():
     model = DistilledClassifier(Oracle(), n_variations=0).fit(TEXTS, LABELS)
     model.record_ = {"rows": len(TEXTS)}
     assert not hasattr(model.fit(*FEW), "record_")
+
+
+@pytest.mark.parametrize("make", [make_corpus, make_multilabel_corpus])
+def test_a_student_learns_words_that_its_texts_lack(make):
+    teacher = FrozenEstimator(make_recipe("tfidf-logistic").fit(*make(300)))
+    pool = [f"{words[0]} {words[1]} {n}" for n in range(30) for words in TOPICS.values()]
+    missing = [word for words in TOPICS.values() for word in words[2:]]
+    truth, right = np.repeat(range(3), 4), {}
+    for name, words in {"without": None, "with": missing + FILLER * 20}.items():
+        model = DistilledClassifier(teacher, words=words, n_variations=0, random_state=0).fit(pool)
+        right[name] = (model.predict_proba(missing).argmax(axis=1) == truth).mean()
+    assert right["with"] > 0.9 > 0.6 > right["without"]
+
+
+def test_a_teacher_with_an_encoder_is_asked_about_common_words(encoder_folder):
+    classes = {name: " ".join(words) for name, words in TOPICS.items()}
+    teacher = FrozenEstimator(ZeroShotClassifier(classes, encoder=encoder_folder).fit([]))
+    pool = [f"{word} {n}" for n in range(20) for word in ("tasty", "bank", "goal")]
+    for words, is_known in [("auto", True), (None, False)]:
+        student = DistilledClassifier(teacher, words=words, random_state=0).fit(pool).student_
+        assert (student.familiarity(["noodles"])[0] > 0.7) == is_known
