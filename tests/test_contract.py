@@ -337,3 +337,8 @@ def test_bad_labels_are_explained(unfitted):
     ]:
         with pytest.raises(ValueError, match=message):
             unfitted.fit(X, y, **params)
+
+
+@each(ESTIMATORS)
+def test_no_fitted_attribute_is_a_parameter(unfitted):
+    assert [name for name in unfitted.get_params(deep=False) if name.endswith("_")] == []

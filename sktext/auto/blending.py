@@ -39,8 +39,7 @@ _OFFSET_PRIOR = 20.0
 # A member stays if leaving it out raises the summed loss by more than this, as in Akaike's rule.
 _AIC_PENALTY = 1.0
 # With this many rows, a tuned encoder is expected to do as well as a few-shot model.
-_ROWS_TO_RIVAL, _MOST_ODDS = 120, 4
-_FEWEST_TO_RIVAL = 40
+ROWS_TO_RIVAL, _MOST_ODDS = 120, 4
 # Means and strengths: for the scale of the named classes, a catch-all's own, and its floor.
 _CATCH_ALL_PRIOR = (1.0, 0.3, 1.0), (3.0, 3.0, 0.3)
 # Of matrix scaling, which it pulls towards no correction.
@@ -259,25 +258,20 @@ def only_reads(model: Any) -> bool:
     return can(last, Ability.FEW_SHOT) and can(last, Ability.EMBEDS)
 
 
-def rows_to_judge(entries: list[Trained]) -> int:
-    """The held-out rows that a model must answer to join these. On fewer it could win by luck."""
-    return _FEWEST_TO_RIVAL if any(only_reads(entry.classifier) for entry in entries) else 1
-
-
 def _expect(entries: list[Trained], n_rows: int) -> np.ndarray:
     """The weights to expect, or zeros. A few held-out rows can move them only a little.
 
     A few-shot model is seldom much worse than any other, until there are rows enough to tune on.
     """
-    is_few_shot, is_tuned = (
+    is_few_shot, is_tuned, is_columns = (
         np.array([bool(find(entry.classifier, ability)) for entry in entries])
-        for ability in (Ability.FEW_SHOT, Ability.TUNES_ENCODER)
+        for ability in (Ability.FEW_SHOT, Ability.TUNES_ENCODER, Ability.COLUMNS)
     )
     if not is_few_shot.any():
         return np.zeros(len(entries))
-    rivals = is_tuned if rows_to_judge(entries) > 1 else ~is_few_shot
-    odds = min((n_rows / _ROWS_TO_RIVAL) ** 2, _MOST_ODDS)
-    return is_few_shot / is_few_shot.sum() + odds * rivals / max(rivals.sum(), 1)
+    rivals = is_tuned if any(only_reads(e.classifier) for e in entries) else ~is_few_shot
+    odds = min((n_rows / ROWS_TO_RIVAL) ** 2, _MOST_ODDS)
+    return is_few_shot / is_few_shot.sum() + is_columns + odds * rivals / max(rivals.sum(), 1)
 
 
 def _calibrate(entries: list[Trained], holdout: Holdout, has_time: HasTime) -> list[np.ndarray]:

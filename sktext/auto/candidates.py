@@ -9,7 +9,14 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 import sktext
-from sktext.base.inputs import as_pandas, check_documents, check_not_empty, check_texts, take_rows
+from sktext.base.inputs import (
+    as_pandas,
+    check_documents,
+    check_not_empty,
+    check_texts,
+    holds_tokens,
+    take_rows,
+)
 from sktext.encoders import make_embedder
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import JiebaTokenizer, TextAnalyzer
@@ -70,7 +77,7 @@ def list_candidates(
     words = TextAnalyzer(tokenizer=default_tokenizer() if tokenizer is None else tokenizer)
     linear = _linear_candidates(X, words)
     added = added_candidates(X, encoder, descriptions, columns, device)
-    if is_few := len(X) <= FEW_ROWS:
+    if (is_few := len(X) <= FEW_ROWS) and not holds_tokens(X):
         linear["few-shot"] = sktext.FewShotClassifier(None, descriptions)
     # Columns cost little, and no other candidate can stand in for them.
     early = ["words bayes", "words svm"] + ["columns"] * (columns is not None)

@@ -1,6 +1,7 @@
 """The best blend of models that a time limit allows."""
 
 import os
+import reprlib
 import time
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
@@ -38,9 +39,11 @@ from sktext.base.inputs import (
     check_table,
     check_unlabelled,
     holds_tokens,
+    object_array,
     take_rows,
     text_columns,
 )
+from sktext.base.labels import find_classes
 from sktext.base.params import check_choice, check_numbers, count_workers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.fast import FastClassifier
@@ -161,7 +164,7 @@ class AutoTextClassifier(MetaClassifier):
 
     recipe_name = "auto"
     # Corrects the whole blend, as a member's does that member.
-    matrix_: np.ndarray | None = None
+    matrix_ = None
 
     time_limit: float = 300
     _: KW_ONLY
@@ -297,6 +300,9 @@ class AutoTextClassifier(MetaClassifier):
                 listed[name] = model
         if added:
             listed = listed | added_candidates(X, **added) | listed
+        if self._codec.multilabel and self.candidates is None and "encoder" in listed:
+            # With several labels a row, only the few-shot model reads them.
+            listed["encoder"].set_params(descriptions=None)
         best = {name: listed[name] for name in _BEST_ON_FEW_ROWS if name in listed}
         return listed if can_judge or self.candidates is not None else best | listed
 
@@ -304,6 +310,12 @@ class AutoTextClassifier(MetaClassifier):
         """A class that no row has yet cannot be weighed."""
         if not self.descriptions:
             return None
+        described = object_array(list(self.descriptions))
+        if unused := described[find_classes(described, self.classes_) < 0].tolist():
+            warn(
+                f"No row has the described {reprlib.repr(unused)}, so the model will never answer "
+                "that. Label a row of each, or check the spelling."
+            )
         words = describe_classes(self.classes_, self.descriptions)
         return dict(zip(self.classes_.tolist(), words, strict=True))
 
@@ -448,7 +460,7 @@ class AutoTextClassifier(MetaClassifier):
         n_more = int(np.clip(scheduler.left / 2.5 / each - len(X), 0, _MOST_TAUGHT))
         n_variations = min(n_more, _VARIATIONS_OF_EACH * len(X)) if unlabelled is None else 0
         distil = partial(
-            DistilledClassifier, n_variations=n_variations, words=None, validation_fraction=0
+            DistilledClassifier, n_variations=n_variations, words=0, validation_fraction=0
         )
         for_fold, for_all = distil(FrozenEstimator(first)), distil(FrozenEstimator(final))
         texts = texts.with_first_unlabelled(n_more)

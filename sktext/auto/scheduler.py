@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from sktext.auto.blending import Holdout, Trained, most_useful, only_reads, rows_to_judge
+from sktext.auto.blending import ROWS_TO_RIVAL, Holdout, Trained, most_useful, only_reads
 from sktext.auto.candidates import FEW_ROWS
 from sktext.base.abilities import Ability, can
 from sktext.base.inputs import check_documents, count_rows, take_rows
@@ -47,6 +47,7 @@ _FEWEST_PASSES = 5
 _UNLABELLED_A_ROW = 6
 # A tuned encoder's weight is sure enough after this many held-out rows.
 _ENOUGH_TO_WEIGH = 200
+_FEWEST_TO_RIVAL = 40
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
 # A quicker fit is over before another process has started.
@@ -113,17 +114,38 @@ class Scheduler:
     @property
     def judged(self) -> list[Trained]:
         """Those that may be blended."""
-        if (least := rows_to_judge(self.trained)) == 1:
+        if (least := self._rows_to_judge) == 1:
             return self.trained
+        # No model of the texts can stand in for the columns.
         return [
-            e for e in self.trained if only_reads(e.classifier) or sum(map(len, e.scores)) >= least
+            entry
+            for entry in self.trained
+            if only_reads(entry.classifier)
+            or can(entry.classifier, Ability.COLUMNS)
+            or sum(map(len, entry.scores)) >= least
         ]
+
+    @property
+    def _has_reader(self) -> bool:
+        return any(only_reads(entry.classifier) for entry in self.trained)
+
+    @property
+    def _rows_to_judge(self) -> int:
+        """The held-out rows that a model must answer. On fewer it could beat a reader by luck."""
+        if not self._has_reader:
+            return 1
+        is_rival_expected = len(self.holdout.codes) >= ROWS_TO_RIVAL and self.holdout.folds
+        return (
+            min(_FEWEST_TO_RIVAL, len(self.holdout.held_codes))
+            if is_rival_expected
+            else _FEWEST_TO_RIVAL
+        )
 
     def run(self, candidates: dict[str, Any]) -> None:
         """Try each in turn. The first that works is trained whatever the time."""
         self.skipped |= dict.fromkeys(candidates, "not reached")
         for number, (name, model) in enumerate(candidates.items()):
-            if self.trained and len(self.holdout.held_codes) < rows_to_judge(self.trained):
+            if self.trained and len(self.holdout.held_codes) < self._rows_to_judge:
                 self.skipped[name] = TOO_FEW
                 continue
             with self.attempting(name):
@@ -273,6 +295,7 @@ class Scheduler:
         seconds, setting = 0.0, settings[0]
         # Nearly all its time goes to encoding, which the cache spares every later fit.
         is_reader = only_reads(classifier)
+        is_rival = self._has_reader and _is_network(classifier)
         if self.trained or settings[1:]:
             # A network is trained on part of the rows, and then reads the rest.
             seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
@@ -281,15 +304,13 @@ class Scheduler:
                 # Loading the encoders is no part of the time for a row.
                 fit_clone(classifier, self.holdout.rows(features).take(self.holdout.sample(1)))
                 scale = 1.0
-            elif _is_network(classifier) and rows_to_judge(self.trained) > 1:
+            elif is_rival:
                 scale *= self._count_needed_folds() + 1
             share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
             # With few rows, a first trial is nearly all fixed costs.
-            enough *= not (
-                is_reader or (_is_network(classifier) and rows_to_judge(self.trained) > 1)
-            )
+            enough *= not (is_reader or is_rival)
             seconds = self.estimate(_with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
@@ -373,7 +394,7 @@ class Scheduler:
 
     def _count_needed_folds(self) -> int:
         sizes = np.cumsum([len(fold.held) for fold in self.holdout.folds])
-        return min(int(np.searchsorted(sizes, rows_to_judge(self.trained))) + 1, len(sizes))
+        return min(int(np.searchsorted(sizes, self._rows_to_judge)) + 1, len(sizes))
 
     def _is_worth_a_fold(self, entry: Trained) -> bool:
         # A fold that only makes a weight surer is not worth a long fit.
@@ -406,7 +427,10 @@ class Scheduler:
             lengths = np.array(list(map(len, self._sample_texts())))
             return {"limit": 120}, _read_less("limit", _CHARACTER_LIMITS, lengths)
         if only_reads(last) and last.max_characters is None:
-            lengths, limits = np.array(list(map(len, self._sample_texts()))), _CHARACTER_LIMITS
+            lengths, limits = (
+                np.array(list(map(len, self._sample_texts()))),
+                (*_CHARACTER_LIMITS, 60),
+            )
             return {"max_characters": limits[-1]}, _read_less("max_characters", limits, lengths)
         # In a small sample, few terms would occur twice.
         return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]

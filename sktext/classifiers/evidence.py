@@ -234,9 +234,7 @@ def _priors(
         return sources | {"sizes": Source({}, np.log1p(sizes), np.log1p(left), expected)}
     least = float(np.quantile(named[:, ~is_other], max(1 - _USUAL_LABELS / (~is_other).sum(), 0.5)))
     least = max([least, *_even_out(named, is_other)[is_other]])
-    # A catch-all is just less likely than not, so it comes only as the last resort of `min_labels`.
-    bias = np.where(is_other, -0.01, -least)
-    sources = {"bias": constant(bias, 1.0)}
+    sources = {"bias": constant(np.full(len(is_other), -least), 1.0)}
     if total:
         usual = logit((sizes.mean() + 0.5) / (total + 1))
         rates = [logit((each + 0.5) / (total + 1)) - usual for each in (sizes, left)]
@@ -249,13 +247,22 @@ def _even_out(logits: np.ndarray, is_other: np.ndarray) -> np.ndarray:
     """Biases that lessen the differences in size, and give the catch-all the texts of no class."""
     bias, named = np.zeros(len(is_other)), logits[:, ~is_other]
     bias[~is_other] = shift_priors(named, np.zeros(named.shape[1]), -_EVENING_OUT)
-    if is_other.any():
+    if is_other.any() and named.shape[1] == 1:
+        bias[is_other] = _split_in_two(named[:, 0])
+    elif is_other.any():
         named = named + bias[~is_other]
         most = np.quantile(named.max(axis=1), _MOST_UNFIT)
         # What the best of so many logits would stay under, if they were only noise.
         noise = named.mean() + named.std() * ndtri(_NO_FIT_CHANCE ** (1 / named.shape[1]))
         bias[is_other] = min(noise, most)
     return bias
+
+
+def _split_in_two(values: np.ndarray) -> float:
+    """Otsu's threshold. Beside a single class, the catch-all may well be most of the texts."""
+    ordered, sizes = np.sort(values), np.arange(1, len(values))
+    gaps = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (sizes * sizes[::-1])
+    return float(ordered[gaps.argmax() :][:2].mean())
 
 
 def _weigh(sources: list[Source], labels: Labels, multilabel: bool) -> np.ndarray:

@@ -92,6 +92,8 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
             if self.ngram_steps_:
                 found += read_ngrams(self.ngram_steps_, some) @ self.ngram_coef_
             logits[start : start + len(some)] = found
+        if self.catch_all_.any():
+            logits[:, self.catch_all_] = -logits[:, ~self.catch_all_].max(axis=1, keepdims=True)
         return logits
 
     @property
@@ -154,7 +156,8 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
         pool.names = self._read_names(names, has_words)
 
         # Copies of a text are one row, or each would vouch for the others.
-        rows, copies = np.unique(pd.Index(texts, object).get_indexer(labelled), return_inverse=True)
+        places = {text: row for row, text in enumerate(texts)}
+        rows, copies = np.unique(np.fromiter(map(places.get, labelled), int), return_inverse=True)
         weights = weights / weights.mean() if len(weights) else weights
         totals, shares = np.bincount(copies, weights), np.zeros((len(rows), len(names)))
         np.add.at(shares, copies, targets * weights[:, None])
@@ -165,6 +168,8 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
         *dense, self.ngram_coef_ = found.coefs
         self.coef_ = self._join([coef.T for coef in dense], len(names)) * len(dense)
         self.evidence_, self.n_unlabelled_ = found.weights, int(is_unlabelled.sum())
+        # With several labels a row, one that no row has is as likely as that no other label is.
+        self.catch_all_ = is_other & self._codec.multilabel & ~targets.any(axis=0)
         self.intercept_ = found.bias
         return labels, found
 
@@ -440,7 +445,7 @@ class ZeroShotClassifier(FrozenViewsClassifier):
             state |= {"multilabel": False, "max_characters": None, "max_unlabelled": "auto"}
             if "embedder_" in state:
                 state |= {"embedders_": [state.pop("embedder_")], "clozes_": [None]}
-                state |= {"max_characters_": None}
+                state |= {"max_characters_": None, "catch_all_": np.zeros(0, bool)}
                 state |= {"centres_": [state.pop("centre_")], "ngram_steps_": []}
 
     def __sklearn_tags__(self) -> Tags:

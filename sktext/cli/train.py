@@ -131,6 +131,10 @@ def distill(
         int | None,
         Option(min=0, help="How many more texts to make. Without --labelled, up to 20,000."),
     ] = None,
+    words: Annotated[
+        int | None,
+        Option(min=0, help="How many common words to ask an encoder about. [default: 12000]"),
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="For the student.")
     ] = None,

@@ -27,7 +27,7 @@ from sktext.base.inputs import (
 )
 from sktext.base.labels import LabelCodec, find_classes
 from sktext.base.normalize import normalize
-from sktext.base.params import check_counts, check_numbers, draw_seed, refuse
+from sktext.base.params import check_counts, check_numbers, draw_seed, is_count, refuse
 from sktext.base.state import installed_versions, public
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fitting import Rows, fit_clone
@@ -48,7 +48,7 @@ from sktext.system.files import saved_megabytes
 from sktext.system.messages import inform, warn
 
 _MOST_HELD_OUT, _MOST_TIMED = 500, 64
-_N_WORDS, _WORDS_IN_A_STRING, _STRINGS_OF_EACH = 12_000, 6, 3
+_WORDS_IN_A_STRING, _STRINGS_OF_EACH, _MANY_WORDS = 6, 3, 1_000
 _ASKED_AT_ONCE, _SECONDS_OF_SILENCE = 1_024, 30
 _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
 # Besides the likeliest, a class gets a copy of a row from this probability up.
@@ -83,9 +83,9 @@ class DistilledClassifier(MetaClassifier):
     n_variations : int or "auto", default="auto"
         How many more texts to make, by dropping, adding and splicing words. "auto" makes none if
         `fit` gets unlabelled texts, and otherwise ten of each text, up to 20,000 in all.
-    words : list of str, "auto" or None, default="auto"
-        Words to ask the teacher about, one by one, so that the student learns them too. If the
-        teacher has an encoder, "auto" is 12,000 common words that the texts lack.
+    words : int or list of str, default=12_000
+        Words to ask the teacher about, one by one, so that the student learns them too. A number
+        is so many common words that the texts lack, if the teacher has an encoder.
     validation_fraction : float, default=0.1
         The share of the unlabelled texts, up to 500, that are held out to measure agreement.
         Without any, labelled texts are held out, and the student is then fitted again on all.
@@ -126,7 +126,7 @@ class DistilledClassifier(MetaClassifier):
     temperature: float = 2.0
     label_weight: float = 0.5
     n_variations: int | str = "auto"
-    words: Any = "auto"
+    words: Any = 12_000
     validation_fraction: float = 0.1
     random_state: Any = None
 
@@ -235,13 +235,13 @@ class DistilledClassifier(MetaClassifier):
         return np.vstack(parts)
 
     def _choose_words(self, teacher: Any, X: Any) -> list[str]:
-        if not isinstance(self.words, str):
-            return [] if self.words is None else check_texts(self.words)
-        if not (find(teacher, Ability.EMBEDS) and reads_only_text(teacher)):
+        if not is_count(self.words, minimum=0):
+            return check_texts(self.words)
+        if not (self.words and find(teacher, Ability.EMBEDS) and reads_only_text(teacher)):
             return []
         from sktext.encoders.words import missing_words
 
-        return missing_words(teacher, check_texts(X), _N_WORDS)
+        return missing_words(teacher, check_texts(X), self.words)
 
     @property
     def _softened_codec(self) -> LabelCodec:
@@ -264,8 +264,9 @@ class DistilledClassifier(MetaClassifier):
         if self.label_weight > 1:
             raise refuse(self, "label_weight", "at most 1")
         check_counts(self, "n_variations", minimum=0, also=["auto"])
-        if not (isinstance(self.words, list | tuple | None) or self.words == "auto"):
-            raise refuse(self, "words", "'auto', None or a list of words")
+        is_list = isinstance(self.words, list | tuple | np.ndarray | pd.Series)
+        if not (is_list or is_count(self.words, minimum=0)):
+            raise refuse(self, "words", "a number of words, or a list of them")
         check_numbers(self, "validation_fraction", below=1)
 
     def _fit_teacher(self, rows: Rows) -> Any:
@@ -437,7 +438,8 @@ def _string_words(
     A word alone would teach the student the n-grams at a text's ends, which real texts seldom have.
     """
     logits = to_logits(answers, multilabel)
-    logits -= logits.mean(axis=0)
+    # A teacher may favour one class for any lone word, but only a large sample can show that.
+    logits -= logits.mean(axis=0) if len(words) >= _MANY_WORDS else to_logits(usual, multilabel)
     order = np.concatenate([rng.permutation(len(words)) for _ in range(_STRINGS_OF_EACH)])
     groups = np.resize(order, (-(-len(order) // _WORDS_IN_A_STRING), _WORDS_IN_A_STRING))
     spaced = np.array([word if word[-1:] > "\u2e80" else f"{word} " for word in words], object)

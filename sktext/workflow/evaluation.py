@@ -183,7 +183,11 @@ def compare_models(
     options = with_columns(ReadOptions(**reading), extra_column)
     named = name_models(models)
     takers = {
-        "encoder": [name for name, model in named.items() if keys_named(model, "encoder")],
+        "encoder": [
+            name
+            for name, model in named.items()
+            if keys_named(model, "encoder") or keys_named(model, "embedder")
+        ],
         "time_limit": [
             n for n, model in named.items() if can(unwrap(model), Ability.SCORES_ITSELF)
         ],

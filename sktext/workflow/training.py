@@ -221,6 +221,7 @@ def distill_model(
     out: str | PathLike[str] | None = None,
     labelled: Any = None,
     variations: int | None = None,
+    words: int | None = None,
     settings: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     **reading: Any,
@@ -237,6 +238,8 @@ def distill_model(
         Labelled rows to learn from too, such as the teacher's own.
     variations : int, optional
         How many more texts to make. By default up to 20,000, or with `labelled` none.
+    words : int, optional
+        How many common words to ask a teacher with an encoder about. By default 12,000.
     settings, out, overwrite : optional
         As in `train_model`, for the student.
     **reading
@@ -276,6 +279,8 @@ def distill_model(
         fingerprint = fingerprint.including(digests) if fingerprint else Fingerprint.of(digests)
     n_variations = "auto" if variations is None else variations
     model = DistilledClassifier(FrozenEstimator(teacher), learner, n_variations=n_variations)
+    if words is not None:
+        model.set_params(words=words)
     model, record = fit_clone(model.set_params(random_state=0), rows), read_record(teacher)
     model.record_ = record | {
         "recipe": name_of(student),

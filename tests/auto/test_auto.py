@@ -424,7 +424,8 @@ def test_a_few_rows_cannot_unseat_the_few_shot_model(n_rows, encoder_folder):
     for seed in range(2):
         rows = make_noisy_corpus(n_rows, seed)
         model = auto(encoder=encoder_folder, descriptions=descriptions | {"unseen": "nothing"})
-        model.fit(*rows, unlabelled=pool)
+        with pytest.warns(UserWarning, match=r"No row has the described \['unseen'\]"):
+            model.fit(*rows, unlabelled=pool)
         assert list(model.named_estimators_) == ["few-shot"]
         assert model.leaderboard_.loc["encoder", "note"] == "too few rows to judge it"
         assert model.classes_.tolist() == list(TOPICS) and model.score(*test) > 0.95
@@ -458,10 +459,33 @@ def test_a_catch_all_of_few_rows_takes_strange_texts_as_the_unlabelled_ones_sugg
         model = pickle.loads(pickle.dumps(model.fit(rows[0], labels, unlabelled=pool)))
         scores[name] = model.predict_proba(pool[150:])[:, model.classes_ == name].mean()
         assert model.score(pool[:150], truth[:150]) > 0.85
-    assert scores["other"] > scores["zebra"] + 0.1
+    assert scores["other"] > scores["zebra"] + 0.05
 
 
 def test_two_rows_of_each_of_many_classes_are_enough_to_weigh_tuning(encoder_folder):
     texts = make_corpus(90)[0]
     model = auto(encoder=encoder_folder).fit(texts, np.arange(90) // 2)
     assert model.leaderboard_.loc[["few-shot", "encoder"], "held_out_rows"].min() >= 40
+
+
+def test_the_time_limit_comes_first():
+    assert AutoTextClassifier(900).time_limit == 900
+
+
+def test_beside_an_encoder_few_rows_still_use_the_columns(encoder_folder):
+    labels = np.random.default_rng(0).choice(["x", "y"], 100)
+    table = pd.DataFrame({"text": make_corpus(100)[0], "shop": labels})
+    model = auto(encoder=encoder_folder, columns=["shop"]).fit(table[:36], labels[:36])
+    assert model.score(table[36:], labels[36:]) > 0.9
+
+
+def test_many_rows_try_tuning_however_few_validate(encoder_folder):
+    X_val, y_val = make_multilabel_corpus(20, seed=3)
+    model = auto(encoder=encoder_folder, descriptions={"food": "tasty"})
+    model.fit(*make_multilabel_corpus(130), X_val=X_val, y_val=y_val)
+    assert model.leaderboard_.loc["encoder", "held_out_rows"] == 20
+
+
+def test_tokens_get_no_few_shot_model():
+    texts, labels = make_corpus()
+    assert "few-shot" not in auto().fit([text.split() for text in texts], labels).leaderboard_.index

@@ -210,3 +210,14 @@ def test_with_several_labels_a_catch_all_is_given_only_alone(encoder_folder):
         ~np.array([*map(bool, lists)]),
     )
     assert is_other[is_empty].mean() > 2 * is_other[~is_empty].mean()
+    assert np.ptp(model.predict_proba(texts)[:, model.classes_ == "other"]) > 0.5
+
+
+def test_beside_one_class_a_catch_all_may_take_most_texts():
+    model = ZeroShotClassifier({"food": " ".join(TOPICS["food"]), "other": ""}, encoder=None)
+    assert model.fit(POOL).score(TEST, np.where(TEST_LABELS == "food", "food", "other")) > 0.9
+
+
+def test_a_lone_surrogate_is_text_like_any_other():
+    model = FewShotClassifier(None).fit(["a b \ud800", "c d"], ["x", "y"])
+    assert model.predict(["c d"]).tolist() == ["y"]

@@ -212,7 +212,7 @@ def test_a_student_learns_words_that_its_texts_lack(make):
     pool = [f"{words[0]} {words[1]} {n}" for n in range(30) for words in TOPICS.values()]
     missing = [word for words in TOPICS.values() for word in words[2:]]
     truth, right = np.repeat(range(3), 4), {}
-    for name, words in {"without": None, "with": missing + FILLER * 20}.items():
+    for name, words in {"without": 0, "with": np.array(missing + FILLER * 20)}.items():
         model = DistilledClassifier(teacher, words=words, n_variations=0, random_state=0).fit(pool)
         right[name] = (model.predict_proba(missing).argmax(axis=1) == truth).mean()
     assert right["with"] > 0.9 > 0.6 > right["without"]
@@ -222,6 +222,16 @@ def test_a_teacher_with_an_encoder_is_asked_about_common_words(encoder_folder):
     classes = {name: " ".join(words) for name, words in TOPICS.items()}
     teacher = FrozenEstimator(ZeroShotClassifier(classes, encoder=encoder_folder).fit([]))
     pool = [f"{word} {n}" for n in range(20) for word in ("tasty", "bank", "goal")]
-    for words, is_known in [("auto", True), (None, False)]:
+    for words, is_known in [(100, True), (0, False)]:
         student = DistilledClassifier(teacher, words=words, random_state=0).fit(pool).student_
         assert (student.familiarity(["noodles"])[0] > 0.7) == is_known
+
+
+def test_words_of_one_class_are_learnt_as_that_class():
+    teacher = FrozenEstimator(make_recipe("tfidf-logistic").fit(*make_corpus(300)))
+    pool = [f"{words[0]} {words[1]} {n}" for n in range(30) for words in TOPICS.values()]
+    model = DistilledClassifier(
+        teacher, words=["noodles", "tasty"] * 5, n_variations=0, random_state=0
+    )
+    model.fit(pool)
+    assert model.predict_proba(["noodles tasty"])[0, 0] > 0.5
