@@ -209,9 +209,9 @@ class Scheduler:
             return rate * X.nnz
 
         def count_classes(own: np.ndarray) -> int:
-            # A one-vs-rest model takes time for each, and a network hardly any.
+            # A one-vs-rest model takes time for each, and a network or an encoder hardly any.
             n_classes = len(np.unique(own)) if own.ndim == 1 else own.any(axis=0).sum()
-            return 1 if _is_network(classifier) else max(n_classes, 1)
+            return 1 if _is_network(classifier) or only_reads(classifier) else max(n_classes, 1)
 
         def trial(size: int) -> float:
             rows = self.holdout.sample(size)
