@@ -22,7 +22,8 @@ LAYERS = """
     meta
     recipes classifiers
     training
-    features encoders nn
+    features
+    encoders nn
     preprocessing
     compose datasets
     runtime

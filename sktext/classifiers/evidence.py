@@ -22,7 +22,7 @@ from sktext.compose.regression import SoftmaxRegression, ridge
 _NAME_SPREAD, _NAME_NGRAM_SCALE, _CENTROID_SCALE, _CLUSTER_SCALE = 1.5, 4.0, 8.0, 6.0
 # With this many labelled rows, they are trusted half as far as any number would be.
 _HALF_TRUST = 50
-_WEIGHT_PRIOR, _COEF_PRIOR, _N_STEPS = 2.0, 0.02, 30
+_WEIGHT_PRIOR, _PRIOR_IN_BITS, _COEF_PRIOR, _N_STEPS = 2.0, 8.0, 0.02, 30
 _N_ROUNDS, _N_FOLDS, _N_COMPONENTS = 2, 3, 192
 # How far to even out the classes' sizes without labels, and to follow the pool's with them.
 _EVENING_OUT, _FOLLOWING = 0.3, 0.5
@@ -274,7 +274,9 @@ def _weigh(sources: list[Source], labels: Labels, multilabel: bool) -> np.ndarra
         return priors
     scores, none = np.array([source.held for source in sources]), np.zeros((len(weights), 0))
     model = SoftmaxRegression(labels.targets, weights, multilabel, scores, none)
-    penalty = ridge(priors, _WEIGHT_PRIOR / labels.trust)
+    # Among two classes a row says one bit, and is often right by luck.
+    strength = max(_WEIGHT_PRIOR, _PRIOR_IN_BITS / np.log2(shares.shape[1]))
+    penalty = ridge(priors, strength / labels.trust)
     return model.fit(priors, penalty, [(0, None)] * len(priors), ftol=1e-6)[0]
 
 
@@ -291,7 +293,7 @@ def _fit_residuals(
         inputs = sparse.hstack(list(map(sparse.csr_array, views)), "csr")
     model = SoftmaxRegression(labels.targets, labels.weights, multilabel, held[None], inputs)
     start = np.append(1, np.zeros(inputs.shape[1] * held.shape[1]))
-    strength = np.append(1e3, np.full(len(start) - 1, _COEF_PRIOR * len(views) / labels.trust))
+    strength = np.append(1e3, np.full(len(start) - 1, _COEF_PRIOR * len(views) / labels.trust**2))
     units = np.append(1e-3, np.ones(len(start) - 1))
     found, _ = model.fit(start, ridge(start, strength), None, units, maxiter=_N_STEPS, maxcor=5)
     coef = model.split(found)[1].astype(np.float32)

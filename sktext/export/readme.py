@@ -57,8 +57,8 @@ _ONE_LABEL = {
 _SEVERAL_LABELS = {
     "choice": "A text's labels are those above `label_threshold`. If `min_labels` is\n"
     "1, its likeliest is always among them.",
-    "python": """[c for c, p in zip(config["classes"], row) if p > config["label_threshold"]
-        or config["min_labels"] and c == config["classes"][row.argmax()]]""",
+    "python": '[c for n, c in enumerate(config["classes"]) if row[n] > config["label_threshold"] '
+    'or config["min_labels"] and n == row.argmax()]',
     "node": """config.classes.filter((_, column) => row[column] > config.label_threshold
     || (config.min_labels && column === row.indexOf(Math.max(...row))))""",
 }

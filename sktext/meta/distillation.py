@@ -49,6 +49,8 @@ from sktext.system.messages import inform, warn
 
 _MOST_HELD_OUT, _MOST_TIMED = 500, 64
 _WORDS_IN_A_STRING, _STRINGS_OF_EACH, _MANY_WORDS = 6, 3, 1_000
+# With several labels a row, the rare ones need this many texts.
+_TEXTS_FOR_LABELS = 6_000
 _ASKED_AT_ONCE, _SECONDS_OF_SILENCE = 1_024, 30
 _VARIATIONS_OF_EACH, _MOST_VARIATIONS = 10, 20_000
 # Besides the likeliest, a class gets a copy of a row from this probability up.
@@ -81,11 +83,13 @@ class DistilledClassifier(MetaClassifier):
     label_weight : float, default=0.5
         The share of a labelled row's target that is its own label, from 0 to 1.
     n_variations : int or "auto", default="auto"
-        How many more texts to make, by dropping, adding and splicing words. "auto" makes none if
-        `fit` gets unlabelled texts, and otherwise ten of each text, up to 20,000 in all.
+        How many more texts to make, by dropping, adding and splicing words. "auto" is ten of each
+        text, up to 20,000 in all. If `fit` gets unlabelled texts it is none, or with several labels
+        a row, enough to make 6,000 texts.
     words : int or list of str, default=12_000
         Words to ask the teacher about, one by one, so that the student learns them too. A number
-        is so many common words that the texts lack, if the teacher has an encoder.
+        is so many common words that the texts lack, if the teacher has an encoder and gives one
+        label a row.
     validation_fraction : float, default=0.1
         The share of the unlabelled texts, up to 500, that are held out to measure agreement.
         Without any, labelled texts are held out, and the student is then fitted again on all.
@@ -172,7 +176,12 @@ class DistilledClassifier(MetaClassifier):
         n_texts, n_labelled = len(texts), 0 if y is None else len(X)
         held = np.zeros(0, int) if validation else self._hold_out(texts, n_labelled, rng)
         rows = np.setdiff1d(np.flatnonzero(weights), held)
-        usual = min(_VARIATIONS_OF_EACH * len(rows), _MOST_VARIATIONS) if unlabelled is None else 0
+        wanted = (
+            _MOST_VARIATIONS
+            if unlabelled is None
+            else codec.multilabel * (_TEXTS_FOR_LABELS - len(rows))
+        )
+        usual = max(min(_VARIATIONS_OF_EACH * len(rows), wanted), 0)
         if n_variations := usual if self.n_variations == "auto" else int(self.n_variations):
             sources, varied = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng, student)
             texts = _concatenate(texts, varied)
@@ -237,7 +246,9 @@ class DistilledClassifier(MetaClassifier):
     def _choose_words(self, teacher: Any, X: Any) -> list[str]:
         if not is_count(self.words, minimum=0):
             return check_texts(self.words)
-        if not (self.words and find(teacher, Ability.EMBEDS) and reads_only_text(teacher)):
+        knows_words = find(teacher, Ability.EMBEDS) and reads_only_text(teacher)
+        # With several labels a row, they did more harm than good.
+        if self._codec.multilabel or not (self.words and knows_words):
             return []
         from sktext.encoders.words import missing_words
 
