@@ -36,6 +36,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
 from sktext import DistilledClassifier, FewShotClassifier, export_model, load_exported, make_recipe
+from sktext.encoders.words import missing_words
 from sktext.system.files import write_atomically
 
 CAPTIONS = {
@@ -72,7 +73,9 @@ class Models:
 
     def fit_student(self) -> Predict:
         model = DistilledClassifier(self.teacher, make_recipe("fast"))
-        model.set_params(random_state=self.options.draw)
+        # The student cannot see the encoder behind the cache, to choose its own words.
+        words = missing_words(self.teacher.load(), self.unlabelled["text"].tolist(), model.words)
+        model.set_params(words=words, random_state=self.options.draw)
         model.fit(self.X, self.y, unlabelled=self.unlabelled["text"])
         with tempfile.TemporaryDirectory() as folder:
             return load_exported(export_model(model, folder)).predict

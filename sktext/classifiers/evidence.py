@@ -23,6 +23,8 @@ _NAME_SPREAD, _NAME_NGRAM_SCALE, _CENTROID_SCALE, _CLUSTER_SCALE = 1.5, 4.0, 8.0
 # With this many labelled rows, they are trusted half as far as any number would be.
 _HALF_TRUST = 50
 _WEIGHT_PRIOR, _PRIOR_IN_BITS, _COEF_PRIOR, _N_STEPS = 2.0, 8.0, 0.02, 30
+# Standard deviations under chance. Weak names often get three of four rows wrong by luck.
+_MISLEADING = 1.5
 _N_ROUNDS, _N_FOLDS, _N_COMPONENTS = 2, 3, 192
 # How far to even out the classes' sizes without labels, and to follow the pool's with them.
 _EVENING_OUT, _FOLLOWING = 0.3, 0.5
@@ -168,9 +170,11 @@ def _read_names(pool: Pool, labels: Labels, is_other: np.ndarray) -> dict[str, S
 
 
 def _mislead(named: np.ndarray, labels: Labels) -> bool:
-    """Whether the names do worse than chance. The prior would keep a few rows from showing it."""
+    """Whether the names do clearly worse than chance, which the prior would hide in a few rows."""
     hits = labels.targets[np.arange(len(labels.rows)), named[labels.rows].argmax(axis=1)]
-    return bool(labels.weights @ (hits - labels.targets.mean(axis=1)) < -1e-6)
+    chances = labels.targets.mean(axis=1)
+    deviation = np.sqrt(labels.weights**2 @ (chances * (1 - chances)))
+    return bool(labels.weights @ (hits - chances) < -_MISLEADING * deviation)
 
 
 def _centroids(pool: Pool, number: int, labels: Labels, prior: float) -> Source:

@@ -92,7 +92,9 @@ def label_rule(model: Any) -> tuple[float, int]:
     if not isinstance(model, ExportedModel):
         from sktext.compose.nesting import all_steps
 
-        model = all_steps(model)[-1]
+        # A student's wrapper has a rule of its own. Any other holder's is its classifier's.
+        last = all_steps(model)[-1]
+        model = last if hasattr(last, "label_threshold_") else _classifier(model)
     return getattr(model, "label_threshold_", 0.5), getattr(model, "min_labels_", 0)
 
 

@@ -54,7 +54,7 @@ def test_descriptions_and_unlabelled_texts_each_help():
     assert mean_score(3, unlabelled=None, descriptions=NAMES) > alone + 0.05
 
 
-@pytest.mark.parametrize("n_rows", [6, 30])
+@pytest.mark.parametrize("n_rows", [12, 30])
 def test_names_that_mislead_are_not_followed(n_rows):
     wrong = dict(zip(NAMES, np.roll(list(NAMES.values()), 1).tolist(), strict=True))
     model = fit(n_rows, descriptions=wrong)

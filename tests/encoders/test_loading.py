@@ -257,7 +257,7 @@ def test_so_are_its_length_case_and_layers_which_are_saved_with_the_model(tmp_pa
 
 
 def frozen_embedder(encoder):
-    return list_candidates(TEXTS, encoder=encoder)["encoder logistic"]["bertembedder"]
+    return list_candidates(TEXTS * 2_001, encoder=encoder)["encoder logistic"]["bertembedder"]
 
 
 def test_our_logistic_models_get_vectors_of_their_natural_length(tmp_path):

@@ -317,7 +317,7 @@ def test_searches_reload_on_a_machine_with_no_gpu(place, encoder_folder, tmp_pat
     for cls in LEARNERS:
         if any("device" in key for key in make_small(cls).get_params()):
             model = make_small(cls, encoder_folder, device="auto" if device == "cuda" else device)
-            search = GridSearchCV(model, {"random_state": [0]}, cv=2, error_score="raise")
+            search = GridSearchCV(model, {}, cv=2, error_score="raise")
             X = inputs_for(model, TEXTS[:60])
             saved.append((search.fit(X, LABELS[:60]).best_estimator_, X, search.predict_proba(X)))
     places = {model.device_.type for model, _, _ in saved if hasattr(model, "module_")}
