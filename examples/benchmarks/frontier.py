@@ -35,7 +35,14 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
-from sktext import DistilledClassifier, FewShotClassifier, export_model, load_exported, make_recipe
+from sktext import (
+    BertEmbedder,
+    DistilledClassifier,
+    FewShotClassifier,
+    export_model,
+    load_exported,
+    make_recipe,
+)
 from sktext.encoders.words import missing_words
 from sktext.system.files import write_atomically
 
@@ -110,7 +117,8 @@ class Models:
         return fit_frozen(self.options.encoder, self.X.tolist(), self.y.tolist()).predict
 
     def fit_few_shot(self) -> Predict:
-        model = FewShotClassifier(self.options.encoder)
+        # With the cache, it would be timed on texts that the frozen peer has already encoded.
+        model = FewShotClassifier(BertEmbedder(self.options.encoder, cache_size=0))
         return model.fit(self.X, self.y, unlabelled=self.unlabelled).predict
 
     def fit_setfit(self) -> Predict:
@@ -135,6 +143,7 @@ def draw(points: dict[str, dict[str, Any]], title: str, out: Path) -> None:
         axes.plot(*place, "o", color=colour, markersize=8)
         # The SVMs come close together, and so do the encoders; ours are named above, peers below.
         offset = (0, 8) if colour == "tab:blue" else (0, -16)
+        offset = {"setfit": (26, -3), "frozen": (0, -28)}.get(name, offset)
         axes.annotate(
             CAPTIONS[name], place, offset, textcoords="offset points", ha="center", color=colour
         )
