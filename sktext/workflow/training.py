@@ -237,7 +237,8 @@ def distill_model(
     labelled : path or table, optional
         Labelled rows to learn from too, such as the teacher's own.
     variations : int, optional
-        How many more texts to make. By default up to 20,000, or with `labelled` none.
+        How many more texts to make. By default as in `DistilledClassifier`: up to 20,000, or with
+        `labelled` and one label a row, none.
     words : int, optional
         How many common words to ask a teacher with an encoder about. By default 12,000.
     settings, out, overwrite : optional
