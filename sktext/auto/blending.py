@@ -308,14 +308,13 @@ def fit_blend(
     for n_rows in sorted({len(own) for own in scores}, reverse=True):
         joining = [member for member, own in enumerate(scores) if len(own) == n_rows]
         inputs = [scores[member] for member in joining]
-        prior_mean = (
-            priors[joining] if priors[joining].any() else np.full(len(joining), 1.0 - weights.any())
-        )
+        expected = priors[joining]
         if weights.any():
             inputs.append(Blend(weights, offsets).apply(scores, n_rows))
-            earlier = priors[[len(own) > n_rows for own in scores]].sum()
-            prior_mean = np.append(prior_mean, earlier or not prior_mean.any())
-        prior_mean = prior_mean / prior_mean.sum()
+            expected = np.append(expected, priors[[len(own) > n_rows for own in scores]].sum())
+        if not expected.any():
+            expected = np.eye(len(inputs))[-1] if weights.any() else np.ones(len(inputs))
+        prior_mean = expected / expected.sum()
         labelled = codes[:n_rows], row_weights[:n_rows]
         stage = _fit_and_prune(np.stack(inputs), *labelled, prior_mean, has_time)
         carried = stage.weights[-1] if weights.any() else 0

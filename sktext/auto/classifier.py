@@ -39,15 +39,18 @@ from sktext.base.inputs import (
     check_table,
     check_unlabelled,
     holds_tokens,
-    object_array,
     take_rows,
     text_columns,
 )
-from sktext.base.labels import find_classes
 from sktext.base.params import check_choice, check_numbers, count_workers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.classifiers.fast import FastClassifier
-from sktext.classifiers.heads import check_descriptions, describe_classes, is_catch_all
+from sktext.classifiers.heads import (
+    check_descriptions,
+    describe_classes,
+    find_catch_alls,
+    unmatched_labels,
+)
 from sktext.compose.calibration import shift_priors
 from sktext.compose.fitting import Rows
 from sktext.compose.nesting import (
@@ -310,8 +313,7 @@ class AutoTextClassifier(MetaClassifier):
         """A class that no row has yet cannot be weighed."""
         if not self.descriptions:
             return None
-        described = object_array(list(self.descriptions))
-        if unused := described[find_classes(described, self.classes_) < 0].tolist():
+        if unused := unmatched_labels(self.descriptions, self.classes_):
             warn(
                 f"No row has the described {reprlib.repr(unused)}, so the model will never answer "
                 "that. Label a row of each, or check the spelling."
@@ -363,11 +365,11 @@ class AutoTextClassifier(MetaClassifier):
 
     def _find_catch_all(self, holdout: Holdout) -> np.ndarray:
         """Which class is for all else, if its rows are too few to define it but enough to judge."""
-        n_rows, labels = len(holdout.codes), self.classes_.tolist()
-        is_wanted = self.metric == "accuracy" and not self._codec.multilabel and len(labels) > 2
+        n_rows, n_classes = len(holdout.codes), len(self.classes_)
+        is_wanted = self.metric == "accuracy" and not self._codec.multilabel and n_classes > 2
         is_wanted &= len(holdout.held_codes) >= _FEWEST_FOR_CATCH_ALL and n_rows <= FEW_ROWS
         words = describe_classes(self.classes_, self.descriptions)
-        return np.array(list(map(is_catch_all, labels, words))) & is_wanted
+        return find_catch_alls(self.classes_, words) & is_wanted
 
     def _follow_unlabelled(self, scheduler: Scheduler, ensemble: Ensemble) -> Any:
         """Offsets for the classes' sizes in the unlabelled texts. A catch-all is often large."""

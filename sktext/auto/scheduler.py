@@ -134,12 +134,9 @@ class Scheduler:
         """The held-out rows that a model must answer. On fewer it could beat a reader by luck."""
         if not self._has_reader:
             return 1
-        is_rival_expected = len(self.holdout.codes) >= ROWS_TO_RIVAL and self.holdout.folds
-        return (
-            min(_FEWEST_TO_RIVAL, len(self.holdout.held_codes))
-            if is_rival_expected
-            else _FEWEST_TO_RIVAL
-        )
+        if len(self.holdout.codes) >= ROWS_TO_RIVAL and self.holdout.folds:
+            return min(_FEWEST_TO_RIVAL, len(self.holdout.held_codes))
+        return _FEWEST_TO_RIVAL
 
     def run(self, candidates: dict[str, Any]) -> None:
         """Try each in turn. The first that works is trained whatever the time."""
@@ -310,7 +307,8 @@ class Scheduler:
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
             # With few rows, a first trial is nearly all fixed costs.
-            enough *= not (is_reader or is_rival)
+            if is_reader or is_rival:
+                enough = 0.0
             seconds = self.estimate(_with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
@@ -427,10 +425,8 @@ class Scheduler:
             lengths = np.array(list(map(len, self._sample_texts())))
             return {"limit": 120}, _read_less("limit", _CHARACTER_LIMITS, lengths)
         if only_reads(last) and last.max_characters is None:
-            lengths, limits = (
-                np.array(list(map(len, self._sample_texts()))),
-                (*_CHARACTER_LIMITS, 60),
-            )
+            lengths = np.array(list(map(len, self._sample_texts())))
+            limits = (*_CHARACTER_LIMITS, 60)
             return {"max_characters": limits[-1]}, _read_less("max_characters", limits, lengths)
         # In a small sample, few terms would occur twice.
         return {"min_df": 1} if keys_named(last, "min_df") else {}, [Setting({})]

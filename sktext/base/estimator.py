@@ -60,11 +60,11 @@ class LabelledClassifier(SavedState, ClassifierMixin):
         return codes
 
     def _learn_threshold(
-        self, probabilities: np.ndarray, codes: np.ndarray, weights: Any = None
+        self, probabilities: np.ndarray, codes: np.ndarray, weights: np.ndarray
     ) -> None:
         """With several labels a row, from these rows, which are best held out."""
-        if self._codec.multilabel:
-            weights = np.ones(len(codes)) if weights is None else weights
+        # A threshold would undo any class weights.
+        if self._codec.multilabel and getattr(self, "class_weight", None) is None:
             self.label_threshold_ = learn_threshold(probabilities, codes, weights, self.min_labels_)
 
     def _stream_labels(self, y: Any, n_rows: int, classes: Any, is_first: bool) -> np.ndarray:

@@ -204,7 +204,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         is_complete = super()._run(trainer, X, y)
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
-        if self._codec.multilabel and trainer.valid is None and self.class_weight is None:
+        if self._codec.multilabel and trainer.valid is None:
             # A few steps leave it unsure even of its own rows, and those show by how much.
             rows, targets, weights = self._sample_classes(trainer.train, _ROWS_PER_CENTRE)
             vectors = self._normalize(self._average(trainer.train.X, rows))

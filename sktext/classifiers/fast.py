@@ -155,9 +155,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
             held = scores, self._codec.encode(y_val, len(scores)), np.ones(len(scores))
         if held is not None:
             scale = fit_scale(*held, usual=1)
-            # A threshold would undo the class weights.
-            if self.class_weight is None:
-                self._learn_threshold(expit(scale * held[0]), *held[1:])
+            self._learn_threshold(expit(scale * held[0]), *held[1:])
         self.head_ *= scale
         self.intercept_ *= scale
         return self

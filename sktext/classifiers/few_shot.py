@@ -25,7 +25,7 @@ from sktext.base.inputs import (
     check_unlabelled,
     object_array,
 )
-from sktext.base.labels import LabelCodec, find_classes, read_labels
+from sktext.base.labels import LabelCodec, read_labels
 from sktext.base.params import check_counts, check_flags, refuse
 from sktext.base.state import installed_versions, public
 from sktext.classifiers.evidence import Fitted, Labels, Pool, fit_head
@@ -33,8 +33,9 @@ from sktext.classifiers.heads import (
     MOST_UNLABELLED,
     check_descriptions,
     describe_classes,
-    is_catch_all,
+    find_catch_alls,
     unit_rows,
+    unmatched_labels,
 )
 from sktext.compose.calibration import fit_scale
 from sktext.compose.regression import to_probabilities
@@ -142,15 +143,15 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
     ) -> tuple[Labels, Fitted]:
         """The classes are set. `targets` has a column for each."""
         self.descriptions_ = names = describe_classes(self.classes_, descriptions)
-        is_other = np.array(list(map(is_catch_all, self.classes_.tolist(), names)))
+        is_other = find_catch_alls(self.classes_, names)
         is_other &= not is_other.all()
         has_words = np.array([any(map(str.isalpha, name)) for name in names]) & ~is_other
         given = set(labelled)
-        others = sorted({text for text in unlabelled if text.strip()} - given, key=_shuffled)
-        key = repr(self.get_params() | {"descriptions": None}), given.union(others)
+        others = {text for text in unlabelled if text.strip()} - given
+        key = repr(self.get_params() | {"descriptions": None}), (everything := given | others)
         before, texts, pool = self.__dict__.pop("_live_pool", (None, [], None))
-        if before != key or not given.issubset(texts) or len(key[1]) < _FEWEST_TEXTS:
-            texts, pool = self._read_pool(sorted(given, key=_shuffled), others, names)
+        if before != key or not given.issubset(texts) or len(everything) < _FEWEST_TEXTS:
+            texts, pool = self._read_pool(given, others, names)
         if keeps_pool:
             self._live_pool = key, texts, pool
         pool.names = self._read_names(names, has_words)
@@ -162,7 +163,7 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
         totals, shares = np.bincount(copies, weights), np.zeros((len(rows), len(names)))
         np.add.at(shares, copies, targets * weights[:, None])
         labels = Labels(rows, (shares / totals[:, None]).astype("f4"), totals.astype("f4"))
-        is_unlabelled = np.array([text in key[1] and text not in given for text in texts])
+        is_unlabelled = np.array([text in others for text in texts])
         found = fit_head(pool, labels, is_unlabelled, is_other, self._codec.multilabel)
 
         *dense, self.ngram_coef_ = found.coefs
@@ -174,21 +175,22 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
         return labels, found
 
     def _read_pool(
-        self, labelled: list[str], others: list[str], names: list[str]
+        self, labelled: set[str], unlabelled: set[str], names: list[str]
     ) -> tuple[list[str], Pool]:
         """Fit all that needs no label. Return the texts that it read, and their views."""
         most: Any = MOST_UNLABELLED if self.max_unlabelled == "auto" else self.max_unlabelled
-        readers = []
+        ordered, readers = sorted(labelled | unlabelled, key=_shuffled), []
+        others = [text for text in ordered if text in unlabelled]
         if self.encoder is not None:
             from sktext.encoders.readers import count_affordable, fit_readers
 
-            sample = sorted(labelled + others, key=_shuffled)[:1_000]
             how = bool(labelled), self.device, self.verbose
-            readers = fit_readers(self.encoder, sample, names, *how)
+            readers = fit_readers(self.encoder, ordered[:1_000], names, *how)
             if self.max_unlabelled == "auto" and others:
                 starts = [text[: self.max_characters] for text in others[:100]]
                 most = math.ceil(min(most, count_affordable(readers, starts)))
-        texts = sorted(labelled + others[:most], key=_shuffled)
+        left_out = set(others[most:])
+        texts = [text for text in ordered if text not in left_out]
         if len(texts) < _FEWEST_TEXTS:
             texts = list(dict.fromkeys(texts + names))
         self.embedders_: list[Any] = [reader.embedder for reader in readers]
@@ -332,8 +334,8 @@ class FewShotClassifier(FrozenViewsClassifier):
         if not self.descriptions or form == "matrix":
             return None
         labels = values.tolist() if form == "single" else [each for row in values for each in row]
-        known, described = object_array(list(set(labels))), object_array(list(self.descriptions))
-        return [*known, *described[find_classes(described, known) < 0]]
+        known = object_array(list(set(labels)))
+        return [*known, *unmatched_labels(self.descriptions, known)]
 
 
 @public

@@ -53,9 +53,16 @@ def describe_classes(classes: np.ndarray, descriptions: Mapping[Any, str] | None
     return [by_code.get(n) or _as_words(str(label)) for n, label in enumerate(classes.tolist())]
 
 
-def is_catch_all(label: Any, description: str) -> bool:
-    """Whether a class is for the texts that fit no other."""
-    return bool({_as_words(str(label)), _as_words(description)} & _CATCH_ALLS)
+def unmatched_labels(descriptions: Mapping[Any, str], classes: np.ndarray) -> list[Any]:
+    """The described labels that are none of these classes, in any spelling."""
+    described = object_array(list(descriptions))
+    return described[find_classes(described, classes) < 0].tolist()
+
+
+def find_catch_alls(classes: np.ndarray, descriptions: list[str]) -> np.ndarray:
+    """Whether each class is for the texts that fit no other."""
+    pairs = zip(map(str, classes.tolist()), descriptions, strict=True)
+    return np.array([not _CATCH_ALLS.isdisjoint(map(_as_words, pair)) for pair in pairs])
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

@@ -99,9 +99,7 @@ class LinearClassifier(LinearModel, BaseEstimator):
             scale, offsets = fit_scale_and_offsets(
                 scores, codes, self._weigh_rows(codes, weights), scale
             )
-            # A threshold would undo them too.
-            if self.class_weight is None:
-                self._learn_threshold(expit(scale * scores + offsets), codes, weights)
+            self._learn_threshold(expit(scale * scores + offsets), codes, weights)
         self.intercept_ += offsets / scale
         self.scale_ = scale
         return self

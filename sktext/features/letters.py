@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from sktext.compose.nesting import transform_through
 from sktext.features.tfidf import TfidfWeighter
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import TextAnalyzer
@@ -37,13 +38,8 @@ def fit_ngrams(texts: list[str]) -> tuple[list[Any], sparse.csr_matrix]:
 
 
 def read_ngrams(steps: list[Any], texts: list[str]) -> sparse.csr_matrix:
-    words, blocks = steps[0].transform(texts), []
-    for chain in steps[1:]:
-        block = words
-        for step in chain:
-            block = step.transform(block)
-        blocks.append(block)
-    return _join(blocks, len(texts))
+    words = steps[0].transform(texts)
+    return _join([transform_through(chain, words) for chain in steps[1:]], len(texts))
 
 
 def _join(blocks: list[Any], n_rows: int) -> sparse.csr_matrix:

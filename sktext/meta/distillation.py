@@ -176,12 +176,7 @@ class DistilledClassifier(MetaClassifier):
         n_texts, n_labelled = len(texts), 0 if y is None else len(X)
         held = np.zeros(0, int) if validation else self._hold_out(texts, n_labelled, rng)
         rows = np.setdiff1d(np.flatnonzero(weights), held)
-        wanted = (
-            _MOST_VARIATIONS
-            if unlabelled is None
-            else codec.multilabel * (_TEXTS_FOR_LABELS - len(rows))
-        )
-        usual = max(min(_VARIATIONS_OF_EACH * len(rows), wanted), 0)
+        usual = self._count_variations(len(rows), has_unlabelled=unlabelled is not None)
         if n_variations := usual if self.n_variations == "auto" else int(self.n_variations):
             sources, varied = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng, student)
             texts = _concatenate(texts, varied)
@@ -242,6 +237,13 @@ class DistilledClassifier(MetaClassifier):
                     f"The teacher has read {rows.stop:,} of {len(X):,} texts; {left:.0f} min left."
                 )
         return np.vstack(parts)
+
+    def _count_variations(self, n_rows: int, has_unlabelled: bool) -> int:
+        """What ``n_variations="auto"`` comes to."""
+        wanted = _MOST_VARIATIONS
+        if has_unlabelled:
+            wanted = max(_TEXTS_FOR_LABELS - n_rows, 0) if self._codec.multilabel else 0
+        return min(_VARIATIONS_OF_EACH * n_rows, wanted)
 
     def _choose_words(self, teacher: Any, X: Any) -> list[str]:
         if not is_count(self.words, minimum=0):

@@ -463,8 +463,7 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
             start = None if is_first else self._all_modules()
             checkpoint = CheckpointFile(self, rows, held, epochs, start, self.random_state is None)
         is_complete = self._run(Trainer(self, train, valid, schedule, state, checkpoint), X, y)
-        # A threshold would undo the class weights.
-        if held and valid and self._codec.multilabel and self.class_weight is None:
+        if held and valid and self._codec.multilabel:
             self._learn_threshold(self.predict_proba(valid), held[1].codes, held[1].weights)
         if checkpoint and is_complete:
             checkpoint.delete()
