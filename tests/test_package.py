@@ -16,6 +16,7 @@ PACKAGE = Path(sktext.__file__).parent
 # Packages on one line import nothing from each other.
 LAYERS = """
     cli
+    web
     workflow
     auto export
     evaluation

@@ -1,0 +1,1 @@
+"""HTTP over `workflow`. It needs the extra ``web``."""
