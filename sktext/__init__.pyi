@@ -60,6 +60,7 @@ from sktext.system.messages import SktextWarning as SktextWarning
 from sktext.workflow.evaluation import audit_labels as audit_labels
 from sktext.workflow.evaluation import compare_models as compare_models
 from sktext.workflow.evaluation import evaluate_model as evaluate_model
+from sktext.workflow.labeller import Labeller as Labeller
 from sktext.workflow.labelling import make_labelling_sheet as make_labelling_sheet
 from sktext.workflow.prediction import predict_table as predict_table
 from sktext.workflow.training import distill_model as distill_model

@@ -14,8 +14,10 @@ from statistics import median_high
 from typing import Any
 
 from sktext.datasets.tables import (
+    GUESS_COLUMN,
     NUMBER,
     ROWS_TO_FIND_FIELDS_IN,
+    TEST_COLUMN,
     ReadOptions,
     Row,
     Table,
@@ -117,6 +119,7 @@ class Layout:
         if "extra" not in roles:
             found = (name for name in remembered.get("extra", []) if self._find(name, self._free))
             roles["extra"] = list(map(self._take, found))
+        self._free = [c for c in self._free if names[c] not in (GUESS_COLUMN, TEST_COLUMN)]
         has_label |= "label" in roles or "level" in roles
         for role in ("text", "title") if has_label else ("text", "title", "label"):
             roles[role] = roles.get(role) or self._by_name(role, reads_labels)

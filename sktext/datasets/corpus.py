@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from sktext.datasets.columns import column_key, is_id_name
 from sktext.datasets.reading import Document, DocumentReader, open_documents
-from sktext.datasets.tables import ReadOptions, cell_text
+from sktext.datasets.tables import TEST_COLUMN, ReadOptions, cell_text
 from sktext.system.extras import package_folder, require_extra
 
 # The names that a corpus gives to its own columns, whatever the file calls them.
@@ -34,6 +35,19 @@ class Sheet(NamedTuple):
         found = [own for own in self.cells if column_key(own) == column_key(name)]
         cells = self.cells[name if name in found else found[0]]
         return _objects(list(map(cell_text, cells))).rename(cells.name)
+
+    def with_names(self) -> Self:
+        """A file with no header has only numbers for its columns. Call them by their roles."""
+        roles = self.cells.attrs["roles"]
+        names = {
+            name: f"{role} {name}" if of[1:] else role
+            for role, of in roles.items()
+            for name in of
+            if name.isdigit() and role not in self.cells and (role != "label" or not of[1:])
+        }
+        cells = self.cells.rename(columns=names)
+        cells.attrs["roles"] = {role: [names.get(n, n) for n in of] for role, of in roles.items()}
+        return self._replace(cells=cells)
 
     def numbers(self) -> pd.Series:
         """Where each row stands in the file. The name says in what: "row", "line" or "record"."""
@@ -71,7 +85,8 @@ def load_corpus(
     Parameters
     ----------
     path : path, list of paths, or a table of pandas, polars or Arrow
-        A folder holds the shards of one table, or a folder of documents for each class.
+        A folder holds the shards of one table, or a folder of documents for each class. The
+        project of a `Labeller` is a table too.
     text_column, title_column : str, optional
         The columns to read, where their names are not common ones. Any column may be a path into
         nested cells, such as ``"data.text"``.
@@ -128,16 +143,26 @@ def load_corpus(
 
 
 def read_sheet(
-    source: Any, options: ReadOptions, keep: Sequence[str | None] = (), whole: bool = False
+    source: Any,
+    options: ReadOptions,
+    keep: Sequence[str | None] = (),
+    whole: bool = False,
+    n_rows: int | None = None,
 ) -> Sheet:
-    """Of the file's cells, keep the `whole`, or else the columns `keep` and those named as ids."""
+    """Of the file's cells, keep the `whole`, or else the columns `keep` and those named as ids.
+
+    Reading stops after any `n_rows`.
+    """
     with open_documents(source, options) as reader:
         every, roles = range(len(reader.columns)), reader.layout.roles
         kept = {reader.layout.position(name, every) for name in keep if name is not None}
         kept |= {c for c in every if whole or is_id_name(reader.columns[c])}
+        kept |= {c for c in every if reader.columns[c] == TEST_COLUMN}
         # Let go of a wide file's other cells. These are still found by their positions.
         needed = kept.union(roles["extra"])
-        documents = [d._replace(cells={c: d.cells[c] for c in needed}) for d in reader]
+        documents = [
+            d._replace(cells={c: d.cells[c] for c in needed}) for d in islice(reader, n_rows)
+        ]
     if not documents:
         raise ValueError(f"{reader.name} has no rows. Check that it is the right file.")
     frame = document_frame(documents, reader)

@@ -578,7 +578,11 @@ def join_files(files: dict[str, Path], options: ReadOptions) -> Table:
 
 
 def _read_shards(folder: Path, options: ReadOptions) -> Table | None:
-    """The files as one table, if they are tables. `sheet` may choose a split."""
+    return join_files(*found) if (found := find_shards(folder, options)) else None
+
+
+def find_shards(folder: Path, options: ReadOptions) -> tuple[dict[str, Path], ReadOptions] | None:
+    """The files by name, if they are tables, and how to read them. `sheet` may choose a split."""
     # part-2 comes before part-10.
     found = sorted(_files(folder), key=lambda f: re.sub(r"\d+", lambda m: m[0].zfill(12), str(f)))
     files = {f.relative_to(folder).as_posix(): f for f in found if not _NOTES.fullmatch(f.name)}
@@ -592,13 +596,13 @@ def _read_shards(folder: Path, options: ReadOptions) -> Table | None:
         )
     splits = {name: frozenset(_SPLIT.findall(name.lower())) for name in files}
     if chosen := {name: file for name, file in files.items() if options.sheet in splits[name]}:
-        return join_files(chosen, replace(options, sheet=None))
+        return chosen, replace(options, sheet=None)
     if len(set(splits.values())) > 1:
         raise ValueError(
             f"{folder} holds splits ({', '.join(sorted({*chain(*splits.values())}))}), which must "
             "not be mixed. Give one of its files, or choose a split with `sheet=`."
         )
-    return join_files(files, options)
+    return files, options
 
 
 def _is_shard(name: str) -> bool:

@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -22,6 +23,7 @@ from sktext.datasets.columns import (
     read_flag,
 )
 from sktext.datasets.formats import join_files, open_table, read_frame
+from sktext.datasets.project import is_project, read_project
 from sktext.datasets.tables import (
     LEVEL_SEPARATOR,
     MAX_DOCUMENT_LENGTH,
@@ -71,7 +73,13 @@ class Document(NamedTuple):
 @contextmanager
 def open_documents(source: Any, options: ReadOptions) -> Iterator["DocumentReader"]:
     """The source is a path, a list of paths, or a table of pandas, polars or Arrow."""
-    if isinstance(source, str | PathLike):
+    if isinstance(source, str | PathLike) and is_project(Path(source)):
+        table, roles = read_project(Path(source), options)
+        # It knows its own columns, and its labels are names already.
+        remembered = {role: of for role, of in options.remembered.items() if role != "all"}
+        own = replace(options, remembered=remembered | roles | {"level": []}, class_names=None)
+        yield DocumentReader(table, own, str(source))
+    elif isinstance(source, str | PathLike):
         with open_table(Path(source), options) as table:
             yield DocumentReader(table, options, str(source))
     elif isinstance(source, list | tuple):

@@ -18,6 +18,8 @@ MAX_DOCUMENT_LENGTH = 10_000_000
 MAX_RECORD_LENGTH = 6 * MAX_DOCUMENT_LENGTH + 1_000_000
 NUMBER = re.compile(r"[-+]?\d[\d.]*")
 LEVEL_SEPARATOR = "/"
+# Columns that sktext adds to rows for a person to label. Neither is ever a text or a label.
+GUESS_COLUMN, TEST_COLUMN = "model_guess", "test_row"
 # What a person writes for a row that has none of several labels.
 NO_LABEL = {"none", "no label", "no labels", "(none)", "无", "無", "没有", "沒有", "无标签"}
 # A spreadsheet would run this. Apostrophes may precede it, so that escaping can be undone.

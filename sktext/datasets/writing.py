@@ -4,13 +4,15 @@ import csv
 import gzip
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import date, datetime, time, timedelta
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
+
+from rich.cells import cell_len
 
 from sktext.datasets.tables import FORMULA, NO_LABEL, as_word, cell_text
 from sktext.system.extras import require_extra
@@ -18,9 +20,12 @@ from sktext.system.files import write_atomically
 from sktext.system.messages import warn
 
 Records = Iterable[Sequence[Any]]
+Choices = Mapping[str, Sequence[str]]
 
 _TEXT_FORMATS = (".csv", ".tsv", ".txt", ".jsonl", ".json")
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CELL = 1_048_576, 16_384, 32_767
+# In characters, of which a Chinese one is two.
+_NARROWEST, _WIDEST, _ROWS_TO_MEASURE = 10, 70, 200
 _TIMES = {
     datetime: "yyyy-mm-dd hh:mm:ss",
     date: "yyyy-mm-dd",
@@ -34,19 +39,34 @@ def table_format(path: Path) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".xlsx" == path.suffix.lower():
         require_extra("xlsxwriter", "files", "Writing xlsx")
+    elif suffix == ".parquet" == path.suffix.lower():
+        require_extra("pyarrow", "files", "Writing Parquet")
     elif suffix not in _TEXT_FORMATS:
-        raise ValueError(f"{path}: end the name with one of {', '.join(_TEXT_FORMATS)} or .xlsx.")
+        known = ", ".join([*_TEXT_FORMATS, ".parquet"])
+        raise ValueError(f"{path}: end the name with one of {known} or .xlsx.")
     return suffix
 
 
 def write_table(
-    path: Path, columns: Sequence[str], rows: Records, label_separator: str | None = None
+    path: Path,
+    columns: Sequence[str],
+    rows: Records,
+    label_separator: str | None = None,
+    choices: Choices | None = None,
 ) -> None:
-    """Write atomically, in the format of the path's suffix. The separator joins a cell's list."""
+    """Write atomically, in the format of the path's suffix. The separator joins a cell's list.
+
+    A workbook offers the `choices` of a column in a dropdown.
+    """
     suffix = table_format(path)
     with write_atomically(path) as file, ExitStack() as stack:
         if suffix == ".xlsx":
-            _write_xlsx(file, columns, rows, label_separator)
+            _write_xlsx(file, columns, rows, label_separator, choices or {})
+            return
+        if suffix == ".parquet":
+            from sktext.datasets.parquet import write_parquet
+
+            write_parquet(file, columns, rows)
             return
         sink: Any = file
         if path.suffix.lower() == ".gz":
@@ -98,8 +118,33 @@ def _fits_excel(cell: Any) -> bool:
     return type(cell) in (bool, int, float) and abs(cell) < 1e15
 
 
+def _lay_out(
+    book: Any, sheet: Any, top: list[Sequence[Any]], choices: Choices, stack: ExitStack
+) -> None:
+    """Fit the columns to the `top` rows, keep the header in sight, and add the dropdowns."""
+    wrapped = book.add_format({"text_wrap": True})
+    sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    for column, cells in enumerate(zip(*top, strict=False)):
+        names = choices.get(cells[0], ())
+        width = 2 + max(cell_len(cell_text(cell)[:_WIDEST]) for cell in (*cells, *names))
+        style = wrapped if width > _WIDEST else None
+        sheet.set_column(column, column, min(max(width, _NARROWEST), _WIDEST), style)
+        if names:
+            # A list in the rule itself could hold only 255 characters, and no commas.
+            hidden = book.add_worksheet(f"choices{column + 1}")
+            stack.enter_context(hidden.row_data_fh)
+            hidden.hide()
+            for number, name in enumerate(names):
+                hidden.write_string(number, 0, name.encode(errors="backslashreplace").decode())
+            source = f"={hidden.name}!$A$1:$A${len(names)}"
+            # Any other name may still be typed, and is then a new class.
+            rule = {"validate": "list", "source": source, "show_error": False}
+            sheet.data_validation(1, column, _XLSX_ROWS - 1, column, rule)
+
+
 def _write_xlsx(
-    file: IO[bytes], columns: Sequence[str], rows: Records, separator: str | None
+    file: IO[bytes], columns: Sequence[str], rows: Records, separator: str | None, choices: Choices
 ) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
@@ -110,7 +155,9 @@ def _write_xlsx(
         sheet = book.add_worksheet()
         stack.enter_context(sheet.row_data_fh)
         formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIMES.items()}
-        for number, row in enumerate(chain([columns], rows)):
+        top = [columns, *islice(rest := iter(rows), _ROWS_TO_MEASURE)]
+        _lay_out(book, sheet, top, choices, stack)
+        for number, row in enumerate(chain(top, rest)):
             if number == _XLSX_ROWS or len(row) > _XLSX_COLUMNS:
                 size = f"{_XLSX_ROWS:,} rows and {_XLSX_COLUMNS:,} columns"
                 raise ValueError(f"An xlsx sheet holds {size}. Write a .csv instead.")

@@ -55,6 +55,12 @@ def resolve_encoder(
     return str(folder.resolve() if folder.is_dir() else encoder)
 
 
+def offer_encoder(texts: list[str]) -> tuple[str, int]:
+    """The name and megabytes of a sentence encoder for these texts that is quick on a CPU."""
+    name = _SMALL_ENGLISH if detect_language(texts) == "English" else _MULTILINGUAL
+    return name, _MEGABYTES[name]
+
+
 def detect_language(texts: list[str]) -> str:
     """The word "English" or "Chinese", or else a phrase for anything else."""
     by_script = defaultdict(list)

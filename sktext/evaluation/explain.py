@@ -233,7 +233,7 @@ def explain(model: Any, texts: Any, *, label: Any = None, method: str = "auto") 
             spans = _attention(steps[0], text)
         else:
             score = novelties.get(name, partial(_log_odds, model, column))
-            spans = _occlude(score, X[row : row + 1])
+            spans = occlude(score, X[row : row + 1])
         share = None if probabilities is None else float(probabilities[row, column])
         explanations.append(Explanation(text, name, share, own, _merge(text, spans), cells[row]))
     return explanations
@@ -284,7 +284,7 @@ def _merge(text: str, spans: list[WeightedSpan]) -> tuple[WeightedSpan, ...]:
     return tuple(span for span in merged if span.text or span.weight)
 
 
-def _occlude(score: Callable[[Any], np.ndarray], document: Any) -> list[WeightedSpan]:
+def occlude(score: Callable[[Any], np.ndarray], document: Any) -> list[WeightedSpan]:
     """How far `score`, which gives a number for each row of an X, falls on this one row."""
     [text] = check_texts(document)
     spans = _choose_spans(text)

@@ -4,19 +4,18 @@ import heapq
 from typing import Any
 
 import numpy as np
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import same_text_keys
 from sktext.base.inputs import check_table, check_texts, take_rows
-from sktext.base.normalize import normalize as normalize_text
 from sktext.base.params import draw_seed, is_count
+from sktext.classifiers.evidence import Pool
 from sktext.compose.nesting import core_steps, find
 from sktext.compose.scores import is_multilabel, label_rule, predict_scores
 from sktext.encoders import fit_embedder
+from sktext.features.letters import fit_ngrams
 
 # A larger sample would take longer, and hold no better rows.
 _MOST_TO_READ = 20_000
@@ -25,7 +24,6 @@ _MOST_LABELLED = 5_000
 _CANDIDATES_PER_ROW = 6
 _WEIGHT_OF_SUREST = 0.25
 _MOST_NEIGHBOURS = 1_000
-_N_COMPONENTS = 200
 
 
 def suggest_rows(
@@ -53,7 +51,7 @@ def suggest_rows(
         Those that have labels already, so that the choice is unlike them too.
     encoder : "auto", str, path or BertEmbedder, optional
         A sentence encoder to judge likeness by. None downloads nothing: it takes the model's own
-        vectors if it has an encoder, and otherwise shared character n-grams.
+        vectors if it has an encoder, and otherwise shared n-grams.
     random_state : int or RandomState, default=0
 
     Returns
@@ -95,8 +93,8 @@ def suggest_rows(
             rows = rows[: _CANDIDATES_PER_ROW * n_rows]
         weights = np.linspace(1, _WEIGHT_OF_SUREST, len(rows))
     known = [known[row] for row in rng.permutation(len(known))[:_MOST_LABELLED]]
-    vectors = _embed([wholes[row] for row in rows] + known, model, encoder, rng)
-    return rows[_facility_location(vectors[: len(rows)], vectors[len(rows) :], weights, n_rows)]
+    vectors = _embed([wholes[row] for row in rows] + known, model, encoder)
+    return rows[facility_location(vectors[: len(rows)], vectors[len(rows) :], weights, n_rows)]
 
 
 def _check_labelled(labelled: Any) -> list[str]:
@@ -123,26 +121,18 @@ def _least_margin(model: Any, X: Any) -> np.ndarray:
     return second - first
 
 
-def _embed(texts: list[str], model: Any, encoder: Any, rng: np.random.Generator) -> np.ndarray:
+def _embed(texts: list[str], model: Any, encoder: Any) -> np.ndarray:
     """Unit vectors, whose cosine is high for texts that are alike."""
     reader = core_steps(model)[0] if encoder is None else fit_embedder(encoder, texts)
     # The vectors of a model with no encoder hold little but its classes' scores.
-    vectors = reader.embed(texts) if can(reader, Ability.EMBEDS) else _embed_ngrams(texts, rng)
+    if not can(reader, Ability.EMBEDS):
+        terms = fit_ngrams(texts)[1]
+        return normalize(terms @ Pool([terms], ["n-grams"]).components)
+    vectors = reader.embed(texts)
     return normalize(vectors - vectors.mean(axis=0)).astype(np.float32)
 
 
-def _embed_ngrams(texts: list[str], rng: np.random.Generator) -> np.ndarray:
-    """Latent semantic analysis. Characters serve every language."""
-    counter = TfidfVectorizer(
-        analyzer="char_wb", ngram_range=(1, 3), sublinear_tf=True, max_features=50_000
-    )
-    terms = counter.fit_transform([normalize_text(text[:2_000], True) + " ." for text in texts])
-    if min(terms.shape) <= _N_COMPONENTS:
-        return terms.toarray()
-    return TruncatedSVD(_N_COMPONENTS, random_state=rng.integers(2**31)).fit_transform(terms)
-
-
-def _facility_location(
+def facility_location(
     vectors: np.ndarray, known: np.ndarray, weights: np.ndarray, n_rows: int
 ) -> list[int]:
     """Greedy facility location: each pick most raises all rows' likeness to their nearest pick."""

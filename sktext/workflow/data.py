@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from os.path import exists
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,10 +12,10 @@ import pandas as pd
 from sktext.base.duplicates import document_digests
 from sktext.base.inputs import as_pandas
 from sktext.base.record import read_record
-from sktext.datasets.columns import ROLES, column_key
+from sktext.datasets.columns import ROLES, column_key, read_flag
 from sktext.datasets.corpus import Sheet, read_sheet
 from sktext.datasets.formats import TABLE_SUFFIXES
-from sktext.datasets.tables import LEVEL_SEPARATOR, ReadOptions, cell_text
+from sktext.datasets.tables import LEVEL_SEPARATOR, TEST_COLUMN, ReadOptions, cell_text
 from sktext.evaluation.triage import blank_rows
 from sktext.system.messages import inform, warn
 from sktext.workflow.models import fitted_layout
@@ -38,7 +39,8 @@ def read_training_data(
 ) -> tuple[Sheet, pd.DataFrame]:
     """Return a `Sheet` of the rows with a label, and a corpus of the others.
 
-    Report what would mislead, and refuse what nothing can learn from.
+    Report what would mislead, and refuse what nothing can learn from. If a column marks rows that
+    were drawn at random to test on, the corpus has their positions in ``attrs["test_rows"]``.
     """
     from sktext.base.labels import LabelCodec
     from sktext.datasets.diagnosis import diagnose_corpus
@@ -81,6 +83,9 @@ def read_training_data(
     own = sheet.cells.reindex(columns=sheet.cells.attrs["roles"]["label"]).convert_dtypes()
     if is_in_memory and not options.class_names and [d.kind in "iub" for d in own.dtypes] == [True]:
         corpus["label"] = own.iloc[:, 0].tolist()
+    if TEST_COLUMN in sheet.cells:
+        is_marked = sheet.column(TEST_COLUMN).map(lambda cell: bool(read_flag(cell, TEST_COLUMN)))
+        corpus.attrs["test_rows"] = tuple(corpus.index[is_marked.to_numpy(bool)])
     return sheet, every.corpus[~has_label]
 
 
@@ -124,6 +129,12 @@ def _names_a_file(item: str | None) -> bool:
 
 def source_name(source: Any, otherwise: str = "the table") -> str:
     return str(source) if isinstance(source, str | PathLike) else otherwise
+
+
+def file_name(source: Any) -> str | None:
+    """A report is passed on, so it names files without their folders."""
+    is_path = isinstance(source, str | PathLike)
+    return Path(source).name or Path(source).resolve().name if is_path else None
 
 
 def training_labels(corpus: pd.DataFrame) -> Any:

@@ -34,7 +34,7 @@ def encoder_hint(trained: Any, data: Path, given: dict[str, Any]) -> list[str]:
     options["extra_column"] = spell_columns(model, record["columns"])
     for open_set in find(model, Ability.OPEN_SET, main_only=True):
         options["unknown_label"] = open_set.unknown_label
-    options["out"] = _free_name(out.with_stem(f"{out.stem}-encoder"))
+    options["out"] = free_name(out.with_stem(f"{out.stem}-encoder"))
     extra = "" if find_spec("transformers") else " Install sktext[bert] first."
     return [
         f"hint: With only {record['rows']:,} labels for {len(model.classes_):,} classes, a "
@@ -48,8 +48,8 @@ def next_round(
     sheet: Any, model: Any, model_file: Any, pool: Path, out: Path, given: dict[str, Any]
 ) -> list[str]:
     """Train on the sheet in `out` and ask again, with the model or else the encoder in use."""
-    trained = _free_name(out.with_name(f"{out.name.partition('.')[0]}.joblib"))
-    again = given | {"model": trained, "labelled": out, "out": _free_name(out)}
+    trained = free_name(out.with_name(f"{out.name.partition('.')[0]}.joblib"))
+    again = given | {"model": trained, "labelled": out, "out": free_name(out)}
     if fingerprint_of(model) and can_train_again(model):
         train, takes_pool = {"like": model_file}, learns_from_unlabelled(model)
     else:
@@ -87,7 +87,7 @@ def spell_columns(model: Any, roles: dict[str, list[str]]) -> list[str]:
     ]
 
 
-def _free_name(path: Path) -> Path:
+def free_name(path: Path) -> Path:
     """The path, or if it is taken the next of name-2, name-3 and so on that is not."""
     stem, dot, suffixes = path.name.partition(".")
     found = re.fullmatch(r"(.*-)(\d{1,3})", stem)

@@ -4,6 +4,7 @@ import codecs
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,17 @@ import numpy as np
 import pandas as pd
 
 from sktext.base.duplicates import document_digests, same_text_keys
-from sktext.base.inputs import check_texts
+from sktext.base.inputs import check_texts, object_array, take_rows
+from sktext.base.params import is_count
 from sktext.base.record import fingerprint_of
 from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.corpus import Sheet
-from sktext.datasets.tables import ReadOptions
+from sktext.datasets.tables import GUESS_COLUMN, LEVEL_SEPARATOR, TEST_COLUMN, ReadOptions
 from sktext.evaluation.suggestions import suggest_rows
+from sktext.evaluation.triage import triage
 from sktext.system.messages import inform, warn
 from sktext.workflow.data import as_table, read_rows, recall_columns, source_name, unused_names
+from sktext.workflow.held_out import FEWEST_TEST_ROWS
 from sktext.workflow.hints import column_options
 from sktext.workflow.models import model_input, open_model
 
@@ -29,6 +33,7 @@ def make_labelling_sheet(
     model: Any = None,
     *,
     rows: int = 100,
+    test_rows: int | None = None,
     labelled: Any = None,
     encoder: Any = None,
     **reading: Any,
@@ -40,9 +45,12 @@ def make_labelling_sheet(
     data : path, table or list of texts
         Some of its rows may have labels.
     model : fitted classifier or its path, optional
-        Its doubts then count.
+        Its doubts then count, and its answers are shown in a column ``model_guess``.
     rows : int, default=100
         How many rows to ask for.
+    test_rows : int, optional
+        How many more to draw at random. They get no guess, and a mark in a column ``test_row``, so
+        that `train_model` scores on them. None is a quarter of `rows`, if that is at least 10.
     labelled : path or table, or a list of them, optional
         Earlier sheets. Where two label one text, the later stands.
     encoder : optional
@@ -55,6 +63,7 @@ def make_labelling_sheet(
     DataFrame
         The table's columns and one for the label: first the ``attrs["asked"]`` rows to fill in, and
         then every labelled row. `train_model` reads it with the options ``attrs["reading"]``.
+        ``attrs["choices"]`` has the classes that are known so far, by column.
 
     Examples
     --------
@@ -64,6 +73,13 @@ def make_labelling_sheet(
     >>> make_labelling_sheet(["new card"], rows=1, labelled=sheet)["label"].isna().tolist()
     [True, False, False]
     """
+    if not is_count(rows) or not (test_rows is None or is_count(test_rows, minimum=0)):
+        raise ValueError(
+            f"`rows=` is a whole number from 1, and `test_rows=` from 0; got {rows!r} and "
+            f"{test_rows!r}."
+        )
+    if test_rows is None:
+        test_rows = rows // 4 if rows // 4 >= FEWEST_TEST_ROWS else 0
     name, model = source_name(model, "The model"), open_model(model)
     if model is not None and not hasattr(model, "predict_proba"):
         raise ValueError(f"{name} has no probabilities to tell its doubts. Leave it out.")
@@ -85,14 +101,21 @@ def make_labelling_sheet(
         )
     if len(candidates) < rows:
         warn(f"Only {len(candidates):,} texts still need a label.")
+    # The test is drawn first, since what the model's choice leaves is no random sample.
+    n_test = min(test_rows, max(len(candidates) - rows, 0))
+    test = np.random.default_rng(len(candidates)).choice(candidates, n_test, replace=False)
+    candidates = np.setdiff1d(candidates, test)
     texts, known = (
         part.drop(columns="label") if model is None else model_input(model, part)
         for part in (pool.corpus.iloc[candidates], sheet.corpus)
     )
     chosen = suggest_rows(model, texts, rows, labelled=known, encoder=encoder, random_state=0)
-    table = sheet.tabulate(candidates[chosen])
+    guesses = [] if model is None else triage(model, take_rows(texts, chosen))["prediction"]
+    table = sheet.tabulate(candidates[chosen], list(guesses), test)
     table.attrs = {
-        "asked": len(chosen),
+        "asked": len(chosen) + n_test,
+        "test_rows": n_test,
+        "choices": sheet.choices(getattr(model, "classes_", ())),
         "label_columns": sheet.label_columns,
         "reading": sheet.options(),
         "has_names": pool.cells.shape[1] == 1 or not any(map(str.isdigit, pool.cells)),
@@ -120,7 +143,7 @@ class _Labels:
     """
 
     def __init__(self, pool: Sheet, reading: ReadOptions, earlier: Sequence[Any]) -> None:
-        self._pool, self._reading = _name_numbered_columns(pool), reading
+        self._pool, self._reading = pool.with_names(), reading
         names = ("label_separator", "level_separator", "class_names")
         self._label_options = ReadOptions(**{name: getattr(reading, name) for name in names})
         self.roles = dict(self._pool.cells.attrs["roles"])
@@ -151,12 +174,31 @@ class _Labels:
     def label_columns(self) -> list[str]:
         return self.roles.get("level") or self.roles["label"]
 
-    def tabulate(self, asked: np.ndarray) -> pd.DataFrame:
-        """Given the positions in the pool of the rows to label."""
-        columns = list(dict.fromkeys([*self._pool.cells, *self.label_columns, *self._cells]))
-        blank = self._pool.cells.iloc[asked].drop(columns=self.label_columns, errors="ignore")
-        parts = (part.reindex(columns=columns).astype(object) for part in (blank, self._cells))
-        return pd.concat(parts, ignore_index=True)
+    def tabulate(self, chosen: np.ndarray, guesses: list[Any], test: np.ndarray) -> pd.DataFrame:
+        """Given the positions in the pool of the rows to label, and any guesses at the `chosen`."""
+        pool = self._pool.cells.drop(
+            columns=[*self.label_columns, GUESS_COLUMN, TEST_COLUMN], errors="ignore"
+        )
+        parts = [
+            pool.iloc[chosen].assign(**{GUESS_COLUMN: object_array(guesses)} if guesses else {}),
+            pool.iloc[test].assign(**{TEST_COLUMN: True} if len(test) else {}),
+            self._cells.drop(columns=GUESS_COLUMN, errors="ignore"),
+        ]
+        columns = list(dict.fromkeys(chain(self._pool.cells, self.label_columns, *parts)))
+        return pd.concat(
+            [p.reindex(columns=columns).astype(object) for p in parts], ignore_index=True
+        )
+
+    def choices(self, classes: Any) -> dict[str, list[str]]:
+        """The names that each label column takes: a model's `classes`, and those given so far."""
+        names = sorted({*map(str, classes), *self.corpus["label"].explode().dropna()})
+        if self.roles.get("level"):
+            paths = [name.split(self._reading.level_separator or LEVEL_SEPARATOR) for name in names]
+            levels = (sorted(set(level) - {None}) for level in zip_longest(*paths))
+            return dict(zip(self.label_columns, levels, strict=False))
+        # Flags and class numbers are not typed as names.
+        are_names = len(self.label_columns) == 1 and not self._reading.class_names
+        return {self.label_columns[0]: names} if are_names else {}
 
     def options(self) -> dict[str, Any]:
         """How train must read the sheet. A column of its role's own name needs no option."""
@@ -181,7 +223,7 @@ class _Labels:
 
     def _align(self, sheet: Sheet, path: Any) -> Sheet:
         """Its labelled rows, with its text and labels under this sheet's names for them."""
-        sheet, name = _name_numbered_columns(sheet), source_name(path, "A sheet")
+        sheet, name = sheet.with_names(), source_name(path, "A sheet")
         theirs, names = sheet.cells.attrs["roles"], dict[str, str]()
         labels = theirs.get("level") or theirs["label"]
         if len(labels) != len(self.label_columns):
@@ -199,20 +241,6 @@ class _Labels:
             )
         sheet = sheet._replace(cells=sheet.cells.rename(columns=names))
         return sheet.take((sheet.corpus["label"] != "").to_numpy())
-
-
-def _name_numbered_columns(sheet: Sheet) -> Sheet:
-    """A file with no header has only numbers for its columns."""
-    roles = sheet.cells.attrs["roles"]
-    names = {
-        name: f"{role} {name}" if of[1:] else role
-        for role, of in roles.items()
-        for name in of
-        if name.isdigit() and role not in sheet.cells and (role != "label" or not of[1:])
-    }
-    cells = sheet.cells.rename(columns=names)
-    cells.attrs["roles"] = {role: [names.get(n, n) for n in of] for role, of in roles.items()}
-    return sheet._replace(cells=cells)
 
 
 def _exact_texts(corpus: pd.DataFrame) -> list[str]:

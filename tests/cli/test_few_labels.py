@@ -52,7 +52,8 @@ def test_three_rounds_ask_for_no_row_twice_and_lose_no_label(sktext):
         train, suggest = commands(printed)
         rows = read_workbook(train[1])
         asked, carried = rows[:12], rows[12:]
-        assert all(row | {"label": 0} == pool[int(row["id"])] | {"label": 0} for row in rows)
+        added = {"label": 0, "model_guess": 0}
+        assert all(row | added == pool[int(row["id"])] | added for row in rows)
         assert {row["Notes"]: row["label"] for row in carried} == known
         assert len({row["Notes"] for row in asked if not row["label"]} - {"", *known}) == 12
         known = {r["Notes"]: r["label"] for r in fill_in(train[1], leave=1) if r["label"]}

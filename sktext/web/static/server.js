@@ -1,0 +1,78 @@
+// Calls to the Labeller's methods. Every answer brings its status too.
+
+import { button, h, put, toast } from "./dom.js";
+import { t } from "./words.js";
+
+// A tab undoes only its own steps. Its name is stored just while it reloads, so a copy gets another.
+const author = sessionStorage.getItem("author") ?? crypto.randomUUID();
+sessionStorage.removeItem("author");
+addEventListener("pagehide", () => sessionStorage.setItem("author", author));
+
+export let status;
+export const changes = new EventTarget();
+const alert = document.querySelector("#alert");
+let sent = 0;
+let shown = 0;
+
+/** It was said on the page already, and only has to stop what was being done. */
+class Failure extends Error {}
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason instanceof Failure) event.preventDefault();
+});
+
+function fail(kind, detail) {
+  const close = button(t.close, () => (alert.hidden = true));
+  put(alert, h("", {}, h("strong", {}, t.failures[kind]), detail && h("p", {}, detail)), close);
+  alert.dataset.kind = kind;
+  alert.hidden = false;
+  throw new Failure(kind);
+}
+
+/** Return the whole answer. With `next`, it has the next row to label as well. */
+export async function send(method, parameters = {}, next) {
+  const number = ++sent;
+  const body = JSON.stringify({ parameters, author, next });
+  const headers = { "Content-Type": "application/json" };
+  const response = await fetch(`api/${method}`, { method: "POST", headers, body }).catch(() => null);
+  if (!response || response.status === 403) fail("stopped");
+  const answer = await response.json().catch(() => ({}));
+  if (answer.status && (number > shown || answer.status.step > status.step)) {
+    if (alert.dataset.kind === "stopped" || answer.status.step !== status?.step) alert.hidden = true;
+    [status, shown] = [answer.status, number];
+    changes.dispatchEvent(new Event("status"));
+  }
+  if (!response.ok) fail(response.status === 507 ? "disk" : "refused", answer.error);
+  return answer;
+}
+
+export const call = async (method, parameters) => (await send(method, parameters)).result;
+
+export const refresh = () => changes.dispatchEvent(new Event("refresh"));
+
+export async function undo() {
+  const rows = await call("undo");
+  toast(rows ? t.undone : t.nothingToUndo);
+  if (rows) changes.dispatchEvent(new CustomEvent("refresh", { detail: rows }));
+}
+
+export const done = (message) => toast(h("span", {}, message), button(t.undo, undo));
+
+// Only a name that was just typed may become a class, not one that another tab has since renamed.
+export const typedNames = new Set();
+
+/** Label rows as they were when shown. What another tab has decided since is left alone. */
+export async function label(rows, labels, next) {
+  const since = Math.min(...rows.map((row) => row.step));
+  const parameters = { rows: rows.map((row) => row.row), labels, since, none_name: t.none };
+  const answer = await send("label", { ...parameters, add: labels.some((n) => typedNames.has(n)) }, next);
+  typedNames.clear();
+  if (answer.result < rows.length) toast(t.takenByAnotherTab(rows.length - answer.result));
+  return answer;
+}
+
+export async function download(name) {
+  const response = await fetch(`files/${name}`).catch(() => null);
+  if (!response || response.status === 403) fail("stopped");
+  if (!response.ok) fail("refused", (await response.json().catch(() => ({}))).error);
+  return response.blob();
+}
