@@ -22,6 +22,7 @@ from sktext.classifiers.networks import LSTMClassifier as LSTMClassifier
 from sktext.classifiers.networks import TextCNNClassifier as TextCNNClassifier
 from sktext.classifiers.online import OnlineLogisticClassifier as OnlineLogisticClassifier
 from sktext.classifiers.tsohhan import TSOHHANClassifier as TSOHHANClassifier
+from sktext.cluster.clusterer import TextClusterer as TextClusterer
 from sktext.compose.pipeline import Pipeline as Pipeline
 from sktext.compose.pipeline import make_pipeline as make_pipeline
 from sktext.datasets.corpus import load_corpus as load_corpus
@@ -57,11 +58,15 @@ from sktext.recipes import list_recipes as list_recipes
 from sktext.recipes import make_recipe as make_recipe
 from sktext.runtime.model import load_exported as load_exported
 from sktext.system.messages import SktextWarning as SktextWarning
+from sktext.web.service import make_service as make_service
+from sktext.workflow.counting import count_classes as count_classes
 from sktext.workflow.evaluation import audit_labels as audit_labels
 from sktext.workflow.evaluation import compare_models as compare_models
 from sktext.workflow.evaluation import evaluate_model as evaluate_model
 from sktext.workflow.labeller import Labeller as Labeller
 from sktext.workflow.labelling import make_labelling_sheet as make_labelling_sheet
+from sktext.workflow.monitoring import check_drift as check_drift
+from sktext.workflow.prediction import predict_file as predict_file
 from sktext.workflow.prediction import predict_table as predict_table
 from sktext.workflow.training import distill_model as distill_model
 from sktext.workflow.training import train_model as train_model

@@ -20,7 +20,7 @@ LAYERS = """
     workflow
     auto export
     evaluation
-    meta
+    meta cluster
     recipes classifiers
     training
     features

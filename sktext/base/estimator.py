@@ -17,7 +17,7 @@ from sktext.base.params import check_nested_params
 from sktext.base.record import outdate_record
 from sktext.base.state import SavedState, installed_versions
 
-_TEXT_INPUT = InputTags(string=True, one_d_array=True, two_d_array=False)
+TEXT_INPUT = InputTags(string=True, one_d_array=True, two_d_array=False)
 
 
 class LabelledClassifier(SavedState, ClassifierMixin):
@@ -26,7 +26,7 @@ class LabelledClassifier(SavedState, ClassifierMixin):
     # Held-out rows are only ever passed in order to be used, so they need no set_fit_request.
     __metadata_request__fit = {"X_val": True, "y_val": True}  # noqa: RUF012
 
-    _input_tags = _TEXT_INPUT
+    _input_tags = TEXT_INPUT
 
     label_names_: np.ndarray
     label_form_: LabelForm
@@ -149,7 +149,7 @@ class TextTransformer(SavedState, TransformerMixin, BaseEstimator, auto_wrap_out
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = replace(_TEXT_INPUT)
+        tags.input_tags = replace(TEXT_INPUT)
         tags.transformer_tags.preserves_dtype = []
         return tags
 

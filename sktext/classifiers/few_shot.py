@@ -1,12 +1,11 @@
 """Classifying from a few labelled rows, or from the classes' names alone, with nothing tuned."""
 
 import math
-import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -37,12 +36,10 @@ from sktext.classifiers.heads import (
     unit_rows,
     unmatched_labels,
 )
+from sktext.classifiers.views import FrozenViews
 from sktext.compose.calibration import fit_scale
 from sktext.compose.regression import to_probabilities
-from sktext.features.letters import fit_ngrams, read_ngrams
-
-if TYPE_CHECKING:
-    from sktext.encoders.readers import Reader
+from sktext.features.letters import read_ngrams
 
 # Fewer texts than this say too little of what is usual, so the names stand among them.
 _FEWEST_TEXTS = 20
@@ -50,18 +47,10 @@ _TEXTS_AT_ONCE = 4_096
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
+class FrozenViewsClassifier(FrozenViews, LabelledClassifier, BaseEstimator):
     """A linear head on frozen encoders' vectors and on n-grams, which `fit_head` finds."""
 
-    encoder: Any = "auto"
-    max_characters: int | None = None
     max_unlabelled: int | str = "auto"
-    device: Any = "auto"
-    verbose: int = 0
-
-    @property
-    def encoder_source_(self) -> str | None:
-        return self.embedders_[0].encoder_source_ if self.embedders_ else None
 
     def embed(self, X: Any) -> np.ndarray:
         """Return each text's vector, of length 1. With no encoder it has no columns."""
@@ -72,16 +61,6 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability. With several labels a row, they don't sum to 1."""
         return to_probabilities(self._logits(X), self._codec.multilabel)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A fitted model follows `device`, and an `encoder` that has moved."""
-        super().set_params(**params)
-        embedders = vars(self).get("embedders_", [])
-        for embedder in embedders if "device" in params else ():
-            embedder.set_params(device=self.device)
-        if len(embedders) == 1 and isinstance(params.get("encoder"), str | os.PathLike):
-            embedders[0].set_params(encoder=self.encoder)
-        return self
 
     def _logits(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -97,40 +76,13 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
             logits[:, self.catch_all_] = -logits[:, ~self.catch_all_].max(axis=1, keepdims=True)
         return logits
 
-    @property
-    def _abilities(self) -> Ability:
-        return Ability.NONE if self.encoder is None else Ability.TORCH | Ability.EMBEDS
-
-    @property
-    def _readers(self) -> list["Reader"]:
-        if not self.embedders_:
-            return []
-        from sktext.encoders.readers import Reader
-
-        return list(map(Reader, self.embedders_, self.clozes_))
-
-    def _read(self, texts: list[str]) -> list[np.ndarray]:
-        starts = [text[: self.max_characters_] for text in texts]
-        return [view for reader in self._readers for view in reader.read(starts)]
-
-    def _centre(self, views: list[np.ndarray]) -> list[np.ndarray]:
-        return [unit_rows(view - centre) for view, centre in zip(views, self.centres_, strict=True)]
-
     @staticmethod
     def _join(views: list[np.ndarray], n_rows: int) -> np.ndarray:
         return np.hstack([np.zeros((n_rows, 0), np.float32), *views]) / max(len(views), 1) ** 0.5
 
     def _check_params(self) -> None:
-        check_counts(self, "max_characters", also=[None])
+        super()._check_params()
         check_counts(self, "max_unlabelled", minimum=0, also=["auto"])
-        given = self.encoder if isinstance(self.encoder, list | tuple) else [self.encoder]
-        is_known = [isinstance(e, str | os.PathLike) or hasattr(e, "embed") for e in given]
-        if self.encoder is not None and not (given and all(is_known)):
-            raise refuse(self, "encoder", "'auto', a name, a folder, a BertEmbedder or a list")
-        if self.device != "auto":
-            from sktext.system.devices import resolve_device
-
-            resolve_device(self.device)
 
     def _fit(
         self,
@@ -179,29 +131,19 @@ class FrozenViewsClassifier(LabelledClassifier, BaseEstimator):
     ) -> tuple[list[str], Pool]:
         """Fit all that needs no label. Return the texts that it read, and their views."""
         most: Any = MOST_UNLABELLED if self.max_unlabelled == "auto" else self.max_unlabelled
-        ordered, readers = sorted(labelled | unlabelled, key=_shuffled), []
+        ordered = sorted(labelled | unlabelled, key=_shuffled)
         others = [text for text in ordered if text in unlabelled]
-        if self.encoder is not None:
-            from sktext.encoders.readers import count_affordable, fit_readers
+        self._fit_readers(ordered, names, wants_prompt=bool(labelled))
+        if self.embedders_ and self.max_unlabelled == "auto" and others:
+            from sktext.encoders.readers import count_affordable
 
-            how = bool(labelled), self.device, self.verbose
-            readers = fit_readers(self.encoder, ordered[:1_000], names, *how)
-            if self.max_unlabelled == "auto" and others:
-                starts = [text[: self.max_characters] for text in others[:100]]
-                most = math.ceil(min(most, count_affordable(readers, starts)))
+            starts = [text[: self.max_characters] for text in others[:100]]
+            most = math.ceil(min(most, count_affordable(self._readers, starts)))
         left_out = set(others[most:])
         texts = [text for text in ordered if text not in left_out]
         if len(texts) < _FEWEST_TEXTS:
             texts = list(dict.fromkeys(texts + names))
-        self.embedders_: list[Any] = [reader.embedder for reader in readers]
-        self.clozes_: list[Any] = [reader.cloze for reader in readers]
-        self.max_characters_ = self.max_characters
-        views = self._read(texts)
-        self.centres_: list[np.ndarray] = [view.mean(axis=0) for view in views]
-        self.ngram_steps_, terms = fit_ngrams(texts)
-        kinds = [kind for reader in readers for kind in reader.kinds]
-        kinds = [f"{k} {n + 1}" if kinds.count(k) > 1 else k for n, k in enumerate(kinds)]
-        return texts, Pool([*self._centre(views), terms], [*kinds, "n-grams"])
+        return texts, self._fit_pool(texts)
 
     def _read_names(self, names: list[str], has_words: np.ndarray) -> list[Any]:
         """Each view's vectors of the names. A number such as 3 says nothing of its class."""

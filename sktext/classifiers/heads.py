@@ -121,15 +121,23 @@ def sample_distinct(texts: list[str], seed: int) -> list[str]:
     return [distinct[row] for row in np.sort(chosen)]
 
 
-def link_neighbours(vectors: np.ndarray) -> sparse.csr_array:
-    """A graph between each unit vector and its nearest others, whose rows add up to 1."""
-    n_rows, k = len(vectors), min(_N_NEIGHBOURS, len(vectors) - 1)
+def find_neighbours(vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit vector's `k` nearest others, the nearest first, and their cosines."""
+    n_rows, k = len(vectors), min(k, len(vectors) - 1)
     nearest, cosines = np.empty((n_rows, k), np.int64), np.empty((n_rows, k), np.float32)
     for rows in gen_batches(n_rows, 1_024):
         block = vectors[rows] @ vectors.T
         np.fill_diagonal(block[:, rows], -np.inf)
         nearest[rows] = np.argpartition(block, -k, axis=1)[:, -k:]
         cosines[rows] = np.take_along_axis(block, nearest[rows], axis=1)
+    order = np.lexsort([nearest, -cosines])
+    return np.take_along_axis(nearest, order, axis=1), np.take_along_axis(cosines, order, axis=1)
+
+
+def link_neighbours(vectors: np.ndarray) -> sparse.csr_array:
+    """A graph between each unit vector and its nearest others, whose rows add up to 1."""
+    nearest, cosines = find_neighbours(vectors, _N_NEIGHBOURS)
+    n_rows, k = nearest.shape
     links = cosines.clip(0).ravel() ** 3, nearest.ravel(), np.arange(n_rows + 1) * k
     graph = sparse.csr_array(links, shape=(n_rows, n_rows))
     return normalize(graph + graph.T, "l1")

@@ -50,12 +50,12 @@ class Reader(NamedTuple):
 
 
 def fit_readers(
-    encoder: Any, texts: list[str], names: list[str], has_labels: bool, device: Any, verbose: int
+    encoder: Any, texts: list[str], names: list[str], wants_prompt: bool, device: Any, verbose: int
 ) -> list[Reader]:
     """`encoder` is one or a list. In Chinese, "auto" adds a masked language model if it helps."""
     encoders = list(encoder) if isinstance(encoder, list | tuple) else [encoder]
     language = detect_language(texts or names)
-    if encoders == ["auto"] and language == "Chinese" and (has_labels or _are_chinese(names)):
+    if encoders == ["auto"] and language == "Chinese" and (wants_prompt or _are_chinese(names)):
         encoders += [
             resolve_encoder("auto", texts or names, resolve_device(device), False, verbose)
         ]

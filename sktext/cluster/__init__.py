@@ -1,0 +1,1 @@
+"""Finding the classes of unlabelled texts."""

@@ -1,0 +1,165 @@
+"""Nested groups of unit vectors: spectral clustering, ended by Ward's linkage.
+
+Each row is linked to its nearest others, and the graph's leading eigenvectors place the rows
+(Ng, Jordan and Weiss 2001). Small leaves are gathered there, and merged two at a time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.sparse.linalg import eigsh
+from scipy.spatial.distance import squareform
+
+from sktext.classifiers.heads import find_neighbours, unit_rows
+
+_N_NEIGHBOURS, _RANK_OFFSET = 25, 3
+# Eigenvectors fade out past this many for each group.
+_AXES_A_GROUP = 1.3
+_MOST_CHOSEN, _N_TRIED = 200, 24
+_LEAVES_A_GROUP, _FEWEST_LEAVES, _ROWS_A_LEAF = 4, 200, 5
+
+
+class Tree(NamedTuple):
+    """Leaves, as their centres, and the pairs of them whose groups merge, in order.
+
+    `classes` has each leaf's class, or -1. Groups of different classes never merge.
+    """
+
+    centres: np.ndarray
+    merges: np.ndarray
+    classes: np.ndarray
+
+    def cut(self, n_groups: int) -> np.ndarray:
+        """Each leaf's group, of as nearly so many as there can be."""
+        groups = np.arange(len(self.centres))
+        for kept, joined in self.merges[: max(len(groups) - n_groups, 0)]:
+            groups[groups == joined] = kept
+        return np.unique(groups, return_inverse=True)[1]
+
+
+def grow_tree(
+    vectors: np.ndarray, codes: np.ndarray, n_groups: int | None, seed: int
+) -> tuple[Tree, np.ndarray, int]:
+    """Return the tree, each row's leaf, and the number of groups, which is chosen if None.
+
+    The rows are distinct. `codes` numbers the classes of those that have one, and is otherwise -1.
+    """
+    graph, n_classes = _link(vectors, codes), codes.max() + 1
+    most = n_groups or max(min(_MOST_CHOSEN + n_classes, len(vectors) // _ROWS_A_LEAF), 2)
+    axes = _embed(graph, max(int(_AXES_A_GROUP * most), 256), seed)
+    n_groups = n_groups or _choose_number(vectors, graph, axes, codes, most)
+    points = _place(axes, n_groups)
+    wanted = min(max(_LEAVES_A_GROUP * n_groups, _FEWEST_LEAVES), len(vectors) // _ROWS_A_LEAF)
+    leaves = _gather(points, codes, max(wanted, 2 * n_groups))
+    # A new text goes to the nearest leaf, so these do too.
+    centres = unit_rows(add_rows(leaves, vectors))
+    nearest = np.where(codes < 0, (vectors @ centres.T).argmax(axis=1), leaves)
+    used, leaves = np.unique(nearest, return_inverse=True)
+    return Tree(centres[used], *_merge(points, leaves, codes)), leaves, n_groups
+
+
+def add_rows(groups: np.ndarray, values: np.ndarray | sparse.csr_array) -> np.ndarray:
+    """The sum of each group's rows."""
+    ones, rows = np.ones(len(groups), np.float32), np.arange(len(groups))
+    return sparse.csr_array((ones, (groups, rows))) @ values
+
+
+def _link(vectors: np.ndarray, codes: np.ndarray) -> sparse.csr_array:
+    """A neighbour weighs by its rank, so that loose groups are held together as tight ones are."""
+    nearest, _ = find_neighbours(vectors, _N_NEIGHBOURS)
+    weights = np.ones(nearest.shape, np.float32) / (np.arange(nearest.shape[1]) + _RANK_OFFSET)
+    both = np.minimum(codes[:, None], codes[nearest]) >= 0
+    weights[both] *= np.where(codes[:, None] == codes[nearest], 2, 0.01)[both]
+    starts = np.arange(len(vectors) + 1) * nearest.shape[1]
+    graph = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(vectors),) * 2)
+    return (graph + graph.T).astype(np.float32)
+
+
+def _embed(graph: sparse.csr_array, n_axes: int, seed: int) -> np.ndarray:
+    """The leading eigenvectors, each scaled as by two steps of a random walk."""
+    scale = sparse.diags_array(graph.sum(axis=1) ** -0.5)
+    walk, n_rows = scale @ graph @ scale, graph.shape[0]
+    if n_rows <= 5 * n_axes:
+        values, axes = linalg.eigh(walk.toarray())
+    else:
+        start = np.random.default_rng(seed).random(n_rows, np.float32)
+        values, axes = eigsh(walk, n_axes, which="LA", tol=1e-3, v0=start)
+    return (axes * values.clip(0) ** 2)[:, ::-1][:, :n_axes]
+
+
+def _place(axes: np.ndarray, n_groups: int) -> np.ndarray:
+    fading = 1 + (np.arange(axes.shape[1], dtype=np.float32) / (_AXES_A_GROUP * n_groups)) ** 4
+    return unit_rows(axes / fading)
+
+
+def _gather(points: np.ndarray, codes: np.ndarray, n_leaves: int) -> np.ndarray:
+    """Number the rows' leaves. A labelled row shares one only with rows of its class."""
+    distances = np.sqrt((2 - 2 * squareform(points @ points.T, checks=False)).clip(0))
+    leaves = fcluster(ward(distances), n_leaves, "maxclust")
+    return np.unique(np.column_stack([leaves, codes]), axis=0, return_inverse=True)[1].ravel()
+
+
+def _merge(points: np.ndarray, leaves: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Ward's linkage from the leaves, a class's own first. Return the merges, and their classes."""
+    sizes = np.bincount(leaves).astype(float)
+    means, classes = add_rows(leaves, points) / sizes[:, None], np.full(len(sizes), -1)
+    np.maximum.at(classes, leaves, codes)
+    squares = np.square(means).sum(axis=1)
+    distances, held = squares[:, None] + squares - 2 * means @ means.T, classes.copy()
+
+    def price(group: int) -> np.ndarray:
+        costs = distances[group] * sizes * sizes[group] / (sizes + sizes[group])
+        if held[group] >= 0:
+            costs[held >= 0] = np.where(held == held[group], -1, np.inf)[held >= 0]
+        costs[(sizes == 0) | (np.arange(len(sizes)) == group)] = np.inf
+        return costs
+
+    costs, merges = np.array([price(group) for group in range(len(sizes))]), []
+    while costs.flat[best := costs.argmin()] < np.inf:
+        merges.append(pair := divmod(int(best), len(sizes)))
+        kept, joined = pair
+        # Lance and Williams' formula for the distances to the joint centre.
+        share = sizes[kept] / (sizes[kept] + sizes[joined])
+        mixed = share * distances[kept] + (1 - share) * (
+            distances[joined] - share * distances[pair]
+        )
+        distances[kept] = distances[:, kept] = mixed
+        held[kept], held[joined] = max(held[kept], held[joined]), -1
+        sizes[kept], sizes[joined] = sizes[kept] + sizes[joined], 0
+        costs[kept] = costs[:, kept] = price(kept)
+        costs[joined] = costs[:, joined] = np.inf
+    return np.array(merges, int).reshape(-1, 2), classes
+
+
+def _choose_number(
+    vectors: np.ndarray, graph: sparse.csr_array, axes: np.ndarray, codes: np.ndarray, most: int
+) -> int:
+    """Modularity alone likes a few large groups, and the silhouette many small ones."""
+    fewest = max(codes.max() + 1, 2)
+    leaves = _gather(_place(axes, most), codes, max(2 * most, min(_FEWEST_LEAVES, len(codes))))
+    tried, scores = np.unique(np.geomspace(fewest, max(most, fewest), _N_TRIED).round()), []
+    for number in tried.astype(int):
+        tree = Tree(axes[: leaves.max() + 1], *_merge(_place(axes, number), leaves, codes))
+        groups = tree.cut(number)[leaves]
+        scores.append(max(_modularity(graph, groups), 0) * _silhouette(vectors, groups))
+    # One number's score is noisy, so its neighbours count too.
+    smoothed = np.convolve(np.pad(scores, 1, "edge"), [1, 2, 1], "valid")
+    return int(tried[smoothed.argmax()])
+
+
+def _modularity(graph: sparse.csr_array, groups: np.ndarray) -> float:
+    links = add_rows(groups, add_rows(groups, graph).T) / graph.sum()
+    return float(links.trace() - np.square(links.sum(axis=1)).sum())
+
+
+def _silhouette(vectors: np.ndarray, groups: np.ndarray) -> float:
+    """By cosines, whose mean over a group needs only the group's sum."""
+    sizes, rows = np.bincount(groups), np.arange(len(groups))
+    totals = vectors @ add_rows(groups, vectors).T
+    inside = 1 - (totals[rows, groups] - 1) / (sizes[groups] - 1).clip(1)
+    totals[rows, groups] = -sizes[groups]
+    outside = 1 - (totals / sizes).max(axis=1)
+    widths = (outside - inside) / np.maximum(inside, outside).clip(1e-9)
+    return float(np.mean(widths * (sizes[groups] > 1)))
