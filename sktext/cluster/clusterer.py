@@ -75,7 +75,6 @@ class TextClusterer(FrozenViews, ClusterMixin, BaseEstimator):
     """
 
     n_clusters: int | str = "auto"
-    encoder: Any = "auto"
     _: KW_ONLY
     random_state: Any = 0
 
@@ -248,9 +247,7 @@ def _read_known(y: Any, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
     if any(np.ndim(label) or isinstance(label, set | frozenset) for label in labels):
         raise ValueError("A text is in one group, so y must hold one label a row, or None.")
     pairs = zip(labels, texts, strict=True)
-    known = [
-        None if pd.isna(label) or label == "" or not t.strip() else label for label, t in pairs
-    ]
+    known = [None if pd.isna(c) or c == "" or not text.strip() else c for c, text in pairs]
     codes, classes = pd.factorize(object_array(known))
     return codes, object_array([c.item() if isinstance(c, np.generic) else c for c in classes])
 

@@ -17,7 +17,7 @@ from sktext.classifiers.heads import find_neighbours, unit_rows
 _N_NEIGHBOURS, _RANK_OFFSET = 25, 3
 # Eigenvectors fade out past this many for each group.
 _AXES_A_GROUP = 1.3
-_MOST_CHOSEN, _N_TRIED = 200, 24
+_MOST_CHOSEN, _N_TRIED, _NEARLY = 200, 24, 0.03
 _LEAVES_A_GROUP, _FEWEST_LEAVES, _ROWS_A_LEAF = 4, 200, 5
 
 
@@ -122,10 +122,8 @@ def _merge(points: np.ndarray, leaves: np.ndarray, codes: np.ndarray) -> tuple[n
         kept, joined = pair
         # Lance and Williams' formula for the distances to the joint centre.
         share = sizes[kept] / (sizes[kept] + sizes[joined])
-        mixed = share * distances[kept] + (1 - share) * (
-            distances[joined] - share * distances[pair]
-        )
-        distances[kept] = distances[:, kept] = mixed
+        beyond = distances[joined] - share * distances[pair]
+        distances[kept] = distances[:, kept] = share * distances[kept] + (1 - share) * beyond
         held[kept], held[joined] = max(held[kept], held[joined]), -1
         sizes[kept], sizes[joined] = sizes[kept] + sizes[joined], 0
         costs[kept] = costs[:, kept] = price(kept)
@@ -143,10 +141,11 @@ def _choose_number(
     for number in tried.astype(int):
         tree = Tree(axes[: leaves.max() + 1], *_merge(_place(axes, number), leaves, codes))
         groups = tree.cut(number)[leaves]
-        scores.append(max(_modularity(graph, groups), 0) * _silhouette(vectors, groups))
+        scores.append(max(_modularity(graph, groups), 0) ** 2 * _silhouette(vectors, groups))
     # One number's score is noisy, so its neighbours count too.
     smoothed = np.convolve(np.pad(scores, 1, "edge"), [1, 2, 1], "valid")
-    return int(tried[smoothed.argmax()])
+    # Of two that are nearly as good, the finer: groups are easier to merge than to split.
+    return int(tried[smoothed >= smoothed.max() - _NEARLY * abs(smoothed.max())][-1])
 
 
 def _modularity(graph: sparse.csr_array, groups: np.ndarray) -> float:
