@@ -357,6 +357,8 @@ class AutoTextClassifier(MetaClassifier):
                 probabilities, truth, scheduler.holdout.held_weights[: len(truth)]
             )
         self.held_out_labels_ = truth, self._codec.choose(probabilities)
+        # For the record that train_model makes. They are not saved.
+        self._live_held_out_probabilities = probabilities
         self.standings_ = self._rank(scheduler, ensemble, entries)
         for entry in scheduler.trained:
             if entry.name == "columns" and self.columns_:

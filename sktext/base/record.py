@@ -72,9 +72,9 @@ def read_record(model: Any) -> dict[str, Any]:
 
 
 def outdate_record(model: Any) -> None:
-    """After more training its columns and fingerprint still hold, but not its size or score."""
+    """After more training its columns and fingerprint still hold, but nothing else."""
     if record := vars(model).get("record_"):
-        model.record_ = record | {"rows": None, "held_out": None}
+        model.record_ = record | dict.fromkeys(["rows", "held_out", "words", "calibration"])
 
 
 def fingerprint_of(model: Any) -> Fingerprint | None:

@@ -17,12 +17,13 @@ from sktext.cli.evaluate import audit, compare, evaluate
 from sktext.cli.info import demo, info, models
 from sktext.cli.label import label, suggest
 from sktext.cli.predict import explain, predict
+from sktext.cli.service import count, monitor, serve
 from sktext.cli.terminal import note, spell_flags
 from sktext.cli.train import distill, export, train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _COMMANDS = (train, predict, evaluate, compare, explain, audit, suggest, distill, export)
-for command in (label, *_COMMANDS, models, info, demo):
+for command in (label, *_COMMANDS, count, monitor, serve, models, info, demo):
     app.command()(command)
 
 

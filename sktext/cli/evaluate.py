@@ -26,6 +26,7 @@ from sktext.recipes import DEFAULT_MODELS
 from sktext.system.files import named_files
 
 _RATES = ("precision", "recall", "f1")
+_LEVEL, _LISTED = 0.05, 10
 
 
 @reads_data
@@ -34,6 +35,12 @@ def evaluate(
     data: DataFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
     *,
+    against: Annotated[
+        Path | None, Option(metavar="OLD", help="An earlier model to test this one against.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", help="A table for the rows that the two differ on.")
+    ] = None,
     target_accuracy: Annotated[
         float | None, Option(help="Find a --min-confidence that guarantees this accuracy.")
     ] = None,
@@ -53,10 +60,11 @@ def evaluate(
     else:
         _print_scores(scores)
         print_levels(scores.get("levels", []))
-        if "coverage" in scores:
+        if "coverage" in scores and (against is None or "target" in scores):
             _print_coverage(scores)
-    if report is not None:
-        note(f"Wrote {report}.")
+        if against is not None:
+            _print_contrast(scores["against"], against)
+    note(*(f"Wrote {path}." for path in (out, report) if path is not None))
 
 
 @reads_data
@@ -157,6 +165,35 @@ def _print_scores(scores: dict[str, Any]) -> None:
     print(escape(describe_baseline(**scores["baseline"])))
     if "micro_f1" in scores:
         print(f"micro-F1 {scores['micro_f1']:.4f}")
+
+
+def _print_contrast(found: dict[str, Any], old: Path) -> None:
+    print(f"\nAgainst {escape(old)}, on {found['rows']:,} rows:")
+    for metric, name in (("accuracy", "accuracy"), ("macro_f1", "macro-F1")):
+        print(f"{name} {found['old'][metric]:.4f} before, {found['new'][metric]:.4f} now")
+    low, high = found["interval"]
+    verdict = "The new model is " + ("better" if found["difference"] > 0 else "worse")
+    verdict = verdict if found["p_value"] < _LEVEL else "These rows do not show which is better"
+    print(
+        f"{verdict}: accuracy {found['difference']:+.4f} (95% interval {low:+.4f} to {high:+.4f}, "
+        f"p = {found['p_value']:.3f}).\n"
+    )
+    if worse := found["worse"]:
+        print(f"Classes with a lower F1: {len(worse):,}.")
+        rows = [
+            [c["label"], c["rows"], f"{c['old_f1']:.4f}", f"{c['new_f1']:.4f}", is_sure]
+            for c in worse[:_LISTED]
+            for is_sure in ["yes" if c["p_value"] < _LEVEL else "no"]
+        ]
+        print_table(["class", ">rows", ">F1 before", ">F1 now", "more than noise"], rows)
+        print()
+    changed = found["changed"]
+    print(f"Rows changed: {len(changed):,}; {found['fixed']:,} fixed, {found['broken']:,} broken.")
+    if changed:
+        shown = ([*{**row, "text": row["text"][:60]}.values()] for row in changed[:_LISTED])
+        print_table(list(changed[0]), shown)
+    if len(changed) > _LISTED:
+        print("--out writes them all.")
 
 
 def _print_coverage(scores: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ DataFile = Annotated[
 ]
 ReportFile = Annotated[Path | None, Option(help="An HTML file to write a report in.")]
 TableFile = Annotated[
-    Path | None, Option("--out", "-o", help="A .csv, .tsv, .xlsx, .json or .jsonl to write.")
+    Path | None, Option("--out", "-o", help="A .csv, .tsv, .xlsx, .json, .jsonl or .parquet.")
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="STEP__PARAM=VALUE", help="It can be repeated.")
@@ -39,6 +39,12 @@ FoldSeconds = Annotated[float | None, Option(help="Seconds for auto, on each fol
 Language = Annotated[str | None, Option(help="The report's language: en or zh. [default: en]")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a table, or a file of another kind, without asking.")
+]
+Workers = Annotated[
+    int | None, Option(min=1, help="Share a folder's shards among this many processes, resumably.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Share them among a Dask scheduler's workers.")
 ]
 IdColumn = Annotated[str | None, Option(help="The column that names rows in the report.")]
 

@@ -14,7 +14,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 import sktext
-from sktext.cli.options import ModelFile, Overwrite, TableFile, reads_data
+from sktext.cli.options import ModelFile, Overwrite, Scheduler, TableFile, Workers, reads_data
 from sktext.cli.terminal import check_table_output, encodable, escape, note, put_table
 from sktext.datasets.formats import TABLE_SUFFIXES, UNREAD_FORMATS
 from sktext.datasets.reading import DocumentReader
@@ -50,6 +50,8 @@ def predict(
     min_confidence: Annotated[
         float | None, Option(help="Mark less sure rows for review, or answer a level higher.")
     ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     *,
     options: dict[str, Any],
@@ -58,9 +60,14 @@ def predict(
     from sktext.workflow.prediction import predict_rows
 
     source = _find_source(inputs, texts)
-    check_table_output(
-        out, [model_file, source if isinstance(source, Path) else None], options, overwrite
-    )
+    if isinstance(source, Path) and out is not None:
+        answering = {"top_k": top_k, "min_confidence": min_confidence, "overwrite": overwrite}
+        options |= answering | {"workers": workers, "scheduler": scheduler}
+        note(f"Wrote {sktext.predict_file(model_file, source, out, **options)}.")
+        return
+    if workers or scheduler:
+        raise ValueError("Workers read a folder of shards, and write a file. Give one, and --out.")
+    check_table_output(out, [model_file], options, overwrite)
     with _open_source(source, model_file, options) as (model, reader, reading):
         n_rows = 1 if _is_typed(source) else None
         columns, rows = predict_rows(model, reader, reading, top_k, min_confidence, n_rows, str)

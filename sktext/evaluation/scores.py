@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest, false_discovery_control
 
 from sktext.base.duplicates import document_digests, group_copies, row_contents
 from sktext.base.inputs import as_pandas, check_labels_match, object_array
@@ -48,7 +48,10 @@ class Outcomes:
         classes = np.unique(np.concatenate([part.classes for part in parts]))
         truth = np.vstack([widen(part.truth, part.classes, classes) for part in parts])
         chosen = np.vstack([widen(part.chosen, part.classes, classes) for part in parts])
-        return cls(classes, parts[0].multilabel, truth, chosen)
+        if any(part.probabilities is None for part in parts):
+            return cls(classes, parts[0].multilabel, truth, chosen)
+        shares = [widen(np.asarray(part.probabilities), part.classes, classes) for part in parts]
+        return cls(classes, parts[0].multilabel, truth, chosen, np.vstack(shares))
 
     @property
     def right(self) -> np.ndarray:
@@ -65,6 +68,18 @@ class Outcomes:
     def take(self, rows: np.ndarray) -> Self:
         shares = None if self.probabilities is None else self.probabilities[rows]
         return replace(self, truth=self.truth[rows], chosen=self.chosen[rows], probabilities=shares)
+
+    def among(self, classes: np.ndarray, every_row: bool = False) -> Self:
+        """With a column for each of these classes only, and by default without any other's rows."""
+        places = find_classes(object_array(list(self.classes)), classes)
+
+        def move(columns: Any) -> Any:
+            kept = places >= 0
+            return None if columns is None else widen(columns[:, kept], self.classes[kept], classes)
+
+        parts = map(move, (self.truth, self.chosen, self.probabilities))
+        found = type(self)(classes, self.multilabel, *parts)
+        return found if self.multilabel or every_row else found.take(found.truth.sum(axis=1) == 1)
 
     def counts(self) -> sparse.csr_matrix:
         """What each row adds to the sums that `measure` reads."""
@@ -120,7 +135,7 @@ def widen(columns: np.ndarray, own: Any, classes: np.ndarray) -> np.ndarray:
     return wide
 
 
-def evaluate(model: Any, X: Any, y: Any) -> Outcomes:
+def evaluate(model: Any, X: Any, y: Any, warns: bool = True) -> Outcomes:
     """Labels match as in `find_classes`. Those that the model never saw follow its own classes."""
     check_labels_match(X, y := as_pandas(y))
     chosen, probabilities, multilabel = answer(model, X)
@@ -139,7 +154,7 @@ def evaluate(model: Any, X: Any, y: Any) -> Outcomes:
     truth = np.zeros((len(rows), len(classes)), bool)
     row_numbers = np.repeat(np.arange(len(rows)), list(map(len, rows)))
     truth[row_numbers, find_classes(object_array(given), classes)] = True
-    if new := list(zip(classes, truth.sum(axis=0), strict=True))[len(known) :]:
+    if warns and (new := list(zip(classes, truth.sum(axis=0), strict=True))[len(known) :]):
         listed = ", ".join(f"{label!r} ({n_rows} rows)" for label, n_rows in new[:10])
         warn(f"The model never saw {len(new)} labels, which count as errors: {listed}")
     probabilities = None if probabilities is None else widen(probabilities, names, classes)
@@ -220,6 +235,34 @@ def paired_p_value(
     return (n_as_wide + 1) / (_DRAWS + 1)
 
 
+def contrast(new: Outcomes, old: Outcomes, groups: np.ndarray) -> dict[str, Any]:
+    """Two models' answers for the same rows and classes, overall and where the new one is worse."""
+    rng, moves = np.random.default_rng(0), new.right.astype(int) - old.right
+    by_group = np.bincount(groups, moves - moves.mean())
+    margin = 1.96 * np.linalg.norm(by_group) / len(moves)
+    sums = [np.ones(len(groups)) @ outcomes.counts() for outcomes in (old, new)]
+    (was, now), support = (_class_rates(each, "f1") for each in sums), new.truth.sum(axis=0)
+    # For each class, a sign test of the groups on which one model errs less about it.
+    gains = (old.chosen != old.truth).astype(int) - (new.chosen != new.truth)
+    signs = np.sign(pd.DataFrame(gains).groupby(groups).sum().to_numpy())
+    lost, changed = (signs < 0).sum(axis=0), (signs != 0).sum(axis=0)
+    p_values = false_discovery_control(binom.sf(lost - 1, changed, 0.5).clip(0, 1))
+    figures = {"rows": support, "old_f1": was, "new_f1": now, "p_value": p_values}
+    table = pd.DataFrame({"label": pd.Series(new.classes, dtype=object), **figures})
+    worse = table.iloc[np.lexsort([now - was, p_values])].query("new_f1 < old_f1")
+    return {
+        "rows": len(moves),
+        "old": {metric: old.score(metric) for metric in ("accuracy", "macro_f1")},
+        "new": {metric: new.score(metric) for metric in ("accuracy", "macro_f1")},
+        "difference": float(moves.mean()),
+        "interval": [float(moves.mean() - margin), float(moves.mean() + margin)],
+        "p_value": paired_p_value(new, old, "accuracy", groups, rng),
+        "fixed": int((moves > 0).sum()),
+        "broken": int((moves < 0).sum()),
+        "worse": worse.to_dict("records"),
+    }
+
+
 def _distinct_groups(counts: Any, groups: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
     """Each distinct sum of a group's counts, and how many groups have it. There are few."""
     membership = sparse.csr_matrix((np.ones(len(groups)), (groups, np.arange(len(groups)))))
@@ -241,7 +284,7 @@ class Overlap(NamedTuple):
         return self.n_rows >= _HARMLESS_SHARE * len(self.rows)
 
 
-def find_overlap(model: Any, X: Any) -> Overlap:
+def find_overlap(model: Any, X: Any, name: str = "The model") -> Overlap:
     """The rows that are training rows, or near copies of them. Warn if they flatter a score."""
     fingerprint = fingerprint_of(model)
     if fingerprint is None or not (share := fingerprint.share_of(digests := document_digests(X))):
@@ -250,7 +293,7 @@ def find_overlap(model: Any, X: Any) -> Overlap:
     found = Overlap(fingerprint.passes(digests) | (share == 1), round(share * len(X)))
     if found.is_flattering:
         warn(
-            f"The model was trained on {'about ' * (share < 1)}{found.n_rows:,} of these "
+            f"{name} was trained on {'about ' * (share < 1)}{found.n_rows:,} of these "
             f"{len(X):,} rows, or on their duplicates, so the scores are too high. Score it on "
             "rows that it has not seen."
         )

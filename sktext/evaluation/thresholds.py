@@ -189,11 +189,16 @@ def number_evidence(model: Any, X: Any, seen: np.ndarray) -> np.ndarray:
     return np.where(seen | empty_rows(model, X), -1, group_duplicates(X))
 
 
-def warn_if_memorised(model: Any, outcomes: Outcomes) -> None:
+def looks_memorised(model: Any, outcomes: Outcomes) -> bool:
     """A model with no record of its training rows gives them away by hardly ever erring."""
     n_wrong, expected = int((~outcomes.right).sum()), (1 - outcomes.confidence).sum()
     is_too_good = n_wrong < expected / 4 and poisson.cdf(n_wrong, expected) < 1e-4
-    if is_too_good and fingerprint_of(model) is None:
+    return is_too_good and fingerprint_of(model) is None
+
+
+def warn_if_memorised(model: Any, outcomes: Outcomes) -> None:
+    if looks_memorised(model, outcomes):
+        n_wrong, expected = int((~outcomes.right).sum()), (1 - outcomes.confidence).sum()
         warn(
             f"The model gets {n_wrong:,} of these rows wrong, where its own probabilities expect "
             f"{expected:,.0f}. If it was trained on them, a threshold from them guarantees "

@@ -10,7 +10,7 @@ from sktext.base.abilities import Ability
 from sktext.base.inputs import as_pandas, object_array
 from sktext.base.labels import add_up, check_separator, cut_paths
 from sktext.base.params import is_count
-from sktext.compose.scores import answer, classes_of, is_multilabel
+from sktext.compose.scores import Answers, answer, classes_of, is_multilabel
 from sktext.runtime.model import ExportedModel
 
 
@@ -60,9 +60,22 @@ def triage(
     >>> triage(model, ["很好吃", "还行"], min_confidence=0.7)["needs_review"].tolist()
     [False, True]
     """
-    min_confidence = confidence_threshold(model, min_confidence)
+    least, X = confidence_threshold(model, min_confidence), as_pandas(X)
+    triage_columns(model, top_k, least, level_separator)
+    return triage_answers(model, X, answer(model, X), top_k, least, level_separator)
+
+
+def triage_answers(
+    model: Any,
+    X: Any,
+    answers: Answers,
+    top_k: int | None,
+    min_confidence: float | None,
+    level_separator: str | None,
+) -> pd.DataFrame:
+    """`triage`, for a caller that needs the answers too."""
     names = triage_columns(model, top_k, min_confidence, level_separator)
-    chosen, probabilities, multilabel = answer(model, X := as_pandas(X))
+    chosen, probabilities, multilabel = answers
     shares = np.full(chosen.shape, np.nan) if probabilities is None else probabilities
     order = np.argsort(-np.nan_to_num(shares) - chosen, axis=1, kind="stable")
     is_unsure = confidence_in(chosen, shares, multilabel) < (min_confidence or 0)

@@ -58,7 +58,7 @@ def load_exported(folder: str | PathLike[str], *, n_threads: int | None = None) 
 
 
 class ExportedModel:
-    """What `load_exported` returns. Any number of threads may share one.
+    """What `load_exported` returns. Any number of threads may share one, and it pickles whole.
 
     Attributes
     ----------
@@ -74,14 +74,20 @@ class ExportedModel:
         is_whole = isinstance(n_threads, int | np.integer) and not isinstance(n_threads, bool)
         if n_threads is not None and not (is_whole and n_threads > 0):
             raise ValueError(f"n_threads must be None or a whole number from 1; got {n_threads!r}.")
-        self.config = config = read_config(folder)
+        config = read_config(folder)
+        files = (_read_checked(folder, name, config) for name in (GRAPH, TOKENIZER))
+        self._open(folder, n_threads, config, *files)
+
+    def _open(
+        self, folder: Path, n_threads: int | None, config: dict, graph: bytes, tokenizer: bytes
+    ) -> None:
+        self.config = config
         require_extra("onnxruntime", "export", "Running an exported model")
         import onnxruntime
 
         options, is_fast = onnxruntime.SessionOptions(), config["model"] == "fast"
         options.intra_op_num_threads = int(n_threads or is_fast)
         options.log_severity_level = 4
-        graph, tokenizer = (_read_checked(folder, name, config) for name in (GRAPH, TOKENIZER))
         try:
             self._encode, self._padding_id = open_tokenizer(tokenizer, of_characters=is_fast)
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -101,7 +107,7 @@ class ExportedModel:
                     f'"{name}" is built into {folder / GRAPH}, so {CONFIG} cannot change it. Set '
                     f"it back to {was}, or export another model."
                 )
-        self._arguments = folder.absolute(), n_threads
+        self._arguments = str(folder.absolute()), n_threads, config, graph, tokenizer
         # An unknown label of "other" must not turn integer classes into strings.
         is_mixed = len(set(map(type, config["classes"]))) > 1
         self.classes_ = np.array(config["classes"], object if is_mixed else None)
@@ -150,12 +156,15 @@ class ExportedModel:
     def _run_graph(self, output: str, ids: np.ndarray) -> np.ndarray:
         return self._session.run([output], {"input_ids": ids})[0]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker process opens the folder for itself."""
-        return ExportedModel, self._arguments
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A worker gets the files themselves, since its machine may not have the folder."""
+        return self._arguments
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._open(Path(state[0]), *state[1:])
 
     def __repr__(self) -> str:
-        return f"load_exported({str(self._arguments[0])!r})"
+        return f"load_exported({self._arguments[0]!r})"
 
 
 def _batch_by_length(lengths: list[int]) -> Iterator[list[int]]:

@@ -6,19 +6,25 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sktext.base.abilities import Ability, can
+from sktext.base.duplicates import group_duplicates
+from sktext.base.inputs import object_array
 from sktext.base.params import is_count
 from sktext.base.record import fingerprint_of
 from sktext.compose.nesting import keys_named, unwrap
 from sktext.datasets.corpus import Sheet
-from sktext.datasets.tables import ReadOptions
+from sktext.datasets.tables import ReadOptions, cell_text
+from sktext.datasets.writing import table_format, write_table
 from sktext.evaluation.compare import Comparison, compare
 from sktext.evaluation.label_errors import find_label_errors
 from sktext.evaluation.report import page
 from sktext.evaluation.report.wording import Wording
 from sktext.evaluation.scores import (
+    Outcomes,
+    contrast,
     evaluate,
     find_overlap,
     majority_baseline,
@@ -38,6 +44,7 @@ from sktext.system.files import check_output, is_inside
 from sktext.system.messages import spell_options, warn
 from sktext.workflow.choice import add_wrappers, build_model, share_time, with_columns
 from sktext.workflow.data import (
+    file_name,
     level_separator,
     read_rows,
     read_training_data,
@@ -49,12 +56,16 @@ from sktext.workflow.models import model_input, open_model
 
 # So many suspects among so few rows say more about the model than about the labels.
 _FEW_A_CLASS, _MANY_SUSPECTS = 20, 0.25
+_CHANGE_COLUMNS = ("row", "change", "label", "old", "new", "text")
+_MOVES = {-1: "broken", 0: "still wrong", 1: "fixed"}
 
 
 def evaluate_model(
     model: Any,
     data: Any,
     *,
+    against: Any = None,
+    out: str | PathLike[str] | None = None,
     target_accuracy: float | None = None,
     confidence: float | None = None,
     report: str | PathLike[str] | None = None,
@@ -69,6 +80,10 @@ def evaluate_model(
     ----------
     model : fitted classifier, or the path of a saved model or an export
     data : path, list of paths, or table
+    against : fitted classifier or its path, optional
+        An earlier model to test this one against, on the rows that neither was trained on.
+    out : path, optional
+        A table to write of the rows that the two answer differently.
     target_accuracy, confidence : float, optional
         With either, find a threshold as `find_threshold` does.
     report : path, optional
@@ -77,7 +92,7 @@ def evaluate_model(
     id_column : str, optional
         The column that names rows in the report.
     overwrite : bool, default=False
-        Whether `report` may replace a file that is no report.
+        Whether `out` may replace a file, and `report` one that is no report.
     **reading
         Options of `load_corpus`. By default the columns are those of the model's record.
 
@@ -85,6 +100,8 @@ def evaluate_model(
     -------
     dict
         What the command prints as JSON: `accuracy`, `macro_f1`, `classes`, `coverage` and more.
+        `against` has the `difference` in accuracy with its `p_value`, the classes that got `worse`,
+        and the rows that `changed`.
 
     Examples
     --------
@@ -99,8 +116,14 @@ def evaluate_model(
     given = {name: share for name, share in asked.items() if share is not None}
     (target := Target(**given)).check("`target_accuracy=`", "`confidence=`")
     options = ReadOptions(**reading)
-    _check_report(report, language, id_column, [model, data, options.class_names], overwrite)
-    file, model = model, open_model(model)
+    inputs = [model, against, data, options.class_names]
+    _check_report(report, language, id_column if against is None else None, inputs, overwrite)
+    if out is not None and against is None:
+        raise ValueError("`out=` is for the rows that two models differ on. Add `against=`.")
+    if out is not None:
+        table_format(Path(out))
+        check_output(out, inputs, "table", overwrite)
+    file, model, old, plain = model, open_model(model), open_model(against), options
     options = recall_columns(model, options)
     sheet = read_rows(data, options, keep=[id_column])
     corpus, n_known = sheet.corpus, len(model.classes_)
@@ -127,11 +150,60 @@ def evaluate_model(
         found = guarantee(outcomes, target, number_evidence(model, X, seen.rows), separator)
         scores |= {"target": found.point, "rows_needed": found.rows_needed}
         scores["guarantee"] = found.describe()
+    if old is not None:
+        own = _old_input(old, data, plain, options, corpus)
+        rows = ~seen.rows & ~find_overlap(old, own, "The earlier model").rows
+        before = evaluate(old, model_input(old, own), corpus["label"], warns=False)
+        scores["against"] = _compare_with(outcomes, before, rows, sheet, id_column)
+        if out is not None:
+            changed = scores["against"]["changed"]
+            cells = (list(row.values()) for row in changed)
+            write_table(Path(out), _CHANGE_COLUMNS, cells, options.label_separator)
     if report is not None:
         context = _report_context(language, id_column, sheet, data, options, model)
-        context = replace(context, model_file=_file_name(file), target=target)
+        context = replace(context, model_file=file_name(file), target=target)
         page.write_model_report(model, Path(report), X, outcomes, seen, context)
     return scores
+
+
+def _old_input(
+    old: Any, data: Any, given: ReadOptions, options: ReadOptions, corpus: pd.DataFrame
+) -> pd.DataFrame:
+    """The same rows, with the columns that the earlier model reads."""
+    own = recall_columns(old, given).remembered
+    roles = {role: own.get(role, []) for role in ("text", "title", "extra")}
+    if not roles["text"] or all(corpus.attrs["roles"].get(r, []) == of for r, of in roles.items()):
+        return corpus
+    found = read_rows(data, replace(options, remembered=options.remembered | roles)).corpus
+    if len(found) != len(corpus):
+        raise ValueError("The two models read different rows, since some are bad. Mend those.")
+    return found if roles["title"] else found.drop(columns="title", errors="ignore")
+
+
+def _compare_with(
+    new: Outcomes, old: Outcomes, is_unseen: np.ndarray, sheet: Sheet, id_column: str | None
+) -> dict[str, Any]:
+    if not len(rows := np.flatnonzero(is_unseen)):
+        raise ValueError(
+            "One of the models was trained on every row. Give rows that are new to both."
+        )
+    classes = object_array(list(dict.fromkeys([*new.classes, *old.classes])))
+    new, old = (outcomes.among(classes, every_row=True).take(rows) for outcomes in (new, old))
+    sheet = sheet.take(rows)
+    found, texts = contrast(new, old, group_duplicates(sheet.corpus)), sheet.corpus["text"].tolist()
+    ids = page.find_ids(sheet.cells) if id_column is None else sheet.column(id_column)
+    names = sheet.numbers().tolist() if ids is None else list(map(cell_text, ids))
+
+    def spell(marks: np.ndarray) -> Any:
+        labels = classes[marks].tolist()
+        return labels if new.multilabel or len(labels) != 1 else labels[0]
+
+    changed, moves = [], new.right.astype(int) - old.right
+    for row in np.flatnonzero((new.chosen != old.chosen).any(axis=1)):
+        labels = map(spell, (new.truth[row], old.chosen[row], new.chosen[row]))
+        cells = names[row], _MOVES[moves[row]], *labels, texts[row]
+        changed.append(dict(zip(_CHANGE_COLUMNS, cells, strict=True)))
+    return found | {"changed": sorted(changed, key=lambda row: row["change"])}
 
 
 def compare_models(
@@ -307,12 +379,6 @@ def _read_labelled_rows(data: Any, options: ReadOptions, **kept: Any) -> Sheet:
     return sheet
 
 
-def _file_name(source: Any) -> str | None:
-    """A report is passed on, so it names files without their folders."""
-    is_path = isinstance(source, str | PathLike)
-    return Path(source).name or Path(source).resolve().name if is_path else None
-
-
 def _training_share(cv: Any) -> float:
     return 1 - 1 / (cv if is_count(cv, minimum=2) else 5)
 
@@ -336,10 +402,10 @@ def _report_context(
     # Its commands must read this file with no model to remember the columns.
     recalled = {r: of for r, of in roles.items() if options.remembered.get(r) and of != [r]}
     spelt = options.given() | column_options(recalled)
-    spelt |= {"extra_column": None, "class_names": _file_name(options.class_names)}
+    spelt |= {"extra_column": None, "class_names": file_name(options.class_names)}
     return page.Context(
         Wording(language or "en"),
-        source=_file_name(data),
+        source=file_name(data),
         ids=sheet.numbers() if ids is None else ids,
         level_separator=level_separator(sheet.corpus["label"], sheet.corpus, options),
         reading_options=spell_options(spelt),

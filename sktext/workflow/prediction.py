@@ -1,21 +1,41 @@
 """A model's answers beside a table's own columns, for a table of any size."""
 
+import gzip
+import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from sktext.compose.scores import answer, classes_of, is_multilabel
+from sktext.datasets.columns import column_key
 from sktext.datasets.corpus import document_frame
 from sktext.datasets.reading import Document, DocumentReader, open_documents
 from sktext.datasets.tables import ReadOptions, cell_text
-from sktext.evaluation.triage import answering_columns, confidence_threshold, triage, triage_columns
+from sktext.datasets.writing import table_format, write_table
+from sktext.evaluation.drift import find_signs
+from sktext.evaluation.quantification import Answered
+from sktext.evaluation.reference import Reference
+from sktext.evaluation.triage import (
+    answering_columns,
+    confidence_threshold,
+    triage_answers,
+    triage_columns,
+)
+from sktext.system.files import check_output, write_atomically
 from sktext.system.messages import inform, warn
 from sktext.workflow.data import as_table, check_columns, recall_columns, unused_names
 from sktext.workflow.models import model_input, open_model
+from sktext.workflow.shards import Cluster, Job
+from sktext.workflow.tally import Tally
 
-_CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 2_000_000
+CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 2_000_000
+_FEWEST_TO_WATCH = 100
 
 
 def predict_table(
@@ -43,6 +63,11 @@ def predict_table(
         The table's own columns, and then those of `triage`. An empty row gets no prediction.
         A pandas table keeps its index, unless rows are skipped.
 
+    See Also
+    --------
+    predict_file : Writes a table of any size, and can use several machines.
+    check_drift : Says more, if you are warned that the texts are far from the model's.
+
     Examples
     --------
     >>> from sktext import make_recipe, predict_table
@@ -58,6 +83,116 @@ def predict_table(
     if isinstance(data, pd.DataFrame | pd.Series) and len(data) == len(table):
         table.index = data.index
     return table
+
+
+def predict_file(
+    model: Any,
+    data: Any,
+    out: str | PathLike[str],
+    *,
+    top_k: int | None = None,
+    min_confidence: float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    **reading: Any,
+) -> Path:
+    """Write `predict_table`'s result without holding it, as ``sktext predict --out`` does.
+
+    Parameters
+    ----------
+    model : fitted classifier, or the path of a saved model or an export
+    data : path, list of paths, table or list of texts
+    out : path
+        Its suffix chooses the format. With workers, that is CSV, TSV, JSON Lines or Parquet.
+    top_k, min_confidence : optional
+        As in `triage`.
+    workers : int, optional
+        Share the files of `data` among this many processes. It needs the extra ``dask``, and in a
+        script the guard ``if __name__ == "__main__"``. The same call resumes a killed job.
+    scheduler : str, optional
+        The same, among the workers of the Dask scheduler at this address. They need sktext, and
+        `data` and the folder of `out` at the same paths.
+    overwrite : bool, default=False
+        Whether `out` may replace a file.
+    **reading
+        Options of `load_corpus`.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktext import make_recipe, predict_file
+    >>> model = make_recipe("nb-svm").fit(["很好吃", "太难吃"], ["good", "bad"])
+    >>> pd.read_csv(predict_file(model, ["好吃"], "answers.csv"))["prediction"].tolist()
+    ['good']
+    """
+    out, cluster, options = Path(out), Cluster(workers, scheduler), ReadOptions(**reading)
+    if (suffix := table_format(out)) in (".xlsx", ".json") and cluster:
+        raise ValueError(f"Workers cannot share a {suffix}. Write .parquet, .csv, .tsv or .jsonl.")
+    check_output(out, [model, as_table(data), options.class_names], "table", overwrite)
+    file, model = model, open_model(model)
+    options = replace(recall_columns(model, options), labelled=False)
+    with open_texts(data, options) as reader:
+        columns, rows = predict_rows(model, reader, options, top_k, min_confidence, spell=str)
+        if not cluster:
+            write_table(out, columns, rows, options.label_separator)
+            return out
+    work = _AnswerShard(columns, len(reader.columns), options, top_k, min_confidence, suffix)
+    job, tally = Job(file, as_table(data), reader, options, work, out), Tally(None)
+    for found in job.run(cluster):
+        tally.add_json(found)
+    _join_parts(
+        [shard.part.with_suffix(suffix) for shard in job.shards if shard.part], columns, out
+    )
+    job.finish()
+    _warn_of(tally, model)
+    return out
+
+
+@dataclass(frozen=True)
+class _AnswerShard:
+    """Writes one shard under the `columns` of them all, of which the first `n_own` are input."""
+
+    columns: list[str]
+    n_own: int
+    options: ReadOptions
+    top_k: int | None
+    min_confidence: float | None
+    suffix: str
+
+    def __call__(self, model: Any, reader: DocumentReader, part: Any) -> dict[str, Any]:
+        tally, n_cells = Tally(Reference.recorded_in(model).calibration), len(reader.columns)
+        settings = self.options, self.top_k, self.min_confidence
+        rows = predict_rows(model, reader, *settings, spell=str, tally=tally)[1]
+        if reader.columns != self.columns[: self.n_own]:
+            own = {column_key(name): n for n, name in enumerate(reader.columns)}
+            places = [own.get(column_key(name)) for name in self.columns[: self.n_own]]
+            rows = ([None if n is None else r[n] for n in places] + r[n_cells:] for r in rows)
+        write_table(part.with_suffix(self.suffix), self.columns, rows, self.options.label_separator)
+        return tally.to_json()
+
+
+def _join_parts(parts: list[Path], columns: list[str], out: Path) -> None:
+    # A table with no rows shows how long each part's header is. A shard with none has no part.
+    write_table(header := parts[0].with_stem("header"), columns, [])
+    parts = [header, *filter(Path.exists, parts)]
+    with write_atomically(out) as file, ExitStack() as stack:
+        if header.suffix == ".parquet":
+            from sktext.datasets.parquet import join_parquet
+
+            join_parquet(file, parts)
+            return
+        sink: Any = file
+        if out.suffix.lower() == ".gz":
+            sink = stack.enter_context(gzip.GzipFile(out.name, "wb", fileobj=file))
+        for part in parts:
+            with part.open("rb") as source:
+                source.seek(0 if part == header else header.stat().st_size)
+                shutil.copyfileobj(source, sink)
 
 
 @contextmanager
@@ -77,26 +212,52 @@ def predict_rows(
     min_confidence: float | None,
     n_rows: int | None = None,
     spell: Callable[[Any], Any] = lambda label: label,
+    tally: Tally | None = None,
 ) -> tuple[list[str], Iterator[list[Any]]]:
-    """Return the columns, and the rows as they are answered, `n_rows` at a time."""
+    """Return the columns, and the rows as they are answered, `n_rows` at a time.
+
+    After the last row it warns of what is amiss, unless that is left to whoever gave a `tally`.
+    """
     least, levels = confidence_threshold(model, min_confidence), options.level_separator
-    added, answering = triage_columns(model, top_k, least, levels), answering_columns(model)
+    added = triage_columns(model, top_k, least, levels)
+    seen = tally or Tally(Reference.recorded_in(model).calibration)
+
+    def rows() -> Iterator[list[Any]]:
+        for documents, X in read_chunks(model, reader, n_rows or CHUNK_ROWS):
+            answers, is_empty = answer(model, X), empty_documents(model, reader, documents)
+            seen.add(documents, answers, is_empty)
+            found = triage_answers(model, X, answers, top_k, least, levels)
+            blank = [True if name == "needs_review" else None for name in found]
+            columns = _plain_columns(found, spell)
+            for document, has_none, *cells in zip(documents, is_empty, *columns, strict=True):
+                yield [*document.cells, *(blank if has_none else cells)]
+        if tally is None:
+            _warn_of(seen, model)
+
+    return [*reader.columns, *unused_names(added, reader.columns)], rows()
+
+
+def empty_documents(model: Any, reader: DocumentReader, documents: list[Document]) -> np.ndarray:
+    """Those with no text, unless the model answers them by their other columns."""
+    answering = answering_columns(model)
     others = [column for name, column in reader.extras.items() if name in answering]
+    filled = (d.text or d.title or any(cell_text(d.cells[c]) for c in others) for d in documents)
+    return np.array([not cell for cell in filled], bool)
 
-    def answer() -> Iterator[list[Any]]:
-        n_blank = 0
-        for documents, X in read_chunks(model, reader, n_rows or _CHUNK_ROWS):
-            found = triage(model, X, top_k=top_k, min_confidence=least, level_separator=levels)
-            for document, *cells in zip(documents, *_plain_columns(found, spell), strict=True):
-                filled = (cell_text(document.cells[column]) for column in others)
-                if not (document.text or document.title or any(filled)):
-                    n_blank += 1
-                    cells = [True if name == "needs_review" else None for name in found]
-                yield [*document.cells, *cells]
-        if n_blank:
-            warn(f"Empty texts: {n_blank:,}. Their rows have no prediction, and need review.")
 
-    return [*reader.columns, *unused_names(added, reader.columns)], answer()
+def _warn_of(tally: Tally, model: Any) -> None:
+    if tally.n_empty:
+        warn(f"Empty texts: {tally.n_empty:,}. Their rows have no prediction, and need review.")
+    for _, (answers, _, texts) in tally.groups(is_multilabel(model)):
+        if len(set(texts)) < _FEWEST_TO_WATCH:
+            continue
+        sample = Answered.of(answers.probabilities, answers.multilabel)
+        signs = find_signs(texts, sample, Reference.recorded_in(model), classes_of(model))
+        if signs.is_far:
+            warn(
+                "These texts are far from those that the model was trained on, so it may be less "
+                "accurate on them. For how they differ, run sktext monitor, or check_drift."
+            )
 
 
 def read_chunks(

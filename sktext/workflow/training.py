@@ -29,6 +29,7 @@ from sktext.compose.nesting import (
     wrappers,
 )
 from sktext.datasets.tables import ReadOptions
+from sktext.evaluation.reference import record_words
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.distillation import DistilledClassifier
 from sktext.recipes import display_name, name_of
@@ -200,6 +201,7 @@ def train_model(
         level_separator=level_separator(fitted.classes_, corpus, options),
         rows=len(rows.X),
         fingerprint=fingerprint,
+        words=record_words(corpus),
     )
     if out is not None:
         save_model(fitted, out)
@@ -288,6 +290,8 @@ def distill_model(
         "columns": without_extra(record["columns"]),
         "rows": model.n_training_rows_,
         "held_out": None,
+        "calibration": None,
+        "words": record_words(corpus),
         "fingerprint": fingerprint and fingerprint.to_json(),
     }
     if out is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from sktext.base.abilities import Ability, can
 from sktext.compose.nesting import walk
@@ -68,6 +68,29 @@ def score_against_time(axes: Any, say: Wording, table: pd.DataFrame, metric: str
     axes.set(xlabel=say("charts.seconds"), ylabel=say(f"metrics.{metric}"))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def count_bars(axes: Any, say: Wording, rows: pd.DataFrame, names: Any, title: str = "") -> None:
+    axes.figure.set_figheight(1 + 0.22 * len(rows))
+    places, counts = range(len(rows)), rows["count"]
+    errors = [counts - rows["low"], rows["high"] - counts]
+    axes.barh(places, counts, xerr=errors, color=_COLOUR, alpha=0.7)
+    axes.set_yticks(places, [escape_controls(name[:40]) for name in names])
+    axes.set(title=escape_controls(title), xlabel=say("counts.rows"))
+    axes.invert_yaxis()
+
+
+def share_over_time(axes: Any, say: Wording, rows: pd.DataFrame, title: str) -> None:
+    rows = rows.reset_index(drop=True)
+    low, high = rows["low"] / rows["rows"], rows["high"] / rows["rows"]
+    axes.fill_between(rows.index, low, high, color=_COLOUR, alpha=0.2, linewidth=0)
+    axes.plot(rows["share"], ".-", color=_COLOUR)
+    for change, marker in (("up", "^"), ("down", "v")):
+        axes.plot(rows["share"][rows["change"] == change], marker, color="#a8530f", markersize=8)
+    named = rows["group"][:: len(rows) // 6 + 1]
+    axes.set_xticks(named.index, list(map(escape_controls, named)), rotation=20)
+    axes.set(title=escape_controls(title), ylabel=say("counts.share"), ylim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _calibration(axes: Any, say: Wording, bins: pd.DataFrame) -> None:

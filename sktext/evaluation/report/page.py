@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -161,7 +160,7 @@ def write_model_report(
         found = guarantee(outcomes, context.target, groups, context.level_separator)
     report = Report(context, {name: outcomes}, X, rows, seen, len(classes_of(model)), found)
     blend = next(iter(find(model, Ability.SCORES_ITSELF)), None)
-    _write(path, report.describe({name: model}, rows) | {"blend": blend})
+    write_page(path, report.describe({name: model}, rows) | {"blend": blend})
 
 
 def write_comparison_report(details: Details, path: Path, context: Context) -> None:
@@ -186,16 +185,16 @@ def write_comparison_report(details: Details, path: Path, context: Context) -> N
         "failures": table["error"].drop(worked.index).to_dict(),
         "time_chart": charts.to_svg(charts.score_against_time, say, worked, details.metric),
     }
-    _write(path, page)
+    write_page(path, page)
 
 
-def _write(path: Path, page: dict[str, Any]) -> None:
-    import jinja2
+def write_page(path: Path, page: dict[str, Any], template: str = "report.html.jinja") -> None:
+    from jinja2 import Environment, PackageLoader
 
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = files("sktext.evaluation.report").joinpath("report.html.jinja").read_text("utf-8")
+    loader = PackageLoader("sktext.evaluation.report", ".")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     now = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M UTC%z").removesuffix("+0000")
-    html = environment.from_string(template).render(page, date=now).replace("\r\n", "\n")
+    html = environment.get_template(template).render(page, date=now).replace("\r\n", "\n")
     with write_atomically(path) as file:
         file.write(escape_controls(html, keep="\n\t").encode())
 
