@@ -6,13 +6,15 @@ import sys
 from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from sktext.encoders.loading import is_downloaded
 from sktext.preprocessing.segmenter import CHINESE
+from sktext.system.extras import require_extra
+
+if TYPE_CHECKING:
+    import torch
 
 _CHINESE = "google-bert/bert-base-chinese"
 _SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -29,7 +31,11 @@ _MOST_IN_ANOTHER_LANGUAGE = 0.2
 
 
 def resolve_encoder(
-    encoder: Any, texts: list[str], device: torch.device, similarity: bool = False, verbose: int = 0
+    encoder: Any,
+    texts: list[str],
+    device: "torch.device",
+    similarity: bool = False,
+    verbose: int = 0,
 ) -> str:
     """Return a name on the hub, or a folder's whole path. "auto" is named before any download.
 
@@ -53,6 +59,13 @@ def resolve_encoder(
             print(f"The encoder for {purpose} is {encoder} ({size}).", file=sys.stderr)
     folder = Path(encoder).expanduser()
     return str(folder.resolve() if folder.is_dir() else encoder)
+
+
+def is_downloaded(name: str) -> bool:
+    require_extra("transformers", "bert", "A pretrained encoder")
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
 
 
 def offer_encoder(texts: list[str]) -> tuple[str, int]:

@@ -75,13 +75,6 @@ def latest_revision(name: str) -> str | None:
     return extract_commit_hash(cached_file(name, "config.json"), None)
 
 
-def is_downloaded(name: str) -> bool:
-    require_extra("transformers", "bert", "A pretrained encoder")
-    from huggingface_hub import try_to_load_from_cache
-
-    return isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
-
-
 @lru_cache(maxsize=2)
 def _load_once(source: str, revision: str | None, trust: bool, stamps: object) -> Encoder:
     return _load(source, revision, trust, weights=True)
