@@ -113,16 +113,16 @@ def _print_drift(drift: Any) -> None:
             f"\nExpect an accuracy of {drift.estimated_accuracy:.1%}, against "
             f"{drift.reference_accuracy:.1%} on held-out rows. {drift.accuracy_note}"
         )
-    for name, table in (("word", drift.words), ("class", drift.classes)):
-        if len(table) and drift.drifted:
+    for reason, name in (("words", "word"), ("classes", "class")):
+        if reason in drift.reasons:
             print()
-            listed = table.head(_LISTED).itertuples(index=False)
+            listed = getattr(drift, reason).head(_LISTED).itertuples(index=False)
             rows = [[key, f"{before:.1%}", f"{now:.1%}"] for key, before, now in listed]
             print_table([name, ">before", ">now"], rows)
     for group in drift.groups.head(_LISTED).to_dict("records"):
         about = f"{group['rows']:,} rows with {', '.join(group['keywords'])}"
         print("\n" + escape(f"Perhaps a new class: {about}, mostly called {group['prediction']}."))
-        for example in group["examples"][:3]:
+        for example in group["examples"]:
             print(escape(f"  {example[:100]}"))
 
 

@@ -104,7 +104,9 @@ def _explained_rise(answers: Answered | None, calibration: Calibration | None) -
     return max(_LEAST_RISE, 1.5 * rises[is_seen].max(initial=0))
 
 
-def compare_words(sets: Sequence[set[str]], known: Words, tolerance: float) -> pd.DataFrame:
+def compare_words(
+    sets: Sequence[set[str]], known: Words, tolerance: float = _LEAST_RISE
+) -> pd.DataFrame:
     """For each word that recurs: the share of texts with it `before` and `now`, and a `p_value`
     for its being more than `tolerance` times as common. The surest come first.
     """

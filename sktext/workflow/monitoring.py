@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import sktext
 from sktext.base.duplicates import document_digests
 from sktext.base.params import is_count
 from sktext.base.record import fingerprint_of
+from sktext.cluster.clusterer import TextClusterer
 from sktext.compose.scores import answer, classes_of
 from sktext.datasets.columns import column_key
 from sktext.datasets.corpus import document_frame
@@ -34,7 +34,8 @@ from sktext.workflow.tally import opening, sampling_keys
 
 _MOST_ROWS, _MOST_SEEN = 5_000, 0.25
 # A group must be this large, and this share of it must hold a word that was rare before.
-_SMALLEST_GROUP, _SHARING, _RARE_WORD_LEVEL = 5, 0.25, 0.001
+_SMALLEST_GROUP, _SHARING, _RARE_WORD_LEVEL = 5, 0.25, 0.01
+_FEWEST_STRANGE, _KEYWORDS, _EXAMPLES = 10, 5, 3
 _GROUP_COLUMNS = ["rows", "keywords", "examples", "prediction"]
 
 
@@ -117,6 +118,7 @@ def check_drift(
         fingerprint is not None and fingerprint.share_of(document_digests(corpus)) > _MOST_SEEN
     )
     signs = find_signs(texts, answers, known, classes, None if is_seen else chosen)
+    likeliest = (chosen if probabilities is None else probabilities).argmax(axis=1)
     to_label = _sheet_to_label(documents[:rows], reader, options)
     if out is not None:
         choices = {} if multilabel else {to_label.columns[-1]: list(map(str, classes))}
@@ -129,9 +131,7 @@ def check_drift(
         accuracy_note=_explain_accuracy(signs, answers is not None, is_seen),
         words=signs.words,
         classes=signs.classes,
-        groups=_find_groups(
-            signs, texts, [classes[row].tolist() for row in chosen], known, encoder
-        ),
+        groups=_find_groups(signs, texts, classes[likeliest].tolist(), known, encoder),
         to_label=to_label,
     )
 
@@ -175,24 +175,32 @@ def _explain_accuracy(signs: Signs, is_calibrated: bool, is_seen: bool) -> str:
 
 
 def _find_groups(
-    signs: Signs, texts: list[str], labels: list[list[Any]], known: Reference, encoder: Any
+    signs: Signs, texts: list[str], labels: list[Any], known: Reference, encoder: Any
 ) -> pd.DataFrame:
-    """Cluster the strange rows, and keep the groups that share a word which was rare before."""
-    rows, found = np.array(sorted(signs.strange), int), []
-    if known.words and signs.reasons.keys() - {"classes"} and len(rows) >= 2 * _SMALLEST_GROUP:
-        clusterer = sktext.TextClusterer(encoder=encoder, random_state=0)
-        clusterer.fit([texts[row] for row in rows])
-        overall = compare_words(list(word_sets(texts).values()), known.words, 1.0)
-        risen = set(overall["word"][overall["p_value"] < _RARE_WORD_LEVEL])
-        for number, examples in enumerate(clusterer.summary_["examples"]):
-            members = rows[clusterer.labels_ == number]
-            held = [own & risen for own in word_sets([texts[row] for row in members]).values()]
-            common = Counter(word for own in held for word in sorted(own)).most_common(5)
-            keywords = [word for word, n_texts in common if n_texts > 1]
-            n_sharing = sum(not own.isdisjoint(keywords) for own in held)
-            if len(members) >= _SMALLEST_GROUP and n_sharing >= _SHARING * len(members):
-                given = Counter(label for row in members for label in labels[row]).most_common(1)
-                found.append(
-                    [len(members), keywords, list(examples), given[0][0] if given else None]
-                )
-    return pd.DataFrame(found, columns=_GROUP_COLUMNS, dtype=object).astype({"rows": int})
+    """Cluster the strange rows, and keep the groups that share words which were rare before."""
+    rows, groups = np.array(sorted(signs.strange), int), list[tuple[list[int], set[str]]]()
+    if not (known.words and signs.reasons.keys() - {"classes"} and len(rows) >= _FEWEST_STRANGE):
+        return pd.DataFrame(columns=_GROUP_COLUMNS)
+    overall = compare_words(list((sets := word_sets(texts)).values()), known.words)
+    risen = set(overall["word"][overall["p_value"] < _RARE_WORD_LEVEL])
+
+    def keywords(members: list[int]) -> list[str]:
+        counts = Counter(word for row in members for word in sorted(sets[row] & risen))
+        return [word for word, n_texts in counts.most_common(_KEYWORDS) if n_texts > 1]
+
+    numbers = TextClusterer(encoder=encoder).fit([texts[row] for row in rows]).labels_
+    for members in (rows[numbers == number].tolist() for number in np.unique(numbers)):
+        words = set(keywords(members))
+        if sum(bool(sets[row] & words) for row in members) >= _SHARING * len(members):
+            # The clusters of so few texts are finer than classes.
+            alike = [group for group in groups if group[1] & words]
+            groups = [group for group in groups if group not in alike]
+            members += [row for others, _ in alike for row in others]
+            groups.append((members, words.union(*(more for _, more in alike))))
+    found = []
+    for members, words in sorted(groups, key=lambda group: -len(group[0])):
+        typical = sorted(members, key=lambda row: -len(sets[row] & words))[:_EXAMPLES]
+        [(label, _)] = Counter(labels[row] for row in members).most_common(1)
+        found.append([len(members), keywords(members), [texts[row] for row in typical], label])
+    table = pd.DataFrame(found, columns=_GROUP_COLUMNS, dtype=object).astype({"rows": int})
+    return table[table["rows"] >= _SMALLEST_GROUP]
