@@ -72,3 +72,5 @@ from sktext.workflow.training import distill_model as distill_model
 from sktext.workflow.training import train_model as train_model
 
 __version__: str
+from sktext.classifiers.llm import LLMClassifier as LLMClassifier
+from sktext.workflow.discovery import discover_classes as discover_classes

@@ -55,7 +55,8 @@ def count_topics(texts):
 def public_estimators():
     found = [getattr(sktext, name) for name in sktext.__all__]
     classes = [c for c in found if isinstance(c, type) and issubclass(c, BaseEstimator)]
-    return [cls for cls in classes if cls is not sktext.Pipeline]
+    # A language model needs a server, which its own tests give it.
+    return [cls for cls in classes if cls not in (sktext.Pipeline, sktext.LLMClassifier)]
 
 
 _SMALL = {
@@ -115,6 +116,8 @@ def inputs_for(estimator, texts):
 
 def answers(estimator, X):
     """An estimator's output, in a form that `assert_same` compares row by row."""
+    if isinstance(estimator, sktext.TextClusterer):
+        return estimator.predict(X)
     output = estimator.predict_proba(X) if is_classifier(estimator) else estimator.transform(X)
     return np.asarray(output.toarray() if hasattr(output, "toarray") else output)
 

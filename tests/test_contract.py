@@ -41,6 +41,7 @@ CLASSIFIERS = [cls for cls in ESTIMATORS if is_classifier(make_small(cls))]
 LEARNERS = [cls for cls in CLASSIFIERS if cls is not sktext.ZeroShotClassifier]
 # An open set has a class of its own, and warns of too few rows. tests/meta covers both.
 CLOSED = [cls for cls in LEARNERS if cls is not sktext.OpenSetClassifier]
+TRANSFORMERS = [cls for cls in ESTIMATORS if hasattr(cls, "transform")]
 READERS = [cls for cls in ESTIMATORS if not takes_matrix(make_small(cls))]
 TEXTS, LABELS = make_corpus()
 NEW_TEXTS, NEW_LABELS = make_corpus(30, seed=1)
@@ -154,7 +155,7 @@ def test_unfitted_use_is_an_error(unfitted):
         if hasattr(unfitted, method):
             with pytest.raises(NotFittedError):
                 getattr(unfitted, method)(inputs_for(unfitted, TEXTS))
-    if not (is_classifier(unfitted) or isinstance(unfitted, TextPreprocessor)):
+    if hasattr(unfitted, "transform") and not isinstance(unfitted, TextPreprocessor):
         with pytest.raises(NotFittedError):
             unfitted.get_feature_names_out()
 
@@ -231,7 +232,7 @@ def test_bad_texts_are_explained(fitted):
             answers(fitted, X)
 
 
-@each([cls for cls in ESTIMATORS if cls not in CLASSIFIERS])
+@each(TRANSFORMERS)
 def test_fit_transform_is_fit_then_transform_and_names_its_columns(unfitted, fitted):
     output = unfitted.fit_transform(TEXTS, LABELS)
     output = np.asarray(output.toarray() if sparse.issparse(output) else output)
@@ -249,7 +250,7 @@ def pipeline_around(estimator):
 
 
 @pytest.mark.slow
-@each(ESTIMATORS)
+@each(CLASSIFIERS + TRANSFORMERS)
 def test_grid_search_in_two_processes(unfitted):
     name, value = next(iter(unfitted.get_params(deep=False).items()))
     search = GridSearchCV(
@@ -260,7 +261,7 @@ def test_grid_search_in_two_processes(unfitted):
     assert set(search.predict(inputs_for(unfitted, NEW_TEXTS))) <= set(LABELS)
 
 
-@each([cls for cls in ESTIMATORS if cls not in CLASSIFIERS])
+@each(TRANSFORMERS)
 def test_pandas_output_changes_no_prediction(unfitted):
     expected = clone(pipeline_around(unfitted)).fit(TEXTS, LABELS).predict_proba(NEW_TEXTS)
     pipeline = pipeline_around(unfitted).set_output(transform="pandas")

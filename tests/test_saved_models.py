@@ -136,6 +136,7 @@ def add_missing_models():
     settings = {"embed_encoder": True, "embedding_dim": 12, "max_epochs": 8}
     models = {cls.__name__: make_small(cls, "encoder", **settings) for cls in public_estimators()}
     models["AutoTextClassifier"].set_params(encoder=None)
+    models["TextClusterer"].set_params(encoder=None)
     models |= {name: shrink(make_recipe(name)) for name in RECIPES}
     models["command-pipeline"] = "nb-svm"
     CURRENT.mkdir(parents=True, exist_ok=True)
@@ -149,7 +150,10 @@ def add_missing_models():
                 model = train_model(table, model, text_column="Notes", label_column="Team").model
             else:
                 model.fit(texts if name in RECIPES else inputs_for(model, texts), labels)
-            reader = getattr(model, "embedders_", [getattr(model, "embedder_", None) or model])[0]
+            reader = [
+                *getattr(model, "embedders_", []),
+                getattr(model, "embedder_", None) or model,
+            ][0]
             if "encoder_source_" in vars(reader):
                 reader.encoder = reader.encoder_source_ = "encoder"
             joblib.dump(model, file, compress=9)

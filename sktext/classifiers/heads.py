@@ -130,7 +130,7 @@ def find_neighbours(vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray
         np.fill_diagonal(block[:, rows], -np.inf)
         nearest[rows] = np.argpartition(block, -k, axis=1)[:, -k:]
         cosines[rows] = np.take_along_axis(block, nearest[rows], axis=1)
-    order = np.lexsort([nearest, -cosines])
+    order = np.argsort(-cosines, axis=1, kind="stable")
     return np.take_along_axis(nearest, order, axis=1), np.take_along_axis(cosines, order, axis=1)
 
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import sktext
+from sktext.cli.discover import discover
 from sktext.cli.evaluate import audit, compare, evaluate
 from sktext.cli.info import demo, info, models
 from sktext.cli.label import label, suggest
@@ -23,7 +24,7 @@ from sktext.cli.train import distill, export, train
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _COMMANDS = (train, predict, evaluate, compare, explain, audit, suggest, distill, export)
-for command in (label, *_COMMANDS, count, monitor, serve, models, info, demo):
+for command in (label, discover, *_COMMANDS, count, monitor, serve, models, info, demo):
     app.command()(command)
 
 

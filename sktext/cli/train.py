@@ -60,7 +60,22 @@ def train(
     ] = None,
     classes: Annotated[
         str | None,
-        Option(help="To train with no labels: names with commas, or a file of name: description."),
+        Option(
+            help="To train with no labels: names with commas, a file of name: description, or the "
+            "sheet that discover wrote."
+        ),
+    ] = None,
+    llm: Annotated[
+        str | None, Option(metavar="MODEL", help="A language model to label a sample of the rows.")
+    ] = None,
+    llm_url: Annotated[
+        str | None, Option(metavar="URL", help="Its server. Any key is read from OPENAI_API_KEY.")
+    ] = None,
+    llm_rows: Annotated[
+        int | None, Option(min=1, help="How many texts to send it. [default: 1000]")
+    ] = None,
+    labels_out: Annotated[
+        Path | None, Option(help="A table to write the labelled rows in, with who labelled each.")
     ] = None,
     extra_column: ExtraColumns = None,
     unknown_label: Annotated[
@@ -76,9 +91,11 @@ def train(
 ) -> None:
     """Train a model, save it, and say how good it is."""
     from sktext.compose.nesting import find
+    from sktext.workflow.discovery import read_groups
     from sktext.workflow.hints import encoder_hint
 
-    if model == "auto" and (like or classes):
+    is_taught = llm or read_groups(classes, options.get("encoding", "utf-8")) is not None
+    if model == "auto" and (like or (classes and not is_taught)):
         raise ValueError("--model, --like and --classes each choose the model. Give one of them.")
     trained = sktext.train_model(data, verbose=1, **options)
     print_members(fitted := trained.model)
@@ -88,13 +105,21 @@ def train(
         print(escape(f"The model reads {listed}."))
     line = f"Trained {trained.name} on {len(fitted.classes_)} classes in {trained.seconds:.1f} s"
     print(escape(f"{line}: {out}"), flush=True)
+    if guessed := fitted.record_["model_labelled"]:
+        print(
+            "Model-labelled rows: {rows:,}, without {doubted:,} that looked wrong. Any score in a "
+            "table above is agreement with those labels, not accuracy.".format(**guessed)
+        )
     if held_out := fitted.record_["held_out"]:
         _print_held_out(held_out)
+    elif score and guessed:
+        print("For its accuracy, label some random rows yourself, and give them to evaluate.")
     elif score and can(fitted, Ability.ZERO_SHOT):
         print("No score, since no row has one of these labels. sktext suggest picks some.")
     elif score:
         print("No held-out score: the rows are too few to hold any out. Label more of each class.")
-    note(*encoder_hint(trained, data, options))
+    if not is_taught:
+        note(*encoder_hint(trained, data, options))
 
 
 def _print_held_out(found: dict[str, Any]) -> None:

@@ -24,7 +24,7 @@ from sktext.features.letters import read_ngrams
 # The graph takes time by the square of its rows. The others go to their nearest leaves.
 _MOST_IN_GRAPH, _TEXTS_AT_ONCE = 8_000, 4_096
 _NGRAM_WEIGHT, _WEIGHT_BESIDE_PROMPT = 0.5, 0.7
-_N_EXAMPLES = 5
+_N_EXAMPLES, _FIRST_A_CLASS = 5, 10
 
 
 @public
@@ -127,7 +127,7 @@ class TextClusterer(FrozenViews, ClusterMixin, BaseEstimator):
             raise ValueError(f"n_clusters must be an integer of at least 1; got {n_clusters!r}.")
         # A plain copy would go through the saved state, which has no examples.
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__ = dict(vars(self))
         return twin._take_groups(n_clusters)
 
     @property
@@ -257,6 +257,6 @@ def _sample(keys: np.ndarray, codes: np.ndarray, seed: int) -> np.ndarray:
     rows = pd.DataFrame({"key": keys, "code": codes}).query("key != 0").drop_duplicates()
     is_copy = (rows["code"] < 0) & rows["key"].duplicated(keep=False)
     rows = rows[~is_copy].sort_values(["key", "code"]).sample(frac=1, random_state=seed)
-    is_needed = (rows["code"] >= 0) & (rows.groupby("code").cumcount() < _N_EXAMPLES)
+    is_needed = (rows["code"] >= 0) & (rows.groupby("code").cumcount() < _FIRST_A_CLASS)
     taken = pd.concat([rows[is_needed], rows[~is_needed]])[: max(_MOST_IN_GRAPH, is_needed.sum())]
     return taken.sort_values(["key", "code"]).index.to_numpy()

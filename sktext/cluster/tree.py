@@ -4,11 +4,13 @@ Each row is linked to its nearest others, and the graph's leading eigenvectors p
 (Ng, Jordan and Weiss 2001). Small leaves are gathered there, and merged two at a time.
 """
 
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.cluster.hierarchy import fcluster, ward
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import squareform
 
@@ -16,8 +18,11 @@ from sktext.classifiers.heads import find_neighbours, unit_rows
 
 _N_NEIGHBOURS, _RANK_OFFSET = 25, 3
 # Eigenvectors fade out past this many for each group.
-_AXES_A_GROUP = 1.3
+_AXES_A_GROUP, _FEWEST_AXES = 1.6, 256
 _MOST_CHOSEN, _N_TRIED, _NEARLY = 200, 24, 0.03
+_FAR_BETTER = 1.15
+# Fewer labelled rows than this join others of their class before they can claim a group.
+_FEWEST_LABELS = 5
 _LEAVES_A_GROUP, _FEWEST_LEAVES, _ROWS_A_LEAF = 4, 200, 5
 
 
@@ -33,10 +38,9 @@ class Tree(NamedTuple):
 
     def cut(self, n_groups: int) -> np.ndarray:
         """Each leaf's group, of as nearly so many as there can be."""
-        groups = np.arange(len(self.centres))
-        for kept, joined in self.merges[: max(len(groups) - n_groups, 0)]:
-            groups[groups == joined] = kept
-        return np.unique(groups, return_inverse=True)[1]
+        pairs, n_leaves = self.merges[: max(len(self.centres) - n_groups, 0)], len(self.centres)
+        links = sparse.csr_matrix((np.ones(len(pairs)), tuple(pairs.T)), (n_leaves, n_leaves))
+        return connected_components(links, directed=False)[1]
 
 
 def grow_tree(
@@ -48,7 +52,7 @@ def grow_tree(
     """
     graph, n_classes = _link(vectors, codes), codes.max() + 1
     most = n_groups or max(min(_MOST_CHOSEN + n_classes, len(vectors) // _ROWS_A_LEAF), 2)
-    axes = _embed(graph, max(int(_AXES_A_GROUP * most), 256), seed)
+    axes = _embed(graph, max(int(_AXES_A_GROUP * most), _FEWEST_AXES), seed)
     n_groups = n_groups or _choose_number(vectors, graph, axes, codes, most)
     points = _place(axes, n_groups)
     wanted = min(max(_LEAVES_A_GROUP * n_groups, _FEWEST_LEAVES), len(vectors) // _ROWS_A_LEAF)
@@ -57,10 +61,14 @@ def grow_tree(
     centres = unit_rows(add_rows(leaves, vectors))
     nearest = np.where(codes < 0, (vectors @ centres.T).argmax(axis=1), leaves)
     used, leaves = np.unique(nearest, return_inverse=True)
-    return Tree(centres[used], *_merge(points, leaves, codes)), leaves, n_groups
+    trees = [Tree(centres[used], *_merge(points, leaves, codes, evens)) for evens in (True, False)]
+    groupings = [tree.cut(n_groups)[leaves] for tree in trees]
+    even, uneven = (_modularity(graph, g) * _silhouette(vectors, g) for g in groupings)
+    # Ward's linkage evens out the sizes. That is better, unless it has to cut up a large group.
+    return trees[bool(uneven > _FAR_BETTER * even > 0)], leaves, n_groups
 
 
-def add_rows(groups: np.ndarray, values: np.ndarray | sparse.csr_array) -> np.ndarray:
+def add_rows(groups: np.ndarray, values: Any) -> Any:
     """The sum of each group's rows."""
     ones, rows = np.ones(len(groups), np.float32), np.arange(len(groups))
     return sparse.csr_array((ones, (groups, rows))) @ values
@@ -101,25 +109,37 @@ def _gather(points: np.ndarray, codes: np.ndarray, n_leaves: int) -> np.ndarray:
     return np.unique(np.column_stack([leaves, codes]), axis=0, return_inverse=True)[1].ravel()
 
 
-def _merge(points: np.ndarray, leaves: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Ward's linkage from the leaves, a class's own first. Return the merges, and their classes."""
+def _merge(
+    points: np.ndarray, leaves: np.ndarray, codes: np.ndarray, evens: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leaves' merges and classes.
+
+    The linkage is Ward's if it `evens` out the sizes, and otherwise by the centres alone.
+    """
     sizes = np.bincount(leaves).astype(float)
     means, classes = add_rows(leaves, points) / sizes[:, None], np.full(len(sizes), -1)
     np.maximum.at(classes, leaves, codes)
     squares = np.square(means).sum(axis=1)
     distances, held = squares[:, None] + squares - 2 * means @ means.T, classes.copy()
+    n_labels = np.bincount(leaves, codes >= 0)
 
     def price(group: int) -> np.ndarray:
-        costs = distances[group] * sizes * sizes[group] / (sizes + sizes[group])
+        costs = distances[group] * (sizes * sizes[group] / (sizes + sizes[group])) ** evens
         if held[group] >= 0:
-            costs[held >= 0] = np.where(held == held[group], -1, np.inf)[held >= 0]
+            costs[(held >= 0) & (held != held[group])] = np.inf
+            is_stray = (held == held[group]) & (n_labels.clip(max=n_labels[group]) < _FEWEST_LABELS)
+            costs[is_stray] = -1 / (1 + costs[is_stray])
         costs[(sizes == 0) | (np.arange(len(sizes)) == group)] = np.inf
         return costs
 
-    costs, merges = np.array([price(group) for group in range(len(sizes))]), []
+    costs = np.array([price(group) for group in range(len(sizes))])
+    # A class is one group in every cut, but its parts draw in other leaves from where they lie.
+    own = (np.flatnonzero(classes == code) for code in range(classes.max() + 1))
+    merges = [pair for some in own for pair in pairwise(some)]
     while costs.flat[best := costs.argmin()] < np.inf:
-        merges.append(pair := divmod(int(best), len(sizes)))
-        kept, joined = pair
+        kept, joined = pair = divmod(int(best), len(sizes))
+        merges += [pair] * bool(min(held[kept], held[joined]) < 0)
+        n_labels[kept] += n_labels[joined]
         # Lance and Williams' formula for the distances to the joint centre.
         share = sizes[kept] / (sizes[kept] + sizes[joined])
         beyond = distances[joined] - share * distances[pair]

@@ -17,6 +17,7 @@ from sktext.datasets.tables import (
     GUESS_COLUMN,
     NUMBER,
     ROWS_TO_FIND_FIELDS_IN,
+    SOURCE_COLUMN,
     TEST_COLUMN,
     ReadOptions,
     Row,
@@ -119,7 +120,9 @@ class Layout:
         if "extra" not in roles:
             found = (name for name in remembered.get("extra", []) if self._find(name, self._free))
             roles["extra"] = list(map(self._take, found))
-        self._free = [c for c in self._free if names[c] not in (GUESS_COLUMN, TEST_COLUMN)]
+        self._free = [
+            c for c in self._free if names[c] not in (GUESS_COLUMN, SOURCE_COLUMN, TEST_COLUMN)
+        ]
         has_label |= "label" in roles or "level" in roles
         for role in ("text", "title") if has_label else ("text", "title", "label"):
             roles[role] = roles.get(role) or self._by_name(role, reads_labels)

@@ -6,11 +6,12 @@ from itertools import islice
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
-from sktext.datasets.columns import column_key, is_id_name
+from sktext.datasets.columns import column_key, is_id_name, read_flag
 from sktext.datasets.reading import Document, DocumentReader, open_documents
-from sktext.datasets.tables import TEST_COLUMN, ReadOptions, cell_text
+from sktext.datasets.tables import SOURCE_COLUMN, TEST_COLUMN, ReadOptions, cell_text
 from sktext.system.extras import package_folder, require_extra
 
 # The names that a corpus gives to its own columns, whatever the file calls them.
@@ -35,6 +36,19 @@ class Sheet(NamedTuple):
         found = [own for own in self.cells if column_key(own) == column_key(name)]
         cells = self.cells[name if name in found else found[0]]
         return _objects(list(map(cell_text, cells))).rename(cells.name)
+
+    def is_model_labelled(self) -> np.ndarray:
+        if SOURCE_COLUMN not in self.cells or "label" not in self.corpus:
+            return np.zeros(len(self.corpus), bool)
+        is_marked = self.column(SOURCE_COLUMN).str.casefold() == "model"
+        return (is_marked & (self.corpus["label"] != "")).to_numpy(bool)
+
+    def is_test(self) -> np.ndarray:
+        """Whether each row was drawn at random to test on. A model's label tests nothing."""
+        if TEST_COLUMN not in self.cells:
+            return np.zeros(len(self.corpus), bool)
+        flags = [bool(read_flag(cell, TEST_COLUMN)) for cell in self.column(TEST_COLUMN)]
+        return np.array(flags, bool) & ~self.is_model_labelled()
 
     def with_names(self) -> Self:
         """A file with no header has only numbers for its columns. Call them by their roles."""
@@ -157,7 +171,7 @@ def read_sheet(
         every, roles = range(len(reader.columns)), reader.layout.roles
         kept = {reader.layout.position(name, every) for name in keep if name is not None}
         kept |= {c for c in every if whole or is_id_name(reader.columns[c])}
-        kept |= {c for c in every if reader.columns[c] == TEST_COLUMN}
+        kept |= {c for c in every if reader.columns[c] in (SOURCE_COLUMN, TEST_COLUMN)}
         # Let go of a wide file's other cells. These are still found by their positions.
         needed = kept.union(roles["extra"])
         documents = [

@@ -27,6 +27,7 @@ from sktext.datasets.project import is_project, read_project
 from sktext.datasets.tables import (
     LEVEL_SEPARATOR,
     MAX_DOCUMENT_LENGTH,
+    MEMBERS_COLUMN,
     NO_LABEL,
     BadRow,
     ReadOptions,
@@ -99,6 +100,11 @@ class DocumentReader:
         self.table, self._options, self.name = table, options, name
         if not table.columns:
             raise ValueError(f"{name} has no rows. Check that it is the right file.")
+        if MEMBERS_COLUMN in table.columns:
+            raise ValueError(
+                f"{name} is a sheet of groups. Train on the file that they were found in, and give "
+                "this sheet as `classes=`."
+            )
         self.layout = Layout(table, add_fields(table, options), name)
         roles = self.layout.roles
         self._texts = roles["text"] + roles["title"]

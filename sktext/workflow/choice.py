@@ -73,9 +73,12 @@ def build_model(
                 raise ValueError(f"`{option}=` is for the model auto. {_AUTO_OPTIONS[option]}")
             core.set_params(**{option: value})
     # A HAN makes its own word vectors, unless it is given an embedder.
-    for key in keys_named(core, "embedder") if encoder is not None else ():
+    for key in keys_named(core, "embedder") if encoder not in (None, "none") else ():
         if core.get_params()[key] == "auto":
             core.set_params(**{key: sktext.Word2VecEmbedder()})
+    if encoder == "none":
+        encoder = None
+        core.set_params(**dict.fromkeys(keys_named(core, "encoder")))
     for option, value in {"encoder": encoder, "descriptions": descriptions}.items():
         if value is not None:
             if not (keys := keys_named(core, option)):

@@ -1,6 +1,6 @@
 """Reading users' tables with the columns of a model's record, and warning of what misleads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from os.path import exists
@@ -12,7 +12,7 @@ import pandas as pd
 from sktext.base.duplicates import document_digests
 from sktext.base.inputs import as_pandas
 from sktext.base.record import read_record
-from sktext.datasets.columns import ROLES, column_key, read_flag
+from sktext.datasets.columns import ROLES, column_key
 from sktext.datasets.corpus import Sheet, read_sheet
 from sktext.datasets.formats import TABLE_SUFFIXES
 from sktext.datasets.tables import LEVEL_SEPARATOR, TEST_COLUMN, ReadOptions, cell_text
@@ -26,6 +26,9 @@ def read_rows(data: Any, options: ReadOptions, **kept: Any) -> Sheet:
     sheet, name = read_sheet(data, options, **kept), source_name(data)
     inform(f"Read {len(sheet.corpus):,} rows from {name} ({sheet.corpus.attrs['columns']}).")
     check_columns(options, sheet.corpus.attrs["roles"], sheet.cells.attrs["roles"], name)
+    if n_guessed := sheet.is_model_labelled().sum():
+        say = inform if options.partly_labelled else warn
+        say(f"Model-labelled rows: {n_guessed:,}. A score on them is agreement, not accuracy.")
     return sheet
 
 
@@ -35,19 +38,27 @@ def read_texts(data: Any, options: ReadOptions, model: Any) -> pd.DataFrame:
 
 
 def read_training_data(
-    data: Any, options: ReadOptions, keep: Sequence[str | None] = (), whole: bool = False
+    data: Any,
+    options: ReadOptions,
+    keep: Sequence[str | None] = (),
+    whole: bool = False,
+    fill: Callable[[Sheet], Sheet] | None = None,
 ) -> tuple[Sheet, pd.DataFrame]:
     """Return a `Sheet` of the rows with a label, and a corpus of the others.
 
     Report what would mislead, and refuse what nothing can learn from. If a column marks rows that
     were drawn at random to test on, the corpus has their positions in ``attrs["test_rows"]``.
+    `fill` first labels more rows.
     """
     from sktext.base.labels import LabelCodec
     from sktext.datasets.diagnosis import diagnose_corpus
 
     is_in_memory = not isinstance(data, str | PathLike | list | tuple)
-    options = replace(options, partly_labelled=True)
+    options = replace(options, labelled=options.labelled and not fill, partly_labelled=True)
     every = read_rows(data, options, keep=keep, whole=whole or is_in_memory)
+    if fill:
+        check_has_text(every.corpus, data)
+        every, is_in_memory = fill(every), False
     has_label = (every.corpus["label"] != "").to_numpy()
     if not has_label.any():
         raise ValueError(
@@ -84,8 +95,7 @@ def read_training_data(
     if is_in_memory and not options.class_names and [d.kind in "iub" for d in own.dtypes] == [True]:
         corpus["label"] = own.iloc[:, 0].tolist()
     if TEST_COLUMN in sheet.cells:
-        is_marked = sheet.column(TEST_COLUMN).map(lambda cell: bool(read_flag(cell, TEST_COLUMN)))
-        corpus.attrs["test_rows"] = tuple(corpus.index[is_marked.to_numpy(bool)])
+        corpus.attrs["test_rows"] = tuple(corpus.index[sheet.is_test()])
     return sheet, every.corpus[~has_label]
 
 

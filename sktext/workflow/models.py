@@ -72,6 +72,7 @@ def describe_model(model: Any) -> dict[str, Any]:
         "classes": ", ".join(map(str, model.classes_)),
         "columns": "; ".join(f"{role} {of}" for role, of in columns.items()),
         "training rows": record["rows"],
+        "model-labelled rows": (record.get("model_labelled") or {}).get("rows"),
         "held out": held_out and "accuracy {accuracy:.4f} on {rows:,} rows".format(**held_out),
     }
     if isinstance(model, ExportedModel):

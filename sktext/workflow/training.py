@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,9 @@ from sktext.compose.nesting import (
     walk,
     wrappers,
 )
+from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
+from sktext.datasets.writing import table_format
 from sktext.evaluation.reference import record_words
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.distillation import DistilledClassifier
@@ -59,6 +62,7 @@ from sktext.workflow.data import (
     without_extra,
 )
 from sktext.workflow.models import model_input, open_model, save_model
+from sktext.workflow.teaching import choose_teacher, encoder_of, review_guesses, write_labels
 
 _OTHER_MODELS = (
     "`model='auto'` does, and so do few-shot, encoder and the models with word vectors, such as "
@@ -91,6 +95,10 @@ def train_model(
     descriptions: Any = None,
     like: Any = None,
     classes: Any = None,
+    llm: Any = None,
+    llm_url: str | None = None,
+    llm_rows: int | None = None,
+    labels_out: str | PathLike[str] | None = None,
     validation: Any = None,
     unlabelled: Any = None,
     extra_column: str | Sequence[str] | None = None,
@@ -118,14 +126,24 @@ def train_model(
     time_limit, max_latency : float, optional
         Seconds, for "auto". Wrappers that fit it several times share the limit among those fits.
     encoder : str or path, optional
-        For "auto", "few-shot", "encoder", and any recipe with word vectors.
+        For "auto", "few-shot", "encoder", and any recipe with word vectors. "none" uses none.
     descriptions : dict, a file like that of `classes`, or a model that has them, optional
         What the classes mean, for "auto", "few-shot" and "encoder".
     like : fitted model or its path, optional
         In place of `model`: take its settings and columns, and learn everything else anew.
     classes : list of names, dict from name to description, or a file of them, optional
         In place of `model`: train a `ZeroShotClassifier`. Any labels only score it. With
-        ``label_separator``, it gives several labels a row.
+        ``label_separator``, it gives several labels a row. It may also be an edited sheet from
+        `discover_classes`, whose groups then label the rows for `model`.
+    llm, llm_url : str or LLMClassifier, and str, optional
+        A language model, and the address of its server. It labels a chosen sample of the rows
+        that have no label, with `classes` or the table's own, and `model` is trained on those.
+        With `classes`, "auto" then has ``encoder="auto"`` unless you give another, as with groups.
+    llm_rows : int, default=1000
+    labels_out : path, optional
+        A table to write the labelled rows in, with `labelled_by`: "person" or "model". In any
+        table with that column, a person's labels outrank a model's, which are checked against the
+        other rows, and never scored on.
     validation : path or table, optional
         Labelled rows to stop early and calibrate on, and to score.
     unlabelled : path, table or list of texts, optional
@@ -165,9 +183,16 @@ def train_model(
     """
     options = with_columns(ReadOptions(**reading), extra_column)
     inputs = [data, validation, as_table(unlabelled), options.class_names, like, descriptions]
-    check_output(out, inputs + named_files(classes, *(settings or {}).values()), "model", overwrite)
-    chosen = choose_model(model, like, classes, options)
+    inputs += named_files(classes, *(settings or {}).values())
+    check_output(out, inputs, "model", overwrite)
+    if labels_out is not None:
+        table_format(Path(labels_out))
+        check_output(labels_out, [*inputs, out], "table", overwrite)
     descriptions = read_descriptions(descriptions, options.encoding)
+    teacher = choose_teacher(classes, llm, llm_url, llm_rows, options)
+    chosen = choose_model(model, like, None if teacher else classes, options)
+    if teacher and classes is not None and chosen == "auto":
+        encoder, descriptions = encoder or "auto", descriptions or teacher.descriptions
     estimator = build_model(
         chosen, settings, encoder, descriptions, time_limit=time_limit, max_latency=max_latency
     )
@@ -178,11 +203,17 @@ def train_model(
         passing |= _progress_setting(estimator)
     if can(estimator, Ability.ZERO_SHOT):
         corpus, scored, texts = _read_texts_only(estimator, data, validation, unlabelled, options)
-        rows, source, fingerprint = Rows(texts), "labelled rows", None
+        rows, source, fingerprint, guessed = Rows(texts), "labelled rows", None, None
     else:
-        corpus, held, more = _read_labelled(estimator, name, data, validation, unlabelled, options)
-        scored, source = held, "validation"
-        if score and held is None:
+        fill = teacher and partial(teacher.fill, as_table(data), encoder_of(estimator))
+        sheet, held, more = _read_labelled(
+            estimator, name, data, validation, unlabelled, options, fill
+        )
+        if labels_out is not None:
+            write_labels(Path(labels_out), sheet, options.label_separator)
+        sheet, more, guessed = review_guesses(sheet, more, estimator)
+        corpus, scored, source = sheet.corpus, held, "validation"
+        if score and held is None and (not guessed or _has_test_rows(corpus)):
             (corpus, scored), source = held_out.set_aside(estimator, corpus), "set aside"
         # Of a model that reads a table by its columns' names, only the fitted one knows them.
         reader = chosen if like is not None and hasattr(chosen, "feature_names_in_") else estimator
@@ -202,10 +233,11 @@ def train_model(
         rows=len(rows.X),
         fingerprint=fingerprint,
         words=record_words(corpus),
+        model_labelled=guessed and guessed | {"by": teacher and teacher.name},
     )
     if out is not None:
         save_model(fitted, out)
-    if score and (scored is not None or not can(estimator, Ability.ZERO_SHOT)):
+    if score and (scored is not None or not (guessed or can(estimator, Ability.ZERO_SHOT))):
         if out is not None:
             inform(f"Saved {out}. Scoring it ...")
         found = held_out.score(fitted, estimator, corpus, rows, scored, source, seconds)
@@ -300,8 +332,14 @@ def distill_model(
 
 
 def _read_labelled(
-    estimator: Any, name: str, data: Any, validation: Any, unlabelled: Any, options: ReadOptions
-) -> tuple[Any, Any, Any]:
+    estimator: Any,
+    name: str,
+    data: Any,
+    validation: Any,
+    unlabelled: Any,
+    options: ReadOptions,
+    fill: Any,
+) -> tuple[Sheet, Any, Any]:
     """Return the labelled rows, any validation rows, and any other texts that the model can use."""
     takes_more = learns_from_unlabelled(estimator)
     if unlabelled is not None and not takes_more:
@@ -309,7 +347,11 @@ def _read_labelled(
             f"The model {name} cannot learn from `unlabelled=` text. Leave it out, or choose "
             f"another: {_OTHER_MODELS}."
         )
-    sheet, blanks = read_training_data(data, options)
+    for other in (validation, unlabelled) if fill else ():
+        # Before any request is paid for.
+        if isinstance(other, str | PathLike) and not Path(other).exists():
+            raise FileNotFoundError(f"There is no file or folder {other}. Check the path.")
+    sheet, blanks = read_training_data(as_table(data) if fill else data, options, fill=fill)
     corpus = sheet.corpus
     is_foreign = not isinstance(last_step(estimator), LabelledClassifier)
     if is_foreign and isinstance(corpus["label"].iloc[0], list):
@@ -321,16 +363,20 @@ def _read_labelled(
         _check_unknown_label(part.unknown_label, corpus["label"])
     alike = replace(options, remembered=corpus.attrs["roles"])
     held = None if validation is None else read_rows(validation, alike).corpus
-    if len(blanks) and not takes_more:
+    if len(blanks) and not (takes_more or fill):
         warn(
             f"Rows with no label: {len(blanks):,}. They are left out, since the model {name} "
             f"cannot learn from them; {_OTHER_MODELS}."
         )
     if not takes_more or (unlabelled is None and not len(blanks)):
-        return corpus, held, None
+        return sheet, held, None
     more = read_unlabelled(unlabelled, alike, beside=blanks, without=corpus)
     inform(f"Texts with no label to learn from: {len(more):,}, beside {len(corpus):,} with one.")
-    return corpus, held, more if len(more) else None
+    return sheet, held, more if len(more) else None
+
+
+def _has_test_rows(corpus: pd.DataFrame) -> bool:
+    return len(corpus.attrs.get("test_rows", ())) >= held_out.FEWEST_TEST_ROWS
 
 
 def _read_texts_only(
