@@ -3,7 +3,7 @@
     pip install mlflow
     python examples/serving/with_mlflow.py DATA
 
-The logged model also works with `mlflow models serve`. Where it runs, install sktext from a clone.
+Wherever the logged model is loaded, install sktext from a clone first.
 """
 
 import sys

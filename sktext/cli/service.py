@@ -113,10 +113,13 @@ def _print_drift(drift: Any) -> None:
             f"\nExpect an accuracy of {drift.estimated_accuracy:.1%}, against "
             f"{drift.reference_accuracy:.1%} on held-out rows. {drift.accuracy_note}"
         )
-    for reason, name in (("words", "word"), ("classes", "class")):
-        if reason in drift.reasons:
+    tables = {"word": drift.words} | (
+        {"class": drift.classes} if "classes" in drift.reasons else {}
+    )
+    for name, table in tables.items():
+        if len(table):
             print()
-            listed = getattr(drift, reason).head(_LISTED).itertuples(index=False)
+            listed = table.head(_LISTED).itertuples(index=False)
             rows = [[key, f"{before:.1%}", f"{now:.1%}"] for key, before, now in listed]
             print_table([name, ">before", ">now"], rows)
     for group in drift.groups.head(_LISTED).to_dict("records"):

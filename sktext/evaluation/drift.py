@@ -27,6 +27,8 @@ _DOUBT_FOR_CLUMPING = 2.0
 # Beyond these, a file is far from what the model knows.
 _FAR_DOUBT, _FAR_SHARE = 0.5, 0.25
 FEWEST_ROWS = 50
+# Once texts are known to have drifted, a word that passes this is worth showing.
+RISEN_LEVEL = 0.01
 _LISTED_WORDS, _LISTED_CLASSES = 20, 3
 
 
@@ -123,22 +125,22 @@ def compare_words(
 def _find_new_words(
     sets: dict[int, set[str]], known: Words, tolerance: float
 ) -> tuple[pd.DataFrame, list[int], float]:
-    """The surely new words, the rows that hold any, and how far those exceed their former share."""
+    """`compare_words`, the rows with a surely new word, and the share of rows that gained one."""
     table = compare_words(list(sets.values()), known, tolerance)
-    new = table[table["p_value"] * len(table) < _WORDS_LEVEL].drop(columns="p_value")
+    new = table[table["p_value"] * len(table) < _WORDS_LEVEL]
     words = set(new["word"])
     rows = [row for row, own in sets.items() if own & words]
     fresh = 1 - new["before"].sum() / new["now"].sum() if rows else 0.0
-    return new, rows, fresh * len(rows) / len(sets)
+    return table, rows, fresh * len(rows) / len(sets)
 
 
 def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance: float) -> None:
-    new, rows, share = _find_new_words(sets, known, tolerance)
-    signs.words = new.head(_LISTED_WORDS)
+    table, rows, share = _find_new_words(sets, known, tolerance)
+    signs.words = table[table["p_value"] < RISEN_LEVEL].drop(columns="p_value").head(_LISTED_WORDS)
     if share > _LEAST_REWORDED:
-        listed = ", ".join(signs.words["word"].head(5))
+        some = f"{len(rows) / len(sets):.0%} of the texts"
         signs.reasons["words"] = (
-            f"{len(rows) / len(sets):.0%} of the texts have words that were rare before: {listed}."
+            f"{some} have words that were rare before, such as {table['word'][0]}."
         )
         signs.strange.update(rows)
     is_unfamiliar, usual = known.are_unfamiliar(sets.values()), known.unfamiliar

@@ -41,7 +41,7 @@ class Shares(NamedTuple):
     def interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
         """That of a beta distribution, so a rare class's reaches further up than down."""
         shares = self.shares.clip(1e-9, 1 - 1e-9)
-        size = np.maximum(shares * (1 - shares) / np.maximum(self.variance, 1e-18) - 1, 0.1)
+        size = np.maximum(shares * (1 - shares) / np.maximum(self.variance, 1e-12) - 1, 0.1)
         tail = (1 - confidence) / 2
         low, high = (betaincinv(shares * size, (1 - shares) * size, p) for p in (tail, 1 - tail))
         return np.minimum(low, self.shares), np.maximum(high, self.shares)

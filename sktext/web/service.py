@@ -187,15 +187,22 @@ class _Service:
         self._waiting.append(own := _Request(columns))
         async with self._turn:
             if own.answers is None:
-                batch = self._take_batch(own)
-                joined = {name: [c for r in batch for c in r.columns[name]] for name in columns}
-                answers = iter(await asyncio.to_thread(self._run, joined))
-                for request in batch:
-                    request.answers = [next(answers) for _ in request.columns["text"]]
+                try:
+                    await self._answer_together(batch := self._take_batch(own))
+                except Exception:
+                    # The fault may be another request's. Each is now tried at its own turn.
+                    if len(batch) == 1:
+                        raise
+                    await self._answer_together([own])
         return own.answers or []
 
+    async def _answer_together(self, batch: list[_Request]) -> None:
+        joined = {name: [c for r in batch for c in r.columns[name]] for name in batch[0].columns}
+        answers = iter(await asyncio.to_thread(self._run, joined))
+        for request in batch:
+            request.answers = [next(answers) for _ in request.columns["text"]]
+
     def _take_batch(self, first: _Request) -> list[_Request]:
-        """If a batch fails, its other requests are no longer waiting, and are tried again."""
         batch, n_texts = [first], len(first.columns["text"])
         # How a column's cells are read may depend on its other cells.
         for other in () if self._extra else self._waiting:

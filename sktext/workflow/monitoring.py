@@ -21,7 +21,14 @@ from sktext.datasets.corpus import document_frame
 from sktext.datasets.reading import Document, DocumentReader
 from sktext.datasets.tables import ReadOptions
 from sktext.datasets.writing import table_format, write_table
-from sktext.evaluation.drift import FEWEST_ROWS, Drift, Signs, compare_words, find_signs
+from sktext.evaluation.drift import (
+    FEWEST_ROWS,
+    RISEN_LEVEL,
+    Drift,
+    Signs,
+    compare_words,
+    find_signs,
+)
 from sktext.evaluation.quantification import Answered
 from sktext.evaluation.reference import Reference, word_sets
 from sktext.system.files import check_output
@@ -34,7 +41,7 @@ from sktext.workflow.tally import opening, sampling_keys
 
 _MOST_ROWS, _MOST_SEEN = 5_000, 0.25
 # A group must be this large, and this share of it must hold a word that was rare before.
-_SMALLEST_GROUP, _SHARING, _RARE_WORD_LEVEL = 5, 0.25, 0.01
+_SMALLEST_GROUP, _SHARING = 5, 0.25
 _FEWEST_STRANGE, _KEYWORDS, _EXAMPLES = 10, 5, 3
 _GROUP_COLUMNS = ["rows", "keywords", "examples", "prediction"]
 
@@ -129,7 +136,7 @@ def check_drift(
         estimated_accuracy=signs.accuracy,
         reference_accuracy=known.calibration.accuracy if known.calibration else None,
         accuracy_note=_explain_accuracy(signs, answers is not None, is_seen),
-        words=signs.words,
+        words=signs.words if signs.reasons else signs.words[:0],
         classes=signs.classes,
         groups=_find_groups(signs, texts, classes[likeliest].tolist(), known, encoder),
         to_label=to_label,
@@ -182,7 +189,7 @@ def _find_groups(
     if not (known.words and signs.reasons.keys() - {"classes"} and len(rows) >= _FEWEST_STRANGE):
         return pd.DataFrame(columns=_GROUP_COLUMNS)
     overall = compare_words(list((sets := word_sets(texts)).values()), known.words)
-    risen = set(overall["word"][overall["p_value"] < _RARE_WORD_LEVEL])
+    risen = set(overall["word"][overall["p_value"] < RISEN_LEVEL])
 
     def keywords(members: list[int]) -> list[str]:
         counts = Counter(word for row in members for word in sorted(sets[row] & risen))

@@ -59,7 +59,9 @@ class Cluster:
                     threads_per_worker=1,
                     host="127.0.0.1",
                     scheduler_port=0,
-                    dashboard_address=None,
+                    # Even with no dashboard each process serves HTTP, by default on port 8787.
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
                     silence_logs=logging.CRITICAL,
                     # A worker holds only the model and a chunk, so pausing it would free nothing.
                     memory_limit=0,
