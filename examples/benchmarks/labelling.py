@@ -115,7 +115,11 @@ def speed(options: argparse.Namespace, folder: Path) -> None:
     with closing(Page(file, *["--encoder", options.encoder] * bool(options.encoder))) as page:
         reply, groups = page.call("status"), None
         first = time.perf_counter() - started
-        while time.perf_counter() - started < first + options.seconds:
+        end = time.perf_counter() + options.seconds
+        while time.perf_counter() < end:
+            # The time runs from when any encoder has read the texts.
+            if reply["status"]["model"]["reading"] is not None:
+                end = time.perf_counter() + options.seconds
             time.sleep(THINKING_SECONDS)
             row, was_busy = reply["next"]["row"], reply["status"]["model"]["is_busy"]
             pressed = time.perf_counter()

@@ -7,6 +7,7 @@ gives. A label belongs to a text's `same_text_keys`, so it survives any change t
 import json
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -217,7 +218,14 @@ class Project:
 
     @property
     def multilabel(self) -> bool:
-        return self.settings.get("multilabel", False) or self._n_lists > 0
+        return self.settings.get("multilabel", False) or any(len(of) > 1 for of in +self._sizes)
+
+    def count(self) -> Counter[int]:
+        """How many texts each class has."""
+        counts = Counter[int]()
+        for classes, size in (+self._sizes).items():
+            counts.update(dict.fromkeys(classes, size))
+        return counts
 
     def name(self, classes: Iterable[int]) -> Any:
         """A label as tables have it: a name, or where rows have several, a list of names."""
@@ -316,13 +324,13 @@ class Project:
             known = {each: self._number(json.loads(each)) for each in set(self._in_table.values())}
             known = {each: self._resolve(numbers) for each, numbers in known.items()}
             self.labels = {key: known[each] for key, each in self._in_table.items() if known[each]}
-            self._n_lists = sum(len(classes) > 1 for classes in self.labels.values())
+            self._sizes = Counter(self.labels.values())
             decisions = list(self.decisions.values())
         for key, given, *_ in decisions:
-            self._n_lists -= len(self.labels.pop(key, ())) > 1
+            self._sizes[self.labels.pop(key, ())] -= 1
             if classes := self._resolve(given):
                 self.labels[key] = classes
-                self._n_lists += len(classes) > 1
+                self._sizes[classes] += 1
 
     def _number(self, names: Sequence[str]) -> tuple[int, ...]:
         return tuple(self._ids_in_table.get(name, -1) for name in names) or (NONE,)

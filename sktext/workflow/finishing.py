@@ -78,6 +78,8 @@ class Training:
             for line in self._process.stdout:
                 if "stage" in (last := json.loads(line)):
                     self._status.update(last)
+            # Until it has ended, closing its input would make it delete the draft.
+            self._process.wait()
         ending = {"state": "failed", "error": last.get("error", "It stopped without a result.")}
         try:
             if "model" in last and self._status["state"] == "running":

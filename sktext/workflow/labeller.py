@@ -21,7 +21,7 @@ from sktext.base.normalize import normalize
 from sktext.base.params import is_count
 from sktext.datasets.corpus import Sheet, read_sheet
 from sktext.datasets.project import NONE, SUFFIX, ClassEdit, Decision, Project, is_project
-from sktext.datasets.tables import GUESS_COLUMN, TEST_COLUMN, ReadOptions, cell_text
+from sktext.datasets.tables import GUESS_COLUMN, SOURCE_COLUMN, TEST_COLUMN, ReadOptions, cell_text
 from sktext.system.files import is_inside
 from sktext.system.messages import inform
 from sktext.workflow import progress
@@ -134,7 +134,7 @@ class Labeller:
     def status(self) -> dict[str, Any]:
         """Return the `classes`, the numbers of labels, the latest `score`, and what is running."""
         with self._reading() as project:
-            counts = Counter(chain.from_iterable(project.labels.values()))
+            counts = project.count()
             return {
                 "name": self._name,
                 "step": project.step,
@@ -191,15 +191,17 @@ class Labeller:
         labels: str | Sequence[str],
         *,
         add: bool = False,
+        instead_of: str | None = None,
         none_name: str = "None of these",
         since: int | None = None,
         author: str = _AUTHOR,
     ) -> int:
         """Give these rows a label, or several, and return how many texts got it.
 
-        With `add`, a new name makes a class, which is also how to split one. An empty list says
-        "none of these": with one label a row, that is a class, at first called `none_name`. A row
-        that another author has labelled after the step `since` is left as it is.
+        They replace all that a row had, or only the label `instead_of`. With `add`, a new name
+        makes a class, which is also how to split one. An empty list says "none of these": with one
+        label a row, that is a class, at first called `none_name`. A row that another author has
+        labelled after the step `since` is left as it is.
         """
         names = list(
             dict.fromkeys(map(_check_name, [labels] if isinstance(labels, str) else labels))
@@ -215,13 +217,14 @@ class Labeller:
             classes = tuple(ids.get(name) or self._id(name) for name in names) or (NONE,)
             decisions = []
             for key in dict.fromkeys(map(self._key, rows)):
-                last = project.decisions.get(key)
-                is_newer = last and last.classes and since is not None and last.step > since
-                if not (last and is_newer and last.author != author):
-                    kind = "batch" if len(rows) > 1 else "single"
-                    kind = "review" if key in project.labels else kind
-                    is_test = self._was_asked_as_test(key, author)
-                    decisions.append(Decision(key, classes, "test" if is_test else kind))
+                last, had = project.decisions.get(key), project.labels.get(key, ())
+                is_others = last and last.classes and last.author != author
+                if last and is_others and since is not None and last.step > since:
+                    continue
+                kept = [n for n in had if n != self._id(instead_of)] if instead_of else []
+                kind = "review" if had else "batch" if len(rows) > 1 else "single"
+                kind = "test" if self._was_asked_as_test(key, author) else kind
+                decisions.append(Decision(key, (*kept, *classes), kind))
             if decisions:
                 project.add_step(author, edits, decisions)
             return len(decisions)
@@ -284,15 +287,14 @@ class Labeller:
         most of its labelled rows have.
         """
         self._catch_up(groups=True)
-        clusterer, sample = self._learner.grouping or (None, None)
-        if clusterer is None or sample is None:
+        if not (grouping := self._learner.grouping) or grouping.clusterer is None:
             return []
         if n is not None:
-            self._learner.grouping = (clusterer := clusterer.cut(min(n, len(sample.rows)))), sample
+            grouping.clusterer = grouping.clusterer.cut(n)
         found = []
         with self._reading() as project:
-            for number, group in enumerate(clusterer.summary_.to_dict("records")):
-                rows = sample.rows[clusterer.labels_ == number].tolist()
+            for number, group in enumerate(grouping.clusterer.summary_.to_dict("records")):
+                rows = grouping.members(number)
                 votes = Counter(c for r in rows for c in project.labels.get(self._keys[r], ()))
                 best = [c for c, n in votes.most_common(1) if 2 * n > votes.total() and n > 1]
                 found.append(
@@ -300,7 +302,7 @@ class Labeller:
                         "name": group["name"],
                         "keywords": list(group["keywords"]),
                         "examples": [t[:_LONGEST_CELL] for t in group["examples"][:_N_EXAMPLES]],
-                        "share": len(rows) / len(sample.rows),
+                        "share": len(rows) / len(grouping.rows),
                         "label": project.classes[best[0]].name if best else None,
                     }
                 )
@@ -398,7 +400,7 @@ class Labeller:
             keys = self._keys[: len(self._sheet.corpus)]
             given = list(map(project.row_label, keys, self._labels_in_table))
             by_person = {key for key, decision in project.decisions.items() if decision.classes}
-            is_ready = len(set(chain.from_iterable(project.labels.values()))) > 1
+            is_ready = len(project.count()) > 1
         rows = [self._rows[key] for key, of in zip(keys, given, strict=True) if key and not of]
         answers = self._learner.predict(list(dict.fromkeys(rows))) if is_ready else {}
         added: list[tuple[Any, ...]] = []
@@ -412,7 +414,7 @@ class Labeller:
                 else:
                     added.append((None, None, None))
             names = project.settings["roles"]["label"]
-        names = names + unused_names(["labelled_by", "probability"], self._sheet.cells)
+        names = names + unused_names([SOURCE_COLUMN, "probability"], self._sheet.cells)
         table = self._sheet.cells.copy()
         table[names] = pd.DataFrame(added, columns=names, dtype=object)
         table.attrs = {"added": names, "label_separator": self._options.label_separator}
@@ -441,7 +443,7 @@ class Labeller:
                 raise ValueError("A model is being trained already. Wait for it, or cancel it.")
             if not time_limit > 0:
                 raise ValueError(f"`time_limit=` must be more than 0 seconds; got {time_limit!r}.")
-            if len(used := set(chain.from_iterable(project.labels.values()))) < 2:
+            if len(used := project.count()) < 2:
                 raise ValueError("Training needs rows of at least two classes. Label some more.")
             out = Path(out) if out else free_name(self.path.with_name(f"{self.path.stem}-model"))
             if out.exists():
@@ -541,16 +543,16 @@ class Labeller:
 
     def _make_lesson(self, project: Project) -> Lesson:
         rows, (test, waiting) = self._rows, project.split_test()
-        labels = {rows[key]: of for key, of in project.labels.items() if key in rows}
+        labels = project.labels.copy()
         for key in test:
-            labels.pop(rows.get(key, -1), None)
+            del labels[key]
         classes = [c for n, c in project.classes.items() if n != NONE or not project.multilabel]
         meanings = {
             c.id: "other" if c.id == NONE else str(c.description or c.name) for c in classes
         }
         skipped = [rows[key] for key in project.skipped if key in rows]
         reserved = [rows[key] for key in test + waiting if key in rows]
-        return Lesson(labels, meanings, project.multilabel, skipped, reserved, len(test))
+        return Lesson(labels, rows, meanings, project.multilabel, skipped, reserved, len(test))
 
     def _test_labels(self) -> dict[int, tuple[int, ...]]:
         lesson, labels = self._read_lesson(), self._project.labels
@@ -600,15 +602,17 @@ class Labeller:
         number, model, sample = self._id(name), self._learner.model, self._learner.sample
         if model is not None and number in model.classes_:
             return model.rank(number)
+        if sample is None:
+            return []
         rows = [row for row, of in self._read_lesson().labels.items() if number in of]
-        return sample.nearest(rows) if sample and rows else []
+        each = self._project.classes[number]
+        return sample.nearest(rows) if rows else sample.matching(f"{each.name} {each.description}")
 
     def _rank_group(self, group: int | None) -> list[int]:
-        clusterer, sample = self._learner.grouping or (None, None)
-        if clusterer is None or sample is None:
+        if not (grouping := self._learner.grouping) or grouping.clusterer is None:
             return []
-        members = set(sample.rows[clusterer.labels_ == group].tolist())
-        return [row for row in sample.nearest(members) if row in members]
+        members = set(grouping.members(group))
+        return [row for row in grouping.sample.nearest(members) if row in members]
 
     @cached_property
     def _searchable(self) -> list[str]:
@@ -676,4 +680,11 @@ def _read_table(data: Any, options: ReadOptions) -> Sheet:
         )
     check_has_text(sheet.corpus, data)
     inform(f"Read {len(sheet.corpus):,} rows from {name} ({sheet.corpus.attrs['columns']}).")
-    return sheet.with_names()
+    sheet = sheet.with_names()
+    # In a table that sktext has labelled, a model's labels must not be learnt or tested on.
+    if (is_guess := np.asarray(sheet.is_model_labelled())).any():
+        inform(f"Model-labelled rows: {is_guess.sum():,}. They are taken as unlabelled.")
+        sheet.corpus.loc[is_guess, "label"] = ""
+        cells = sheet.cells.drop(columns=[SOURCE_COLUMN, "probability"], errors="ignore")
+        sheet = sheet._replace(cells=cells)
+    return sheet

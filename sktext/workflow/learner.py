@@ -4,36 +4,64 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import count, islice, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import sktext
+from sktext.encoders import choice
 from sktext.workflow.live_model import LiveModel, Sample
 
 # The unlabelled texts to learn and choose from: so many bytes of them, within these numbers.
 _SAMPLE_BYTES, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 1_500_000, 2_000, 10_000
-_MOST_LABELLED = 10_000
+_MOST_LABELLED, _MOST_GROUPED = 10_000, 4_000
 _QUEUE, _TEST_ROWS_AHEAD, _ROWS_AT_ONCE = 20, 50, 500
+# A person can take in so many groups at first, and can ask for more.
+_MOST_GROUPS = 30
 _FIRST_POINT = 10
 
 Answers = dict[int, tuple[int, ...]]
 
 
-class Lesson(NamedTuple):
-    """What there is to learn from, by the table's rows. `labels` are in the order of their giving.
+@dataclass(eq=False)
+class Lesson:
+    """What there is to learn from. `rows` has the row of each key of a text.
 
     `reserved` are the test's rows, and then those that wait to join it.
     """
 
-    labels: Answers
+    by_key: Answers
+    rows: dict[int, int]
     meanings: dict[int, str]
     multilabel: bool
     skipped: list[int]
     reserved: list[int]
     n_test: int
+
+    @cached_property
+    def labels(self) -> Answers:
+        """By row, in the order of their giving. It is not made while a person waits for a row."""
+        return {self.rows[key]: of for key, of in self.by_key.items() if key in self.rows}
+
+    def teaches_as(self, other: "Lesson") -> bool:
+        names = ("by_key", "meanings", "multilabel")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
+
+
+@dataclass(eq=False)
+class Grouping:
+    """A clusterer of some `rows` of a sample, or None if they have no groups."""
+
+    sample: Sample
+    rows: np.ndarray
+    clusterer: Any = None
+
+    def members(self, group: int | None) -> list[int]:
+        return self.rows[self.clusterer.labels_ == group].tolist()
 
 
 class Learner:
@@ -56,6 +84,7 @@ class Learner:
         self._predicted: tuple[Any, dict[int, Any]] = None, {}
         self._fitting, self._predicting = threading.RLock(), threading.Lock()
         self._woken, self._is_stopped = threading.Event(), False
+        self._has_begun = threading.Event()
         self._threads: list[threading.Thread] = []
 
         self.sample: Sample | None = None
@@ -63,7 +92,7 @@ class Learner:
         self.queue: list[int] = []
         self.test_answers: Answers = {}
         self.curve: dict[int, Answers] = {}
-        self.grouping: tuple[Any, Sample] | None = None
+        self.grouping: Grouping | None = None
         self.status: dict[str, Any] = {"is_busy": False, "n_fits": 0, "n_groupings": 0}
         self.status |= dict.fromkeys(["error", "offer", "encoder", "encoder_error"])
         self.status |= dict.fromkeys(["reading", "predicting"])
@@ -78,6 +107,7 @@ class Learner:
     def stop(self) -> None:
         self._is_stopped = True
         self.wake()
+        self._has_begun.set()
         # A download cannot be stopped, and is not worth waiting for.
         for thread in self._threads:
             thread.join(10)
@@ -89,7 +119,7 @@ class Learner:
             if lesson is before and self.sample and self.sample.embedder is self._embedder:
                 return
             sample, model = self._read_sample(lesson), self.model
-            if not (sample is self.sample and before and lesson[:3] == before[:3]):
+            if not (sample is self.sample and before and lesson.teaches_as(before)):
                 model = self._fit(sample, lesson, self._labels_to_learn(lesson))
             queue = sample.choose(list(lesson.labels), lesson.skipped, model, _QUEUE)
             answers = self._answer(model, lesson.reserved[: lesson.n_test + _TEST_ROWS_AHEAD])
@@ -101,14 +131,16 @@ class Learner:
         """Cluster the sample, unless that is done. Say whether it did."""
         with self._fitting:
             sample = self.sample
-            if not sample or (self.grouping and self.grouping[1].embedder is sample.embedder):
+            if not sample or (self.grouping and self.grouping.sample.embedder is sample.embedder):
                 return False
-            clusterer = None
+            rows = np.random.default_rng(self._seed).permutation(sample.rows)[:_MOST_GROUPED]
+            grouping = Grouping(sample, rows)
             # A handful of texts, or ones that share no word, have no groups.
             with suppress(ValueError):
                 unfitted = sktext.TextClusterer(encoder=sample.embedder, random_state=self._seed)
-                clusterer = unfitted.fit(sample.texts)
-            self.grouping = clusterer, sample
+                fitted = unfitted.fit(self._take(rows.tolist()))
+                grouping.clusterer = fitted.cut(min(fitted.n_clusters_, _MOST_GROUPS))
+            self.grouping = grouping
             self.status["n_groupings"] += 1
             return True
 
@@ -126,11 +158,7 @@ class Learner:
             }
             missing = [key for key in wanted if key not in self._curve][-1:]
             for key in missing:
-                first = dict(labels[: wanted[key]])
-                # It knows only the classes that had been met by then.
-                met = {number for classes in first.values() for number in classes}
-                meanings = {n: words for n, words in lesson.meanings.items() if n in met}
-                model = self._fit(self.sample, lesson._replace(meanings=meanings), first)
+                model = self._fit(self.sample, lesson, dict(labels[: wanted[key]]))
                 self._curve[key] = self._answer(model, lesson.reserved)
                 self.status["n_fits"] += 1
             self._curve = {key: self._curve[key] for key in wanted if key in self._curve}
@@ -145,6 +173,7 @@ class Learner:
 
         def load() -> None:
             with self._reporting("reading") as report:
+                report(0.0)
                 from sktext.encoders.remembering import RememberingEmbedder
 
                 embedder = RememberingEmbedder.load(encoder, self._take(self._order[:1_000]))
@@ -157,6 +186,8 @@ class Learner:
             self.wake()
 
         def load_in_background() -> None:
+            # Importing torch holds up every thread, so the first row and the groups come first.
+            self._has_begun.wait()
             with self._noting("encoder_error"):
                 load()
 
@@ -192,13 +223,12 @@ class Learner:
                 ):
                     self.wake()
             self.status["is_busy"] = self._woken.is_set()
+            self._has_begun.set()
 
     def _find_offer(self) -> bool:
         """Which encoder would suit these texts. Nothing is downloaded to tell."""
         if self.status["offer"] or self.status["encoder"]:
             return False
-        from sktext.encoders import choice
-
         name, megabytes = choice.offer_encoder(self._take(self._order[:1_000]))
         is_installed = find_spec("transformers") is not None
         offer = {"name": name, "megabytes": megabytes, "is_installed": is_installed}
@@ -229,9 +259,10 @@ class Learner:
 
     @staticmethod
     def _fit(sample: Sample, lesson: Lesson, labels: Answers) -> LiveModel | None:
-        if len(lesson.meanings) < 2 or not labels:
-            return None
-        return sample.fit(labels, lesson.meanings, lesson.multilabel)
+        """A class with no rows would take other classes' texts, or give away the test's labels."""
+        met = {number for classes in labels.values() for number in classes}
+        meanings = {number: words for number, words in lesson.meanings.items() if number in met}
+        return sample.fit(labels, meanings, lesson.multilabel) if len(meanings) > 1 else None
 
     def _answer(self, model: LiveModel | None, rows: list[int]) -> Answers:
         if model is None:

@@ -15,7 +15,7 @@ from sktext.evaluation.explain import occlude
 from sktext.evaluation.suggestions import facility_location
 from sktext.features.letters import fit_ngrams, read_ngrams
 
-_TEXTS_AT_ONCE, _LEAST_DOUBT = 1_024, 0.6
+_TEXTS_AT_ONCE, _LEAST_DOUBT = 1_024, 0.75
 _DOUBTFUL_SHARE, _MOST_CANDIDATES = 1 / 3, 2_000
 # Explaining takes a prediction for each word. In bytes, past which the encoder would be too slow.
 _LONGEST_TO_ENCODE, _LONGEST_TO_EXPLAIN, _MOST_WORDS = 200, 600, 5
@@ -25,7 +25,7 @@ class Sample:
     """Some of a table's `rows`, as n-grams and any embedder's vectors. No label shapes it."""
 
     def __init__(self, rows: list[int], texts: list[str], embedder: Any) -> None:
-        self.rows, self.texts, self.embedder = np.array(rows, int), texts, embedder
+        self.rows, self.embedder = np.array(rows, int), embedder
         self.places = {row: place for place, row in enumerate(rows)}
         self._steps, terms = fit_ngrams(texts)
         self._centre = None if embedder is None else embedder.embed(texts).mean(axis=0)
@@ -82,6 +82,13 @@ class Sample:
         covered = self.vectors[known + passed]
         picks = facility_location(self.vectors[places], covered, np.ones(len(places)), n_rows)
         return self.rows[places[picks]].tolist()
+
+    def matching(self, words: str) -> list[int]:
+        """Its rows that have something in common with these words, the most first."""
+        *dense, terms = self.read([words])
+        pairs = zip(self._pool.views, [*dense, terms.toarray()], strict=True)
+        likeness: Any = sum(view @ own[0] for view, own in pairs)
+        return self.rows[np.argsort(-likeness, kind="stable")[: (likeness > 0).sum()]].tolist()
 
     def nearest(self, rows: Iterable[int]) -> list[int]:
         """All its rows, from the most like these to the least."""

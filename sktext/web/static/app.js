@@ -30,12 +30,17 @@ async function show(event) {
   leaving = new AbortController();
   const [root, top] = [h(`.view.${name}-view`), event?.type === "refresh" ? scrollY : 0];
   put(main, root);
-  const context = { parameter: decodeURIComponent(parameter ?? ""), undone: event?.detail };
-  await views[name](root, { ...context, signal: leaving.signal });
+  await views[name](root, {
+    parameter: decodeURIComponent(parameter ?? ""),
+    signal: leaving.signal,
+  });
   if (root.isConnected) scrollTo(0, top);
 }
 
-const [labelled, accuracy] = [h("span"), h("a.chip", { href: "#progress" })];
+const [labelled, accuracy] = [
+  h("span", { title: t.copiesCountOnce }),
+  h("a.chip", { href: "#progress" }),
+];
 const pulse = h("span.pulse", { title: t.learning });
 function summarise() {
   const { score, model } = status;
@@ -49,8 +54,15 @@ function summarise() {
 const problem = h("p.problem.wide");
 main.before(problem);
 document.documentElement.lang = language;
-put(nav, Object.keys(views).map((name) => h("a", { href: `#${name}` }, t.views[name])));
-const translation = h("a.language", { href: `?lang=${otherLanguage}`, lang: otherLanguage }, t.otherLanguage);
+put(
+  nav,
+  Object.keys(views).map((name) => h("a", { href: `#${name}` }, t.views[name])),
+);
+const translation = h(
+  "a.language",
+  { href: `?lang=${otherLanguage}`, lang: otherLanguage },
+  t.otherLanguage,
+);
 translation.addEventListener("click", () => (translation.hash = location.hash));
 put(document.querySelector("#summary"), pulse, labelled, accuracy, translation);
 changes.addEventListener("status", summarise);
@@ -64,7 +76,11 @@ document.addEventListener("keydown", (event) => {
 
 await call("status");
 document.title = `${status.name} · sktext`;
-put(document.querySelector("#file"), h("img", { src: "icon.svg", alt: "" }), h("span", {}, status.name));
+put(
+  document.querySelector("#file"),
+  h("img", { src: "icon.svg", alt: "" }),
+  h("span", {}, status.name),
+);
 addEventListener("hashchange", show);
 changes.addEventListener("refresh", show);
 show();

@@ -36,19 +36,41 @@ function classRow(each) {
     button(t.edit, () => edit(each), ".quiet"),
     h("a.button.quiet", { href }, t.rowsOrSplit),
     !each.is_none && [
-      button(t.merge, () => chooseClass(t.mergeInto(name), merge, { mayAdd: false, without: name }), ".quiet"),
-      button(t.delete, () => dialog(t.deleteTitle(name), note(t.deleteWhy(count)), t.delete, remove), ".quiet"),
+      button(
+        t.merge,
+        () => chooseClass(t.mergeInto(name), merge, { mayAdd: false, without: name }),
+        ".quiet",
+      ),
+      button(
+        t.delete,
+        () => dialog(t.deleteTitle(name), note(t.deleteWhy(count)), t.delete, remove),
+        ".quiet",
+      ),
     ],
   ];
-  const about = h("span.name", {}, name, each.description ? h("small", {}, each.description) : null);
+  const about = h(
+    "span.name",
+    {},
+    name,
+    each.description ? h("small", {}, each.description) : null,
+  );
   return h("li", {}, about, h("span.count", {}, t.nLabels(count)), h(".beside", {}, actions));
 }
 
 /** A group is only a suggestion, so just the rows that the person sees and confirms get its label. */
 function makeClass(group, place) {
-  const name = field(t.name, { name: "name", value: group.label ?? group.name, required: true, list: "names" });
+  const name = field(t.name, {
+    name: "name",
+    value: group.label ?? group.name,
+    required: true,
+    list: "names",
+  });
   const [input, rows] = [name.querySelector("input"), h("")];
-  const names = h("datalist", { id: "names" }, ownClasses().map((each) => h("option", { value: each.name })));
+  const names = h(
+    "datalist",
+    { id: "names" },
+    ownClasses().map((each) => h("option", { value: each.name })),
+  );
   const element = dialog(t.makeClass, [name, names, rows], null, () => "");
   element.classList.add("wide");
   input.select();
@@ -68,9 +90,22 @@ function groupCard(group, place) {
   return h(
     "article.card.group",
     {},
-    h(".toolbar", {}, h("h3", {}, group.label ?? group.name), h("span.count", {}, percent(group.share))),
-    h("p.keywords", {}, group.keywords.slice(0, 5).map((word) => h("span.chip", {}, word))),
-    h("ul", {}, group.examples.map((text) => h("li", { dir: "auto" }, text))),
+    h(
+      ".toolbar",
+      {},
+      h("h3", {}, group.label ?? group.name),
+      h("span.count", {}, percent(group.share)),
+    ),
+    h(
+      "p.keywords",
+      {},
+      group.keywords.slice(0, 5).map((word) => h("span.chip", {}, word)),
+    ),
+    h(
+      "ul",
+      {},
+      group.examples.map((text) => h("li", { dir: "auto" }, text)),
+    ),
     button(action, () => makeClass(group, place), group.label ? ".quiet" : ""),
   );
 }
@@ -78,7 +113,13 @@ function groupCard(group, place) {
 export async function classesView(root, { signal }) {
   const groups = h("section");
   const start = h("a.button.primary", { href: "#label" }, t.startLabelling);
-  const heading = h(".toolbar", {}, h("h1", {}, t.views.classes), button(t.addClass, () => edit()), start);
+  const heading = h(
+    ".toolbar",
+    {},
+    h("h1", {}, t.views.classes),
+    button(t.addClass, () => edit()),
+    start,
+  );
   const classes = status.classes.length
     ? h("ul.card.classes", {}, status.classes.map(classRow))
     : note(t.noClasses(number(status.n_rows)));
@@ -87,18 +128,35 @@ export async function classesView(root, { signal }) {
   let version;
   async function load(n) {
     version = status.model.n_groupings;
-    if (!version) return put(groups, h("h2", {}, t.groups), !status.model.error && working(t.findingGroups));
+    if (!version)
+      return put(groups, h("h2", {}, t.groups), !status.model.error && working(t.findingGroups));
     const found = await call("groups", { n });
     const cut = (text, factor) => {
       const wanted = Math.max(2, Math[factor > 1 ? "ceil" : "floor"](found.length * factor));
-      return button(text, async () => (await load(wanted), groups.querySelector(`[name="${text}"]`).focus()), "", { name: text });
+      return button(
+        text,
+        async () => (await load(wanted), groups.querySelector(`[name="${text}"]`).focus()),
+        "",
+        { name: text },
+      );
     };
-    put(groups, found.length > 0 && [
-      h(".toolbar", {}, h("h2", {}, t.nGroups(found.length)), cut(t.fewerGroups, 2 / 3), cut(t.moreGroups, 1.5)),
-      note(t.groupsWhy),
-      h(".groups", {}, found.map(groupCard)),
-    ]);
+    put(
+      groups,
+      found.length > 0 && [
+        h(
+          ".toolbar",
+          {},
+          h("h2", {}, t.nGroups(found.length)),
+          cut(t.fewerGroups, 2 / 3),
+          cut(t.moreGroups, 1.5),
+        ),
+        note(t.groupsWhy),
+        h(".groups", {}, found.map(groupCard)),
+      ],
+    );
   }
-  changes.addEventListener("status", () => status.model.n_groupings === version || load(), { signal });
+  changes.addEventListener("status", () => status.model.n_groupings === version || load(), {
+    signal,
+  });
   await load();
 }

@@ -6,7 +6,8 @@ function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name === "style") Object.assign(element.style, value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return put(element, ...children);
 }
@@ -55,8 +56,9 @@ export function dialog(title, fields, action, submit) {
     if (typeof message === "string") put(problem, message);
     else element.close();
   };
-  const actions = [button(t.cancel, () => element.close()), action && h("button.primary", {}, action)];
-  const form = h("form", { onsubmit }, h("h2", {}, title), fields, problem, h(".actions", {}, actions));
+  const actions = action && h(".actions", {}, h("button.primary", {}, action));
+  const close = button("×", () => element.close(), ".quiet.close", { "aria-label": t.cancel });
+  const form = h("form", { onsubmit }, h("h2", {}, title), fields, problem, actions, close);
   const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, form);
   document.body.append(element);
   element.showModal();

@@ -2,8 +2,8 @@
 
 import { button, h, isComposing, key, note, put } from "./dom.js";
 import { ownClasses, Picker } from "./picker.js";
-import { columns } from "./rows.js";
-import { call, label, send, status, undo } from "./server.js";
+import { chips, columns } from "./rows.js";
+import { call, label, send, status, takeOpened, undo } from "./server.js";
 import { t } from "./words.js";
 
 // The words behind a guess take the model's time, which a quick hand would only waste.
@@ -15,18 +15,21 @@ function marked(text, spans) {
   const [letters, parts] = [[...text], []];
   let at = 0;
   for (const [start, end] of spans) {
-    parts.push(letters.slice(at, start).join(""), h("mark", {}, letters.slice(start, end).join("")));
+    parts.push(
+      letters.slice(at, start).join(""),
+      h("mark", {}, letters.slice(start, end).join("")),
+    );
     at = end;
   }
   return [...parts, letters.slice(at).join("")];
 }
 
-export async function labelView(root, { parameter, signal, undone }) {
+export async function labelView(root, { parameter, signal }) {
   const next = { test: parameter === "test" };
   const [card, last] = [h("article.card.row"), h("p.last")];
   const picker = new Picker(pick, { keys: true });
   const several = h("input", { type: "checkbox", onchange: () => setSeveral(several.checked) });
-  const confirm = button([t.confirmTicked, key("↵")], () => decide([...picker.ticked]), ".primary");
+  const confirm = button([t.confirmTicked, key("Enter")], () => decide([...picker.ticked]), ".primary");
   const hint = note();
   let row;
   let isBusy = false;
@@ -37,18 +40,26 @@ export async function labelView(root, { parameter, signal, undone }) {
       const more = next.test ? ["#label", t.keepLabelling] : ["#export", t.views.export];
       const links = [h("a.button.primary", { href: more[0] }, more[1])];
       if (status.n_skipped) links.push(h("a.button", { href: "#review/skipped" }, t.skippedRows));
-      return put(root, h(".card.empty", {}, h("h1", {}, next.test ? t.noMoreTest : t.allDone), links));
+      return put(
+        root,
+        h(".card.empty", {}, h("h1", {}, next.test ? t.noMoreTest : t.allDone), links),
+      );
     }
-    const [title, text] = [h("h2", { dir: "auto" }, row.title), h("p.text", { dir: "auto" }, row.text)];
+    const [title, text] = [
+      h("h2", { dir: "auto" }, row.title),
+      h("p.text", { dir: "auto" }, row.text),
+    ];
     const why = note();
     const badge = row.is_test && h("p.badge", {}, h("strong", {}, t.testRow), t.testRowWhy);
-    put(card, badge, row.title ? title : null, text, columns(row), why);
+    const given =
+      row.labels.length > 0 && h("p.keywords", {}, note(t.labelledNow), chips(row.labels));
+    put(card, badge, given, row.title ? title : null, text, columns(row), why);
     card.dataset.row = row.row;
     card.classList.toggle("long", row.text.length > 400);
-    put(hint, ownClasses().length ? t.keysHint : t.firstClassHint);
     picker.guesses = new Map(row.guesses);
     const likely = row.guesses.filter(([, share]) => status.multilabel && share >= 0.5);
-    tick(several.checked ? likely.map(([name]) => name) : null);
+    const own = row.labels.filter((name) => ownClasses().some((each) => each.name === name));
+    tick(several.checked ? (row.labels.length ? own : likely.map(([name]) => name)) : null);
     if (row.guesses.length) setTimeout(() => explain(shown, title, text, why), EXPLAIN_AFTER_MS);
   }
 
@@ -66,6 +77,8 @@ export async function labelView(root, { parameter, signal, undone }) {
     picker.input.value = "";
     picker.reset();
     picker.input.focus({ preventScroll: true });
+    const usual = names ? t.severalHint : picker.active < 0 ? t.keysHint : t.guessHint;
+    put(hint, ownClasses().length ? usual : t.firstClassHint);
     confirm.hidden = !names;
     confirm.disabled = !names?.length;
   }
@@ -98,7 +111,7 @@ export async function labelView(root, { parameter, signal, undone }) {
     }
   }
 
-  const decide = (names) => step(names.join(", ") || t.none, () => label([row], names, next));
+  const decide = (names) => step(names.join(", ") || t.none, () => label([row], names, { next }));
   const skip = () => step(t.skipped, () => send("skip", { row: row.row }, next));
 
   function onKey(event) {
@@ -106,7 +119,9 @@ export async function labelView(root, { parameter, signal, undone }) {
     if (isComposing(event) || hasModifier || document.querySelector("dialog")) return;
     const isOnControl = event.target !== picker.input && event.target.matches("a, button, input");
     if (picker.input.value || (isOnControl && [" ", "Enter"].includes(event.key))) return;
-    const digit = /^\d$/.test(event.key) ? event.key : event.shiftKey && event.code.match(/^Digit([1-9])/)?.[1];
+    const digit = /^\d$/.test(event.key)
+      ? event.key
+      : event.shiftKey && event.code.match(/^Digit([1-9])/)?.[1];
     const actions = {
       0: () => decide([]),
       "+": () => setSeveral(!several.checked),
@@ -126,7 +141,7 @@ export async function labelView(root, { parameter, signal, undone }) {
   }
 
   several.checked = alwaysSeveral ?? status.multilabel;
-  const first = undone?.length === 1 && !undone[0].labels.length ? undone[0] : await call("ask", next);
+  const first = takeOpened() ?? (await call("ask", next));
   if (signal.aborted) return;
   const others = h(
     ".keys",

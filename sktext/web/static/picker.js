@@ -82,10 +82,14 @@ export class Picker {
         attributes,
         share !== undefined && h("span.fill", { style: { width: percent(share) } }),
         digit ? key(String(digit)) : this.numbered.length > 0 && h("span.no-key"),
-        h("span.name", {}, option.isNew ? t.newClassNamed(option.name) : option.name,
-          option.description ? h("small", {}, option.description) : null),
+        h(
+          "span.name",
+          {},
+          option.isNew ? t.newClassNamed(option.name) : option.name,
+          option.description ? h("small", {}, option.description) : null,
+        ),
         share >= 0.01 && h("span.share", {}, percent(share)),
-        place === this.active && key("↵"),
+        place === this.active && key("Enter"),
       );
     });
     put(this.list, items);

@@ -2,7 +2,7 @@
 
 import { button, h, isComposing, key, note, put, working } from "./dom.js";
 import { chooseClass, ownClasses } from "./picker.js";
-import { call, changes, done, label, status } from "./server.js";
+import { call, changes, done, label, open, status } from "./server.js";
 import { percent, t } from "./words.js";
 
 const SCREENFUL = 9;
@@ -10,20 +10,28 @@ const PAGE = 50;
 
 export function columns(row) {
   const cells = Object.entries(row.columns).map(([name, cell]) =>
-    h("", {}, h("dt", {}, name), h("dd", { dir: "auto" }, cell)));
+    h("", {}, h("dt", {}, name), h("dd", { dir: "auto" }, cell)),
+  );
   return cells.length > 0 && h("dl.columns", {}, cells);
 }
 
-const chips = (names) => names.map((name) => h("span.chip", {}, name));
+export const chips = (names) => names.map((name) => h("span.chip", {}, name));
 
 function rowText(row) {
   const title = row.title ? h("strong", {}, row.title, " ") : null;
-  return h("span.words", { dir: "auto", title: row.text.length > 200 && row.text }, title, row.text);
+  return h(
+    "span.words",
+    { dir: "auto", title: row.text.length > 200 && row.text },
+    title,
+    row.text,
+  );
 }
 
 /** Rows with tick boxes. The arrows move among them, and Enter calls `enter`. */
 function tickList(rows, { isTicked, beside, changed, enter }) {
-  const boxes = rows.map(() => h("input", { type: "checkbox", checked: isTicked, onchange: changed }));
+  const boxes = rows.map(() =>
+    h("input", { type: "checkbox", checked: isTicked, onchange: changed }),
+  );
   const onkeydown = (event) => {
     const at = boxes.indexOf(event.target);
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -35,7 +43,13 @@ function tickList(rows, { isTicked, beside, changed, enter }) {
     event.preventDefault();
   };
   const items = rows.map((row, n) =>
-    h("li", {}, h("label", {}, boxes[n], isTicked && key(String(n + 1)), rowText(row)), beside?.(row)));
+    h(
+      "li",
+      {},
+      h("label", {}, boxes[n], isTicked && key(String(n + 1)), rowText(row)),
+      beside?.(row),
+    ),
+  );
   const ticked = () => rows.filter((_, n) => boxes[n].checked);
   return { element: h("ul.rows", { onkeydown }, items), boxes, ticked };
 }
@@ -63,21 +77,38 @@ export function screenfuls(element, query, name, finished) {
     }
     const enter = () => move(list.ticked());
     const confirm = button("", enter, ".primary");
-    const changed = () => put(confirm, t.confirmRows(list.ticked().length), key("↵"));
+    const changed = () => put(confirm, t.confirmRows(list.ticked().length), key("Enter"));
     const list = tickList(rows, { isTicked: true, changed, enter });
     changed();
-    put(element, list.element, h(".actions", {}, note(t.untickHint), button(t.otherRows, () => move([])), confirm));
+    put(
+      element,
+      list.element,
+      h(
+        ".actions",
+        {},
+        note(t.untickHint),
+        button(t.otherRows, () => move([])),
+        confirm,
+      ),
+    );
     if (!document.activeElement.matches("input")) list.boxes[0].focus();
-    return enter;
   }
   return load();
 }
 
 function classMenu(chosen, onchange, others = []) {
-  const classes = status.classes.map((each) => [`class/${each.name}`, `${each.name} (${each.count})`]);
+  const classes = status.classes.map((each) => [
+    `class/${each.name}`,
+    `${each.name} (${each.count})`,
+  ]);
   const options = [...others, ...classes].map(([value, text]) =>
-    h("option", { value, selected: value === chosen }, text));
-  return h("select", { "aria-label": t.views.classes, onchange: (e) => onchange(e.target.value) }, options);
+    h("option", { value, selected: value === chosen }, text),
+  );
+  return h(
+    "select",
+    { "aria-label": t.views.classes, onchange: (e) => onchange(e.target.value) },
+    options,
+  );
 }
 
 export async function batchView(root, { parameter, signal }) {
@@ -94,13 +125,21 @@ export async function batchView(root, { parameter, signal }) {
     return screenfuls(element, { like: name }, () => name);
   }
   const change = button(t.anotherClass, () => chooseClass(t.anotherClass, load, { mayAdd: false }));
-  put(root, heading, h(".card", {}, h(".toolbar", {}, h("h2", {}, t.areThese, chosen), change), element));
+  put(
+    root,
+    heading,
+    h(".card", {}, h(".toolbar", {}, h("h2", {}, t.areThese, chosen), change), element),
+  );
   let fitted = status.model.n_fits;
-  changes.addEventListener("status", () => {
-    // An empty screen may only mean that the model has not caught up.
-    if (status.model.n_fits !== fitted && element.querySelector(".empty")) load(name);
-    fitted = status.model.n_fits;
-  }, { signal });
+  changes.addEventListener(
+    "status",
+    () => {
+      // An empty screen may only mean that the model has not caught up.
+      if (status.model.n_fits !== fitted && element.querySelector(".empty")) load(name);
+      fitted = status.model.n_fits;
+    },
+    { signal },
+  );
   await load(name);
 }
 
@@ -115,7 +154,11 @@ export async function reviewView(root, { parameter, signal }) {
     oninput: (event) => isComposing(event) || typed(),
     oncompositionend: typed,
   });
-  const lists = [["suspects", t.suspects], ["all", t.allRows], ["skipped", t.skippedRows]];
+  const lists = [
+    ["suspects", t.suspects],
+    ["all", t.allRows],
+    ["skipped", t.skippedRows],
+  ];
   const menu = classMenu(shown, (value) => ((shown = value), load()), lists);
   shown = menu.value;
 
@@ -125,21 +168,31 @@ export async function reviewView(root, { parameter, signal }) {
     timer = setTimeout(load, 200);
   }
 
-  async function relabel(rows, names) {
-    const { result } = await label(rows, names);
+  async function relabel(rows, names, insteadOf) {
+    const { result } = await label(rows, names, { insteadOf });
     if (result === rows.length) done(t.labelledAs(result, names.join(", ") || t.none));
     await load(true);
   }
 
   function beside(row) {
+    const whole = button(t.open, () => open(row), ".quiet");
     if (!row.suggested) {
       const [guess] = row.labels.length ? [] : row.guesses;
       const guessed = guess && h("span.note", {}, `${guess[0]}? ${percent(guess[1])}`);
-      return h(".beside", {}, row.is_test && h("span.note", {}, t.testRow), chips(row.labels), guessed);
+      return h(
+        ".beside",
+        {},
+        row.is_test && h("span.note", {}, t.testRow),
+        chips(row.labels),
+        guessed,
+        whole,
+      );
     }
     const keep = button(t.keep(row.labels.join(", ")), () => relabel([row], row.labels));
-    const change = button(t.changeTo(row.suggested.join(", ") || t.none), () => relabel([row], row.suggested));
-    return h(".beside", {}, keep, change);
+    const change = button(t.changeTo(row.suggested.join(", ") || t.none), () =>
+      relabel([row], row.suggested),
+    );
+    return h(".beside", {}, keep, change, whole);
   }
 
   async function load(isAfterChange, n = PAGE) {
@@ -149,16 +202,17 @@ export async function reviewView(root, { parameter, signal }) {
     const name = shown.startsWith("class/") ? shown.slice("class/".length) : null;
     const query = { search: search.value.trim(), label: name, skipped: shown === "skipped", n };
     if (shown === "suspects" && !isAfterChange) put(element, working(t.checking));
-    const { rows, total } = await call("find_rows", shown === "suspects" ? { suspect: true, n } : query);
+    const { rows, total } = await call(
+      "find_rows",
+      shown === "suspects" ? { suspect: true, n } : query,
+    );
     if (own !== turn) return;
-    if (!rows.length) return put(element, h(".empty", {}, note(shown === "suspects" ? t.noSuspects : t.noRows)));
+    if (!rows.length)
+      return put(element, h(".empty", {}, note(shown === "suspects" ? t.noSuspects : t.noRows)));
 
-    const choose = (title, names) => () => {
-      const ticked = list.ticked();
-      if (ticked.length) chooseClass(title, (to) => names(ticked, to));
-    };
-    const enter = choose(t.moveTitle, (ticked, to) => relabel(ticked, [to]));
-    const move = button([name ? t.moveOrSplit : t.labelTicked, key("↵")], enter, ".primary");
+    const enter = () =>
+      list.ticked().length && chooseClass(t.moveTitle, (to) => relabel(list.ticked(), [to], name));
+    const move = button([name ? t.moveOrSplit : t.labelTicked, key("Enter")], enter, ".primary");
     const all = h("input", {
       type: "checkbox",
       onchange: () => (list.boxes.forEach((box) => (box.checked = all.checked)), changed()),
@@ -171,9 +225,15 @@ export async function reviewView(root, { parameter, signal }) {
       shown === "suspects" && note(t.suspectsWhy),
       h(".toolbar.sticky", {}, h("label.check", {}, all, t.showing(rows.length, total)), move),
       list.element,
-      rows.length < total && h(".actions", {}, button(t.showMore, () => load(true, n + PAGE))),
+      rows.length < total &&
+        h(
+          ".actions",
+          {},
+          button(t.showMore, () => load(true, n + PAGE)),
+        ),
     );
-    if (isAfterChange && document.activeElement === document.body) list.boxes[0].focus({ preventScroll: true });
+    if (isAfterChange && document.activeElement === document.body)
+      list.boxes[0].focus({ preventScroll: true });
   }
 
   put(root, h("h1", {}, t.reviewTitle), h(".card", {}, h(".toolbar", {}, menu, search), element));

@@ -33,11 +33,14 @@ export async function send(method, parameters = {}, next) {
   const number = ++sent;
   const body = JSON.stringify({ parameters, author, next });
   const headers = { "Content-Type": "application/json" };
-  const response = await fetch(`api/${method}`, { method: "POST", headers, body }).catch(() => null);
+  const response = await fetch(`api/${method}`, { method: "POST", headers, body }).catch(
+    () => null,
+  );
   if (!response || response.status === 403) fail("stopped");
   const answer = await response.json().catch(() => ({}));
   if (answer.status && (number > shown || answer.status.step > status.step)) {
-    if (alert.dataset.kind === "stopped" || answer.status.step !== status?.step) alert.hidden = true;
+    if (alert.dataset.kind === "stopped" || answer.status.step !== status?.step)
+      alert.hidden = true;
     [status, shown] = [answer.status, number];
     changes.dispatchEvent(new Event("status"));
   }
@@ -49,10 +52,27 @@ export const call = async (method, parameters) => (await send(method, parameters
 
 export const refresh = () => changes.dispatchEvent(new Event("refresh"));
 
+// A row that the view Label is to show next, in place of the model's choice.
+let opened;
+
+export function takeOpened() {
+  const row = opened;
+  opened = null;
+  return row;
+}
+
+export function open(row) {
+  opened = row;
+  location.hash = "#label";
+}
+
 export async function undo() {
   const rows = await call("undo");
   toast(rows ? t.undone : t.nothingToUndo);
-  if (rows) changes.dispatchEvent(new CustomEvent("refresh", { detail: rows }));
+  if (!rows) return;
+  // In the middle of labelling, the row comes back to be asked again.
+  if (rows.length === 1 && location.hash.startsWith("#label")) opened = rows[0];
+  refresh();
 }
 
 export const done = (message) => toast(h("span", {}, message), button(t.undo, undo));
@@ -61,10 +81,20 @@ export const done = (message) => toast(h("span", {}, message), button(t.undo, un
 export const typedNames = new Set();
 
 /** Label rows as they were when shown. What another tab has decided since is left alone. */
-export async function label(rows, labels, next) {
+export async function label(rows, labels, { next, insteadOf } = {}) {
   const since = Math.min(...rows.map((row) => row.step));
-  const parameters = { rows: rows.map((row) => row.row), labels, since, none_name: t.none };
-  const answer = await send("label", { ...parameters, add: labels.some((n) => typedNames.has(n)) }, next);
+  const parameters = {
+    rows: rows.map((row) => row.row),
+    labels,
+    since,
+    instead_of: insteadOf,
+    none_name: t.none,
+  };
+  const answer = await send(
+    "label",
+    { ...parameters, add: labels.some((n) => typedNames.has(n)) },
+    next,
+  );
   typedNames.clear();
   if (answer.result < rows.length) toast(t.takenByAnotherTab(rows.length - answer.result));
   return answer;
