@@ -70,6 +70,8 @@ COMMANDS = [
     ),
     "evaluate left/frozen new.csv --report asked/report.html",
     "compare data.csv -m tfidf-svm,fast --cv 2 --cache left/cache",
+    "count left/nb-svm new.csv --report asked/counts.html",
+    "monitor left/nb-svm data.csv -o asked/sample.parquet",
     "explain left/tfidf-svm new.csv",
     "explain left/frozen new.csv",
     "audit data.csv -m tfidf-svm --cv 2 -o asked/suspects.csv",

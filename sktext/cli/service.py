@@ -62,7 +62,7 @@ def count(
     elif out is None:
         forms = dict.fromkeys(["count", "low", "high", "predicted"], ",") | {"share": ".1%"}
         rows = [[format(cell, forms.get(name, "")) for name, cell in r.items()] for r in records]
-        print_table([f">{name}" if name in forms else escape(name) for name in table], rows)
+        print_table([f">{name}" if name in forms else name for name in table], rows)
         print(f"\nThe true count lies between low and high {confidence:.0%} of the time.")
     if "change" in table and not as_json:
         n_changes = (table["change"] != "").sum()

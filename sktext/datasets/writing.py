@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import date, datetime, time, timedelta
@@ -68,9 +69,7 @@ def write_table(
 
             write_parquet(file, columns, rows)
             return
-        sink: Any = file
-        if path.suffix.lower() == ".gz":
-            sink = stack.enter_context(gzip.GzipFile(path.name, "wb", fileobj=file))
+        sink = _compressing(path, file, stack)
         # Excel reads UTF-8 only after a byte-order mark.
         encoding = "utf-8" if suffix in (".json", ".jsonl") else "utf-8-sig"
         text = io.TextIOWrapper(sink, encoding, errors="backslashreplace", newline="")
@@ -85,6 +84,27 @@ def write_table(
         else:
             writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t")
             writer.writerows(spreadsheet_cells(r, label_separator) for r in chain([columns], rows))
+
+
+def join_tables(path: Path, header: Path, parts: Sequence[Path]) -> None:
+    """Write uncompressed tables of one format end to end. `header` is one that has no rows."""
+    with write_atomically(path) as file, ExitStack() as stack:
+        if header.suffix == ".parquet":
+            from sktext.datasets.parquet import join_parquet
+
+            join_parquet(file, [header, *parts])
+            return
+        sink = _compressing(path, file, stack)
+        sink.write(header.read_bytes())
+        for part in parts:
+            with part.open("rb") as source:
+                source.seek(header.stat().st_size)
+                shutil.copyfileobj(source, sink)
+
+
+def _compressing(path: Path, file: IO[bytes], stack: ExitStack) -> Any:
+    is_packed = path.suffix.lower() == ".gz"
+    return stack.enter_context(gzip.GzipFile(path.name, "wb", fileobj=file)) if is_packed else file
 
 
 def spreadsheet_cells(row: Sequence[Any], label_separator: str | None = None) -> list[str]:

@@ -64,7 +64,9 @@ def find_signs(
         return signs
     if reference.words is not None:
         tolerance = _explained_rise(answers, calibration)
-        _read_words(signs, sets, reference.words, tolerance)
+        share = _read_words(signs, sets, reference.words, tolerance)
+        # With no calibration, a file of one known class would have new words too.
+        signs.is_far |= share > _FAR_SHARE and answers is not None
     if answers is None or calibration is None:
         return signs
     # Copies of one text are one piece of evidence.
@@ -134,7 +136,8 @@ def _find_new_words(
     return table, rows, fresh * len(rows) / len(sets)
 
 
-def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance: float) -> None:
+def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance: float) -> float:
+    """Return the share of rows that gained a new word."""
     table, rows, share = _find_new_words(sets, known, tolerance)
     signs.words = table[table["p_value"] < RISEN_LEVEL].drop(columns="p_value").head(_LISTED_WORDS)
     if share > _LEAST_REWORDED:
@@ -152,7 +155,8 @@ def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance
             f"{usual:.0%} before."
         )
         signs.strange.update(np.array(list(sets))[is_unfamiliar].tolist())
-    signs.is_far |= share > _FAR_SHARE or ("unfamiliar" in signs.reasons and excess > _FAR_SHARE)
+        signs.is_far |= excess > _FAR_SHARE
+    return share
 
 
 def _read_doubt(

@@ -156,6 +156,8 @@ class Calibration:
         if known.probabilities is None or n_rows < FEWEST_LABELS:
             return None
         codes, sizes = truth if multilabel else truth.argmax(axis=1), truth.sum(axis=0)
+        if not multilabel and np.count_nonzero(sizes) < 2:
+            return None
         logits = to_logits(known.probabilities, multilabel)
         scale, offsets = fit_scale_and_offsets(logits, codes, np.ones(n_rows), 1.0)
         if not multilabel:
@@ -217,8 +219,10 @@ class Reference:
         record = read_record(model)
         words, calibration = record.get("words"), record.get("calibration")
         try:
-            return cls(
-                words and Words.from_json(words), calibration and Calibration.from_json(calibration)
-            )
+            words = words and Words.from_json(words)
+            calibration = calibration and Calibration.from_json(calibration)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ValueError("The model's record is damaged. Train or export it again.") from None
+        # Another library's estimator keeps its record when it is fitted on other classes.
+        is_stale = calibration and len(calibration.shares) != len(model.classes_)
+        return cls() if is_stale else cls(words, calibration)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,13 @@ from sktext.datasets.reading import DocumentReader
 from sktext.datasets.tables import ReadOptions, cell_text
 from sktext.datasets.writing import table_format, write_table
 from sktext.evaluation.drift import share_reworded
-from sktext.evaluation.quantification import Shares, estimate_shares, find_changes, rectify
+from sktext.evaluation.quantification import (
+    Answered,
+    Shares,
+    estimate_shares,
+    find_changes,
+    rectify,
+)
 from sktext.evaluation.reference import FEWEST_LABELS, Calibration, Reference
 from sktext.evaluation.report.counts import sheet_of, write_counts_page
 from sktext.evaluation.report.page import check_report_extra
@@ -36,6 +42,10 @@ from sktext.workflow.tally import Group, Tally
 # A group's sample has about this many probabilities, within these numbers of rows.
 _SAMPLE_CELLS, _SAMPLE_ROWS = 100_000, (2_000, 20_000)
 _MUCH_REWORDED = 0.1
+# A sample whose mean confidence is off by so many standard errors was not drawn at random.
+_UNLIKELY = 4
+# The column for an array of groups, whose own name could be taken for the text's or the title's.
+_ATTACHED = "sktext group"
 _COLUMNS = ("label", "count", "low", "high", "share", "predicted", "change")
 
 
@@ -114,7 +124,9 @@ def count_classes(
         Cluster(workers, scheduler),
         Wording(language or "en"),
     )
-    data, by, values = _attach(as_table(X), by)
+    data, values = as_table(X), None
+    if not isinstance(by, str | None):
+        data, values = _attach(data, by)
     inputs = [model, data, sample, as_table(reference), options.class_names]
     if out is not None:
         table_format(Path(out))
@@ -134,7 +146,7 @@ def count_classes(
             "`sample=` of the rows to count."
         )
     with open_texts(data, options) as reader:
-        grouping = _Grouping.find(reader, by, is_period=isinstance(values, pd.PeriodIndex))
+        grouping = _Grouping.find(reader, by) if values is None else _Grouping.of(values)
         labelled = None if sample is None else _read_sample(model, sample, options, grouping)
         n_sampled = int(np.clip(_SAMPLE_CELLS // len(classes_of(model)), *_SAMPLE_ROWS))
         work = _CountShard(known.calibration and known.calibration.to_json(), n_sampled, grouping)
@@ -159,19 +171,14 @@ def count_classes(
     return table
 
 
-def _attach(data: Any, by: Any) -> tuple[Any, str | None, pd.Index | None]:
-    """Make an array of groups a column of the table. Return that, its name, and their values."""
-    if by is None or isinstance(by, str):
-        return data, by, None
+def _attach(data: Any, by: Any) -> tuple[Any, pd.Index]:
+    """Make an array of groups a column of the table. Return that, and their distinct values."""
     by, data = as_pandas(by), as_pandas(data)
     if not isinstance(data, pd.DataFrame) or np.ndim(by) != 1 or len(by) != len(data):
         raise ValueError("`by=` is a column's name, or for a table in memory a value for each row.")
-    name, values = str(getattr(by, "name", None) or "group"), pd.Index(by)
-    return (
-        data.assign(**{name: object_array(list(map(_group_name, values)))}),
-        name,
-        values.unique(),
-    )
+    values = pd.Index(by)
+    names = pd.Series(list(map(_group_name, values)), data.index, dtype=object)
+    return data.assign(**{_ATTACHED: names}), values.unique()
 
 
 def _group_name(value: Any) -> str:
@@ -186,7 +193,11 @@ class _Grouping:
     is_in_time: bool = False
 
     @classmethod
-    def find(cls, reader: DocumentReader, by: str | None, is_period: bool) -> "_Grouping":
+    def of(cls, values: pd.Index) -> Self:
+        return cls(str(values.name or "group"), is_in_time=isinstance(values, pd.PeriodIndex))
+
+    @classmethod
+    def find(cls, reader: DocumentReader, by: str | None) -> Self:
         if by is None:
             return cls()
         column, colon, period = by.rpartition(":")
@@ -197,11 +208,12 @@ class _Grouping:
         position = reader.layout.position(column, range(len(reader.columns)))
         day_first = is_day_first(reader.table.peek(position)) if period else None
         name = reader.table.columns[position]
-        return cls(name, period.lower() or None, day_first, bool(period) or is_period)
+        return cls(name, period.lower() or None, day_first, bool(period))
 
     def position(self, columns: Any) -> int | None:
         keys, key = list(map(column_key, columns)), self.column and column_key(self.column)
-        return keys.index(key) if key in keys else None
+        found = (keys.index(each) for each in (column_key(_ATTACHED), key) if each in keys)
+        return next(found, None)
 
     def name(self, cell: Any) -> str:
         return name_period(cell, self.period, self.day_first) if self.period else cell_text(cell)
@@ -276,6 +288,7 @@ def _estimate(
     n_known = len(next(iter(groups.values())).predicted)
     scores = np.asarray(outcomes.probabilities)[:, :n_known]
     scores = calibration.apply(scores, outcomes.multilabel) if calibration else scores
+    _check_random(scores, [group.answers for group in groups.values()])
     # Each labelled row is answered as the rows of its own group are.
     for name in groups.keys() & set(names):
         scores[names == name] = found[name].adjust(scores[names == name], outcomes.multilabel)
@@ -290,6 +303,24 @@ def _estimate(
             "Their intervals hold only if the model errs on them as on the whole sample."
         )
     return found, ["pooled"] * bool(pooled)
+
+
+def _check_random(scores: np.ndarray, groups: list[Answered]) -> None:
+    sizes = [answers.n_rows for answers in groups]
+    if len(scores) > sum(sizes):
+        raise ValueError(
+            "The sample has more rows than there are to count, so it was not drawn from them. Give "
+            "other labelled rows as `reference=`."
+        )
+    # Equal numbers from each group are a random sample of each, though not of the whole.
+    means = [answers.probabilities.max(axis=1).mean() for answers in groups]
+    own = scores.max(axis=1)
+    margin = _UNLIKELY * max(own.std(), 0.05) * np.sqrt(1 / len(own) + 1 / _SAMPLE_ROWS[0])
+    if not min(means) - margin <= own.mean() <= max(means) + margin:
+        warn(
+            "The model is more or less sure of the sample than of the other rows, so it seems not "
+            "to be a random one, and the counts may be biased. sktext monitor draws random rows."
+        )
 
 
 def _tabulate(

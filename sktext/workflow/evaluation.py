@@ -28,6 +28,7 @@ from sktext.evaluation.scores import (
     evaluate,
     find_overlap,
     majority_baseline,
+    spell_as,
     tabulate,
     tabulate_levels,
 )
@@ -187,7 +188,7 @@ def _compare_with(
         raise ValueError(
             "One of the models was trained on every row. Give rows that are new to both."
         )
-    classes = object_array(list(dict.fromkeys([*new.classes, *old.classes])))
+    classes = object_array(list(dict.fromkeys([*new.classes, *spell_as(old.classes, new.classes)])))
     new, old = (outcomes.among(classes, every_row=True).take(rows) for outcomes in (new, old))
     sheet = sheet.take(rows)
     found, texts = contrast(new, old, group_duplicates(sheet.corpus)), sheet.corpus["text"].tolist()

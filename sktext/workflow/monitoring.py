@@ -128,7 +128,8 @@ def check_drift(
     likeliest = (chosen if probabilities is None else probabilities).argmax(axis=1)
     to_label = _sheet_to_label(documents[:rows], reader, options)
     if out is not None:
-        choices = {} if multilabel else {to_label.columns[-1]: list(map(str, classes))}
+        added = to_label.columns[len(reader.columns) :]
+        choices = {added[0]: list(map(str, classes))} if len(added) == 1 and not multilabel else {}
         write_table(Path(out), list(to_label), to_label.to_numpy(), choices=choices)
     return Drift(
         n_rows=n_rows,

@@ -1,9 +1,7 @@
 """A model's answers beside a table's own columns, for a table of any size."""
 
-import gzip
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -17,7 +15,7 @@ from sktext.datasets.columns import column_key
 from sktext.datasets.corpus import document_frame
 from sktext.datasets.reading import Document, DocumentReader, open_documents
 from sktext.datasets.tables import ReadOptions, cell_text
-from sktext.datasets.writing import table_format, write_table
+from sktext.datasets.writing import join_tables, table_format, write_table
 from sktext.evaluation.drift import find_signs
 from sktext.evaluation.quantification import Answered
 from sktext.evaluation.reference import Reference
@@ -27,7 +25,7 @@ from sktext.evaluation.triage import (
     triage_answers,
     triage_columns,
 )
-from sktext.system.files import check_output, write_atomically
+from sktext.system.files import check_output
 from sktext.system.messages import inform, warn
 from sktext.workflow.data import as_table, check_columns, recall_columns, unused_names
 from sktext.workflow.models import model_input, open_model
@@ -141,13 +139,12 @@ def predict_file(
         if not cluster:
             write_table(out, columns, rows, options.label_separator)
             return out
-    work = _AnswerShard(columns, len(reader.columns), options, top_k, min_confidence, suffix)
-    job, tally = Job(file, as_table(data), reader, options, work, out), Tally(None)
+    work = _AnswerShard(columns, len(reader.columns), options, top_k, min_confidence)
+    job, tally = Job(file, as_table(data), reader, options, work, out, suffix), Tally(None)
     for found in job.run(cluster):
         tally.add_json(found)
-    _join_parts(
-        [shard.part.with_suffix(suffix) for shard in job.shards if shard.part], columns, out
-    )
+    write_table(header := job.folder / f"header{suffix}", columns, [])
+    join_tables(out, header, job.parts)
     job.finish()
     _warn_of(tally, model)
     return out
@@ -162,7 +159,6 @@ class _AnswerShard:
     options: ReadOptions
     top_k: int | None
     min_confidence: float | None
-    suffix: str
 
     def __call__(self, model: Any, reader: DocumentReader, part: Any) -> dict[str, Any]:
         tally, n_cells = Tally(Reference.recorded_in(model).calibration), len(reader.columns)
@@ -172,27 +168,8 @@ class _AnswerShard:
             own = {column_key(name): n for n, name in enumerate(reader.columns)}
             places = [own.get(column_key(name)) for name in self.columns[: self.n_own]]
             rows = ([None if n is None else r[n] for n in places] + r[n_cells:] for r in rows)
-        write_table(part.with_suffix(self.suffix), self.columns, rows, self.options.label_separator)
+        write_table(part, self.columns, rows, self.options.label_separator)
         return tally.to_json()
-
-
-def _join_parts(parts: list[Path], columns: list[str], out: Path) -> None:
-    # A table with no rows shows how long each part's header is. A shard with none has no part.
-    write_table(header := parts[0].with_stem("header"), columns, [])
-    parts = [header, *filter(Path.exists, parts)]
-    with write_atomically(out) as file, ExitStack() as stack:
-        if header.suffix == ".parquet":
-            from sktext.datasets.parquet import join_parquet
-
-            join_parquet(file, parts)
-            return
-        sink: Any = file
-        if out.suffix.lower() == ".gz":
-            sink = stack.enter_context(gzip.GzipFile(out.name, "wb", fileobj=file))
-        for part in parts:
-            with part.open("rb") as source:
-                source.seek(0 if part == header else header.stat().st_size)
-                shutil.copyfileobj(source, sink)
 
 
 @contextmanager

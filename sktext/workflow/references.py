@@ -38,7 +38,7 @@ def open_reference(model: Any, data: Any, options: ReadOptions) -> Reference:
             calibration = Calibration.of(outcomes, classes_of(model))
     if calibration is None:
         warn(
-            f"The labels of {name} are not used. They tell how far to trust the model only if at "
-            f"least {FEWEST_LABELS} are of its classes, and on rows that it was not trained on."
+            f"The labels of {name} are not used. They tell how far to trust the model only on "
+            f"{FEWEST_LABELS} rows or more, of several of its classes, that it was not trained on."
         )
     return Reference(words, calibration or recorded.calibration)

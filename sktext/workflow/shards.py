@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -104,15 +105,16 @@ class Shard:
     name: str
     path: Path
     options: ReadOptions
-    # Where its work is kept, under any suffix. The result is written last, and marks it as done.
-    part: Path | None
+    # Where its result is kept, which is written last; and any file that its work writes.
+    mark: Path | None = None
+    part: Path | None = None
 
     @property
-    def mark(self) -> Path | None:
-        return self.part and self.part.with_suffix(".done")
+    def is_done(self) -> bool:
+        return self.mark is not None and self.mark.exists() and (self.part or self.mark).exists()
 
     def run(self, parcel: Parcel, work: Work) -> dict[str, Any]:
-        for path in filter(None, (self.path, self.part and self.part.parent)):
+        for path in filter(None, (self.path, self.mark and self.mark.parent)):
             if not path.exists():
                 raise ValueError(
                     f"A worker finds no {path}. Put the input and the output on a file system "
@@ -124,7 +126,7 @@ class Shard:
                 reader = DocumentReader(table, self.options, str(self.path))
                 result = work(parcel.open(), reader, self.part)
         ours = [str(each.message) for each in said if each.category is SktextWarning]
-        done = {"result": result, "warnings": ours}
+        done = {"name": self.name, "result": result, "warnings": ours}
         if self.mark:
             with write_atomically(self.mark) as file:
                 file.write(json.dumps(done).encode())
@@ -133,6 +135,8 @@ class Shard:
 
 class Job:
     """`work` on each file of `data`, whose columns `reader` has found, with `model` or its file.
+
+    Work with a `suffix` writes a file of that kind for each shard, and `parts` lists those.
 
     With an `out`, finished shards are kept in a private folder beside it until `finish`. The same
     job finds them there, unless the model, the options, the repr of `work` or that shard changed.
@@ -146,6 +150,7 @@ class Job:
         options: ReadOptions,
         work: Work,
         out: Any,
+        suffix: str | None = None,
     ) -> None:
         import cloudpickle
 
@@ -154,44 +159,50 @@ class Job:
         self._content = (
             Path(model).read_bytes() if is_file else cloudpickle.dumps(open_model(model))
         )
-        self._work, self._folder = work, None
+        self._work = work
+        self.folder: Any = None
         if out is not None:
-            self._folder = Path(out).resolve().with_name(f".{Path(out).name}.shards")
+            self.folder = Path(out).resolve().with_name(f".{Path(out).name}.shards")
         # Alone, a shard might be taken to have its texts in another column.
         remembered = {role: of for role, of in options.remembered.items() if role != "all"}
         options = replace(
             options, text_column=reader.taken["text"], remembered=remembered | reader.taken
         )
         job = sktext.__version__, hashlib.sha256(self._content).hexdigest(), options, work
-        self.shards = []
+        self._shards, self._filled = [], set[str]()
         for name, path in files.items():
             stamp = job, name, path.stat().st_size, path.stat().st_mtime_ns
             digest = hashlib.sha256(ascii(stamp).encode()).hexdigest()[:32]
-            part = self._folder and self._folder / digest
-            self.shards.append(Shard(name, path.resolve(), options, part))
+            mark = self.folder and self.folder / f"{digest}.done"
+            part = mark.with_suffix(suffix) if mark and suffix else None
+            self._shards.append(Shard(name, path.resolve(), options, mark, part))
+
+    @property
+    def parts(self) -> list[Path]:
+        return [shard.part for shard in self._shards if shard.part and shard.name in self._filled]
 
     def run(self, cluster: Cluster) -> Iterator[Any]:
         """Yield each shard's result once, in any order, unless it has no rows."""
-        if self._folder is not None:
-            self._folder.mkdir(0o700, exist_ok=True)
-        marks = [mark for shard in self.shards if (mark := shard.mark) and mark.exists()]
-        waiting = [shard for shard in self.shards if not (shard.mark and shard.mark in marks)]
+        if self.folder is not None:
+            self.folder.mkdir(0o700, exist_ok=True)
+        marks = {shard.name: shard.mark for shard in self._shards if shard.mark and shard.is_done}
+        waiting = [shard for shard in self._shards if shard.name not in marks]
         if marks:
-            inform(f"Resuming: {len(marks):,} of {len(self.shards):,} shards are done already.")
+            inform(f"Resuming: {len(marks):,} of {len(self._shards):,} shards are done already.")
         elif len(waiting) < (cluster.workers or 2):
             warn("A worker takes one file at a time. To use more, split the rows into more files.")
-        said = set[str]()
-        for source in (json.loads(m.read_bytes()) for m in marks), self._compute(waiting, cluster):
-            for done in source:
-                for message in sorted(set(done["warnings"]) - said):
-                    warn(message)
-                said.update(done["warnings"])
-                if done["result"] is not None:
-                    yield done["result"]
+        kept, said = (json.loads(mark.read_bytes()) for mark in marks.values()), set[str]()
+        for done in chain(kept, self._compute(waiting, cluster)):
+            for message in sorted(set(done["warnings"]) - said):
+                warn(message)
+            said.update(done["warnings"])
+            if done["result"] is not None:
+                self._filled.add(done["name"])
+                yield done["result"]
 
     def finish(self) -> None:
-        if self._folder is not None:
-            shutil.rmtree(self._folder, ignore_errors=True)
+        if self.folder is not None:
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def _compute(self, shards: list[Shard], cluster: Cluster) -> Iterator[dict[str, Any]]:
         if not shards:

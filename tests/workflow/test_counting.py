@@ -75,6 +75,19 @@ def test_a_sample_holds_under_new_wording_and_counts_a_new_class():
     assert whole["low"].tolist() == whole["high"].tolist() == [900, 400, 400, 300]
 
 
+def test_a_sample_that_was_not_drawn_from_the_rows_at_random_is_noticed():
+    least_sure = SKEWED.iloc[trained().predict_proba(SKEWED["text"]).max(axis=1).argsort()[:100]]
+    with pytest.warns(SktextWarning, match="not to be a random one"):
+        count_classes(trained(), SKEWED, sample=least_sure)
+    with pytest.raises(ValueError, match="more rows than"):
+        count_classes(trained(), SKEWED[:50], sample=SKEWED)
+
+
+def test_an_array_of_groups_may_be_named_as_a_column_that_the_model_reads():
+    table = count_classes(trained(), SKEWED, SKEWED["text"].str.len() * 0)
+    assert table["count"].equals(count_classes(trained(), SKEWED)["count"])
+
+
 def test_a_group_with_few_labelled_rows_is_warned_of():
     rows = SKEWED.assign(shop=["x"] * 500 + ["y"] * 500)
     with pytest.warns(SktextWarning, match="1 of 2 groups have under 20"):
