@@ -5,7 +5,6 @@ gives. A label belongs to a text's `same_text_keys`, so it survives any change t
 """
 
 import json
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -84,8 +83,13 @@ class Project:
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.exists():
-            # It holds the user's texts, so nobody else may read it.
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+            try:
+                # It holds the user's texts, so nobody else may read it.
+                path.touch(0o600)
+            except OSError as error:
+                raise ValueError(
+                    f"{path} cannot be written ({error.strerror}). Name another with `project=`."
+                ) from None
         if path.stat().st_size and not is_project(path):
             raise ValueError(f"{path} is not a labelling project. Name another with `project=`.")
         with self._explaining():
@@ -243,7 +247,7 @@ class Project:
     @cached_property
     def _ranked(self) -> list[int]:
         """Every text's key, in a random order that does not depend on which others there are."""
-        mask = np.random.default_rng(self.settings.get("seed", 0)).integers(2**63)
+        mask = self.settings.get("test_order", 0)
         keys = np.array(self._db.execute("SELECT key FROM rows WHERE key").fetchall(), np.int64)
         return (np.unique(keys ^ mask) ^ mask).tolist()
 

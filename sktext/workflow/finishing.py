@@ -128,7 +128,9 @@ def finish(project: str, out: Path, report: Callable[..., None], **options: Any)
 
 def _main() -> None:
     orders, reports = json.loads(sys.stdin.readline()), os.fdopen(os.dup(1), "w")
-    # Whatever a library prints must not be taken for a report.
+    # The pipes are ours alone: what a library prints must not be taken for a report.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     out = Path(orders.pop("out"))
 
@@ -136,7 +138,7 @@ def _main() -> None:
         print(json.dumps(facts), file=reports, flush=True)
 
     def end_with_parent() -> None:
-        os.read(0, 1)
+        os.read(parent, 1)
         shutil.rmtree(out, ignore_errors=True)
         os._exit(1)
 

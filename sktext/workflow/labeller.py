@@ -449,11 +449,14 @@ class Labeller:
             if out.exists():
                 raise ValueError(f"{out} is there already. Name a new folder.")
             described = [each for n, each in project.classes.items() if n in used and n != NONE]
+            has_failed = (
+                self._learner.status["encoder_error"] and not self._learner.status["encoder"]
+            )
             self._training = training = Training(
                 self.path.resolve(),
                 out,
                 time_limit,
-                encoder=project.settings.get("encoder"),
+                encoder=None if has_failed else project.settings.get("encoder"),
                 descriptions={c.name: c.description for c in described if c.description} or None,
             )
         if not self._background and training.wait()["state"] == "failed":
@@ -482,8 +485,8 @@ class Labeller:
         named = self._options.named().get("label", []) if not roles["label"] else []
         label = roles["label"] if is_plain else unused_names(named[:1] or ["label"], sheet.cells)
         with project.writing():
-            if "seed" not in project.settings:
-                project.set(seed=seed)
+            if "test_order" not in project.settings:
+                project.set(test_order=int(np.random.default_rng(seed).integers(2**63)))
             project.store_table(
                 self._keys,
                 sheet.cells.to_numpy(object).tolist(),

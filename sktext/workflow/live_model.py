@@ -133,9 +133,10 @@ class LiveModel:
         return sorted(zip(self.classes_.tolist(), shares, strict=True), key=lambda pair: -pair[1])
 
     def rank(self, number: int) -> list[int]:
-        """The sample's rows that it would give this class, the surest first."""
-        shares = self.probabilities[:, self.classes_.tolist().index(number)]
-        places = np.flatnonzero(shares >= self.probabilities.max(axis=1).clip(max=0.5))
+        """The sample's rows that it would give this class and no other, the surest first."""
+        column = self.classes_.tolist().index(number)
+        shares, is_alone = self.probabilities[:, column], (self.probabilities > 0.5).sum(1) < 2
+        places = np.flatnonzero(is_alone & (self.probabilities.argmax(axis=1) == column))
         return self.sample.rows[places[np.argsort(-shares[places], kind="stable")]].tolist()
 
     def margins(self) -> np.ndarray:

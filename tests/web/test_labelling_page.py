@@ -109,6 +109,7 @@ def test_a_whole_job_by_keyboard(visit):
         for key in ["Enter", *"23456789", "Enter"]:
             page.keyboard.press(key)
         expect(page.locator(".classes li")).to_contain_text([f"{name}1 label"])
+        expect(page.locator(".group button").first).to_be_focused()
 
         go(page, "Label rows")
         known = [name]

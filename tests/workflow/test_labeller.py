@@ -308,6 +308,7 @@ def test_what_cannot_be_opened_is_left_as_it_is(labeller):
         ("a.csv", "a.csv", "would change"),
         (TEXTS, None, "Name a file"),
         (TEXTS, "a.csv", "not a labelling project"),
+        (TEXTS, "absent/b.sktext", "cannot be written"),
         (TEXTS, "later.sktext", "later sktext"),
         (TEXTS, "cut.sktext", "damaged"),
         (["something else"], "a.sktext", "other texts"),

@@ -20,6 +20,8 @@ const views = {
 };
 const [nav, main] = ["nav", "main"].map((tag) => document.querySelector(tag));
 let leaving = new AbortController();
+let focused;
+main.addEventListener("focusin", (event) => (focused = event.target.name));
 
 /** The address is #view or #view/parameter. A view's listeners end with its `signal`. */
 async function show(event) {
@@ -34,7 +36,12 @@ async function show(event) {
     parameter: decodeURIComponent(parameter ?? ""),
     signal: leaving.signal,
   });
-  if (root.isConnected) scrollTo(0, top);
+  if (!root.isConnected) return;
+  scrollTo(0, top);
+  // A view that is drawn again keeps the keyboard's place.
+  if (event?.type === "refresh" && focused) {
+    root.querySelector(`[name="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  }
 }
 
 const [labelled, accuracy] = [

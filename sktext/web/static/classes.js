@@ -33,7 +33,7 @@ function classRow(each) {
   const remove = () => change("delete_class", { name }, t.deleted(name));
   const href = `#review/${encodeURIComponent(`class/${name}`)}`;
   const actions = [
-    button(t.edit, () => edit(each), ".quiet"),
+    button(t.edit, () => edit(each), ".quiet", { name: `edit ${name}` }),
     h("a.button.quiet", { href }, t.rowsOrSplit),
     !each.is_none && [
       button(
@@ -106,7 +106,9 @@ function groupCard(group, place) {
       {},
       group.examples.map((text) => h("li", { dir: "auto" }, text)),
     ),
-    button(action, () => makeClass(group, place), group.label ? ".quiet" : ""),
+    button(action, () => makeClass(group, place), group.label ? ".quiet" : "", {
+      name: `group ${place}`,
+    }),
   );
 }
 
@@ -117,7 +119,7 @@ export async function classesView(root, { signal }) {
     ".toolbar",
     {},
     h("h1", {}, t.views.classes),
-    button(t.addClass, () => edit()),
+    button(t.addClass, () => edit(), "", { name: "add" }),
     start,
   );
   const classes = status.classes.length

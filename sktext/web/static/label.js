@@ -29,7 +29,11 @@ export async function labelView(root, { parameter, signal }) {
   const [card, last] = [h("article.card.row"), h("p.last")];
   const picker = new Picker(pick, { keys: true });
   const several = h("input", { type: "checkbox", onchange: () => setSeveral(several.checked) });
-  const confirm = button([t.confirmTicked, key("Enter")], () => decide([...picker.ticked]), ".primary");
+  const confirm = button(
+    [t.confirmTicked, key("Enter")],
+    () => decide([...picker.ticked]),
+    ".primary",
+  );
   const hint = note();
   let row;
   let isBusy = false;
@@ -114,6 +118,11 @@ export async function labelView(root, { parameter, signal }) {
   const decide = (names) => step(names.join(", ") || t.none, () => label([row], names, { next }));
   const skip = () => step(t.skipped, () => send("skip", { row: row.row }, next));
 
+  function scroll(pages) {
+    const text = card.querySelector(".text");
+    text.scrollBy(0, 0.9 * pages * text.clientHeight);
+  }
+
   function onKey(event) {
     const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
     if (isComposing(event) || hasModifier || document.querySelector("dialog")) return;
@@ -125,6 +134,8 @@ export async function labelView(root, { parameter, signal }) {
     const actions = {
       0: () => decide([]),
       "+": () => setSeveral(!several.checked),
+      PageDown: () => scroll(1),
+      PageUp: () => scroll(-1),
       ArrowRight: skip,
       ArrowLeft: () => isBusy || undo(),
     };

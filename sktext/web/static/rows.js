@@ -86,7 +86,7 @@ export function screenfuls(element, query, name, finished) {
       h(
         ".actions",
         {},
-        note(t.untickHint),
+        note(t.untickHint, status.multilabel && t.onlyThisLabel),
         button(t.otherRows, () => move([])),
         confirm,
       ),

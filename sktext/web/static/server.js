@@ -41,6 +41,8 @@ export async function send(method, parameters = {}, next) {
   if (answer.status && (number > shown || answer.status.step > status.step)) {
     if (alert.dataset.kind === "stopped" || answer.status.step !== status?.step)
       alert.hidden = true;
+    // A toast's Undo is for the step that it tells of.
+    if (answer.status.step !== status?.step) toast();
     [status, shown] = [answer.status, number];
     changes.dispatchEvent(new Event("status"));
   }

@@ -194,6 +194,7 @@ const phrases = {
     "Click a row, or press its digit, to untick it.",
     "点击文本或按对应数字键，可取消勾选。",
   ],
+  onlyThisLabel: [" The rest get only this label.", "其余文本将只得到这一个标签。"],
   otherRows: ["Show others", "换一批"],
   confirmRows: [(n) => `Confirm ${count(n, "row")}`, (n) => `确认 ${n} 条`],
   labelledAs: [
