@@ -18,9 +18,9 @@ from sktext.classifiers.heads import find_neighbours, unit_rows
 
 _N_NEIGHBOURS, _RANK_OFFSET = 25, 3
 # Eigenvectors fade out past this many for each group.
-_AXES_A_GROUP, _FEWEST_AXES = 1.6, 256
+_AXES_A_GROUP, _FEWEST_AXES = 1.8, 256
 _MOST_CHOSEN, _N_TRIED, _NEARLY = 200, 24, 0.03
-_FAR_BETTER = 1.15
+_EVENNESS, _FAR_BETTER, _N_ROUNDS = 1.5, 1.1, 8
 # Fewer labelled rows than this join others of their class before they can claim a group.
 _FEWEST_LABELS = 5
 _LEAVES_A_GROUP, _FEWEST_LEAVES, _ROWS_A_LEAF = 4, 200, 5
@@ -57,15 +57,16 @@ def grow_tree(
     points = _place(axes, n_groups)
     wanted = min(max(_LEAVES_A_GROUP * n_groups, _FEWEST_LEAVES), len(vectors) // _ROWS_A_LEAF)
     leaves = _gather(points, codes, max(wanted, 2 * n_groups))
+    groups = np.zeros(len(codes), int)
+    if not n_classes:
+        groups = _settle(vectors, graph, points, leaves, n_groups)
+        leaves = _number_pairs(leaves, groups)
     # A new text goes to the nearest leaf, so these do too.
-    centres = unit_rows(add_rows(leaves, vectors))
+    centres, homes = unit_rows(add_rows(leaves, vectors)), _by_leaf(groups, leaves)
     nearest = np.where(codes < 0, (vectors @ centres.T).argmax(axis=1), leaves)
     used, leaves = np.unique(nearest, return_inverse=True)
-    trees = [Tree(centres[used], *_merge(points, leaves, codes, evens)) for evens in (True, False)]
-    groupings = [tree.cut(n_groups)[leaves] for tree in trees]
-    even, uneven = (_modularity(graph, g) * _silhouette(vectors, g) for g in groupings)
-    # Ward's linkage evens out the sizes. That is better, unless it has to cut up a large group.
-    return trees[bool(uneven > _FAR_BETTER * even > 0)], leaves, n_groups
+    tree = _merge(points, leaves, codes, homes=homes[used])
+    return tree._replace(centres=centres[used]), leaves, n_groups
 
 
 def add_rows(groups: np.ndarray, values: Any) -> Any:
@@ -106,25 +107,46 @@ def _gather(points: np.ndarray, codes: np.ndarray, n_leaves: int) -> np.ndarray:
     """Number the rows' leaves. A labelled row shares one only with rows of its class."""
     distances = np.sqrt((2 - 2 * squareform(points @ points.T, checks=False)).clip(0))
     leaves = fcluster(ward(distances), n_leaves, "maxclust")
-    return np.unique(np.column_stack([leaves, codes]), axis=0, return_inverse=True)[1].ravel()
+    return _number_pairs(leaves, codes)
+
+
+def _number_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.unique(np.column_stack([first, second]), axis=0, return_inverse=True)[1].ravel()
+
+
+def _by_leaf(values: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+    """Each leaf's value, which its rows share."""
+    return values[np.unique(leaves, return_index=True)[1]]
+
+
+def _settle(
+    vectors: np.ndarray, graph: sparse.csr_array, points: np.ndarray, leaves: np.ndarray, n: int
+) -> np.ndarray:
+    """Each row's group, of `n`. A merge cannot be undone, so k-means mends the borders."""
+    unknown = np.full(len(leaves), -1)
+    groups, uneven = (_merge(points, leaves, unknown, e).cut(n)[leaves] for e in (_EVENNESS, 0))
+    for _ in range(_N_ROUNDS):
+        moved = (points @ unit_rows(add_rows(groups, points)).T).argmax(axis=1)
+        groups = moved if len(np.unique(moved)) == groups.max() + 1 else groups
+    scores = [_modularity(graph, each) * _silhouette(vectors, each) for each in (groups, uneven)]
+    # Groups of like sizes are usually better, unless a large one has to be cut up for that.
+    return uneven if scores[1] > _FAR_BETTER * scores[0] > 0 else groups
 
 
 def _merge(
-    points: np.ndarray, leaves: np.ndarray, codes: np.ndarray, evens: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the leaves' merges and classes.
-
-    The linkage is Ward's if it `evens` out the sizes, and otherwise by the centres alone.
-    """
+    points: np.ndarray, leaves: np.ndarray, codes: np.ndarray, evenness: float = 1, homes: Any = 0
+) -> Tree:
+    """Leaves of one home merge first. An `evenness` of 1 is Ward's linkage, and 0 ignores sizes."""
     sizes = np.bincount(leaves).astype(float)
-    means, classes = add_rows(leaves, points) / sizes[:, None], np.full(len(sizes), -1)
-    np.maximum.at(classes, leaves, codes)
+    means, classes = add_rows(leaves, points) / sizes[:, None], _by_leaf(codes, leaves)
+    homes = np.broadcast_to(homes, len(sizes))
     squares = np.square(means).sum(axis=1)
     distances, held = squares[:, None] + squares - 2 * means @ means.T, classes.copy()
     n_labels = np.bincount(leaves, codes >= 0)
 
     def price(group: int) -> np.ndarray:
-        costs = distances[group] * (sizes * sizes[group] / (sizes + sizes[group])) ** evens
+        costs = distances[group] * (sizes * sizes[group] / (sizes + sizes[group])) ** evenness
+        costs += 4 * len(points) * (homes != homes[group])
         if held[group] >= 0:
             costs[(held >= 0) & (held != held[group])] = np.inf
             is_stray = (held == held[group]) & (n_labels.clip(max=n_labels[group]) < _FEWEST_LABELS)
@@ -148,7 +170,7 @@ def _merge(
         sizes[kept], sizes[joined] = sizes[kept] + sizes[joined], 0
         costs[kept] = costs[:, kept] = price(kept)
         costs[joined] = costs[:, joined] = np.inf
-    return np.array(merges, int).reshape(-1, 2), classes
+    return Tree(means, np.array(merges, int).reshape(-1, 2), classes)
 
 
 def _choose_number(
@@ -159,8 +181,7 @@ def _choose_number(
     leaves = _gather(_place(axes, most), codes, max(2 * most, min(_FEWEST_LEAVES, len(codes))))
     tried, scores = np.unique(np.geomspace(fewest, max(most, fewest), _N_TRIED).round()), []
     for number in tried.astype(int):
-        tree = Tree(axes[: leaves.max() + 1], *_merge(_place(axes, number), leaves, codes))
-        groups = tree.cut(number)[leaves]
+        groups = _merge(_place(axes, number), leaves, codes).cut(number)[leaves]
         scores.append(max(_modularity(graph, groups), 0) ** 2 * _silhouette(vectors, groups))
     # One number's score is noisy, so its neighbours count too.
     smoothed = np.convolve(np.pad(scores, 1, "edge"), [1, 2, 1], "valid")
