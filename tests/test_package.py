@@ -24,7 +24,8 @@ LAYERS = """
     recipes classifiers
     training
     features
-    encoders nn
+    encoders
+    nn
     preprocessing
     compose datasets
     runtime

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sktext.base.abilities import Ability
 from sktext.base.inputs import object_array
-from sktext.base.params import check_counts, check_numbers, draw_seed
+from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed
 from sktext.base.state import public
 from sktext.classifiers.heads import (
     Head,
@@ -22,10 +22,12 @@ from sktext.classifiers.heads import (
     describe_classes,
     learn_from_unlabelled,
     sample_distinct,
+    unmatched_labels,
     weigh_names,
 )
 from sktext.encoders.encoder import EncoderSettings, Pooling, TokenWindows
 from sktext.encoders.estimators import UsesEncoder
+from sktext.nn.bert import list_layers
 from sktext.nn.layers import TokenStates
 from sktext.nn.models import PooledEncoder, ScaledLinear
 from sktext.system.devices import explain_out_of_memory
@@ -37,6 +39,8 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 # Of the head: the logits start as this many times the cosines to the classes' centres.
 _SCALE = 16.0
 _ROWS_PER_CENTRE = 24
+# The share of the layers that is frozen, at first and for each share of the steps.
+_FROZEN_AT_FIRST, _PACE, _TRAINED_TO_THE_END = 0.25, 1.2, 2
 _ROWS_PER_CLASS_TO_SPREAD = 100
 
 
@@ -77,6 +81,9 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     n_tuned_layers : int, optional
         Train only the top layers, which saves two thirds of the others' time. None is all of them.
         The embeddings always stay frozen.
+    freeze_gradually : bool, default=True
+        On a CPU, leave the lowest quarter of the layers as they are, and stop training the others
+        one by one, since the lower settle first. The top two are trained to the end.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -114,11 +121,12 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         | Ability.LEARNS_UNLABELLED
     )
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-    _params_read_at_each_fit = ("head_lr", "trust_remote_code")
+    _params_read_at_each_fit = ("head_lr", "freeze_gradually", "trust_remote_code")
 
     descriptions: Any = None
     max_length: int | None = None
     n_tuned_layers: int | None = None
+    freeze_gradually: bool = True
     dropout: float = 0.1
     head_lr: float = 1e-3
     lr: Any = "auto"
@@ -132,7 +140,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     @explain_out_of_memory()
     def embed(self, X: Any) -> np.ndarray:
         """Return each text's vector, of length 1, as the head sees it."""
-        return self._normalize(self._average(self.get_dataset(X).X))
+        return self._normalize(self._average(self.get_dataset(X).X, is_exact=True))
 
     @property
     def reader_(self) -> TokenWindows:
@@ -152,14 +160,13 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _unfreeze(self, model: Any) -> None:
         """The embeddings stay frozen, so that words in and out of the labelled rows stay close."""
-        lists = [part for part in model.modules() if isinstance(part, nn.ModuleList)]
-        if self.n_tuned_layers is None or not lists:
+        if self.n_tuned_layers is None or not list_layers(model):
             model.requires_grad_(True)
             getattr(model, "embeddings", model.get_input_embeddings()).requires_grad_(False)
             if isinstance(unused := getattr(model, "pooler", None), nn.Module):
                 unused.requires_grad_(False)
         else:
-            max(lists, key=len)[-self.n_tuned_layers :].requires_grad_(True)
+            list_layers(model)[-self.n_tuned_layers :].requires_grad_(True)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -167,6 +174,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         check_counts(self, "max_length", "n_tuned_layers", also=[None])
         check_numbers(self, "dropout", below=1)
         check_numbers(self, "head_lr", positive=True)
+        check_flags(self, "freeze_gradually")
         check_descriptions(self)
 
     def _learn_inputs(self, documents: np.ndarray) -> None:
@@ -175,7 +183,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         self.windows_ = asdict(TokenWindows.of(encoder, self.max_length))
         self._drop("_live_reader")
         named = [] if self._codec.multilabel else self.classes_.tolist()
-        if unused := [label for label in self.descriptions or () if label not in named]:
+        if unused := unmatched_labels(self.descriptions or {}, object_array(named)):
             reason = (
                 f"the labels are {reprlib.repr(named)}" if named else "a row has several labels"
             )
@@ -201,7 +209,13 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         return usual_epochs(len(train), len(self.classes_))
 
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
-        is_complete = super()._run(trainer, X, y)
+        layers = list_layers(self.module_.encoder.model)
+        trained = [p for p in layers.parameters() if p.requires_grad]
+        try:
+            is_complete = super()._run(trainer, X, y)
+        finally:
+            for parameter in trained:
+                parameter.requires_grad_(True)
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
         if self._codec.multilabel and trainer.valid is None:
@@ -210,6 +224,16 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             vectors = self._normalize(self._average(trainer.train.X, rows))
             self._learn_threshold(answer(self._get_head(), vectors, True), targets > 0.5, weights)
         return is_complete
+
+    def _before_step(self, progress: float) -> None:
+        # On a GPU, each change would cost a new graph.
+        if self.freeze_gradually and self.device_.type == "cpu":
+            layers = list_layers(self.module_.encoder.model)
+            n_frozen = min(
+                int(len(layers) * (_FROZEN_AT_FIRST + _PACE * progress)),
+                len(layers) - _TRAINED_TO_THE_END,
+            )
+            layers[: max(n_frozen, 0)].requires_grad_(False)
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""
@@ -276,15 +300,22 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         return self.module_.normalize(vectors).cpu().numpy()
 
     @torch.no_grad()
-    def _average(self, inputs: Any, rows: np.ndarray | None = None, verbose: int = 0) -> Tensor:
-        """The vectors of some rows, or of all, before they are centred."""
+    def _average(
+        self, inputs: Any, rows: Any = None, verbose: int = 0, is_exact: bool = False
+    ) -> Tensor:
+        """The vectors of some rows, or of all, before they are centred.
+
+        Those that a fit learns from have the precision that it trains in.
+        """
         rows = np.arange(len(inputs.lengths)) if rows is None else rows
         was_training = self.module_.training
         self._set_mode(training=False)
         plan = plan_batches(inputs.lengths[rows], 256)
         vectors = torch.empty(len(rows), len(self.module_.centre), device=inputs.device)
         # The longest texts come first.
-        with progress_bar(verbose, "reading", len(plan.spans), may_be_sooner=True) as advance:
+        bar = progress_bar(verbose, "reading", len(plan.spans), may_be_sooner=True)
+        is_rough = not is_exact and self._trains_in_bfloat16(inputs.device)
+        with bar as advance, torch.autocast(inputs.device.type, torch.bfloat16, is_rough):
             for start, stop, _ in plan.spans:
                 places = plan.order[start:stop]
                 vectors[places] = self.module_.average(**inputs.as_groups(rows[places]))
@@ -294,6 +325,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
+        state.setdefault("freeze_gradually", False)
         if saved_format < 3 and "encoder_source_" in state:
             # It reads by `windows_` and `pooling_`, which hold what its settings were.
             state |= {"is_tuned_": True, "encoder_settings_": asdict(EncoderSettings())}

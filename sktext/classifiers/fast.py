@@ -1,6 +1,8 @@
 """A bag of character n-grams: the model to deploy, and the default student."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 from tokenizers import Tokenizer
 
 from sktext.base.abilities import Ability
-from sktext.base.estimator import LabelledClassifier, check_validation_pair
+from sktext.base.estimator import LabelledClassifier, check_fitted, check_validation_pair
 from sktext.base.inputs import check_not_empty, check_sample_weight, check_texts
 from sktext.base.labels import check_soft_targets, classes_named_by
 from sktext.base.params import check_counts, check_flags, check_numbers, draw_seed, refuse
 from sktext.base.state import public
 from sktext.compose.calibration import calibration_split, fit_scale
 from sktext.compose.regression import to_probabilities
-from sktext.features.characters import build_tokenizer, count_ngrams, place_values, select_ngrams
+from sktext.features.characters import (
+    build_tokenizer,
+    count_ngrams,
+    find_ngrams,
+    list_codes,
+    place_values,
+    select_ngrams,
+)
 from sktext.features.vocabulary import distinct_texts
 
 _BATCH_SIZE = 64
@@ -28,6 +37,7 @@ _EPSILON = 1e-3
 _INTERCEPT_LR, _HEAD_LR = 0.5, 0.05
 # With fewer texts than this, a character of a single text is worth keeping.
 _FEW_TEXTS = 2_000
+_SHORT_TEXT = 2_000
 
 
 @public
@@ -193,7 +203,8 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         self._live_tokenizer, longest = build_tokenizer(texts, self.max_length)
         self.tokenizer_json_ = self._live_tokenizer.to_str()
         longest = longest if self.max_ngram == "auto" else int(self.max_ngram)
-        self.max_ngram_ = len(place_values(self._live_tokenizer, longest))
+        self._live_places = place_values(self._live_tokenizer, longest)
+        self.max_ngram_ = len(self._live_places)
         if self.max_ngram not in ("auto", self.max_ngram_):
             raise refuse(self, "max_ngram", f"at most {self.max_ngram_} with so many characters")
         texts = distinct_texts(texts)
@@ -209,9 +220,15 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
             )
         self.idf_ = np.append(0, np.log((1 + len(texts)) / (1 + counts)) + 1).astype(np.float32)
 
+    @cached_property
+    def _live_tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_str(self.tokenizer_json_)
+
+    @cached_property
+    def _live_places(self) -> np.ndarray:
+        return place_values(self._live_tokenizer, self.max_ngram_)
+
     def _count(self, texts: list[str]) -> Any:
-        if not hasattr(self, "_live_tokenizer"):
-            self._live_tokenizer = Tokenizer.from_str(self.tokenizer_json_)
         return count_ngrams(self._live_tokenizer, texts, self.max_ngram_, self.ngrams_)
 
     def _weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
@@ -226,8 +243,16 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         return sparse.vstack([self._weigh(counts) for counts in self._count(texts)], "csr")
 
     def _sum_vectors(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return np.vstack([self._weigh(c) @ self.vectors_ for c in self._count(check_texts(X))])
+        check_fitted(self)
+        texts = check_texts(X)
+        if len(texts) == 1 and len(texts[0]) <= _SHORT_TEXT:
+            # Setting up sparse matrices would take most of the time.
+            rows = find_ngrams(
+                list_codes(self._live_tokenizer, texts[0], self._live_places), self.ngrams_
+            )
+            idf = self.idf_[rows]
+            return idf[None] @ self.vectors_[rows] / max(math.sqrt(idf @ idf), 1)
+        return np.vstack([self._weigh(c) @ self.vectors_ for c in self._count(texts)])
 
     def _scores(self, features: sparse.csr_matrix) -> np.ndarray:
         return (features @ self.vectors_ @ self.head_ + self.intercept_).astype(float)

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sktext.base.normalize import drop_unprintable
+from sktext.nn.bert import run_bert
 from sktext.preprocessing.segmenter import IDEOGRAPHS
 from sktext.preprocessing.sentences import Span
-from sktext.system.devices import QuickLinear
 
 NORMALIZE = {"kind": "normalize"}
 
@@ -173,9 +173,8 @@ class Encoder:
             for start in range(0, len(members), size):
                 batch = members[start : start + size]
                 ids, mask = self.pad([windows[member] for member in batch], width, device)
-                precision = torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
-                with torch.no_grad(), precision, QuickLinear():
-                    states = model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+                with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+                    states = run_bert(model, ids, mask)
                 halves = states.float().clamp(-65_504, 65_504).half().cpu().numpy()
                 for member, row in zip(batch, halves, strict=True):
                     yield member, row[: len(windows[member])].copy()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sktext.nn.bert import run_bert
 from sktext.nn.layers import (
     Convolutions,
     Lookup,
@@ -23,7 +24,6 @@ from sktext.nn.poolers import ConvolutionPooler, MaxPooler
 _FEW_POSITIONS = 128
 # In a smaller batch, the cost of each call in a step outweighs what the LSTM's kernel saves.
 _SMALLEST_LSTM_BATCH = 64
-_BERT_MODELS = ("BertModel", "RobertaModel", "XLMRobertaModel")
 
 
 class MaskedModule(nn.Module):
@@ -192,49 +192,8 @@ def _run_own_cells(
     return sides[0] if order is None else torch.cat([sides[0], reorder(sides[1], order)], dim=2)
 
 
-# BERT and RoBERTa with no work on padding, and no waiting for a GPU.
-
-
-def is_stock_bert(model: Any) -> bool:
-    is_stock = type(model).__module__.startswith("transformers.models.")
-    return is_stock and type(model).__name__ in _BERT_MODELS and not model.config.is_decoder
-
-
 def encode_bert(layer: TokenStates, ids: Tensor, mask: Tensor) -> Tensor:
-    """On a CPU, all but attention runs on the real tokens alone, and padding has no states.
-
-    On a GPU the shapes stay fixed, and unlike in transformers the host never reads the mask, so
-    that the step can be replayed as a graph.
-    """
-    model = layer.model
-    if not is_stock_bert(model):
-        return layer(ids, mask)
-    x = model.embeddings(input_ids=ids).flatten(0, 1)
-    places = mask.flatten().nonzero()[:, 0] if ids.is_cpu else None
-
-    def pack(x: Tensor) -> Tensor:
-        return x if places is None else x.index_select(0, places)
-
-    def unpack(x: Tensor) -> Tensor:
-        if places is not None:
-            x = x.new_zeros(mask.numel(), x.shape[1]).index_copy(0, places, x)
-        return x.unflatten(0, mask.shape)
-
-    x = pack(x)
-    for block in model.encoder.layer:
-        context = pack(_attend(block.attention.self, x, mask, unpack))
-        x = block.attention.output(context, x)
-        x = block.output(block.intermediate(x), x)
-    return unpack(x)
-
-
-def _attend(attention: Any, x: Tensor, mask: Tensor, unpack: Callable[[Tensor], Tensor]) -> Tensor:
-    query, key, value = (
-        unpack(project(x)).unflatten(2, (attention.num_attention_heads, -1)).transpose(1, 2)
-        for project in (attention.query, attention.key, attention.value)
-    )
-    context = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-    return context.transpose(1, 2).flatten(2).flatten(0, 1)
+    return run_bert(layer.model, ids, mask)
 
 
 # By exact type, since a subclass may compute something else.

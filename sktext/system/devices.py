@@ -13,7 +13,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from sktext.system.messages import warn
 
@@ -74,25 +73,11 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, through oneDNN where it can be. Torch's default is half as quick on AMD."""
-    is_plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and _has_onednn()
-    if not is_plain or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
-        return F.linear(x, weight, bias)
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-
-
 @cache
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
+    """Whether torch has oneDNN's fused layers, and this processor the vectors that they gain by."""
     is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return is_wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-
-
-class QuickLinear(TorchFunctionMode):
-    """Within it, any model's linear layers use `linear`, in this thread alone."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return linear(*args) if func is F.linear and not kwargs else func(*args, **kwargs or {})
 
 
 def has_room_for(n_bytes: int, device: torch.device) -> bool:

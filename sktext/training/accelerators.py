@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sktext.nn.fast import has_hooks, is_stock_bert
+from sktext.nn.bert import is_stock_bert
+from sktext.nn.fast import has_hooks
 from sktext.nn.layers import TokenEmbedding, TokenStates
 from sktext.system.devices import agrees, has_room_for
 from sktext.system.messages import warn

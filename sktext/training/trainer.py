@@ -62,6 +62,7 @@ class Schedule:
             self.n_epochs = _resolve(net.max_epochs, 600 / n_steps, 6, 40)
 
         # A partial_fit cannot know when training ends.
+        self.is_partial = partial
         self.averages_weights = net.average_weights and not partial
         self.warmup_fraction = 0.0 if partial else net.warmup_fraction
         self.lr_decay = None if partial else net.lr_decay
@@ -280,6 +281,8 @@ class Trainer:
 
     def _step(self, batches: list[Rows]) -> None:
         net, schedule = self.net, self.schedule
+        if not schedule.is_partial:
+            net._before_step(self.state.step / (schedule.n_epochs * schedule.steps_per_epoch))
         usual_rows = len(self.train) * schedule.batches_per_step / schedule.batches_per_epoch
         for number, rows in enumerate(batches, start=1):
             share = len(rows.on_host) / min(usual_rows, len(self.train))

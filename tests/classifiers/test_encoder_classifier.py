@@ -8,6 +8,7 @@ import sklearn
 import torch
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from skorch.callbacks import Callback
 
 from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recipe
 from sktext.classifiers.heads import (
@@ -178,8 +179,8 @@ def test_metadata_routing_needs_no_request_for_unlabelled_texts(encoder_folder):
 
 
 def test_a_description_that_is_not_used_is_reported(encoder_folder):
-    with pytest.warns(UserWarning, match=r"of \['Food'\] are not used.*'food'"):
-        fit(encoder_folder, descriptions={"Food": "noodles", "money": "bank"})
+    with pytest.warns(UserWarning, match=r"of \['meals'\] are not used.*'food'"):
+        fit(encoder_folder, descriptions={"meals": "noodles", "Money": "bank"})
     with pytest.warns(UserWarning, match="several labels"):
         fit(encoder_folder, *make_multilabel_corpus(20), descriptions={"money": "bank"})
 
@@ -217,6 +218,26 @@ def test_only_the_chosen_layers_are_trained(tmp_path):
         assert {name.removeprefix("encoder.layer.")[0] for name in changed} == expected
 
 
+def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path):
+    sizes = SMALL | {"num_hidden_layers": 6, "intermediate_size": 16}
+    build(tmp_path, "bert", byte_tokenizer("[CLS] $A [SEP]"), **sizes)
+    seen = []
+
+    class Watcher(Callback):
+        def on_grad_computed(self, net, named_parameters, **_):
+            names = (
+                name for name, p in named_parameters if p.grad is not None and "layer." in name
+            )
+            seen.append(sorted({int(name.split(".")[4]) for name in names}))
+
+    model = fit(tmp_path, callbacks=[Watcher()], max_epochs=4)
+    assert seen[0] == [1, 2, 3, 4, 5] and [3, 4, 5] in seen and seen[-1] == [4, 5]
+    model.partial_fit(TEXTS, LABELS)
+    assert seen[-1] == [*range(6)]
+    fit(tmp_path, callbacks=[Watcher()], freeze_gradually=False)
+    assert seen[-1] == [*range(6)]
+
+
 @pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
 def test_skipping_the_padding_changes_no_state_or_gradient(kind, tmp_path):
     sizes = SMALL | {"num_hidden_layers": 2, "intermediate_size": 16}
@@ -225,10 +246,18 @@ def test_skipping_the_padding_changes_no_state_or_gradient(kind, tmp_path):
     ids = (torch.arange(21).view(3, 7) + 5).where(mask, layer.model.config.pad_token_id)
     weights = [*layer.model.encoder.parameters()]
     results = []
-    for states in (layer(ids, mask), fast := encode_bert(layer, ids, mask)):
+    for states in (layer(ids, mask), encode_bert(layer, ids, mask)):
         results.append([states[mask], *torch.autograd.grad(states[mask].pow(3).sum(), weights)])
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
-    assert not fast[~mask].any()
+    with torch.no_grad():
+        for _ in range(2):
+            states = encode_bert(layer, ids, mask)[mask]
+            torch.testing.assert_close(states, layer(ids, mask)[mask], atol=1e-4, rtol=1e-4)
+            weights[4].data.mul_(30)
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(
+            encode_bert(layer, ids, mask)[mask], layer(ids, mask)[mask], atol=0.1, rtol=0.1
+        )
 
 
 @pytest.mark.parametrize(

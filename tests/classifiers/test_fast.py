@@ -133,3 +133,11 @@ def test_it_needs_neither_torch_nor_a_dictionary():
         sktext.make_recipe("fast").fit(["好", "差"], [1, 0]).predict(["好"])
         assert not {"torch", "jieba", "rjieba", "transformers"} & set(sys.modules)"""
     run_python(code)
+
+
+def test_one_text_gets_the_answer_that_it_does_in_a_batch():
+    texts, labels = make_corpus()
+    model = FastClassifier(random_state=0).fit(texts, labels)
+    odd = [*texts[:9], "", " ", "a  b ", "\ud800ＧＯＡＬ", " ".join(texts) * 9]
+    alone = np.vstack([model.predict_proba([text]) for text in odd])
+    np.testing.assert_allclose(alone, model.predict_proba(odd), atol=1e-5)
