@@ -4,11 +4,13 @@ import multiprocessing
 import platform
 import resource
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from joblib.externals.loky import get_reusable_executor
 
@@ -43,6 +45,25 @@ def _work_and_stop(work: Callable[..., Any], *arguments: Any) -> Any:
     finally:
         # Otherwise the process outlives its work by the five minutes that joblib's workers idle.
         get_reusable_executor(reuse=True).shutdown()
+
+
+def race(
+    models: dict[str, Any], texts: list[str], batch_size: int, round_size: int
+) -> dict[str, float]:
+    """Each model's microseconds a text: the median over rounds in which they take turns.
+
+    Every round has new texts, so that no cache can answer for them.
+    """
+    rounds: dict[str, list[float]] = {name: [] for name in models}
+    for first in range(0, len(texts), round_size):
+        part = texts[first : first + round_size]
+        batches = [part[start : start + batch_size] for start in range(0, len(part), batch_size)]
+        for name, predict in models.items():
+            started = time.process_time()
+            for batch in batches:
+                predict(batch)
+            rounds[name].append(1e6 * (time.process_time() - started) / len(part))
+    return {name: float(np.median(times)) for name, times in rounds.items()}
 
 
 def peak_gigabytes() -> float:

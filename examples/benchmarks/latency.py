@@ -7,39 +7,20 @@ It needs `pip install fasttext-wheel`. Set OMP_NUM_THREADS=1 and TOKENIZERS_PARA
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import joblib
-import numpy as np
 import pandas as pd
 from _fasttext import FastTextPeer
-from _measure import describe_machine, read_split
+from _measure import describe_machine, race, read_split
 
 from sktext import export_model, load_exported, make_recipe
 
 Predict = Callable[[list[str]], Any]
 
 BATCH_SIZE = 250
-
-
-def race(models: dict[str, Predict], texts: list[str], batch_size: int) -> dict[str, float]:
-    """Each model's microseconds a text: the median over rounds in which they take turns.
-
-    Every round has new texts, so that no cache can answer for them.
-    """
-    rounds: dict[str, list[float]] = {name: [] for name in models}
-    for first in range(0, len(texts), BATCH_SIZE):
-        part = texts[first : first + BATCH_SIZE]
-        batches = [part[start : start + batch_size] for start in range(0, len(part), batch_size)]
-        for name, predict in models.items():
-            started = time.process_time()
-            for batch in batches:
-                predict(batch)
-            rounds[name].append(1e6 * (time.process_time() - started) / len(part))
-    return {name: float(np.median(times)) for name, times in rounds.items()}
 
 
 def train_models(train: pd.DataFrame, options: argparse.Namespace) -> dict[str, Predict]:
@@ -69,7 +50,7 @@ def main() -> None:
     )
     models = train_models(train[: options.rows], options)
     texts = test["text"].tolist()[: 20 * BATCH_SIZE]
-    alone, batched = (race(models, texts, size) for size in (1, BATCH_SIZE))
+    alone, batched = (race(models, texts, size, BATCH_SIZE) for size in (1, BATCH_SIZE))
     print(describe_machine())
     print("| Corpus | Model | One text, µs | ÷ fastText | In batches, µs | ÷ fastText |")
     print("| --- | --- | --- | --- | --- | --- |")

@@ -141,7 +141,13 @@ def distill(
     texts: Annotated[Path, Argument(metavar="TEXTS", help="Text for it to label.")],
     *,
     out: Annotated[Path, Option("--out", "-o", help="The file to save the student in.")],
-    student: Annotated[str, Option(help="See sktext models.")] = "fast",
+    student: Annotated[
+        str, Option(help="See sktext models; or middle, a few of the teacher's layers.")
+    ] = "fast",
+    max_latency: Annotated[
+        float | None,
+        Option(help="Keep the best student that answers one text in so many seconds, as 0.01."),
+    ] = None,
     labelled: Annotated[
         Path | None, Option(help="Labelled text to learn from too, such as the teacher's own.")
     ] = None,
@@ -161,6 +167,7 @@ def distill(
 ) -> None:
     """Teach a quick model the answers of a slow one, and save it."""
     model = sktext.distill_model(model_file, texts, **options)
+    student = model.record_["recipe"]
     names = {"teacher": display_name(model.teacher.estimator), "student": student}
     rows = [
         [role, names[role], f"{costs['megabytes']:,.1f}", f"{costs['ms_per_text']:.3f}"]

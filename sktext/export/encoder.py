@@ -1,9 +1,10 @@
-"""`EncoderClassifier` as a graph. torch traces the encoder; the rest is written here."""
+"""`EncoderClassifier` as a graph. torch traces the encoder, but for a BERT's layers."""
 
 import copy
 import io
 import json
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ import onnx
 import onnxruntime
 import torch
 from tokenizers import Tokenizer
+from torch import nn
 
 from sktext.encoders.encoder import TokenWindows
+from sktext.export.bert import add_layers
+from sktext.export.folder import make_up_texts
 from sktext.export.graph import FLOAT, INPUT, INT64, OPSET, Exported, Graph
+from sktext.nn.bert import is_stock_bert
 from sktext.nn.fast import use_fast_variants
 
 # Protocol buffers hold 2 GiB, and the encoder is traced in float32 even for int8.
@@ -40,7 +45,22 @@ def add_encoder(graph: Graph, model: Any) -> Exported:
     tokenizer.enable_padding(pad_id=padding)
 
     ids, mask, is_own = _cut_windows(graph, reader, padding)
-    vectors = graph.include(_trace(module, reader), ids=ids, mask=mask)
+    bert = module.encoder.model
+    if model.accelerate and is_stock_bert(bert) and bert.config.hidden_act == "gelu":
+        examples = _make_up_windows(reader, 3, 5)
+        first = _trace(bert.embeddings, lambda ids: bert.embeddings(input_ids=ids), ids=examples[0])
+        lengths = graph.ReduceSum(graph.Cast(mask, to=INT64), [1], keepdims=0)
+        trial = partial(_run_trial, module, reader, model.classes_)
+        states = add_layers(graph, bert, graph.include(first, ids=ids), lengths, trial)
+        last = _trace(
+            nn.Module(),
+            module.pool,
+            states=torch.ones(3, 5, model.encoder_width_),
+            mask=examples[1],
+        )
+        vectors = graph.include(last, states=states, mask=mask)
+    else:
+        vectors = graph.include(_trace_whole(module, reader), ids=ids, mask=mask)
     weights = graph.Mul(is_own, graph.ReduceSum(graph.Cast(mask, to=FLOAT), [1], keepdims=0))
     mean = graph.Div(graph.MatMul(weights, vectors), graph.ReduceSum(weights, [1]))
     centred = graph.Sub(mean, module.centre.numpy())
@@ -79,23 +99,40 @@ def _cut_windows(graph: Graph, reader: TokenWindows, padding: int) -> tuple[str,
     return g.Add(ids, starts), g.Less(past_end, n_after), g.Cast(is_own, to=FLOAT)
 
 
-def _trace(module: Any, reader: TokenWindows) -> onnx.ModelProto:
-    """Trace `module.encode`, since the rest of its pass is written by hand."""
-    module.forward, file = module.encode, io.BytesIO()
+def _trace(owner: nn.Module, function: Any, **examples: torch.Tensor) -> onnx.ModelProto:
+    """Trace a function that uses the owner's weights."""
+    holder, file = nn.ModuleList([owner]), io.BytesIO()
+    holder.forward = function
+    # Its warnings are of branches that a trace may miss, and the checks find those.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            holder.eval(),
+            tuple(examples.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(examples),
+            dynamic_axes={key: {0: "windows", 1: "places"} for key in examples},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())
+
+
+def _run_trial(module: Any, reader: TokenWindows, classes: np.ndarray) -> None:
+    """Texts that show how large the encoder's states get. A model keeps none of its own."""
+    texts = make_up_texts(reader.tokenizer, classes.tolist())
+    rng, words = np.random.default_rng(0), [str(label) for label in classes]
+    texts += [" ".join(rng.choice(words, size)) for size in range(2, 12)]
+    for [window, *_] in reader.read(texts):
+        ids = torch.from_numpy(window[None].astype(np.int64))
+        module.encode(ids, torch.ones(ids.shape, dtype=torch.bool))
+
+
+def _trace_whole(module: Any, reader: TokenWindows) -> onnx.ModelProto:
     try:
-        # Its warnings are of branches that a trace may miss, and the checks find those.
-        with warnings.catch_warnings(), torch.no_grad():
-            warnings.simplefilter("ignore")
-            torch.onnx.export(
-                module,
-                _make_up_windows(reader, 3, 5),
-                file,  # type: ignore[arg-type]
-                input_names=["ids", "mask"],
-                dynamic_axes={key: {0: "windows", 1: "places"} for key in ["ids", "mask"]},
-                opset_version=OPSET,
-                dynamo=False,
-            )
-            _check_other_sizes(file.getvalue(), module, reader)
+        ids, mask = _make_up_windows(reader, 3, 5)
+        traced = _trace(module, module.encode, ids=ids, mask=mask)
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            _check_other_sizes(traced.SerializeToString(), module, reader)
     except MemoryError:
         raise
     except Exception as error:  # torch and onnxruntime share nothing narrower
@@ -105,7 +142,7 @@ def _trace(module: Any, reader: TokenWindows) -> onnx.ModelProto:
             "fast model with `sktext distill`, and export that; or tune another encoder, such as "
             f"a BERT. ({cause})"
         ) from error
-    return onnx.load_from_string(file.getvalue())
+    return traced
 
 
 def _make_up_windows(reader: TokenWindows, n: int, width: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -123,6 +160,6 @@ def _check_other_sizes(trace: bytes, module: Any, reader: TokenWindows) -> None:
         ids, mask = _make_up_windows(reader, n, width)
         try:
             found = session.run(None, {"ids": ids.numpy(), "mask": mask.numpy()})[0]
-            np.testing.assert_allclose(found, module(ids, mask), rtol=0.01, atol=0.01)
+            np.testing.assert_allclose(found, module.encode(ids, mask), rtol=0.01, atol=0.01)
         except Exception as error:
             raise ValueError("Its trace holds only for texts of one length.") from error

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, compose, helper, numpy_helper
 from tokenizers import Tokenizer
 
 from sktext.features.characters import SPACE, find_ngrams, place_values
@@ -16,6 +16,8 @@ from sktext.meta.open_set import FLOOR, SHARPNESS
 OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 8
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
 INPUT = "input_ids"
+# The attribute of ONNX Runtime's own operators.
+FUSED = {"domain": "com.microsoft"}
 _MOST_LOG_ODDS = float(np.log((1 - FLOOR) / FLOOR))
 
 
@@ -57,7 +59,9 @@ class Graph:
 
     def include(self, model: onnx.ModelProto, **inputs: str) -> str:
         """Add another graph, on these inputs, and return its output."""
-        self.nodes += [helper.make_node("Identity", [v], [name]) for name, v in inputs.items()]
+        prefix = f"part{next(self._numbers)}."
+        compose.add_prefix(model, prefix, inplace=True)
+        self.nodes += [helper.make_node("Identity", [v], [prefix + k]) for k, v in inputs.items()]
         matrices = {}
         for constant in model.graph.initializer:
             if self.int8 and constant.data_type == FLOAT and len(constant.dims) == 2:
@@ -72,8 +76,7 @@ class Graph:
                 continue
             for place, name in enumerate(node.input):
                 if name in matrices:
-                    # onnxruntime multiplies these out as it loads. Rounding the activations too
-                    # would make an answer depend on its batch, and on the processor.
+                    # onnxruntime multiplies these out as it loads.
                     numbers, scales = quantize(matrices[name], axis=0)
                     node.input[place] = self.Mul(self.Cast(numbers, to=FLOAT), scales)
             self.nodes.append(node)
@@ -92,6 +95,8 @@ class Graph:
             self.constants,
         )
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", _ML_OPSET)]
+        if any(node.domain == FUSED["domain"] for node in self.nodes):
+            opsets.append(helper.make_opsetid(FUSED["domain"], 1))
         return helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="sktext"
         )

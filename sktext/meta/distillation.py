@@ -14,7 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from sktext.base.abilities import Ability
+from sktext.base.abilities import Ability, can
 from sktext.base.duplicates import group_duplicates
 from sktext.base.estimator import check_validation_pair
 from sktext.base.inputs import (
@@ -74,9 +74,10 @@ class DistilledClassifier(MetaClassifier):
     teacher : classifier of texts, with `predict_proba`
         A clone is fitted, with the unlabelled texts if it takes them. Pass one that is already
         fitted as ``FrozenEstimator(model)``; it is not saved with the student.
-    student : classifier of texts, optional
+    student : classifier of texts, or a list of them, optional
         By default `FastClassifier`, the recipe `fast`. One whose `fit` takes no `soft_targets`
-        gets weighted copies of each row, for its likely classes.
+        gets weighted copies of each row, for its likely classes. Of a list, each is trained, and
+        the one that agrees most with the teacher is kept.
     temperature : float, default=2.0
         Divides the teacher's scores, so that the student learns its runners-up too, and then
         multiplies the student's. It is for students that take `soft_targets`.
@@ -161,11 +162,12 @@ class DistilledClassifier(MetaClassifier):
         validation = None if X_val is None else Rows(X_val, y_val)
         teacher = self._fit_teacher(Rows(X, y, sample_weight, validation, unlabelled))
         codec, rng = self._codec, np.random.default_rng(draw_seed(self.random_state))
-        student = self.student
-        if student is None:
-            student = FastClassifier(random_state=int(rng.integers(2**31)))
-        _warn_of_what_is_lost(teacher, student)
-        self.temperature_ = self.temperature if _takes(student, "soft_targets") else 1.0
+        students = self.student if isinstance(self.student, list) else [self.student]
+        if self.student is None:
+            students = [FastClassifier(random_state=int(rng.integers(2**31)))]
+        _warn_of_what_is_lost(teacher, students[0])
+        is_soft = all(_takes(student, "soft_targets") for student in students)
+        self.temperature_ = self.temperature if is_soft else 1.0
 
         targets = self._ask_teacher(teacher, texts)
         answers = self._softened_codec.choose(targets)
@@ -178,14 +180,19 @@ class DistilledClassifier(MetaClassifier):
         rows = np.setdiff1d(np.flatnonzero(weights), held)
         usual = self._count_variations(len(rows), has_unlabelled=unlabelled is not None)
         if n_variations := usual if self.n_variations == "auto" else int(self.n_variations):
-            sources, varied = _vary(texts, rows, targets.argmax(axis=1), n_variations, rng, student)
+            sources, varied = _vary(
+                texts, rows, targets.argmax(axis=1), n_variations, rng, students
+            )
             texts = _concatenate(texts, varied)
             targets = np.vstack([targets, self._ask_teacher(teacher, varied)])
             rows = np.append(rows, np.arange(n_texts, len(texts)))
             weights = np.append(weights, weights[sources])
 
         n_varied = len(texts)
-        if words := self._choose_words(teacher, take_rows(texts, rows[rows < n_texts])):
+        needs_words = not all(map(_knows_words, students))
+        if words := needs_words and self._choose_words(
+            teacher, take_rows(texts, rows[rows < n_texts])
+        ):
             usual_targets = np.average(targets[rows], axis=0, weights=weights[rows])
             strings, guesses = _string_words(
                 words, self._ask_teacher(teacher, words), usual_targets, codec.multilabel, rng
@@ -194,20 +201,23 @@ class DistilledClassifier(MetaClassifier):
             rows = np.append(rows, np.arange(n_varied, len(texts)))
             weights = np.pad(weights, (0, len(strings)), constant_values=weights.mean())
 
-        def fit_student(rows: np.ndarray) -> Any:
+        def fit_student(student: Any, rows: np.ndarray) -> Any:
+            rows = rows[rows < n_varied] if _knows_words(student) else rows
             shares = None if sample_weight is None else weights[rows]
             is_variation = (rows >= n_texts) & (rows < n_varied)
             params = {"is_variation": is_variation} if _takes(student, "is_variation") else {}
             given = Rows(take_rows(texts, rows), None, shares, validation, params=params)
             return _teach(student, given, targets[rows], self._softened_codec)
 
-        fitted = fit_student(rows)
+        checked, wanted = take_rows(texts, held), answers[held]
         if validation:
-            self._compare(fitted, X_val, codec.choose(self._ask(teacher, check_table(X_val))))
-        else:
-            self._compare(fitted, take_rows(texts, held), answers[held])
+            checked, wanted = X_val, codec.choose(self._ask(teacher, check_table(X_val)))
+        trained = [fit_student(student, rows) for student in students]
+        agreements = [self._agreement(each, checked, wanted) for each in trained]
+        fitted = trained[best := int(np.argmax(agreements))]
+        self.agreement_, self.n_held_out_ = agreements[best], len(wanted)
         if (held < n_labelled).any():
-            fitted = fit_student(np.union1d(rows, held))
+            fitted = fit_student(students[best], np.union1d(rows, held))
         timed = take_rows(texts, rng.permutation(n_texts)[:_MOST_TIMED])
         self.costs_ = {
             name: {"megabytes": saved_megabytes(model), "ms_per_text": ms_per_text(model, timed)}
@@ -269,9 +279,11 @@ class DistilledClassifier(MetaClassifier):
                 "with its student. Call set_params(teacher=...) before fitting again."
             )
         self._check_classifier("teacher", "or a fitted model in FrozenEstimator")
-        self._check_classifier("student")
-        if isinstance(self.student, FrozenEstimator):
-            raise refuse(self, "student", "one that can be fitted, not frozen")
+        if not (isinstance(self.student, list) and self.student):
+            self._check_classifier("student")
+        for student in self.student if isinstance(self.student, list) else [self.student]:
+            if isinstance(student, FrozenEstimator | str):
+                raise refuse(self, "student", "one that can be fitted, not frozen")
         check_numbers(self, "temperature", positive=True)
         check_numbers(self, "label_weight")
         if self.label_weight > 1:
@@ -312,11 +324,11 @@ class DistilledClassifier(MetaClassifier):
         fraction = min(self.validation_fraction, _MOST_HELD_OUT / len(choice))
         return rows[hold_out(np.zeros(len(rows), int), groups[rows], fraction, rng)[1]]
 
-    def _compare(self, student: Any, X: Any, answers: np.ndarray) -> None:
-        self.agreement_, self.n_held_out_ = np.nan, len(answers)
-        if len(answers):
-            same = self._codec.choose(self._ask(student, X)) == answers
-            self.agreement_ = float(same.reshape(len(same), -1).all(axis=1).mean())
+    def _agreement(self, student: Any, X: Any, answers: np.ndarray) -> float:
+        if not len(answers):
+            return np.nan
+        same = self._codec.choose(self._ask(student, X)) == answers
+        return float(same.reshape(len(same), -1).all(axis=1).mean())
 
     def _export_state(self) -> dict[str, Any]:
         """Once there is a student, only the teacher's settings are saved, if it has any."""
@@ -357,6 +369,11 @@ def _concatenate(first: Any, second: Any) -> Any:
         for part in (first, second)
     ]
     return check_table(pd.concat(tables, ignore_index=True))
+
+
+def _knows_words(student: Any) -> bool:
+    """Whether it has a pretrained vocabulary, and so learns and stores none."""
+    return can(last_step(student), Ability.TUNES_ENCODER)
 
 
 def _takes(student: Any, parameter: str) -> bool:
@@ -424,12 +441,18 @@ def ms_per_text(model: Any, X: Any) -> float:
     return (time.perf_counter() - started) / len(X) * 1e3
 
 
+def time_one_text(model: Any, texts: list[str]) -> float:
+    """The median seconds for a text of median length, alone."""
+    text = sorted(texts, key=len)[len(texts) // 2]
+    return float(np.median([ms_per_text(model, [text]) for _ in range(5)])) / 1e3
+
+
 def _vary(
-    X: Any, rows: np.ndarray, classes: np.ndarray, n: int, rng: np.random.Generator, student: Any
+    X: Any, rows: np.ndarray, classes: np.ndarray, n: int, rng: np.random.Generator, students: Any
 ) -> tuple[np.ndarray, Any]:
     """The row that each of `n` variations comes from, and the variations, in the form of X."""
     texts = check_texts(take_rows(X if isinstance(X, list) else X["text"], rows))
-    if not _takes(student, "is_variation"):
+    if not all(_takes(each, "is_variation") or _knows_words(each) for each in students):
         # What a single text holds would recur in its variations, and so be stored.
         texts = _keep_shared(texts)
     sources, variations = vary_texts(texts, classes[rows], n, rng)

@@ -62,6 +62,7 @@ from sktext.workflow.data import (
     without_extra,
 )
 from sktext.workflow.models import model_input, open_model, save_model
+from sktext.workflow.students import MIDDLE, check_latency, keep_student, listing_students
 from sktext.workflow.teaching import choose_teacher, encoder_of, review_guesses, write_labels
 
 _OTHER_MODELS = (
@@ -253,6 +254,7 @@ def distill_model(
     student: Any = "fast",
     *,
     out: str | PathLike[str] | None = None,
+    max_latency: float | None = None,
     labelled: Any = None,
     variations: int | None = None,
     words: int | None = None,
@@ -268,6 +270,11 @@ def distill_model(
     texts : path, table or list of texts
         Any labels are ignored.
     student : str or classifier, default="fast"
+        A recipe; or "middle", which is the lowest quarter of the layers of the teacher's encoder.
+    max_latency : float, optional
+        The most seconds for one text of median length, on this machine. As many of the teacher's
+        layers as are that quick, up to half, are trained beside `student`, and the one that agrees
+        most with the teacher is kept.
     labelled : path or table, optional
         Labelled rows to learn from too, such as the teacher's own.
     variations : int, optional
@@ -298,7 +305,8 @@ def distill_model(
     """
     options = ReadOptions(**reading)
     check_output(out, [teacher, as_table(texts), labelled, options.class_names], "model", overwrite)
-    learner, name = build_model(student, settings), source_name(teacher, "The teacher")
+    learner = None if student == MIDDLE else build_model(student, settings)
+    name = source_name(teacher, "The teacher")
     if not hasattr(teacher := open_model(teacher), "fit"):
         raise ValueError(f"{name} is an export. Give the file that it was exported from.")
     if not hasattr(teacher, "predict_proba"):
@@ -313,10 +321,13 @@ def distill_model(
         digests = document_digests(known)
         fingerprint = fingerprint.including(digests) if fingerprint else Fingerprint.of(digests)
     n_variations = "auto" if variations is None else variations
-    model = DistilledClassifier(FrozenEstimator(teacher), learner, n_variations=n_variations)
+    model = DistilledClassifier(FrozenEstimator(teacher), n_variations=n_variations, random_state=0)
     if words is not None:
         model.set_params(words=words)
-    model, record = fit_clone(model.set_params(random_state=0), rows), read_record(teacher)
+    with listing_students(teacher, learner, rows.X, max_latency, settings) as students:
+        model = fit_clone(model.set_params(student=students if students[1:] else students[0]), rows)
+    student, record = keep_student(model, teacher, student), read_record(teacher)
+    check_latency(model, rows.X, max_latency)
     model.record_ = record | {
         "recipe": name_of(student),
         "columns": without_extra(record["columns"]),

@@ -1,0 +1,80 @@
+"""BERT's fused and 8-bit graphs, against the traced one; and students of a few layers."""
+
+import joblib
+import numpy as np
+import pytest
+
+from sktext import EncoderClassifier, SktextWarning, distill_model, export_model, load_exported
+from sktext.cli import main
+from tests.encoders.test_loading import SMALL, build, byte_tokenizer
+from tests.support import make_corpus
+
+onnx = pytest.importorskip("onnx")
+TEXTS, LABELS = make_corpus(40)
+ODD = ["", "好", "!" * 50, " ".join(TEXTS[:5])]
+
+
+def tune(folder, kind="bert", n_layers=2):
+    sizes = SMALL | {
+        "num_hidden_layers": n_layers,
+        "intermediate_size": 32,
+        "initializer_range": 0.2,
+    }
+    build(folder, kind, byte_tokenizer("[CLS] $A [SEP]"), **sizes)
+    return EncoderClassifier(encoder=folder, max_epochs=1, random_state=0).fit(TEXTS, LABELS)
+
+
+def operators(folder):
+    return {node.op_type for node in onnx.load(folder / "model.onnx").graph.node}
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_each_form_gives_the_plain_answers_in_any_batch(kind, tmp_path):
+    model, texts = tune(tmp_path, kind), TEXTS + ODD
+    fused, small = (export_model(model, tmp_path / str(n), int8=bool(n)) for n in range(2))
+    plain = export_model(model.set_params(accelerate=False), tmp_path / "plain")
+    assert "Attention" in operators(fused) - operators(plain)
+    assert {"QAttention", "MatMulIntegerToFloat"} <= operators(small)
+    expected = load_exported(plain).predict_proba(texts)
+    np.testing.assert_allclose(load_exported(fused).predict_proba(texts), expected, atol=1e-4)
+    rough = (exported := load_exported(small)).predict_proba(texts)
+    assert abs(rough - expected).mean() < 0.05
+    alone = np.vstack([exported.predict_proba([text]) for text in texts])
+    # A last bit can tip one rounding, which is far less than rounding itself does.
+    assert abs(alone - rough).mean() < abs(rough - expected).mean() / 20
+
+
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory):
+    return tune(tmp_path_factory.mktemp("encoder"), n_layers=4)
+
+
+def test_a_middle_student_starts_from_the_teachers_lowest_layers(teacher, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    joblib.dump(teacher, "teacher")
+    (tmp_path / "pool.txt").write_text("\n".join(TEXTS), encoding="utf-8")
+    command = "distill teacher pool.txt --student middle --variations 0 --set lr=1e-9 -o student"
+    assert main(command.split()) == 0
+    model = joblib.load("student")
+    [layer] = model.student_.module_.encoder.model.encoder.layer
+    first = teacher.module_.encoder.model.encoder.layer[0]
+    np.testing.assert_allclose(
+        *(part.output.dense.weight.detach() for part in (layer, first)), atol=1e-6
+    )
+    assert model.record_["recipe"] == "middle" and model.student_.encoder == teacher.encoder_source_
+    exported = load_exported(export_model(model, "exported"))
+    assert exported.predict(TEXTS).tolist() == model.predict(TEXTS).tolist()
+
+
+def test_the_student_that_agrees_most_is_kept_if_it_is_quick_enough(teacher):
+    pool, how = make_corpus(150, seed=2)[0], {"variations": 0, "words": 0}
+    # It cannot learn from one character of each text.
+    weak = {"clf__max_length": 1}
+    model = distill_model(teacher, pool, max_latency=60, settings=weak, **how)
+    assert len(model.student_.module_.encoder.model.encoder.layer) == 2
+    with pytest.warns(SktextWarning, match="over `max_latency=`"):
+        assert distill_model(teacher, pool, max_latency=1e-9, **how).record_["recipe"] == "fast"
+    with pytest.raises(ValueError, match="No layer"):
+        distill_model(teacher, pool, "middle", max_latency=1e-9)
+    with pytest.raises(ValueError, match="tuned encoder"):
+        distill_model(distill_model(teacher, pool, **how), pool, "middle")
