@@ -143,6 +143,8 @@ class Trained:
     note: str = ""
     round_seconds: float = 0.0
     reading_seconds: float = 0.0
+    # Of its rows, if there is no time to train on them all.
+    share: float = 1.0
     # To fit on all the rows, if it is not the same.
     final_classifier: Any = None
     models: list[Any] = field(default_factory=list)

@@ -29,7 +29,7 @@ from sktext.compose.nesting import (
     readable_columns,
 )
 from sktext.compose.scores import predict_scores
-from sktext.compose.splits import MOST_HELD_OUT
+from sktext.compose.splits import MOST_HELD_OUT, hold_out
 from sktext.evaluation.shared_steps import Features, SharedSteps
 from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import TextAnalyzer
@@ -47,7 +47,7 @@ _FEWEST_PASSES = 5
 _UNLABELLED_A_ROW = 6
 # A tuned encoder's weight is sure enough after this many held-out rows.
 _ENOUGH_TO_WEIGH = 200
-_FEWEST_TO_RIVAL = 40
+_FEWEST_TO_RIVAL, _FEWEST_TO_TUNE_ON = 40, 300
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
 # A quicker fit is over before another process has started.
@@ -55,6 +55,7 @@ _SECONDS_WORTH_A_PROCESS = 2.0
 # A fit is a fold's number, or this for all the rows.
 _ALL = None
 NO_TIME, TOO_FEW = "no time", "too few rows to judge it"
+OUTDONE = "the encoder knows words better"
 
 _FIRST_TRIAL_ROWS, _MOST_GROWTH = 8, 16
 # Of the time left, for one trial.
@@ -72,6 +73,7 @@ class Setting(NamedTuple):
 
     params: dict[str, Any]
     multiple: float = 1.0
+    share_of_rows: float = 1.0
 
 
 # The parameters to time an estimator with, and its settings from the best to the cheapest.
@@ -130,6 +132,13 @@ class Scheduler:
         return any(only_reads(entry.classifier) for entry in self.trained)
 
     @property
+    def _has_leading_encoder(self) -> bool:
+        """Word vectors from the corpus alone then add nothing to a blend."""
+        scored = [entry for entry in self.trained if entry.scores]
+        best = max(scored, key=lambda e: self.holdout.score("accuracy", e.scores[0]), default=None)
+        return best is not None and can(all_steps(best.classifier)[-1], Ability.TUNES_ENCODER)
+
+    @property
     def _rows_to_judge(self) -> int:
         """The held-out rows that a model must answer. On fewer it could beat a reader by luck."""
         if not self._has_reader:
@@ -144,6 +153,9 @@ class Scheduler:
         for number, (name, model) in enumerate(candidates.items()):
             if self.trained and len(self.holdout.held_codes) < self._rows_to_judge:
                 self.skipped[name] = TOO_FEW
+                continue
+            if find(model, Ability.LEARNS_VECTORS) and self._has_leading_encoder:
+                self.skipped[name] = OUTDONE
                 continue
             with self.attempting(name):
                 self._try(name, model, n_waiting=len(candidates) - number)
@@ -312,15 +324,25 @@ class Scheduler:
             seconds = self.estimate(_with_params(classifier, trial), features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
-        cheapest = _READING_SHARE * min(each.multiple for each in settings)
+        cheapest = _READING_SHARE * min(s.multiple / s.share_of_rows for s in settings)
         if reading := seconds * (setting.multiple if is_reader else cheapest) / n_rows:
             share = _UNLABELLED_SHARE * (1 + is_reader)
             features = features.with_first_unlabelled(share * self.left / reading)
         if features.unlabelled is not None:
             features = features._replace(unlabelled=features.transform(features.unlabelled))
         note = ", ".join(f"{key}={value}" for key, value in dict(features.cutbacks).items())
+        if setting.share_of_rows < 1:
+            note += f", on {setting.share_of_rows:.0%} of the rows"
         classifier = _with_params(classifier, setting.params)
-        return Trained(name, classifier, features, note, seconds * setting.multiple, reading)
+        return Trained(
+            name,
+            classifier,
+            features,
+            note,
+            seconds * setting.multiple,
+            reading,
+            setting.share_of_rows,
+        )
 
     def _choose(
         self, settings: list[Setting], seconds: float, share: float, most: float
@@ -367,6 +389,9 @@ class Scheduler:
             model = without_checkpoint(entry.classifier)
             rows = self.holdout.split(entry.features, number)
         held, more = rows.validation, entry.features.unlabelled
+        if entry.share < 1:
+            rng, groups = np.random.default_rng(self.seed), np.arange(len(rows.y))
+            rows = rows.take(hold_out(rows.codes, groups, 1 - entry.share, rng)[0])
         if more is not None and number is not _ALL and find(model, Ability.TUNES_ENCODER):
             # Each fold would read them all anew, only to be scored.
             more = take_rows(more, np.arange(min(len(more), _UNLABELLED_A_ROW * len(rows.y))))
@@ -482,7 +507,7 @@ def _is_network(estimator: Any) -> bool:
 
 
 def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
-    """Read less of each text, then take fewer epochs, and at last tune only the top layers."""
+    """Read less of each text, then take fewer epochs, and at last fewer rows."""
     from sktext.classifiers.encoder import usual_epochs
 
     n_chinese = np.array([len(CHINESE.findall(text)) for text in texts])
@@ -494,8 +519,9 @@ def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) 
     settings = [Setting(params, multiple * n_epochs) for params, multiple in readings]
     shortest, epoch = readings[-1]
     settings += [Setting(shortest | {"max_epochs": n}, n * epoch) for n in range(1, n_epochs)[::-1]]
-    if model.n_tuned_layers is None:
-        settings.append(Setting(settings[-1].params | {"n_tuned_layers": 3}, epoch * 2 / 3))
+    last, share = settings[-1].params, 1.0
+    while (share := share / 1.5) * n_rows >= max(_FEWEST_TO_TUNE_ON, 2 * n_classes):
+        settings.append(Setting(last, epoch * share, share))
     trial = {"max_epochs": 1, "max_length": limits[-1], "batch_size": 32, "checkpoint": None}
     return trial, settings
 
