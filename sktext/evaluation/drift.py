@@ -8,22 +8,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc, ndtri
+from scipy.special import betainc, chdtrc, ndtr, ndtri
 
 from sktext.evaluation.quantification import Answered, estimate_shares
 from sktext.evaluation.reference import Calibration, Reference, Words, word_sets
 from sktext.evaluation.triage import confidence_in
 
-# A sign counts if chance would give it less often than its level, and if it is also large enough to
-# matter: with enough rows, any two files differ. The levels add up to under 5%.
-_DOUBT_LEVEL, _LEAST_DOUBT = 0.015, 0.1  # in standard deviations
+# A sign counts alone if chance would give it less often than its level, and if it is also large
+# enough to matter: with enough rows, any two files differ.
+_DOUBT_LEVEL, _LEAST_DOUBT = 0.002, 0.1  # in standard deviations
 _WORDS_LEVEL, _LEAST_REWORDED = 0.005, 0.01
 _UNFAMILIAR_LEVEL, _LEAST_UNFAMILIAR = 0.001, 0.1
 _LEAST_MOVED = 0.1
+# A new class often gives only a hint of each, so the hints are also weighed together, as if they
+# came from this many rows at most. Their p-values err on the high side, which keeps all false
+# alarms under the level.
+_JOINT_LEVEL, _JOINT_ROWS, _HINT_LEVEL = 0.05, 500, 0.125
 # A word is new if it is over this many times as common as it was.
 _LEAST_RISE = 2.0
-# How much less sure a model is of new texts, for each unit of the training texts' `clumping`.
-_DOUBT_FOR_CLUMPING = 2.0
+# What new authors alone add to the doubt and to a word's rise, for each unit of `Words.clumping`.
+_DOUBT_FOR_CLUMPING, _RISE_FOR_CLUMPING = 2.0, 20.0
 # Beyond these, a file is far from what the model knows.
 _FAR_DOUBT, _FAR_SHARE = 0.5, 0.25
 FEWEST_ROWS = 50
@@ -43,6 +47,13 @@ class Signs:
     classes: pd.DataFrame = field(default_factory=lambda: _no_rows("label"))
     # The positions of the rows that the model doubts, or that have new words.
     strange: set[int] = field(default_factory=set)
+    # For each reason that there might be, a p-value and the sentence.
+    hints: dict[str, tuple[float, str]] = field(default_factory=dict)
+
+    @property
+    def is_strange(self) -> bool:
+        """Whether more has changed than the classes' sizes."""
+        return bool(self.reasons.keys() - {"classes"})
 
 
 def _no_rows(key: str) -> pd.DataFrame:
@@ -59,33 +70,34 @@ def find_signs(
     """`answers` are those of the texts, if the reference has a calibration. With `chosen`, the
     accuracy is estimated too, unless more than the classes' sizes has changed.
     """
-    signs, sets, calibration = Signs(), word_sets(texts), reference.calibration
+    signs, sets, known = Signs(), word_sets(texts), reference.words
+    calibration = reference.calibration
     if not sets:
         return signs
-    if reference.words is not None:
-        tolerance = _explained_rise(answers, calibration)
-        share = _read_words(signs, sets, reference.words, tolerance)
+    rise, clumping = 1.0, known.clumping if known else 0.0
+    if answers is not None and calibration is not None:
+        # Copies of one text are one piece of evidence.
+        distinct = Answered.of(answers.probabilities[list(sets)], answers.multilabel)
+        rates, found = (estimate_shares(rows, calibration) for rows in (distinct, answers))
+        _read_doubt(signs, np.array(list(sets)), distinct, rates.rates, calibration, clumping)
+        _read_classes(signs, distinct, rates.rates, calibration, classes, found.shares)
+        rise = (rates.rates / calibration.shares.clip(1e-9))[calibration.sizes > 0].max(initial=1)
+    if known is not None:
+        share = _read_words(signs, sets, known, _explained_rise(answers, calibration))
         # With no calibration, a file of one known class would have new words too.
         signs.is_far |= share > _FAR_SHARE and answers is not None
-    if answers is None or calibration is None:
-        return signs
-    # Copies of one text are one piece of evidence.
-    distinct = Answered.of(answers.probabilities[list(sets)], answers.multilabel)
-    rates = estimate_shares(distinct, calibration).rates
-    clumping = reference.words.clumping if reference.words else 0.0
-    _read_doubt(signs, np.array(list(sets)), distinct, rates, calibration, clumping)
-    found = estimate_shares(answers, calibration)
-    if chosen is not None and not signs.reasons and len(sets) >= FEWEST_ROWS:
+        _read_hint_of_words(signs, sets, known, rise * (1 + _RISE_FOR_CLUMPING * clumping))
+    p_values = np.clip([p_value for p_value, _ in signs.hints.values()], 1e-300, 1)
+    # Fisher's method.
+    if len(p_values) > 1 and chdtrc(2 * len(p_values), -2 * np.log(p_values).sum()) < _JOINT_LEVEL:
+        # A large move of the classes is no reason to trust a weak hint of anything else.
+        level = _HINT_LEVEL if "classes" not in signs.reasons else _WORDS_LEVEL
+        signs.reasons |= {name: text for name, (p, text) in signs.hints.items() if p < level}
+    is_known = chosen is not None and len(sets) >= FEWEST_ROWS and not signs.is_strange
+    if is_known and answers is not None and calibration is not None:
         adjusted = found.adjust(answers.probabilities, answers.multilabel)
-        expected = confidence_in(chosen, adjusted, answers.multilabel).mean() + calibration.gap
-        signs.accuracy = float(np.clip(expected, 0, 1))
-    table = {"label": classes.astype(object), "before": calibration.shares, "now": found.shares}
-    order = np.argsort(-abs(found.rates - calibration.shares), kind="stable")
-    signs.classes = pd.DataFrame(table).iloc[order].reset_index(drop=True)
-    if abs(rates - calibration.shares).sum() / (rates + calibration.shares).sum() > _LEAST_MOVED:
-        most = signs.classes.head(_LISTED_CLASSES).itertuples(index=False)
-        listed = ", ".join(f"{label} {before:.0%} to {now:.0%}" for label, before, now in most)
-        signs.reasons["classes"] = f"The classes' shares have moved: {listed}."
+        confidence = confidence_in(np.asarray(chosen), adjusted, answers.multilabel)
+        signs.accuracy = float(np.clip(confidence.mean() + calibration.gap, 0, 1))
     return signs
 
 
@@ -109,7 +121,10 @@ def _explained_rise(answers: Answered | None, calibration: Calibration | None) -
 
 
 def compare_words(
-    sets: Sequence[set[str]], known: Words, tolerance: float = _LEAST_RISE
+    sets: Sequence[set[str]],
+    known: Words,
+    tolerance: float = _LEAST_RISE,
+    most_rows: float = np.inf,
 ) -> pd.DataFrame:
     """For each word that recurs: the share of texts with it `before` and `now`, and a `p_value`
     for its being more than `tolerance` times as common. The surest come first.
@@ -117,8 +132,10 @@ def compare_words(
     counts = {w: n for w, n in sorted(Counter(chain.from_iterable(sets)).items()) if n > 1}
     now = np.array(list(counts.values()), int)
     before = np.array([known.counts.get(word, 0) for word in counts], int)
-    odds = tolerance * len(sets) / known.n_texts
-    p_values = bdtrc(now - 1, now + np.maximum(before, known.floor - 1), odds / (1 + odds))
+    # A binomial test of where a word's texts lie. One that is not listed may have been in a few.
+    weight = min(most_rows / max(len(sets), 1), 1)
+    odds = tolerance * weight * len(sets) / known.n_texts
+    p_values = betainc(weight * now, np.maximum(before, known.floor - 1) + 1, odds / (1 + odds))
     shares = {"before": before / known.n_texts, "now": now / max(len(sets), 1)}
     table = pd.DataFrame({"word": pd.Series(list(counts), dtype=object), **shares})
     return table.assign(p_value=p_values).sort_values("p_value", kind="stable", ignore_index=True)
@@ -139,12 +156,8 @@ def _find_new_words(
 def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance: float) -> float:
     """Return the share of rows that gained a new word."""
     table, rows, share = _find_new_words(sets, known, tolerance)
-    signs.words = table[table["p_value"] < RISEN_LEVEL].drop(columns="p_value").head(_LISTED_WORDS)
     if share > _LEAST_REWORDED:
-        some = f"{len(rows) / len(sets):.0%} of the texts"
-        signs.reasons["words"] = (
-            f"{some} have words that were rare before, such as {table['word'][0]}."
-        )
+        signs.reasons["words"] = _name_words(table)
         signs.strange.update(rows)
     is_unfamiliar, usual = known.are_unfamiliar(sets.values()), known.unfamiliar
     excess = is_unfamiliar.mean() - usual
@@ -157,6 +170,49 @@ def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance
         signs.strange.update(np.array(list(sets))[is_unfamiliar].tolist())
         signs.is_far |= excess > _FAR_SHARE
     return share
+
+
+def _read_hint_of_words(signs: Signs, sets: dict[int, set[str]], known: Words, rise: float) -> None:
+    table = compare_words(list(sets.values()), known, rise, _JOINT_ROWS)
+    signs.hints["words"] = (
+        table["p_value"].min() * len(table) if len(table) else 1,
+        _name_words(table),
+    )
+    table = compare_words(list(sets.values()), known, max(rise, _LEAST_RISE))
+    signs.words = table[table["p_value"] < RISEN_LEVEL].drop(columns="p_value").head(_LISTED_WORDS)
+    risen = set(signs.words["word"])
+    signs.strange.update(row for row, own in sets.items() if own & risen)
+
+
+def _name_words(table: pd.DataFrame) -> str:
+    top = table[table["p_value"] < RISEN_LEVEL].head(_LISTED_CLASSES).itertuples()
+    listed = ", ".join(f"{row.word} {row.before:.1%} to {row.now:.1%}" for row in top)
+    return f"Some words are in many more texts than before: {listed}."
+
+
+def _read_classes(
+    signs: Signs,
+    answers: Answered,
+    rates: np.ndarray,
+    calibration: Calibration,
+    classes: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    usual = calibration.shares
+    table = pd.DataFrame(
+        {"label": pd.Series(classes, dtype=object), "before": usual, "now": shares}
+    )
+    signs.classes = table.iloc[np.argsort(-abs(shares - usual), kind="stable")].reset_index(
+        drop=True
+    )
+    most = signs.classes.head(_LISTED_CLASSES).itertuples(index=False)
+    listed = ", ".join(f"{label} {before:.0%} to {now:.0%}" for label, before, now in most)
+    variance = np.maximum(answers.probabilities.var(axis=0), usual * (1 - usual) / 2 + 1e-9)
+    variance *= 1 / min(answers.n_rows, _JOINT_ROWS) + 1 / calibration.n_rows
+    p_value = len(usual) * ndtr(-((answers.mean - usual) / np.sqrt(variance)).max())
+    signs.hints["classes"] = p_value, f"The classes' shares have moved: {listed}."
+    if abs(rates - usual).sum() / (rates + usual).sum() > _LEAST_MOVED:
+        signs.reasons["classes"] = signs.hints["classes"][1]
 
 
 def _read_doubt(
@@ -176,13 +232,17 @@ def _read_doubt(
     spread = max(calibration.spread, 0.1)
     excess = (doubt.mean() - usual) / spread - _DOUBT_FOR_CLUMPING * clumping
     # Harder classes vary more, and a few labelled rows tell their doubt less well.
-    variance = max(usual / max(calibration.mean_doubt, 0.01), 1) / len(rows)
-    variance += (rates**2 / (calibration.sizes + 1)).sum() / rates.sum() ** 2
+    own = max(usual / max(calibration.mean_doubt, 0.01), 1)
+    known = (rates**2 / (calibration.sizes + 1)).sum() / rates.sum() ** 2
+    alone, joint = (
+        ndtr(-excess / np.sqrt(own / n_rows + known))
+        for n_rows in (len(rows), min(len(rows), _JOINT_ROWS))
+    )
+    times = doubt.mean() / max(usual, 0.01)
+    signs.hints["doubt"] = joint, f"The model is in doubt {times:.1f} times as often as before."
     signs.strange.update(rows[doubt > 0.5].tolist())
-    if excess > max(_LEAST_DOUBT, ndtri(1 - _DOUBT_LEVEL) * np.sqrt(variance)):
-        signs.reasons["doubt"] = (
-            f"The model is in doubt {doubt.mean() / max(usual, 0.01):.1f} times as often as before."
-        )
+    if excess > _LEAST_DOUBT and alone < _DOUBT_LEVEL:
+        signs.reasons["doubt"] = signs.hints["doubt"][1]
         signs.is_far |= excess > _FAR_DOUBT
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # Only so much of a text is read for its words.
 OPENING = 400
 _MOST_TEXTS, _MOST_WORDS, _FEWEST_TEXTS_A_WORD = 20_000, 8_000, 3
-_WORD = re.compile(r"\w+")
+_WORD, _DIGIT = re.compile(r"\w+|\S"), re.compile(r"\d")
 _NEIGHBOURS, _UNFAMILIAR = 20, 0.1
 # Doubt rises from 0 to 1 between these quantiles of the known rows' entropy.
 _DOUBT = (0.8, 0.98)
@@ -38,14 +38,17 @@ _SMOOTHING_ROWS = 10
 
 
 def word_sets(texts: Sequence[str]) -> dict[int, set[str]]:
-    """The words of each text but copies and empty ones, by its position. No number or address."""
+    """The words and marks of each text but copies and empty ones, by its position.
+
+    Addresses are left out, and so is anything with a digit.
+    """
     cut, openings = get_segmenter("rjieba", ()).cut, [text[:OPENING] for text in texts]
     digests, firsts = np.unique(document_digests(openings), return_index=True)
     found = {}
     for row in sorted(firsts[digests != 0].tolist()):
         text = blank_private(normalize(openings[row], lowercase=True))
         words = cut(text) if CHINESE.search(text) else _WORD.findall(text)
-        found[row] = set(filter(str.isalpha, words))
+        found[row] = {word for word in words if not _DIGIT.search(word)}
     return found
 
 
@@ -201,8 +204,8 @@ class Calibration:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        arrays = {name: np.array(v, float) for name, v in saved.items() if isinstance(v, list)}
-        return cls(**saved | arrays)
+        arrays: Any = {name: np.array(v, float) for name, v in saved.items() if isinstance(v, list)}
+        return replace(cls(**saved), **arrays)
 
 
 def _entropy(probabilities: np.ndarray, multilabel: bool) -> np.ndarray:

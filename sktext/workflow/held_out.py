@@ -42,8 +42,9 @@ _FREE_SECONDS = 5.0
 _SLOW = Ability.TORCH | Ability.LEARNS_VECTORS | Ability.SCORES_ITSELF
 # A copy's scores are put on the model's scale if they correlate so well, on this many rows.
 _LIKENESS, _PROBES = 0.9, 400
-# What any number of rows say of the model's probabilities, if a copy that differs answered them.
-_UNLIKE_WORTH = 400
+# What any number of rows say of the model's probabilities, if they were answered by a copy that
+# differs from it, or by members that were then fitted again.
+_UNLIKE_WORTH, _MEMBERS_WORTH = 400, 1_000
 _METHODS = {
     "validation": "A model may stop early or calibrate on these rows, which flatters it a little.",
     "labelled rows": "The model never saw their labels.",
@@ -80,7 +81,7 @@ def score(
     same answers give the record its `calibration`.
     """
     outcomes: Outcomes | None
-    method, is_alike = _METHODS[source], True
+    method, worth = _METHODS[source], None
     if held is not None:
         if source == "validation":
             find_overlap(model, held)
@@ -88,15 +89,16 @@ def score(
     elif can(model, Ability.SCORES_ITSELF):
         source, method = "members", "Each was answered by members that were trained without it."
         truth, chosen = model.held_out_labels_
+        worth = _MEMBERS_WORTH
         answers = truth, chosen, getattr(model, "_live_held_out_probabilities", None)
         outcomes = Outcomes.from_codes(model.classes_, *answers) if len(truth) else None
     else:
         with shared_interruption(is_caught=False):
             outcomes, method, is_alike = _score_copies(model, estimator, corpus, rows, seconds)
-        source = "copies"
+        source, worth = "copies", None if is_alike else _UNLIKE_WORTH
     if outcomes is None:
         return None
-    calibration = Calibration.of(outcomes, model.classes_, None if is_alike else _UNLIKE_WORTH)
+    calibration = Calibration.of(outcomes, model.classes_, worth)
     model.record_["calibration"] = calibration and calibration.to_json()
     n_rows, separator = len(outcomes.truth), model.record_["level_separator"]
     low, high = interval(outcomes, "accuracy", np.arange(n_rows), np.random.default_rng(0))

@@ -173,7 +173,7 @@ def _sheet_to_label(
 def _explain_accuracy(signs: Signs, is_calibrated: bool, is_seen: bool) -> str:
     if signs.accuracy is not None:
         return "It assumes that these texts would be labelled as the reference's were."
-    if signs.reasons.keys() - {"classes"}:
+    if signs.is_strange:
         return "On texts unlike those that it knows, the model's confidence is no guide."
     if is_seen:
         return "The model was trained on many of these rows."
@@ -187,7 +187,7 @@ def _find_groups(
 ) -> pd.DataFrame:
     """Cluster the strange rows, and keep the groups that share words which were rare before."""
     rows, groups = np.array(sorted(signs.strange), int), list[tuple[list[int], set[str]]]()
-    if not (known.words and signs.reasons.keys() - {"classes"} and len(rows) >= _FEWEST_STRANGE):
+    if not (known.words and signs.is_strange and len(rows) >= _FEWEST_STRANGE):
         return pd.DataFrame(columns=_GROUP_COLUMNS)
     overall = compare_words(list((sets := word_sets(texts)).values()), known.words)
     risen = set(overall["word"][overall["p_value"] < RISEN_LEVEL])

@@ -102,6 +102,7 @@ class Parcel:
 
 @dataclass(frozen=True)
 class Shard:
+    source: str
     name: str
     path: Path
     options: ReadOptions
@@ -123,7 +124,7 @@ class Shard:
         with warnings.catch_warnings(record=True, action="always", category=SktextWarning) as said:
             table, result = join_files({self.name: self.path}, self.options), None
             if table.columns:
-                reader = DocumentReader(table, self.options, str(self.path))
+                reader = DocumentReader(table, self.options, self.source)
                 result = work(parcel.open(), reader, self.part)
         ours = [str(each.message) for each in said if each.category is SktextWarning]
         done = {"name": self.name, "result": result, "warnings": ours}
@@ -175,7 +176,7 @@ class Job:
             digest = hashlib.sha256(ascii(stamp).encode()).hexdigest()[:32]
             mark = self.folder and self.folder / f"{digest}.done"
             part = mark.with_suffix(suffix) if mark and suffix else None
-            self._shards.append(Shard(name, path.resolve(), options, mark, part))
+            self._shards.append(Shard(reader.name, name, path.resolve(), options, mark, part))
 
     @property
     def parts(self) -> list[Path]:
