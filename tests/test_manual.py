@@ -31,6 +31,8 @@ def _in_a_folder_with_data(tmp_path, monkeypatch):
     for name in ("reviews.csv", "test.csv", "new.csv"):
         pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(name, index=False)
     pd.DataFrame({"text": TEXTS}).to_csv("pool.csv", index=False)
+    pd.DataFrame({"text": TEXTS}).to_excel("tickets.xlsx", index=False, engine="xlsxwriter")
+    monkeypatch.setattr("sktext.web.labelling.serve", lambda *_: None)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ import sys
 import threading
 import time
 from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -63,21 +64,19 @@ def accuracy(options: argparse.Namespace, folder: Path) -> None:
 def interval(options: argparse.Namespace, folder: Path) -> None:
     """Each sitting has 1,000 rows of its own. The truth is measured on up to 2,000 others."""
     corpus = read_split(options.corpus, "train").drop_duplicates("text")
-    held = {size: list[bool]() for size in (40, 80, 160)}
+    found = []
     for seed in range(options.sittings):
         rows = corpus.sample(frac=1, random_state=seed)
-        table, others, done = rows[:1_000], rows[1_000:3_000], 0
+        table, others = rows[:1_000], rows[1_000:3_000]
         with Labeller(table[["text"]], folder / f"{seed}.sktext", random_state=seed) as labeller:
-            for size in held:
-                answer(labeller, table["label"].tolist(), size - done)
-                truth, score, done = (
-                    true_accuracy(labeller, others),
-                    labeller.status()["score"],
-                    size,
-                )
-                held[size].append(score["low"] <= truth <= score["high"])
-    for size, hits in held.items():
-        print(f"| {options.corpus.name} | {size} labels | {sum(hits)} of {len(hits)} sittings |")
+            for before, size in pairwise([0, 40, 80, 160]):
+                answer(labeller, table["label"].tolist(), size - before)
+                truth = true_accuracy(labeller, others)
+                found.append(labeller.status()["score"] | {"labels": size, "truth": truth})
+    for size, part in pd.DataFrame(found).groupby("labels"):
+        n_held = part["truth"].between(part["low"], part["high"]).sum()
+        bias = 100 * (part["accuracy"] - part["truth"]).mean()
+        print(f"| {size} labels | held in {n_held} of {len(part)} | bias {bias:+.1f} points |")
 
 
 class Page:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from scipy.special import ndtri
+from scipy.special import betaincinv
 
 from sktext.workflow.held_out import FEWEST_TEST_ROWS
 
@@ -23,14 +23,16 @@ def is_test_due(n_labelled: int, n_test: int, n_since_test: int) -> bool:
 
 
 def measure(truth: Labels, answers: Labels) -> dict[str, Any] | None:
-    """Accuracy with Wilson's 95% interval, on the rows that have an answer."""
+    """Accuracy on the rows that have an answer, with the exact 95% interval of Clopper and Pearson.
+
+    Narrower ones miss too often on the few rows of a young test.
+    """
     right = [answers[row] == classes for row, classes in truth.items() if row in answers]
     if (n := len(right)) < FEWEST_TEST_ROWS:
         return None
-    accuracy, z2 = sum(right) / n, float(ndtri(0.975)) ** 2
-    centre = (n * accuracy + z2 / 2) / (n + z2)
-    reach = (z2 * (n * accuracy * (1 - accuracy) + z2 / 4)) ** 0.5 / (n + z2)
-    return {"accuracy": accuracy, "low": max(centre - reach, 0), "high": centre + reach, "rows": n}
+    low = float(betaincinv(k, n - k + 1, 0.025)) if (k := sum(right)) else 0.0
+    high = float(betaincinv(k + 1, n - k, 0.975)) if k < n else 1.0
+    return {"accuracy": k / n, "low": low, "high": high, "rows": n}
 
 
 def report(

@@ -85,7 +85,7 @@ def test_the_test_is_blind_and_is_never_learnt(labeller):
     assert len(others) == 18
     score = labeller.score()
     assert (score["rows"], score["accuracy"]) == (46, 6 / 46)
-    interval = binomtest(6, 46).proportion_ci(method="wilson")
+    interval = binomtest(6, 46).proportion_ci(method="exact")
     assert (score["low"], score["high"]) == pytest.approx(interval)
     assert [point["labels"] for point in score["curve"]] == [10, 14, 18]
     [weak] = score["weak_classes"]
