@@ -47,7 +47,7 @@ _FEWEST_PASSES = 5
 _UNLABELLED_A_ROW = 6
 # A tuned encoder's weight is sure enough after this many held-out rows.
 _ENOUGH_TO_WEIGH = 200
-_FEWEST_TO_RIVAL, _FEWEST_TO_TUNE_ON = 40, 300
+_FEWEST_TO_RIVAL, _FEWEST_TO_TUNE_ON = 40, 100
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
 # A quicker fit is over before another process has started.
@@ -154,7 +154,8 @@ class Scheduler:
             if self.trained and len(self.holdout.held_codes) < self._rows_to_judge:
                 self.skipped[name] = TOO_FEW
                 continue
-            if find(model, Ability.LEARNS_VECTORS) and self._has_leading_encoder:
+            embedders = find(model, Ability.LEARNS_VECTORS)
+            if any(can(e, Ability.UNSUPERVISED) for e in embedders) and self._has_leading_encoder:
                 self.skipped[name] = OUTDONE
                 continue
             with self.attempting(name):
@@ -332,7 +333,7 @@ class Scheduler:
             features = features._replace(unlabelled=features.transform(features.unlabelled))
         note = ", ".join(f"{key}={value}" for key, value in dict(features.cutbacks).items())
         if setting.share_of_rows < 1:
-            note += f", on {setting.share_of_rows:.0%} of the rows"
+            note += ", " * bool(note) + f"on {setting.share_of_rows:.0%} of the rows"
         classifier = _with_params(classifier, setting.params)
         return Trained(
             name,
@@ -516,8 +517,8 @@ def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) 
     limits = [limit for limit in (512, 256, 128) if limit < most] + [min(most, 64)]
     readings = _read_less("max_length", limits, lengths.clip(0, most))
     n_epochs = usual_epochs(n_rows, n_classes) if model.max_epochs == "auto" else model.max_epochs
-    settings = [Setting(params, multiple * n_epochs) for params, multiple in readings]
-    shortest, epoch = readings[-1]
+    settings = [Setting(params, multiple * n_epochs) for params, multiple, _ in readings]
+    shortest, epoch, _ = readings[-1]
     settings += [Setting(shortest | {"max_epochs": n}, n * epoch) for n in range(1, n_epochs)[::-1]]
     last, share = settings[-1].params, 1.0
     while (share := share / 1.5) * n_rows >= max(_FEWEST_TO_TUNE_ON, 2 * n_classes):

@@ -40,7 +40,7 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 _SCALE = 16.0
 _ROWS_PER_CENTRE = 24
 # The share of the layers that is frozen, at first and for each share of the steps.
-_FROZEN_AT_FIRST, _PACE, _TRAINED_TO_THE_END = 0.25, 1.2, 2
+_FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.7, 3
 _ROWS_PER_CLASS_TO_SPREAD = 100
 
 
@@ -79,11 +79,12 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     max_length : int, optional
         Read only this many tokens of a text. None reads them all, and time grows with them.
     n_tuned_layers : int, optional
-        Train only the top layers, which saves two thirds of the others' time. None is all of them.
-        The embeddings always stay frozen.
+        Train only the top layers, which saves two thirds of the others' time. None is all of them,
+        but for those of `freeze_gradually`. The embeddings always stay frozen.
     freeze_gradually : bool, default=True
         On a CPU, leave the lowest quarter of the layers as they are, and stop training the others
-        one by one, since the lower settle first. The top two are trained to the end.
+        one by one, since the lower settle first. The top third, and at least three, are trained
+        to the end.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -229,10 +230,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         # On a GPU, each change would cost a new graph.
         if self.freeze_gradually and self.device_.type == "cpu":
             layers = list_layers(self.module_.encoder.model)
-            n_frozen = min(
-                int(len(layers) * (_FROZEN_AT_FIRST + _PACE * progress)),
-                len(layers) - _TRAINED_TO_THE_END,
-            )
+            n_frozen = int(len(layers) * min(_FROZEN_AT_FIRST + _PACE * progress, _MOST_FROZEN))
+            n_frozen = min(n_frozen, len(layers) - _TRAINED_TO_THE_END)
             layers[: max(n_frozen, 0)].requires_grad_(False)
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:

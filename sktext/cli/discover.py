@@ -32,6 +32,8 @@ def discover(
     from sktext.workflow.hints import free_name, spell_command
 
     check_table_output(out, [file], options, overwrite)
+    if out is not None and ".txt" in map(str.lower, out.suffixes):
+        raise ValueError(f"The groups are a table. End {out} with .xlsx or .csv.")
     wanted = None if encoder == "none" else encoder
     groups = sktext.discover_classes(
         file, n_clusters or "auto", encoder=wanted, verbose=1, **options

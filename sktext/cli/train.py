@@ -107,8 +107,10 @@ def train(
     print(escape(f"{line}: {out}"), flush=True)
     if guessed := fitted.record_["model_labelled"]:
         print(
-            "Model-labelled rows: {rows:,}, without {doubted:,} that looked wrong. Any score in a "
-            "table above is agreement with those labels, not accuracy.".format(**guessed)
+            "Model-labelled rows: {rows:,}, without {doubted:,} that looked wrong. A score on "
+            "them, as in auto's table, is agreement with those labels, not accuracy.".format(
+                **guessed
+            )
         )
     if held_out := fitted.record_["held_out"]:
         _print_held_out(held_out)
@@ -185,7 +187,9 @@ def distill(
 def export(
     model_file: ModelFile,
     out: Annotated[Path, Option("--out", "-o", help="The folder to write.")],
-    int8: Annotated[bool, Option("--int8", help="Store each weight in one byte.")] = False,
+    int8: Annotated[
+        bool, Option("--int8", help="Store each weight in one byte, and add in 8 bits.")
+    ] = False,
     min_confidence: Annotated[
         float | None, Option(help="The default for predict's option of that name.")
     ] = None,

@@ -204,11 +204,12 @@ class TextClusterer(FrozenViews, ClusterMixin, BaseEstimator):
         counts = sparse.csr_array(self.phrase_counts_, (len(groups), len(self.phrases_)))
         sizes = np.bincount(groups, self.sample_sizes_)
         keywords = find_keywords(self.phrases_, add_rows(groups, counts).toarray(), sizes)
+        examples = self._find_examples()
         columns = {
-            "name": name_groups(keywords, [None if c is None else str(c) for c in labels]),
+            "name": name_groups(keywords, examples, labels),
             "size": np.bincount(self.labels_[self.labels_ >= 0]),
             "keywords": keywords,
-            "examples": self._find_examples(),
+            "examples": examples,
             "label": pd.Series(labels, dtype=object),
         }
         return pd.DataFrame(columns).rename_axis("group")

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from functools import cache
-from itertools import pairwise
+from itertools import chain, count, pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,7 @@ from sktext.preprocessing.segmenter import CHINESE
 from sktext.preprocessing.tokenizer import JiebaTokenizer
 
 _MOST_CHARACTERS, _MOST_PHRASES = 2_000, 30_000
-_N_KEYWORDS, _LONGEST_NAME = 8, 3
+_N_KEYWORDS, _LONGEST_START = 8, 24
 # A phrase is rarer than its words, and says more.
 _PHRASE_BONUS = 1.5
 # scikit-learn's list has these, but they are what many requests are about.
@@ -73,10 +74,10 @@ def find_keywords(phrases: np.ndarray, counts: np.ndarray, sizes: np.ndarray) ->
     bonus = np.array([_PHRASE_BONUS if " " in p or _is_long_chinese(p) else 1 for p in phrases])
     for own, size in zip(counts, sizes, strict=True):
         inside, outside = own / size, (totals - own + 1) / (sizes.sum() - size + 1)
-        scores = bonus * inside * np.log((inside / outside).clip(1.01))
+        scores = bonus * inside * np.log((inside / outside).clip(1)) * (own > 1)
         chosen: list[str] = []
         for column in np.argsort(-scores, kind="stable")[: 5 * _N_KEYWORDS]:
-            if own[column] and not any(_repeats(phrases[column], other) for other in chosen):
+            if scores[column] and not any(_repeats(phrases[column], other) for other in chosen):
                 chosen.append(phrases[column])
         keywords.append(chosen[:_N_KEYWORDS])
     return keywords
@@ -94,13 +95,20 @@ def _repeats(phrase: str, other: str) -> bool:
     return first <= second or second <= first
 
 
-def name_groups(keywords: list[list[str]], labels: list[str | None]) -> list[str]:
-    """A group's label, or else two of its keywords. No two groups get one name."""
-    names, taken = [], {label for label in labels if label is not None}
-    for number, (words, label) in enumerate(zip(keywords, labels, strict=True)):
+def name_groups(
+    keywords: list[list[str]], examples: list[list[str]], labels: list[Any]
+) -> list[str]:
+    """A group's label, two of its keywords, or the start of a typical text. No two are alike."""
+    names, taken = [], {str(label) for label in labels if label is not None}
+    for words, texts, label in zip(keywords, examples, labels, strict=True):
+        words = words or [" ".join(text.split())[:_LONGEST_START].strip() for text in texts[:1]]
         mark = "、" if CHINESE.search("".join(words[:2])) else ", "
-        options = [mark.join(words[:n]) for n in range(2, _LONGEST_NAME + 1) if words]
-        options += [f"{mark.join(words[:2]) or 'group'} {n}" for n in (number, f"({number})")]
-        names.append(next((o for o in options if o not in taken), "") if label is None else label)
+        usual = [mark.join(words[:n]) or "group" for n in (2, 3)]
+        free = (
+            name
+            for name in chain(usual, (f"{usual[0]} {n}" for n in count(2)))
+            if name not in taken
+        )
+        names.append(next(free) if label is None else str(label))
         taken.add(names[-1])
     return names

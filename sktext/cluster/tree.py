@@ -19,8 +19,8 @@ from sktext.classifiers.heads import find_neighbours, unit_rows
 _N_NEIGHBOURS, _RANK_OFFSET = 25, 3
 # Eigenvectors fade out past this many for each group.
 _AXES_A_GROUP, _FEWEST_AXES = 1.8, 256
-_MOST_CHOSEN, _N_TRIED, _NEARLY = 200, 24, 0.03
-_EVENNESS, _FAR_BETTER, _N_ROUNDS = 1.5, 1.1, 8
+_MOST_CHOSEN, _ROWS_A_GROUP, _N_TRIED, _NEARLY = 200, 10, 24, 0.03
+_EVENNESS, _FAR_BETTER, _N_ROUNDS = 1.5, 1.045, 8
 # Fewer labelled rows than this join others of their class before they can claim a group.
 _FEWEST_LABELS = 5
 _LEAVES_A_GROUP, _FEWEST_LEAVES, _ROWS_A_LEAF = 4, 200, 5
@@ -51,7 +51,7 @@ def grow_tree(
     The rows are distinct. `codes` numbers the classes of those that have one, and is otherwise -1.
     """
     graph, n_classes = _link(vectors, codes), codes.max() + 1
-    most = n_groups or max(min(_MOST_CHOSEN + n_classes, len(vectors) // _ROWS_A_LEAF), 2)
+    most = n_groups or max(min(_MOST_CHOSEN, len(vectors) // _ROWS_A_GROUP) + n_classes, 2)
     axes = _embed(graph, max(int(_AXES_A_GROUP * most), _FEWEST_AXES), seed)
     n_groups = n_groups or _choose_number(vectors, graph, axes, codes, most)
     points = _place(axes, n_groups)
@@ -128,19 +128,20 @@ def _settle(
     for _ in range(_N_ROUNDS):
         moved = (points @ unit_rows(add_rows(groups, points)).T).argmax(axis=1)
         groups = moved if len(np.unique(moved)) == groups.max() + 1 else groups
-    scores = [_modularity(graph, each) * _silhouette(vectors, each) for each in (groups, uneven)]
     # Groups of like sizes are usually better, unless a large one has to be cut up for that.
-    return uneven if scores[1] > _FAR_BETTER * scores[0] > 0 else groups
+    is_cut_up = _modularity(graph, uneven) > _FAR_BETTER * _modularity(graph, groups) > 0
+    is_as_tight = _silhouette(vectors, uneven) > (1 - _NEARLY) * _silhouette(vectors, groups)
+    return uneven if is_cut_up and is_as_tight else groups
 
 
 def _merge(
     points: np.ndarray, leaves: np.ndarray, codes: np.ndarray, evenness: float = 1, homes: Any = 0
 ) -> Tree:
-    """Leaves of one home merge first. An `evenness` of 1 is Ward's linkage, and 0 ignores sizes."""
+    """Leaves of one home merge first. An `evenness` of 1 is Ward's linkage, and 0 the average."""
     sizes = np.bincount(leaves).astype(float)
     means, classes = add_rows(leaves, points) / sizes[:, None], _by_leaf(codes, leaves)
     homes = np.broadcast_to(homes, len(sizes))
-    squares = np.square(means).sum(axis=1)
+    squares = np.square(means).sum(axis=1) if evenness else np.ones(len(sizes))
     distances, held = squares[:, None] + squares - 2 * means @ means.T, classes.copy()
     n_labels = np.bincount(leaves, codes >= 0)
 
@@ -162,9 +163,9 @@ def _merge(
         kept, joined = pair = divmod(int(best), len(sizes))
         merges += [pair] * bool(min(held[kept], held[joined]) < 0)
         n_labels[kept] += n_labels[joined]
-        # Lance and Williams' formula for the distances to the joint centre.
+        # Lance and Williams' formula for the distances to the joint group.
         share = sizes[kept] / (sizes[kept] + sizes[joined])
-        beyond = distances[joined] - share * distances[pair]
+        beyond = distances[joined] - share * distances[pair] * bool(evenness)
         distances[kept] = distances[:, kept] = share * distances[kept] + (1 - share) * beyond
         held[kept], held[joined] = max(held[kept], held[joined]), -1
         sizes[kept], sizes[joined] = sizes[kept] + sizes[joined], 0

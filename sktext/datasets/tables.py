@@ -20,8 +20,8 @@ NUMBER = re.compile(r"[-+]?\d[\d.]*")
 LEVEL_SEPARATOR = "/"
 # Columns that sktext adds to rows for a person to label. Neither is ever a text or a label.
 GUESS_COLUMN, TEST_COLUMN = "model_guess", "test_row"
-# Who gave a row its label; and in a sheet of groups, which texts each has.
-SOURCE_COLUMN, MEMBERS_COLUMN = "labelled_by", "group_members"
+# Who gave a row its label, and whether that looks wrong; and which texts a group has.
+SOURCE_COLUMN, DOUBTED_COLUMN, MEMBERS_COLUMN = "labelled_by", "doubted", "group_members"
 # What a person writes for a row that has none of several labels.
 NO_LABEL = {"none", "no label", "no labels", "(none)", "无", "無", "没有", "沒有", "无标签"}
 # A spreadsheet would run this. Apostrophes may precede it, so that escaping can be undone.

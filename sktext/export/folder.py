@@ -71,7 +71,8 @@ def export_model(
         An earlier export there is replaced, but for its files' permissions and the settings that
         you edited in its ``config.json``. No other file is touched.
     int8 : bool, default=False
-        Store the weights in a byte each. Probabilities then differ slightly from the model's.
+        Store the weights in a byte each, which also makes a BERT quicker. Probabilities then differ
+        slightly from the model's.
     min_confidence : float, optional
         Saved as the folder's default for `triage` and ``sktext predict``.
     check_on : texts, or a DataFrame with `text` and optionally `title`, optional

@@ -78,6 +78,9 @@ class DistilledClassifier(MetaClassifier):
         By default `FastClassifier`, the recipe `fast`. One whose `fit` takes no `soft_targets`
         gets weighted copies of each row, for its likely classes. Of a list, each is trained, and
         the one that agrees most with the teacher is kept.
+    max_latency : float, optional
+        Seconds for one text of median length, on this machine. A slower student is kept only if
+        it is the quickest, and with a warning.
     temperature : float, default=2.0
         Divides the teacher's scores, so that the student learns its runners-up too, and then
         multiplies the student's. It is for students that take `soft_targets`.
@@ -128,6 +131,7 @@ class DistilledClassifier(MetaClassifier):
     teacher: Any
     student: Any = None
     _: KW_ONLY
+    max_latency: float | None = None
     temperature: float = 2.0
     label_weight: float = 0.5
     n_variations: int | str = "auto"
@@ -214,7 +218,9 @@ class DistilledClassifier(MetaClassifier):
             checked, wanted = X_val, codec.choose(self._ask(teacher, check_table(X_val)))
         trained = [fit_student(student, rows) for student in students]
         agreements = [self._agreement(each, checked, wanted) for each in trained]
-        fitted = trained[best := int(np.argmax(agreements))]
+        fitted = trained[
+            best := self._choose(trained, agreements, take_rows(texts, np.arange(n_texts)))
+        ]
         self.agreement_, self.n_held_out_ = agreements[best], len(wanted)
         if (held < n_labelled).any():
             fitted = fit_student(students[best], np.union1d(rows, held))
@@ -285,6 +291,7 @@ class DistilledClassifier(MetaClassifier):
             if isinstance(student, FrozenEstimator | str):
                 raise refuse(self, "student", "one that can be fitted, not frozen")
         check_numbers(self, "temperature", positive=True)
+        check_numbers(self, "max_latency", positive=True, also=[None])
         check_numbers(self, "label_weight")
         if self.label_weight > 1:
             raise refuse(self, "label_weight", "at most 1")
@@ -323,6 +330,18 @@ class DistilledClassifier(MetaClassifier):
         rows = np.flatnonzero(np.isin(groups, choice))
         fraction = min(self.validation_fraction, _MOST_HELD_OUT / len(choice))
         return rows[hold_out(np.zeros(len(rows), int), groups[rows], fraction, rng)[1]]
+
+    def _choose(self, trained: list[Any], agreements: list[float], X: Any) -> int:
+        """The one that agrees most, of those that are quick enough."""
+        if self.max_latency is None:
+            return int(np.argmax(agreements))
+        seconds = np.array([time_one_text(student, check_texts(X)) for student in trained])
+        if seconds.min() > self.max_latency:
+            warn(
+                f"One text takes {seconds.min():.2g} s, over `max_latency=`. An export is quicker."
+            )
+            return int(seconds.argmin())
+        return int(np.argmax(np.where(seconds <= self.max_latency, agreements, -1)))
 
     def _agreement(self, student: Any, X: Any, answers: np.ndarray) -> float:
         if not len(answers):

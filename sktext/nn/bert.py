@@ -103,8 +103,9 @@ def _pack_weights(block: Any) -> list[tuple[Tensor, Tensor]]:
     own, first = block.attention.self, block.attention.output.dense
     layers = own.query, own.key, own.value, first, block.intermediate.dense, block.output.dense
     # A change through `.data` has no version, so a row of each is compared too.
-    stamp = [(p.data_ptr(), p._version) for layer in layers for p in (layer.weight, layer.bias)]
-    stamp.append(torch.cat([layer.weight[0] for layer in layers]).numpy().tobytes())  # type: ignore[arg-type]
+    weights = [p for layer in layers for p in (layer.weight, layer.bias)]
+    stamp: list[Any] = [(p.data_ptr(), p.is_inference() or p._version) for p in weights]
+    stamp.append(torch.cat([layer.weight[0] for layer in layers]).numpy().tobytes())
     if (known := _PACKED.get(block)) is None or known[0] != stamp:
         pairs = [_join_projections(block), *((each.weight, each.bias) for each in layers[3:])]
         reorder = torch.ops.mkldnn._reorder_linear_weight

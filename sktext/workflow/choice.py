@@ -38,11 +38,11 @@ _DESCRIPTIONS = {"description", "definition", "meaning", "描述", "说明", "�
 
 def choose_model(model: Any, like: Any, classes: Any, options: ReadOptions) -> Any:
     """The name or the classifier that one of these options stands for."""
+    if isinstance(classes, str | PathLike):
+        classes = read_classes(str(classes), options.encoding)
     given = {"model": None if model == "auto" else model, "like": like, "classes": classes}
     if len(named := [f"`{name}=`" for name, value in given.items() if value is not None]) > 1:
         raise ValueError(f"{' and '.join(named)} each choose the model. Give one of them.")
-    if isinstance(classes, str | PathLike):
-        classes = read_classes(str(classes), options.encoding)
     if classes is not None:
         return sktext.ZeroShotClassifier(classes, multilabel=options.label_separator is not None)
     if like is None:

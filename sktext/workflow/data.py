@@ -50,7 +50,7 @@ def read_training_data(
     were drawn at random to test on, the corpus has their positions in ``attrs["test_rows"]``.
     `fill` first labels more rows.
     """
-    from sktext.base.labels import LabelCodec
+    from sktext.base.labels import LabelCodec, label_key
     from sktext.datasets.diagnosis import diagnose_corpus
 
     is_in_memory = not isinstance(data, str | PathLike | list | tuple)
@@ -58,7 +58,7 @@ def read_training_data(
     every = read_rows(data, options, keep=keep, whole=whole or is_in_memory)
     if fill:
         check_has_text(every.corpus, data)
-        every, is_in_memory = fill(every), False
+        every = fill(every)
     has_label = (every.corpus["label"] != "").to_numpy()
     if not has_label.any():
         raise ValueError(
@@ -93,7 +93,9 @@ def read_training_data(
     # A file's labels are text, but a program's integers and booleans stay what they are.
     own = sheet.cells.reindex(columns=sheet.cells.attrs["roles"]["label"]).convert_dtypes()
     if is_in_memory and not options.class_names and [d.kind in "iub" for d in own.dtypes] == [True]:
-        corpus["label"] = own.iloc[:, 0].tolist()
+        typed = {label_key(label): label for label in own.iloc[:, 0].dropna().tolist()}
+        if typed.keys() >= set(keys := list(map(label_key, corpus["label"]))):
+            corpus["label"] = [typed[key] for key in keys]
     if TEST_COLUMN in sheet.cells:
         corpus.attrs["test_rows"] = tuple(corpus.index[sheet.is_test()])
     return sheet, every.corpus[~has_label]

@@ -1,5 +1,6 @@
 """The groups of a table as a sheet for a person to edit, and that sheet's labels for the table."""
 
+import codecs
 from base64 import urlsafe_b64encode
 from dataclasses import replace
 from os import PathLike
@@ -13,8 +14,9 @@ from sktext.base.inputs import check_texts
 from sktext.base.labels import label_key
 from sktext.cluster.clusterer import TextClusterer
 from sktext.datasets.columns import column_key
-from sktext.datasets.formats import TABLE_SUFFIXES, open_table
+from sktext.datasets.formats import open_table
 from sktext.datasets.tables import MEMBERS_COLUMN, ReadOptions, cell_text
+from sktext.system.extras import require_extra
 from sktext.system.files import named_files
 from sktext.workflow.data import as_table, check_has_text, read_rows, source_name
 
@@ -103,11 +105,15 @@ def _mark(corpus: pd.DataFrame) -> list[str]:
 
 def read_groups(given: Any, encoding: str) -> pd.DataFrame | None:
     """Each group's `name`, `known` label and `members`; or None, if it is no sheet of groups."""
-    is_file = isinstance(given, str | PathLike) and named_files(given)
-    if is_file and Path(given).name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
+    if isinstance(given, str | PathLike) and named_files(given) and Path(given).is_file():
         given = _read_sheet(Path(given), encoding)
-    if not (isinstance(given, pd.DataFrame) and MEMBERS_COLUMN in given):
+    if not (isinstance(given, pd.DataFrame) and _is_groups(given.columns)):
         return None
+    if MEMBERS_COLUMN not in given:
+        raise ValueError(
+            f"The sheet of groups has lost its column {MEMBERS_COLUMN}, which tells what texts "
+            "they hold. Run discover again, and copy your names into the new sheet."
+        )
     names = [column for column in given if column_key(column) == "name"]
     if len(names) != 1:
         raise ValueError("The sheet of groups needs one column called name. Restore its heading.")
@@ -123,32 +129,49 @@ def read_groups(given: Any, encoding: str) -> pd.DataFrame | None:
     return groups
 
 
+def _is_groups(columns: Any) -> bool:
+    return MEMBERS_COLUMN in columns or {"size", "keywords", "example 1"} <= set(columns)
+
+
 def _read_sheet(path: Path, encoding: str) -> pd.DataFrame | None:
-    try:
-        with path.open("rb") as file:
-            encoding = "utf-8" if file.read(3) == b"\xef\xbb\xbf" else encoding
-        with open_table(path, ReadOptions(encoding=encoding, labelled=False, header=True)) as table:
-            if MEMBERS_COLUMN not in table.columns:
-                return None
-            rows = list(table.rows)
-    except ValueError:
-        # It may be a list of classes, whose own reader says what is wrong.
-        return None
-    if bad := next((row for row in rows if row.fault), None):
-        raise ValueError(f"{path}, {bad.place}: {bad.fault}. Quote a name that holds a comma.")
-    return pd.DataFrame([list(row.cells) for row in rows], columns=table.columns, dtype=object)
+    """None for any other file, such as a list of classes, which has a reader of its own."""
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    tabs: list[Any] = [None]
+    if path.suffix.lower() == ".xlsx" and start.startswith(b"PK"):
+        require_extra("python_calamine", "files", "Reading xlsx")
+        from python_calamine import CalamineWorkbook
+
+        with CalamineWorkbook.from_path(path) as book:
+            tabs = book.sheet_names
+    encoding, found = "utf-8" if start.startswith(codecs.BOM_UTF8) else encoding, []
+    for tab in tabs:
+        options = ReadOptions(encoding=encoding, labelled=False, header=True, sheet=tab)
+        try:
+            with open_table(path, options) as table:
+                found += [(table.columns, list(table.rows))] if _is_groups(table.columns) else []
+        except ValueError as error:
+            if MEMBERS_COLUMN.encode() in start:
+                raise ValueError(
+                    f"{path} cannot be read. Save it as xlsx, or as CSV UTF-8."
+                ) from error
+    if len(found) > 1:
+        raise ValueError(f"{path} has {len(found)} tabs of groups. Delete all but the one to use.")
+    for columns, rows in found:
+        if bad := next((row for row in rows if row.fault), None):
+            raise ValueError(f"{path}, {bad.place}: {bad.fault}. Quote a name that holds a comma.")
+        return pd.DataFrame([list(row.cells) for row in rows], columns=columns, dtype=object)
+    return None
 
 
-def label_by_groups(groups: pd.DataFrame, data: Any, corpus: pd.DataFrame) -> tuple[Any, Any]:
-    """Each row's own label, as the sheet has renamed it, and its group's name, or ""."""
+def label_by_groups(groups: pd.DataFrame, data: Any, corpus: pd.DataFrame, given: Any) -> pd.Series:
+    """The name of each row's group, or "". Some rows have been `given` labels."""
     names = {mark: name for name, _, members in groups.to_numpy() for mark in members.split()}
     labels = pd.Series([names.get(mark, "") for mark in _mark(corpus)], dtype=object)
-    renamed = {known: name for name, known, _ in groups.to_numpy() if known}
-    given = corpus["label"].map(lambda label: renamed.get(label, label)).astype(object)
     if lacking := sorted(set(groups["name"]) - {*labels, *given}):
         raise ValueError(
             f"No text of {source_name(data)} is in the groups {lacking[:5]}. Give the file that "
             "they were found in, with the same columns; for a class that you added, label a few "
             "of its rows there."
         )
-    return given, labels
+    return labels

@@ -13,7 +13,7 @@ from sktext.base.abilities import Ability
 from sktext.base.inputs import check_texts
 from sktext.compose.nesting import find
 from sktext.meta.distillation import time_one_text
-from sktext.system.messages import inform, warn
+from sktext.system.messages import inform
 
 MIDDLE = "middle"
 # A few layers have much to learn, and none of them is settled.
@@ -40,7 +40,7 @@ def listing_students(
     from sktext.nn.bert import list_layers
 
     depth = len(list_layers(tuned[0].module_.encoder.model))
-    depths = [max(depth // 4, 1)] if max_latency is None else range(depth // 2, 0, -1)
+    depths = [max(depth // 4, 1)] if max_latency is None else range(max(depth // 2, 1), 0, -1)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for n_layers in depths:
             middle = _cut_down(tuned[0], n_layers, Path(folder, str(n_layers)))
@@ -69,7 +69,10 @@ def _cut_down(tuned: Any, n_layers: int, folder: Path) -> Any:
     folder.mkdir()
     for name, content in encoder_to_files(replace(tuned._get_encoder(), model=model), True).items():
         content.tofile(folder / name)
-    kept = {name: getattr(tuned, name) for name in ("max_length", "trust_remote_code", "device")}
+    kept = {
+        name: getattr(tuned, name)
+        for name in ("max_length", "pooling", "trust_remote_code", "device")
+    }
     reading = {name: tuned.encoder_settings_[name] for name in ("lowercase", "prompt")}
     return sktext.EncoderClassifier(encoder=str(folder), **kept, **reading, **_SETTINGS)
 
@@ -92,8 +95,3 @@ def keep_student(model: Any, teacher: Any, given: Any) -> Any:
     model.student_.encoder = model.student_.encoder_param_ = model.student_.encoder_source_ = source
     model.student_.module_params_["encoder"] = source
     return MIDDLE
-
-
-def check_latency(model: Any, X: Any, max_latency: float | None) -> None:
-    if max_latency is not None and (seconds := time_one_text(model, check_texts(X))) > max_latency:
-        warn(f"One text takes {seconds:.2g} s, which is over `max_latency=`. An export is quicker.")

@@ -31,7 +31,7 @@ from sktext.compose.nesting import (
 )
 from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
-from sktext.datasets.writing import table_format
+from sktext.datasets.writing import table_format, write_table
 from sktext.evaluation.reference import record_words
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.distillation import DistilledClassifier
@@ -62,8 +62,8 @@ from sktext.workflow.data import (
     without_extra,
 )
 from sktext.workflow.models import model_input, open_model, save_model
-from sktext.workflow.students import MIDDLE, check_latency, keep_student, listing_students
-from sktext.workflow.teaching import choose_teacher, encoder_of, review_guesses, write_labels
+from sktext.workflow.students import MIDDLE, keep_student, listing_students
+from sktext.workflow.teaching import choose_teacher, encoder_of, review_guesses
 
 _OTHER_MODELS = (
     "`model='auto'` does, and so do few-shot, encoder and the models with word vectors, such as "
@@ -142,7 +142,8 @@ def train_model(
         With `classes`, "auto" then has ``encoder="auto"`` unless you give another, as with groups.
     llm_rows : int, default=1000
     labels_out : path, optional
-        A table to write the labelled rows in, with `labelled_by`: "person" or "model". In any
+        A table for the labelled rows, with `doubted`, and `labelled_by`: "person" or "model".
+        In any
         table with that column, a person's labels outrank a model's, which are checked against the
         other rows, and never scored on.
     validation : path or table, optional
@@ -192,6 +193,10 @@ def train_model(
     descriptions = read_descriptions(descriptions, options.encoding)
     teacher = choose_teacher(classes, llm, llm_url, llm_rows, options)
     chosen = choose_model(model, like, None if teacher else classes, options)
+    if labels_out is not None and can(chosen, Ability.ZERO_SHOT):
+        raise ValueError(
+            "With names alone, no row is labelled. Leave out `labels_out=`, and use predict."
+        )
     if teacher and classes is not None and chosen == "auto":
         encoder, descriptions = encoder or "auto", descriptions or teacher.descriptions
     estimator = build_model(
@@ -206,14 +211,11 @@ def train_model(
         corpus, scored, texts = _read_texts_only(estimator, data, validation, unlabelled, options)
         rows, source, fingerprint, guessed = Rows(texts), "labelled rows", None, None
     else:
-        fill = teacher and partial(teacher.fill, as_table(data), encoder_of(estimator))
         sheet, held, more = _read_labelled(
-            estimator, name, data, validation, unlabelled, options, fill
+            estimator, name, data, validation, unlabelled, options, teacher, labels_out is not None
         )
-        if labels_out is not None:
-            write_labels(Path(labels_out), sheet, options.label_separator)
-        sheet, more, guessed = review_guesses(sheet, more, estimator)
-        corpus, scored, source = sheet.corpus, held, "validation"
+        corpus, more, table, guessed = review_guesses(sheet, more, estimator)
+        scored, source = held, "validation"
         if score and held is None and (not guessed or _has_test_rows(corpus)):
             (corpus, scored), source = held_out.set_aside(estimator, corpus), "set aside"
         # Of a model that reads a table by its columns' names, only the fitted one knows them.
@@ -238,6 +240,8 @@ def train_model(
     )
     if out is not None:
         save_model(fitted, out)
+    if labels_out is not None:
+        write_table(Path(labels_out), list(table), table.to_numpy(object), options.label_separator)
     if score and (scored is not None or not (guessed or can(estimator, Ability.ZERO_SHOT))):
         if out is not None:
             inform(f"Saved {out}. Scoring it ...")
@@ -321,13 +325,14 @@ def distill_model(
         digests = document_digests(known)
         fingerprint = fingerprint.including(digests) if fingerprint else Fingerprint.of(digests)
     n_variations = "auto" if variations is None else variations
-    model = DistilledClassifier(FrozenEstimator(teacher), n_variations=n_variations, random_state=0)
+    model = DistilledClassifier(
+        FrozenEstimator(teacher), n_variations=n_variations, max_latency=max_latency, random_state=0
+    )
     if words is not None:
         model.set_params(words=words)
     with listing_students(teacher, learner, rows.X, max_latency, settings) as students:
         model = fit_clone(model.set_params(student=students if students[1:] else students[0]), rows)
     student, record = keep_student(model, teacher, student), read_record(teacher)
-    check_latency(model, rows.X, max_latency)
     model.record_ = record | {
         "recipe": name_of(student),
         "columns": without_extra(record["columns"]),
@@ -349,7 +354,8 @@ def _read_labelled(
     validation: Any,
     unlabelled: Any,
     options: ReadOptions,
-    fill: Any,
+    teacher: Any,
+    whole: bool,
 ) -> tuple[Sheet, Any, Any]:
     """Return the labelled rows, any validation rows, and any other texts that the model can use."""
     takes_more = learns_from_unlabelled(estimator)
@@ -358,11 +364,17 @@ def _read_labelled(
             f"The model {name} cannot learn from `unlabelled=` text. Leave it out, or choose "
             f"another: {_OTHER_MODELS}."
         )
-    for other in (validation, unlabelled) if fill else ():
-        # Before any request is paid for.
-        if isinstance(other, str | PathLike) and not Path(other).exists():
-            raise FileNotFoundError(f"There is no file or folder {other}. Check the path.")
-    sheet, blanks = read_training_data(as_table(data) if fill else data, options, fill=fill)
+    fill = None
+    if teacher:
+        data = as_table(data)
+        fill = partial(teacher.fill, data, encoder_of(estimator))
+    if teacher and teacher.llm:
+        if isinstance(unlabelled, str | PathLike) and not Path(unlabelled).exists():
+            raise FileNotFoundError(f"There is no file or folder {unlabelled}. Check the path.")
+        teacher.check(
+            estimator, None if validation is None else read_rows(validation, options).corpus
+        )
+    sheet, blanks = read_training_data(data, options, whole=whole, fill=fill)
     corpus = sheet.corpus
     is_foreign = not isinstance(last_step(estimator), LabelledClassifier)
     if is_foreign and isinstance(corpus["label"].iloc[0], list):
@@ -374,6 +386,8 @@ def _read_labelled(
         _check_unknown_label(part.unknown_label, corpus["label"])
     alike = replace(options, remembered=corpus.attrs["roles"])
     held = None if validation is None else read_rows(validation, alike).corpus
+    if teacher and held is not None:
+        held["label"] = teacher.rename(held["label"])
     if len(blanks) and not (takes_more or fill):
         warn(
             f"Rows with no label: {len(blanks):,}. They are left out, since the model {name} "

@@ -230,8 +230,8 @@ def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path)
             )
             seen.append(sorted({int(name.split(".")[4]) for name in names}))
 
-    model = fit(tmp_path, callbacks=[Watcher()], max_epochs=4)
-    assert seen[0] == [1, 2, 3, 4, 5] and [3, 4, 5] in seen and seen[-1] == [4, 5]
+    model = fit(tmp_path, callbacks=[Watcher()], max_epochs=6)
+    assert seen[0] == [1, 2, 3, 4, 5] and [2, 3, 4, 5] in seen and seen[-1] == [3, 4, 5]
     model.partial_fit(TEXTS, LABELS)
     assert seen[-1] == [*range(6)]
     fit(tmp_path, callbacks=[Watcher()], freeze_gradually=False)

@@ -1,6 +1,7 @@
 import json
 import logging
 import pickle
+import signal
 import threading
 import time
 from pathlib import Path
@@ -58,7 +59,7 @@ def test_only_a_class_is_an_answer():
         "filtered": completion("refund", "content_filter"),
         "too long": failure(400, "Too many tokens", "context_length_exceeded"),
     }
-    reasons = r"7 of 9 .*no class \(4\); a refusal \(2\); .*Too"
+    reasons = r"7 of 9 .*no class \(3\); a refusal \(2\); .*unfinished.*Too"
     with (
         chat_server(lambda text, _: replies[text]) as server,
         pytest.warns(SktextWarning, match=reasons),
@@ -143,6 +144,32 @@ def test_it_stops_early_if_nothing_will_work(answer, message, most):
     ):
         make(server).predict(list(map(str, range(200))))
     assert len(server.seen) <= most and KEY[:12] not in str(caught.value)
+
+
+def test_a_rejected_text_blocks_nothing_and_an_unfinished_answer_is_asked_again():
+    def reply(text, request):
+        if text == "cut" and len(server.seen) < 6:
+            return completion("", "length")
+        return failure(int(text)) if text.isdigit() else by_word(text)
+
+    texts = ["money", "400", "403", "413", "cut", "post"]
+    with chat_server(reply) as server:
+        for last in (None, "配送"):
+            with pytest.warns(SktextWarning):
+                answers = make(server, n_jobs=1).predict(texts).tolist()
+            assert answers == ["refund", None, None, None, last, "配送"]
+    assert len(server.seen) == 7 and all("response_format" in each for each in server.seen)
+
+
+def test_ctrl_c_starts_no_further_request():
+    def reply(text, _):
+        if text == "1":
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return by_word(text) if text == "0" else failure(429, headers={"Retry-After": "1"})
+
+    with chat_server(reply) as server, pytest.raises(KeyboardInterrupt):
+        make(server, n_jobs=2).predict(list("012345"))
+    assert len(server.seen) <= 3
 
 
 def test_there_is_no_default_address(monkeypatch):

@@ -3,6 +3,7 @@
 import joblib
 import numpy as np
 import pytest
+import torch
 
 from sktext import EncoderClassifier, SktextWarning, distill_model, export_model, load_exported
 from sktext.cli import main
@@ -42,6 +43,13 @@ def test_each_form_gives_the_plain_answers_in_any_batch(kind, tmp_path):
     alone = np.vstack([exported.predict_proba([text]) for text in texts])
     # A last bit can tip one rounding, which is far less than rounding itself does.
     assert abs(alone - rough).mean() < abs(rough - expected).mean() / 20
+
+
+def test_a_model_is_loaded_and_used_in_inference_mode(tmp_path):
+    joblib.dump(model := tune(tmp_path), tmp_path / "model")
+    with torch.inference_mode():
+        answers = joblib.load(tmp_path / "model").predict_proba(TEXTS)
+    np.testing.assert_allclose(answers, model.predict_proba(TEXTS), atol=1e-5)
 
 
 @pytest.fixture(scope="module")

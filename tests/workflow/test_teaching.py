@@ -71,6 +71,26 @@ def test_a_person_outranks_the_groups_and_a_known_class_follows_its_new_name():
     assert written.index[written["labelled_by"] == "person"].tolist() == [0, 1, 2, 3, 4, 10, 11]
 
 
+def test_groups_replace_a_models_earlier_labels():
+    table = pd.DataFrame({"text": TEXTS, "label": ["x", "y"] * 110, "labelled_by": "model"})
+    groups = discover_classes(table, encoder=None)
+    assert set(train_model(table, "nb-svm", classes=groups).model.classes_) == set(groups["name"])
+
+
+def test_a_sheet_as_people_save_it_is_read_or_explained():
+    pytest.importorskip("xlsxwriter")
+    groups = discover_classes("texts.csv", encoder=None)
+    with pd.ExcelWriter("groups.xlsx", engine="xlsxwriter") as book:
+        pd.DataFrame({"notes": ["ask about billing"]}).to_excel(book, sheet_name="notes")
+        groups.to_excel(book, sheet_name="groups", index=False)
+    assert len(train_model("texts.csv", "nb-svm", classes="groups.xlsx").model.classes_) == 5
+    groups.to_csv("gbk.csv", index=False, encoding="gbk")
+    groups.drop(columns="group_members").to_csv("cut.csv", index=False)
+    for name, message in [("gbk.csv", "CSV UTF-8"), ("cut.csv", "lost its"), ("no.csv", "no file")]:
+        with pytest.raises((ValueError, OSError), match=message):
+            train_model("texts.csv", "nb-svm", classes=name)
+
+
 def unreliable(text, request):
     is_wrong = TEXTS.index(text) % 5 == 0
     names = list(TOPICS)
@@ -80,7 +100,7 @@ def unreliable(text, request):
 def test_a_model_learns_from_a_language_model_that_is_often_wrong(capsys):
     pytest.importorskip("openai")
     table = pd.DataFrame({"text": TEXTS, "label": ["LOGIN"] + [None] * (len(TEXTS) - 1)})
-    table.to_csv("texts.csv", index=False)
+    table.to_csv("texts.csv", index_label="id")
     with chat_server(unreliable) as server:
         command = f"train texts.csv --classes {','.join(TOPICS)} --llm m --llm-url {server.url}"
         command += (
@@ -92,10 +112,11 @@ def test_a_model_learns_from_a_language_model_that_is_often_wrong(capsys):
     assert TEXTS[0] in server.seen[0]["messages"][1]["content"]
     assert "Making 100 requests" in capsys.readouterr().err
     model, written = joblib.load("model.joblib"), pd.read_csv("labels.csv")
-    assert written.iloc[0].tolist() == [TEXTS[0], "login", "person"]
+    assert written.iloc[0, :4].tolist() == [0, TEXTS[0], "login", "person"]
     n_wrong = (written["label"] != written["text"].map(TRUTH))[1:].sum()
     counts = model.record_["model_labelled"]
     assert counts["by"] == "m" and 0.7 * n_wrong <= counts["doubted"] <= n_wrong > 10
+    assert (written["doubted"] == "yes").sum() == counts["doubted"]
     assert model.score(NEW_TEXTS, NEW_LABELS) > 0.95
 
 
@@ -109,6 +130,8 @@ def test_mistakes_are_found_before_any_request():
             ({"classes": None}, "needs the classes"),
             ({"model": "no-such"}, "no-such"),
             ({"validation": "absent.csv"}, "no file"),
+            ({"validation": pd.DataFrame({"text": TEXTS[:1], "label": "odd"})}, "not among"),
+            ({"settings": {"clf__C": -1}}, "C must"),
             ({"labels_out": "texts.csv"}, "texts.csv"),
             ({"data": pd.DataFrame({"text": TEXTS[:2], "label": ["odd", None]})}, "not among"),
         ]:
