@@ -18,6 +18,8 @@ _CORRECTION_ERROR = 0.1
 # If every row has new wording, the reference is worth this many rows.
 _REWORDED_TRUST = 40
 _CHANGE_LEVEL = 0.05
+# Among more classes, each one's error is taken alone, since the whole matrix takes cubic time.
+_MOST_COUPLED = 300
 
 
 class Shares(NamedTuple):
@@ -122,15 +124,20 @@ def _laplace(
     likelihoods = ratios @ rates
     posterior = ratios * rates / likelihoods[:, None]
     shares = posterior.mean(axis=0)
-    # The information that labels would give, and the part of it that the texts leave open.
-    whole = np.diag(rates) - np.outer(rates, rates)
-    missing = np.diag(shares) - posterior.T @ posterior / len(ratios)
-    # The last term pins the one direction that a softmax ignores.
-    curvature = (n_rows + prior.sum()) * whole - n_rows * missing + np.outer(rates, rates)
     evidence = n_rows * np.log(likelihoods).mean() + prior @ np.log(rates)
-    evidence += gammaln(prior.sum()) - gammaln(prior).sum() - np.linalg.slogdet(curvature)[1] / 2
-    spread = (missing * np.linalg.solve(curvature, missing)).sum(axis=0)
-    return evidence, shares, np.diag(missing).clip(0) + n_rows * abs(spread)
+    evidence += gammaln(prior.sum()) - gammaln(prior).sum()
+    # The information that labels would give, less the part that the texts leave `missing`.
+    n_all, own = n_rows + prior.sum(), (shares - (posterior**2).mean(axis=0)).clip(0)
+    if len(rates) > _MOST_COUPLED:
+        curvature = np.maximum(n_all * rates - n_rows * own, prior)
+        volume, spread = np.log(curvature).sum() - np.log(n_all), own**2 / curvature
+    else:
+        missing = np.diag(shares) - posterior.T @ posterior / len(ratios)
+        # Keeping one of the outer products pins the one direction that a softmax ignores.
+        curvature = n_all * np.diag(rates) - (n_all - 1) * np.outer(rates, rates) - n_rows * missing
+        volume = np.linalg.slogdet(curvature)[1]
+        spread = (missing * np.linalg.solve(curvature, missing)).sum(axis=0)
+    return evidence - volume / 2, shares, own + n_rows * abs(spread)
 
 
 def rectify(

@@ -45,6 +45,13 @@ def test_counts_beat_predictions_and_their_intervals_hold():
     assert np.mean(errors, axis=0) @ [1, -0.5] < 0 and np.mean(held) > 0.8
 
 
+def test_the_shortcut_for_many_classes_hardly_moves_a_count(monkeypatch):
+    exact = count_classes(trained(), SKEWED)
+    monkeypatch.setattr("sktext.evaluation.quantification._MOST_COUPLED", 2)
+    gaps = (count_classes(trained(), SKEWED).set_index("label") - exact.set_index("label")).abs()
+    assert gaps["count"].max() <= 2 and 0 < gaps[["low", "high"]].to_numpy().max() <= 10
+
+
 def test_an_export_counts_as_its_model_does():
     model = trained("fast")
     table = count_classes(export_model(model, "folder"), SKEWED["text"].tolist())
