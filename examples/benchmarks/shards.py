@@ -52,7 +52,8 @@ def predict(
             if kills and len(list(work.glob(f".{out.name}.shards/*.done"))) >= N_SHARDS // 3:
                 max(children, key=lambda child: child.cpu_times().user).kill()
                 kills = False
-        time.sleep(0.2)
+        with suppress(psutil.TimeoutExpired):
+            job.wait(0.5)
     if job.returncode or kills:
         raise SystemExit("The job failed, or ended before a worker could be killed.")
     return time.perf_counter() - started, peak / 1e6, out

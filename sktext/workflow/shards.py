@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import logging
+import os
 import shutil
 import threading
 import warnings
@@ -14,6 +15,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import joblib
 
@@ -51,23 +53,11 @@ class Cluster:
 
     @contextmanager
     def connect(self, n_shards: int) -> Iterator[Any]:
-        from distributed import Client, LocalCluster
+        from distributed import Client
 
         with ExitStack() as stack:
             address = self.scheduler or stack.enter_context(
-                LocalCluster(
-                    n_workers=min(self.workers or 1, n_shards),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    scheduler_port=0,
-                    # Even with no dashboard each process serves HTTP, by default on port 8787.
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    silence_logs=logging.CRITICAL,
-                    # A worker holds only the model and a chunk, so pausing it would free nothing.
-                    memory_limit=0,
-                    env={"TOKENIZERS_PARALLELISM": "false"},
-                )
+                _start(min(self.workers or 1, n_shards))
             )
             try:
                 client = stack.enter_context(Client(address, set_as_default=False, timeout=15))
@@ -79,6 +69,34 @@ class Cluster:
             if not client.nthreads():
                 inform("The scheduler has no workers yet. Waiting for one ...")
             yield client
+
+
+@contextmanager
+def _start(n_workers: int) -> Iterator[Any]:
+    import dask
+    from distributed import LocalCluster
+
+    # Watching itself a hundred times a second would cost a cluster a part of each core.
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    settings: dict[str, Any] = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "scheduler_port": 0,
+        # Even with no dashboard it serves HTTP, by default on port 8787.
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": logging.CRITICAL,
+        # A worker holds only the model and a chunk, so pausing it would free nothing.
+        "memory_limit": 0,
+        "env": {"TOKENIZERS_PARALLELISM": "false"},
+    }
+    # Dask passes its workers their thread counts through this process's own environment.
+    with (
+        patch.dict(os.environ),
+        dask.config.set(quiet),
+        LocalCluster(n_workers=n_workers, **settings) as cluster,
+    ):
+        yield cluster
 
 
 class Parcel:

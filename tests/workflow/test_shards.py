@@ -121,7 +121,9 @@ def test_a_failed_job_resumes_but_for_what_has_changed(is_changed, scheduler, tm
 def test_a_killed_worker_changes_nothing_and_each_loads_the_model_once(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     Path("order").write_text("die")
-    out = predict_file(Spy(tmp_path), "in", "out.csv", workers=2)
+    model, environment = Spy(tmp_path), dict(os.environ)
+    out = predict_file(model, "in", "out.csv", workers=2)
+    assert os.environ == environment
     assert not Path("order").exists() and 2 <= len(lines("loads")) == len({*lines("loads")}) <= 3
     assert out.read_bytes() == predict_file(Spy(tmp_path), "in", "alone.csv").read_bytes()
 
