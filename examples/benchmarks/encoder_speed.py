@@ -40,13 +40,22 @@ class Peer:
                 self.bert = bert
 
             def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-                # The optimiser knows the mask in this form, and attention as transformers' eager.
+                # The optimiser fuses attention only if it is written as BERT's first was.
                 x, added = bert.embeddings(ids), (1.0 - mask[:, None, None].float()) * -10_000.0
                 for layer in bert.encoder.layer:
-                    x = layer(x, added)
+                    own, shape = layer.attention.self, x.size()[:-1]
+                    heads, size = own.num_attention_heads, own.attention_head_size
+                    parts = (
+                        part(x).view(*shape, heads, size)
+                        for part in (own.query, own.key, own.value)
+                    )
+                    query, key, value = (part.permute(0, 2, 1, 3) for part in parts)
+                    weights = (query @ key.transpose(-1, -2) / size**0.5 + added).softmax(-1)
+                    context = (weights @ value).permute(0, 2, 1, 3).reshape(*shape, heads * size)
+                    x = layer.attention.output(context, x)
+                    x = layer.output(layer.intermediate(x), x)
                 return x
 
-        bert.set_attn_implementation("eager")
         mask, axes = torch.ones(3, 5).tril(2).long(), {0: "texts", 1: "tokens"}
         how: Any = {"input_names": ["ids", "mask"], "dynamic_axes": {"ids": axes, "mask": axes}}
         with warnings.catch_warnings(action="ignore"):
@@ -74,7 +83,7 @@ class Peer:
             np.argsort([len(w) for w in windows]),
             np.empty((len(texts), len(self.centre))),
         )
-        for rows in np.array_split(order, -(-len(texts) // 32)):
+        for rows in np.array_split(order, -(-len(texts) // 8)):
             lengths = np.array([len(windows[row]) for row in rows])
             mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
             ids = mask.copy()

@@ -37,7 +37,8 @@ def add_layers(graph: Graph, model: Any, states: str, lengths: str, trial: Any) 
     def add_and_normalize(x: str, skipped: str, part: Any) -> str:
         norm, bias = part.LayerNorm, part.dense.bias
         gain, offset, bias = (p.detach().numpy() for p in (norm.weight, norm.bias, bias))
-        return g.SkipLayerNormalization(x, skipped, gain, offset, bias, epsilon=norm.eps, **FUSED)
+        # An Add here would be fused into SkipLayerNormalization, which is eight times as slow.
+        return g.LayerNormalization(g.Sum(x, skipped, bias), gain, offset, epsilon=norm.eps)
 
     for block in model.encoder.layer:
         context = _attend(g, states, lengths, block.attention.self, ranges)

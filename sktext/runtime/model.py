@@ -18,7 +18,7 @@ from sktext.system.extras import require_extra
 
 _TEXTS_AT_ONCE = 1_024
 # Padded tokens in one run of the graph: few enough that its work stays in the processor's cache.
-_TOKENS_AT_ONCE = 2_048
+_TOKENS_AT_ONCE, _LEAST_FILLED = 2_048, 0.85
 Encode = Callable[[list[str]], list[list[int]]]
 EXPORT_FORMAT = 2
 CONFIG, GRAPH, TOKENIZER, README = "config.json", "model.onnx", "tokenizer.json", "README.md"
@@ -148,7 +148,7 @@ class ExportedModel:
         answers = np.empty((len(texts), *self._shapes[output]), np.float32)
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             encoded = self._encode(texts[start : start + _TEXTS_AT_ONCE])
-            for rows in _batch_by_length(list(map(len, encoded))):
+            for rows in _batch_by_length(list(map(len, encoded)), self.config["model"] != "fast"):
                 ids = _pad([encoded[row] for row in rows], self._padding_id)
                 answers[start:][rows] = self._run_graph(output, ids)
         return answers
@@ -167,11 +167,15 @@ class ExportedModel:
         return f"load_exported({self._arguments[0]!r})"
 
 
-def _batch_by_length(lengths: list[int]) -> Iterator[list[int]]:
-    """Each batch's rows, the longest first."""
+def _batch_by_length(lengths: list[int], is_dear: bool) -> Iterator[list[int]]:
+    """Each batch's rows, the longest first. If a token `is_dear`, few of them are padding."""
     order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     while order:
         size = max(_TOKENS_AT_ONCE // (lengths[order[0]] + 1), 1)
+        if is_dear:
+            size = sum(
+                lengths[row] >= _LEAST_FILLED * lengths[order[0]] - 1 for row in order[:size]
+            )
         yield order[:size]
         del order[:size]
 
