@@ -30,6 +30,7 @@ _LEAST_RISE = 2.0
 _DOUBT_FOR_CLUMPING, _RISE_FOR_CLUMPING = 2.0, 20.0
 # Beyond these, a file is far from what the model knows.
 _FAR_DOUBT, _FAR_SHARE = 0.5, 0.25
+# In fewer rows only words are tested, since the other tests take their means to be normal.
 FEWEST_ROWS = 50
 # Once texts are known to have drifted, a word that passes this is worth showing.
 RISEN_LEVEL = 0.01
@@ -75,7 +76,7 @@ def find_signs(
     if not sets:
         return signs
     rise, clumping = 1.0, known.clumping if known else 0.0
-    if answers is not None and calibration is not None:
+    if answers is not None and calibration is not None and len(sets) >= FEWEST_ROWS:
         # Copies of one text are one piece of evidence.
         distinct = Answered.of(answers.probabilities[list(sets)], answers.multilabel)
         rates, found = (estimate_shares(rows, calibration) for rows in (distinct, answers))
@@ -162,7 +163,8 @@ def _read_words(signs: Signs, sets: dict[int, set[str]], known: Words, tolerance
     is_unfamiliar, usual = known.are_unfamiliar(sets.values()), known.unfamiliar
     excess = is_unfamiliar.mean() - usual
     error = np.sqrt(max(usual, 0.05) * (1 / len(sets) + 1 / known.n_texts))
-    if excess > max(_LEAST_UNFAMILIAR, ndtri(1 - _UNFAMILIAR_LEVEL) * error):
+    least = max(_LEAST_UNFAMILIAR, ndtri(1 - _UNFAMILIAR_LEVEL) * error)
+    if excess > least and len(sets) >= FEWEST_ROWS:
         signs.reasons["unfamiliar"] = (
             f"{is_unfamiliar.mean():.0%} of the texts have many unknown words, against "
             f"{usual:.0%} before."

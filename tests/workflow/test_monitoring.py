@@ -60,6 +60,10 @@ def test_other_shares_of_the_same_classes_leave_the_accuracy_known():
     assert drift.estimated_accuracy == pytest.approx(accuracy, abs=0.05)
 
 
+def test_one_odd_text_is_no_drift():
+    assert not check_drift(trained(), ["please call me"]).drifted
+
+
 def test_copies_of_one_text_are_one_piece_of_evidence():
     assert not check_drift(trained(), [*USUAL["text"], *["please call me"] * 100]).drifted
 
