@@ -158,7 +158,7 @@ def _merge(
     costs = np.array([price(group) for group in range(len(sizes))])
     # A class is one group in every cut, but its parts draw in other leaves from where they lie.
     own = (np.flatnonzero(classes == code) for code in range(classes.max() + 1))
-    merges = [pair for some in own for pair in pairwise(some)]
+    merges: list[Any] = [pair for some in own for pair in pairwise(some)]
     while costs.flat[best := costs.argmin()] < np.inf:
         kept, joined = pair = divmod(int(best), len(sizes))
         merges += [pair] * bool(min(held[kept], held[joined]) < 0)

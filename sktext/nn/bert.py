@@ -80,7 +80,9 @@ class _Tokens:
             scores = query @ key.mT * query.shape[3] ** -0.5
             context = scores.masked_fill(~mask, -torch.inf).softmax(3) @ value
         else:
-            context = F.scaled_dot_product_attention(*heads, None if self._is_full else mask)
+            query, key, value = heads
+            hidden = None if self._is_full else mask
+            context = F.scaled_dot_product_attention(query, key, value, hidden)
         return self.pack(context.transpose(1, 2).flatten(2).flatten(0, 1))
 
 
