@@ -40,7 +40,7 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 _SCALE = 16.0
 _ROWS_PER_CENTRE = 24
 # The share of the layers that is frozen, at first and for each share of the steps.
-_FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.7, 3
+_FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.5, 6
 _ROWS_PER_CLASS_TO_SPREAD = 100
 
 
@@ -82,9 +82,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         Train only the top layers, which saves two thirds of the others' time. None is all of them,
         but for those of `freeze_gradually`. The embeddings always stay frozen.
     freeze_gradually : bool, default=True
-        On a CPU, leave the lowest quarter of the layers as they are, and stop training the others
-        one by one, since the lower settle first. The top third, and at least three, are trained
-        to the end.
+        On a CPU, leave the lowest quarter of the layers as they are, and soon the lower half,
+        since those settle first. Six at least are trained to the end, so a small encoder is whole.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code

@@ -16,7 +16,7 @@ from sktext.meta.distillation import time_one_text
 from sktext.system.messages import inform
 
 MIDDLE = "middle"
-# A few layers have much to learn, and none of them is settled.
+# A few layers have much to learn.
 _SETTINGS: Any = {"lr": 2e-4, "max_epochs": 3, "freeze_gradually": False, "random_state": 0}
 
 

@@ -219,7 +219,7 @@ def test_only_the_chosen_layers_are_trained(tmp_path):
 
 
 def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path):
-    sizes = SMALL | {"num_hidden_layers": 6, "intermediate_size": 16}
+    sizes = SMALL | {"num_hidden_layers": 10, "intermediate_size": 16}
     build(tmp_path, "bert", byte_tokenizer("[CLS] $A [SEP]"), **sizes)
     seen = []
 
@@ -231,11 +231,11 @@ def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path)
             seen.append(sorted({int(name.split(".")[4]) for name in names}))
 
     model = fit(tmp_path, callbacks=[Watcher()], max_epochs=6)
-    assert seen[0] == [1, 2, 3, 4, 5] and [2, 3, 4, 5] in seen and seen[-1] == [3, 4, 5]
+    assert seen[0] == [*range(2, 10)] and seen[-1] == [*range(4, 10)]
     model.partial_fit(TEXTS, LABELS)
-    assert seen[-1] == [*range(6)]
+    assert seen[-1] == [*range(10)]
     fit(tmp_path, callbacks=[Watcher()], freeze_gradually=False)
-    assert seen[-1] == [*range(6)]
+    assert seen[-1] == [*range(10)]
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
