@@ -86,7 +86,7 @@ def find_signs(
     if known is not None:
         share = _read_words(signs, sets, known, _explained_rise(answers, calibration))
         # With no calibration, a file of one known class would have new words too.
-        signs.is_far |= share > _FAR_SHARE and answers is not None
+        signs.is_far |= share > _FAR_SHARE and answers is not None and calibration is not None
         _read_hint_of_words(signs, sets, known, rise * (1 + _RISE_FOR_CLUMPING * clumping))
     p_values = np.clip([p_value for p_value, _ in signs.hints.values()], 1e-300, 1)
     # Fisher's method.

@@ -48,6 +48,12 @@ class Shares(NamedTuple):
         low, high = (betaincinv(shares * size, (1 - shares) * size, p) for p in (tail, 1 - tail))
         return np.minimum(low, self.shares), np.maximum(high, self.shares)
 
+    def moved_to(self, rates: np.ndarray, calibration: Calibration, multilabel: bool) -> Self:
+        """With the `weights` of other `rates`."""
+        usual = calibration.shares.clip(1e-7, 1 - 1e-7)
+        rest = (1 - rates) / (1 - usual) if multilabel else 1
+        return self._replace(rates=rates, weights=rates / usual / rest)
+
     def adjust(self, probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
         odds = probabilities * self.weights
         return odds / (odds + 1 - probabilities if multilabel else odds.sum(axis=1, keepdims=True))

@@ -31,11 +31,11 @@ from sktext.evaluation.report.wording import Wording
 from sktext.evaluation.scores import Outcomes, evaluate
 from sktext.evaluation.triage import empty_rows
 from sktext.system.files import check_output
-from sktext.system.messages import warn
-from sktext.workflow.data import as_table, file_name, read_rows, recall_columns, source_name
+from sktext.system.messages import inform, warn
+from sktext.workflow.data import as_table, file_name, recall_columns, source_name
 from sktext.workflow.models import model_input, open_model
 from sktext.workflow.prediction import CHUNK_ROWS, empty_documents, open_texts, read_chunks
-from sktext.workflow.references import open_reference
+from sktext.workflow.references import open_reference, read_beside
 from sktext.workflow.shards import Cluster, Job
 from sktext.workflow.tally import Group, Tally
 
@@ -132,6 +132,8 @@ def count_classes(
         table_format(Path(out))
     if report is not None:
         check_report_extra()
+    if out is not None and report is not None and Path(out).resolve() == Path(report).resolve():
+        raise ValueError(f"`out=` and `report=` are both {out}. Give each a file of its own.")
     check_output(out, inputs, "table", overwrite)
     check_output(report, inputs, "report", overwrite)
     file, model = model, open_model(model)
@@ -243,8 +245,8 @@ class _CountShard:
 def _read_sample(
     model: Any, sample: Any, options: ReadOptions, grouping: _Grouping
 ) -> tuple[Outcomes, np.ndarray]:
-    """The model's answers for its labelled rows, and their groups."""
-    sheet = read_rows(sample, replace(options, labelled=True, partly_labelled=True), whole=True)
+    """The model's answers for its labelled rows, and their groups, or None where it lacks them."""
+    sheet = read_beside(sample, replace(options, labelled=True, partly_labelled=True), whole=True)
     has_label = sheet.corpus["label"].map(lambda label: label != "").to_numpy(bool)
     sheet = sheet.take(has_label & ~empty_rows(model, sheet.corpus))
     if len(corpus := sheet.corpus) < FEWEST_LABELS:
@@ -259,8 +261,15 @@ def _read_sample(
     outcomes = evaluate(model, model_input(model, corpus), corpus["label"], warns=False)
     if (outcomes.truth.sum(axis=1) != 1).any() and not outcomes.multilabel:
         raise ValueError("The model gives one label a row. Give each row of the sample one too.")
-    column = grouping.position(sheet.cells.columns)
-    cells = [None] * len(corpus) if column is None else sheet.cells.iloc[:, column]
+    if new := outcomes.classes[len(classes_of(model)) :].tolist():
+        inform(f"The sample has labels that the model lacks, which count as new classes: {new}.")
+    if (column := grouping.position(sheet.cells.columns)) is None:
+        # "" is the one group of a whole table, but with `by` that of the empty cells.
+        return outcomes, object_array([None if grouping.column else ""] * len(corpus))
+    cells = sheet.cells.iloc[:, column].tolist()
+    # A spreadsheet saves dates in its owner's order, whatever the counted file's was.
+    if grouping.period and (day_first := is_day_first(cells)) is not None:
+        grouping = replace(grouping, day_first=day_first)
     return outcomes, object_array(list(map(grouping.name, cells)))
 
 
@@ -292,6 +301,12 @@ def _estimate(
     # Each labelled row is answered as the rows of its own group are.
     for name in groups.keys() & set(names):
         scores[names == name] = found[name].adjust(scores[names == name], outcomes.multilabel)
+    # One in no known group is answered as the whole table is, or a shift would be corrected twice.
+    if calibration and (rows := np.array([name not in groups for name in names])).any():
+        sizes = [group.answers.n_rows for group in groups.values()]
+        rates = np.average([found[name].rates for name in groups], axis=0, weights=sizes)
+        whole = next(iter(found.values())).moved_to(rates, calibration, outcomes.multilabel)
+        scores[rows] = whole.adjust(scores[rows], outcomes.multilabel)
     for name, (answers, _, _) in groups.items():
         is_own = (rows := names == name).sum() >= FEWEST_LABELS or len(groups) == 1
         rows = rows if rows.sum() >= FEWEST_LABELS else np.ones(len(names), bool)

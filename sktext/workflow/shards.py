@@ -204,6 +204,15 @@ class Job:
         """Yield each shard's result once, in any order, unless it has no rows."""
         if self.folder is not None:
             self.folder.mkdir(0o700, exist_ok=True)
+        try:
+            yield from self._run(cluster)
+        except BaseException:
+            # The folder is hidden, so nobody would know that it holds their texts.
+            if self.folder is not None:
+                inform(f"Finished shards are kept in {self.folder}. If you give up, delete it.")
+            raise
+
+    def _run(self, cluster: Cluster) -> Iterator[Any]:
         marks = {shard.name: shard.mark for shard in self._shards if shard.mark and shard.is_done}
         waiting = [shard for shard in self._shards if shard.name not in marks]
         if marks:

@@ -10,6 +10,7 @@ import pytest
 
 from sktext import SktextWarning, check_drift, count_classes, export_model, make_recipe, train_model
 from sktext.cli import main
+from sktext.datasets.writing import write_table
 from tests.support import make_noisy_corpus, read_workbook
 from tests.workflow.in_service import OWN, make_rows, trained
 
@@ -100,6 +101,68 @@ def test_a_group_with_few_labelled_rows_is_warned_of():
     with pytest.warns(SktextWarning, match="1 of 2 groups have under 20"):
         table = count_classes(trained(), rows, "Shop", sample=rows[:200])
     assert table.groupby("shop")["count"].sum().tolist() == [500, 500]
+
+
+@pytest.mark.parametrize("shops", [["x"], ["x", "y"], ["x"] * 9 + [None]])
+@pytest.mark.filterwarnings("ignore:.*groups have under")
+def test_a_sample_that_lacks_the_groups_column_serves_them_all(shops):
+    rows = make_rows(4, a=2_700, b=200, c=100).assign(shop=shops * (3_000 // len(shops)))
+    table = count_classes(trained(), rows, "shop", sample=rows[["text", "label"]][:601])
+    assert (table["low"] < table["high"]).all()
+    assert misplaced(table.groupby("label", as_index=False)["count"].sum(), rows) < 60
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "options"),
+    [
+        ("new.csv", {"encoding": "gb18030"}, {"encoding": "gb18030"}),
+        ("new.csv", {"sep": ";"}, {"delimiter": ";"}),
+        ("new.csv", {"header": False}, {"header": False, "text_column": "1"}),
+        ("new.xlsx", {"sheet_name": "May"}, {"sheet": "May"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*(wording|column)")
+def test_monitors_sheet_is_read_back_however_the_data_was_saved(name, saved, options):
+    rows = SKEWED[:300].assign(text=SKEWED["text"][:300] + " 好", id=range(300))
+    is_book, data = name.endswith("xlsx"), rows[["text", "id"]]
+    (data.to_excel if is_book else data.to_csv)(name, index=False, **saved)
+    sheet = check_drift(trained(), name, **options).to_label
+    sheet["label"] = rows["label"].to_numpy()[sheet.iloc[:, 1].astype(int)]
+    write_table(file := Path("rows" + Path(name).suffix), list(sheet), sheet.to_numpy())
+    for role in ("sample", "reference"):
+        found = count_classes(trained(), name, **{role: file}, **options)
+        assert found.equals(count_classes(trained(), data, **{role: sheet}))
+
+
+def test_a_sample_in_another_encoding_than_the_data_has_a_remedy():
+    SKEWED[:50].assign(note="好吃").to_csv("rows.csv", encoding="gb18030")
+    with pytest.raises(ValueError, match="save this one as xlsx"):
+        count_classes(trained(), SKEWED, sample="rows.csv")
+
+
+def test_a_samples_dates_have_their_own_order_and_its_new_labels_are_named(caplog):
+    rows = SKEWED.assign(on=["03/02/2024", "25/03/2024"] * 500)
+    sample = rows[:200].assign(label=["z", *rows["label"][1:200]])
+    resaved = sample.assign(on=["2/3/2024", "3/25/2024"] * 100)
+    with caplog.at_level("INFO", "sktext"):
+        found = count_classes(trained(), rows, "on:month", sample=resaved)
+    assert found.equals(count_classes(trained(), rows, "on:month", sample=sample))
+    assert "new classes: ['z']" in caplog.text
+
+
+def test_the_page_does_not_replace_the_table():
+    with pytest.raises(ValueError, match="a file of its own"):
+        count_classes(trained(), SKEWED, out="a.csv", report="./a.csv")
+
+
+def test_rows_with_no_date_are_not_drawn_as_a_period(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        "sktext.evaluation.report.charts.to_svg", lambda _, __, rows, ___: drawn.append(len(rows))
+    )
+    rows = SKEWED[:300].assign(group=["2024-01-01", "2024-02-01", None] * 100)
+    count_classes(trained(), rows, "group:month", report="a.html")
+    assert drawn == [2, 2, 2]
 
 
 def test_several_labels_are_each_counted():

@@ -134,6 +134,11 @@ def test_predict_warns_once_and_only_of_a_file_that_is_far():
     assert len(caught) == 1
 
 
+def test_predict_takes_no_known_class_for_far_where_the_model_was_not_scored():
+    rows = make_rows(a=20, b=500, c=500)
+    predict_table(train_model(rows, "nb-svm", score=False).model, make_rows(5, a=500))
+
+
 def test_against_names_the_class_and_rows_that_got_worse(capsys):
     rows = make_rows(7, a=300, b=300, c=300)
     worse = train_model(rows[(rows["label"] != "c") | (np.arange(900) % 30 == 0)], "nb-svm").model

@@ -100,11 +100,13 @@ def test_counts_are_the_same_on_a_cluster(scheduler):
 
 
 @pytest.mark.parametrize("is_changed", [False, True])
-def test_a_failed_job_resumes_but_for_what_has_changed(is_changed, scheduler, tmp_path):
+def test_a_failed_job_resumes_but_for_what_has_changed(is_changed, scheduler, tmp_path, caplog):
+    caplog.set_level("INFO", "sktext")
     Path("order").write_text("fail")
     with pytest.raises(ValueError, match="told to fail"):
         predict_file(model := Spy(tmp_path), "in", "out.csv", scheduler=scheduler)
     assert not Path("out.csv").exists() and Path(".out.csv.shards").stat().st_mode & 0o77 == 0
+    assert ".out.csv.shards. If you give up, delete it" in caplog.text
     # The worker may still be at a shard. It has one thread, so this comes after.
     with Client(scheduler, set_as_default=False) as client:
         client.submit(int, pure=False).result()

@@ -43,7 +43,8 @@ def write_counts_page(
         for name in dict.fromkeys([*changes["name"], *largest.index]):
             own = rows[rows["name"] == name]
             if is_in_time:
-                drawn.append(charts.to_svg(charts.share_over_time, say, own[own[by] != ""], name))
+                dated = own[table[by][own.index] != ""]
+                drawn.append(charts.to_svg(charts.share_over_time, say, dated, name))
             else:
                 most = own.nlargest(_MOST_BARS, "count")
                 drawn.append(charts.to_svg(charts.count_bars, say, most, most["group"], name))
