@@ -38,7 +38,7 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 
 # Of the head: the logits start as this many times the cosines to the classes' centres.
 _SCALE = 16.0
-_ROWS_PER_CENTRE = 24
+_ROWS_PER_CENTRE, _FEWEST_TO_FREEZE = 24, 1_000
 # The share of the layers that is frozen, at first and for each share of the steps.
 _FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.5, 6
 _ROWS_PER_CLASS_TO_SPREAD = 100
@@ -82,8 +82,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         Train only the top layers, which saves two thirds of the others' time. None is all of them,
         but for those of `freeze_gradually`. The embeddings always stay frozen.
     freeze_gradually : bool, default=True
-        On a CPU, leave the lowest quarter of the layers as they are, and soon the lower half,
-        since those settle first. Six at least are trained to the end, so a small encoder is whole.
+        On a CPU, with 1,000 rows or more, leave the lowest quarter of the layers as they are, and
+        soon the lower half, since those settle first. Six at least are trained to the end.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -227,7 +227,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _before_step(self, progress: float) -> None:
         # On a GPU, each change would cost a new graph.
-        if self.freeze_gradually and self.device_.type == "cpu":
+        is_long = self.n_training_rows_ >= _FEWEST_TO_FREEZE
+        if self.freeze_gradually and is_long and self.device_.type == "cpu":
             layers = list_layers(self.module_.encoder.model)
             n_frozen = int(len(layers) * min(_FROZEN_AT_FIRST + _PACE * progress, _MOST_FROZEN))
             n_frozen = min(n_frozen, len(layers) - _TRAINED_TO_THE_END)
