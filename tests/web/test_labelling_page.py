@@ -314,3 +314,39 @@ def test_the_port_and_the_demo(monkeypatch, capsys):
     assert main(["demo", "--label", "--rows", "100", "--port", port]) == 0
     assert addresses == [("127.0.0.1", int(port))] and opened.wait(60)
     assert len(load_corpus("sktext-demo.sktext", partly_labelled=True)) == 100
+
+
+def test_undo_says_which_class_it_changed(visit):
+    with serving(started=True) as (_, link):
+        page, name = visit(link), LABELS[0]
+        toast = page.locator("#toast")
+        go(page, "Edit", "button")
+        page.locator("dialog [name=name]").fill("other")
+        page.keyboard.press("Enter")
+        expect(page.locator(".classes li").first).to_contain_text("other")
+        expect(page.locator("dialog")).to_have_count(0)
+        page.keyboard.press("Control+z")
+        expect(toast).to_have_text(f"Undone: “other” is “{name}” again.")
+
+        expect(page.locator(".classes li").first).to_contain_text(name)
+        go(page, "Delete", "button")
+        page.locator("dialog").get_by_role("button", name="Delete").click()
+        expect(page.locator(".classes")).not_to_contain_text(name)
+        expect(page.locator("dialog")).to_have_count(0)
+        page.keyboard.press("Control+z")
+        expect(toast).to_have_text(f"Undone: “{name}” is back.")
+
+        go(page, "Make a class", "button")
+        expect(page.locator("dialog")).to_contain_text("Nothing is saved until you confirm")
+
+
+def test_the_review_menu_follows_a_split(visit):
+    with serving(started=True) as (_, link):
+        page, name = visit(f"{link}#review/class%2F{LABELS[0]}"), LABELS[0]
+        page.locator(".rows input").first.check()
+        page.keyboard.press("Enter")
+        page.locator("dialog input").fill("part")
+        page.keyboard.press("Enter")
+        menu = page.get_by_role("combobox", name="Classes")
+        expect(menu).to_contain_text("part (1)")
+        expect(menu.locator("option:checked")).to_have_text(f"{name} (0)")

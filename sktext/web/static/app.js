@@ -76,7 +76,7 @@ changes.addEventListener("status", summarise);
 document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("input:not([type=checkbox])") && event.target.value;
   const isUndo = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
-  if (!isUndo || isTyping || isComposing(event) || document.querySelector("dialog")) return;
+  if (!isUndo || isTyping || isComposing(event) || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   if (!event.repeat) undo();
 });

@@ -71,7 +71,7 @@ function makeClass(group, place) {
     { id: "names" },
     ownClasses().map((each) => h("option", { value: each.name })),
   );
-  const element = dialog(t.makeClass, [name, names, rows], null, () => "");
+  const element = dialog(t.makeClass, [name, names, note(t.nameThenRows), rows], null, () => "");
   element.classList.add("wide");
   input.select();
   input.addEventListener("keydown", (event) => {

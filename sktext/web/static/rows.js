@@ -171,6 +171,9 @@ export async function reviewView(root, { parameter, signal }) {
   async function relabel(rows, names, insteadOf) {
     const { result } = await label(rows, names, { insteadOf });
     if (result === rows.length) done(t.labelledAs(result, names.join(", ") || t.none));
+    // The counts have changed, and a split has made a class.
+    menu.replaceChildren(...classMenu(shown, null, lists).children);
+    menu.value = shown;
     await load(true);
   }
 

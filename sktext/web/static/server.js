@@ -68,9 +68,19 @@ export function open(row) {
   location.hash = "#label";
 }
 
+/** The step may have been taken in another view, so one Ctrl-Z too many must not go unseen. */
+function describeUndo(rows, before, after) {
+  const only = (these, those) => these.find((a) => !those.some((b) => a.name === b.name))?.name;
+  const [gone, back] = [only(before, after), only(after, before)];
+  if (back) return gone ? t.undoneRename(gone, back) : t.undoneRemoval(back);
+  if (gone) return t.undoneClass(gone);
+  return rows.length > 1 ? t.undoneRows(rows.length) : t.undone;
+}
+
 export async function undo() {
+  const before = status.classes;
   const rows = await call("undo");
-  toast(rows ? t.undone : t.nothingToUndo);
+  toast(rows ? describeUndo(rows, before, status.classes) : t.nothingToUndo);
   if (!rows) return;
   // In the middle of labelling, the row comes back to be asked again.
   if (rows.length === 1 && location.hash.startsWith("#label")) opened = rows[0];

@@ -63,6 +63,16 @@ const phrases = {
   save: ["Save", "保存"],
   undo: ["Undo", "撤销"],
   undone: ["Undone.", "已撤销。"],
+  undoneRows: [(n) => `Undone for ${n} rows.`, (n) => `已撤销对 ${n} 条文本的操作。`],
+  undoneRename: [
+    (gone, back) => `Undone: “${gone}” is “${back}” again.`,
+    (gone, back) => `已撤销：“${gone}”已改回“${back}”。`,
+  ],
+  undoneRemoval: [(name) => `Undone: “${name}” is back.`, (name) => `已撤销：“${name}”已恢复。`],
+  undoneClass: [
+    (name) => `Undone: “${name}” is no longer a class.`,
+    (name) => `已撤销：类别“${name}”已移除。`,
+  ],
   nothingToUndo: ["This tab has nothing to undo.", "本页面没有可撤销的操作。"],
   takenByAnotherTab: [
     (n) => `Another tab has just labelled ${count(n, "row")} of these. Its labels stand.`,
@@ -120,6 +130,10 @@ const phrases = {
   fewerGroups: ["Fewer groups", "分得粗一些"],
   moreGroups: ["More groups", "分得细一些"],
   makeClass: ["Make a class", "建为类别"],
+  nameThenRows: [
+    "Enter goes from the name to the rows. Nothing is saved until you confirm them.",
+    "输入名称后按 Enter 转到下方文本。确认这些文本后才会保存。",
+  ],
   addToClass: ["Confirm more rows", "确认更多文本"],
 
   // The encoder
