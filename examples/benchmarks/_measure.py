@@ -48,7 +48,7 @@ def _work_and_stop(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def race(
-    models: dict[str, Any], texts: list[str], batch_size: int, round_size: int
+    models: dict[str, Any], texts: list[str], batch_size: int, round_size: int = 250
 ) -> dict[str, float]:
     """Each model's microseconds a text: the median over rounds in which they take turns.
 

@@ -60,7 +60,7 @@ def discover_classes(
     --------
     >>> from sktext import discover_classes, train_model
     >>> things = ("late parcel", "card refund")
-    >>> texts = [f"{start} {thing}" for start in ("my", "a", "the", "our") for thing in things]
+    >>> texts = [f"{thing} {number}" for number in range(12) for thing in things]
     >>> groups = discover_classes(texts, 2, encoder=None)
     >>> groups["name"] = groups["name"].replace({"late parcel": "delivery"})
     >>> train_model(texts, "nb-svm", classes=groups).model.predict(["a parcel"]).tolist()

@@ -71,7 +71,9 @@ def test_labels_that_all_rows_have_or_none():
 @pytest.mark.parametrize("y", [(Y == 0).astype(int), np.eye(3)[Y]])
 def test_class_weight_raises_recall(y):
     def n_found(class_weight):
-        predicted = LogisticClassifier(class_weight=class_weight).fit(X, y).predict(X)
+        predicted = (
+            LogisticClassifier(class_weight=class_weight, random_state=0).fit(X, y).predict(X)
+        )
         return (predicted if y.ndim == 1 else predicted[:, 1]).sum()
 
     assert n_found({1: 10}) > n_found("balanced") > n_found(None)

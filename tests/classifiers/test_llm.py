@@ -161,7 +161,11 @@ def test_a_rejected_text_blocks_nothing_and_an_unfinished_answer_is_asked_again(
     assert len(server.seen) == 7 and all("response_format" in each for each in server.seen)
 
 
-def test_ctrl_c_starts_no_further_request():
+def test_ctrl_c_starts_no_further_request(request):
+    # A job in the background starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def reply(text, _):
         if text == "1":
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
