@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from onnx import TensorProto
 
-from sktext.export.graph import FUSED, Graph
+from sktext.export.graph import FUSED, Graph, quantize
 
 # With larger weights, a processor without VNNI would overflow as it adds pairs of products.
 _LARGEST_WEIGHT = 64
@@ -78,8 +78,8 @@ def _quantize_pair(
 
 
 def _quantize_weights(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scales = np.maximum(abs(weight).max(axis=0) / _LARGEST_WEIGHT, 1e-30)
-    return np.rint(weight / scales).astype(np.int8), scales
+    numbers, scales = quantize(weight, axis=0, largest=_LARGEST_WEIGHT)
+    return numbers, scales[0]
 
 
 def _multiply_by_token(g: Graph, x: str, layer: Any) -> str:

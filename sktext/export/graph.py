@@ -111,9 +111,9 @@ class Exported(NamedTuple):
     describe: Callable[[], str]
 
 
-def quantize(weights: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def quantize(weights: np.ndarray, axis: int, largest: int = 127) -> tuple[np.ndarray, np.ndarray]:
     """Return int8 numbers, and the scales to multiply them by, which are shared along `axis`."""
-    scales = np.maximum(abs(weights).max(axis=axis, keepdims=True) / 127, 1e-30)
+    scales = np.maximum(abs(weights).max(axis=axis, keepdims=True) / largest, 1e-30)
     return np.rint(weights / scales).astype(np.int8), scales
 
 

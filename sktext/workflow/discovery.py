@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from sktext.base.duplicates import same_text_keys
-from sktext.base.inputs import check_texts
+from sktext.base.inputs import check_texts, text_columns
 from sktext.base.labels import label_key
 from sktext.cluster.clusterer import TextClusterer
 from sktext.datasets.columns import column_key
@@ -99,7 +99,7 @@ def _shorten(text: str) -> str:
 
 def _mark(corpus: pd.DataFrame) -> list[str]:
     """A short digest of each text, which a spreadsheet takes for no number and no formula."""
-    keys = same_text_keys(corpus[[name for name in ("text", "title") if name in corpus]])
+    keys = same_text_keys(text_columns(corpus))
     return ["g" + urlsafe_b64encode(int(key).to_bytes(8)[:6]).decode() for key in keys]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from sktext.base.params import is_count
 from sktext.compose.nesting import keys_named, unwrap, walk
 from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import DOUBTED_COLUMN, SOURCE_COLUMN, ReadOptions
+from sktext.datasets.writing import write_table
 from sktext.evaluation.label_errors import find_label_errors
 from sktext.evaluation.suggestions import suggest_rows
 from sktext.system.messages import inform
@@ -54,7 +56,8 @@ class Teacher:
     def check(self, estimator: Any, held: pd.DataFrame | None) -> None:
         """Find what mistakes can be found before any request is paid for."""
         for _, part in walk(estimator):
-            getattr(part, "_check_params", int)()
+            if hasattr(part, "_check_params"):
+                part._check_params()
         if held is not None and self.classes:
             _spell(self.rename(held["label"].explode()), list(self.classes))
 
@@ -153,12 +156,22 @@ def encoder_of(estimator: Any) -> Any:
 
 
 class Review(NamedTuple):
-    """The rows to train on, the unlabelled texts, and a table of every labelled row."""
+    """The rows to train on, the unlabelled texts, and every labelled row with any doubt of it."""
 
     corpus: pd.DataFrame
     unlabelled: Any
-    table: pd.DataFrame
     counts: dict[str, int] | None
+    sheet: Sheet
+    is_doubted: np.ndarray
+
+    def write(self, path: Path, label_separator: str | None) -> None:
+        cells, corpus = self.sheet.cells, self.sheet.corpus
+        read = {*chain(*cells.attrs.get("roles", {}).values()), *corpus}
+        read |= {SOURCE_COLUMN, DOUBTED_COLUMN}
+        table = cells.drop(columns=list(read), errors="ignore").join(corpus)
+        table[SOURCE_COLUMN] = np.where(self.sheet.is_model_labelled(), "model", "person")
+        table[DOUBTED_COLUMN] = np.where(self.is_doubted, "yes", "")
+        write_table(path, list(table), table.to_numpy(object), label_separator)
 
 
 def review_guesses(sheet: Sheet, more: Any, estimator: Any) -> Review:
@@ -171,17 +184,12 @@ def review_guesses(sheet: Sheet, more: Any, estimator: Any) -> Review:
         is_doubted = (
             _find_doubtful(sheet, more, encoder_of(estimator)) if is_guess.any() else is_guess
         )
-    read = {*chain(*sheet.cells.attrs.get("roles", {}).values()), *sheet.corpus}
-    read |= {SOURCE_COLUMN, DOUBTED_COLUMN}
-    table = sheet.cells.drop(columns=list(read), errors="ignore").join(sheet.corpus)
-    table = table.assign(**{SOURCE_COLUMN: np.where(is_guess, "model", "person")})
-    table[DOUBTED_COLUMN] = np.where(is_doubted, "yes", "")
     if more is not None and is_doubted.any():
         more = pd.concat([more, sheet.corpus[is_doubted][list(more)]], ignore_index=True)
     kept = sheet.take(~is_doubted)
     kept.corpus.attrs["test_rows"] = tuple(np.flatnonzero(kept.is_test()).tolist())
     counts = {"rows": int((is_guess & ~is_doubted).sum()), "doubted": int(is_doubted.sum())}
-    return Review(kept.corpus, more, table, counts if is_guess.any() else None)
+    return Review(kept.corpus, more, counts if is_guess.any() else None, sheet, is_doubted)
 
 
 def _find_doubtful(sheet: Sheet, more: Any, encoder: Any) -> np.ndarray:

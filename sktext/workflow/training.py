@@ -31,7 +31,7 @@ from sktext.compose.nesting import (
 )
 from sktext.datasets.corpus import Sheet
 from sktext.datasets.tables import ReadOptions
-from sktext.datasets.writing import table_format, write_table
+from sktext.datasets.writing import table_format
 from sktext.evaluation.reference import record_words
 from sktext.evaluation.triage import blank_rows
 from sktext.meta.distillation import DistilledClassifier
@@ -143,9 +143,8 @@ def train_model(
     llm_rows : int, default=1000
     labels_out : path, optional
         A table for the labelled rows, with `doubted`, and `labelled_by`: "person" or "model".
-        In any
-        table with that column, a person's labels outrank a model's, which are checked against the
-        other rows, and never scored on.
+        In any table with that column, a person's labels outrank a model's, which are checked
+        against the other rows, and never scored on.
     validation : path or table, optional
         Labelled rows to stop early and calibrate on, and to score.
     unlabelled : path, table or list of texts, optional
@@ -214,7 +213,8 @@ def train_model(
         sheet, held, more = _read_labelled(
             estimator, name, data, validation, unlabelled, options, teacher, labels_out is not None
         )
-        corpus, more, table, guessed = review_guesses(sheet, more, estimator)
+        review = review_guesses(sheet, more, estimator)
+        corpus, more, guessed = review.corpus, review.unlabelled, review.counts
         scored, source = held, "validation"
         if score and held is None and (not guessed or _has_test_rows(corpus)):
             (corpus, scored), source = held_out.set_aside(estimator, corpus), "set aside"
@@ -241,7 +241,7 @@ def train_model(
     if out is not None:
         save_model(fitted, out)
     if labels_out is not None:
-        write_table(Path(labels_out), list(table), table.to_numpy(object), options.label_separator)
+        review.write(Path(labels_out), options.label_separator)
     if score and (scored is not None or not (guessed or can(estimator, Ability.ZERO_SHOT))):
         if out is not None:
             inform(f"Saved {out}. Scoring it ...")
