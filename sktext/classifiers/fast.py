@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ from sktext.features.characters import (
     select_ngrams,
 )
 from sktext.features.vocabulary import distinct_texts
+from sktext.runtime.model import Encode, encode_texts, with_ascii_table
 
 _BATCH_SIZE = 64
 _FEWEST_STEPS = 400
@@ -202,6 +203,7 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     def _learn_ngrams(self, texts: list[str]) -> None:
         self._live_tokenizer, longest = build_tokenizer(texts, self.max_length)
         self.tokenizer_json_ = self._live_tokenizer.to_str()
+        self.__dict__.pop("_live_encode", None)
         longest = longest if self.max_ngram == "auto" else int(self.max_ngram)
         self._live_places = place_values(self._live_tokenizer, longest)
         self.max_ngram_ = len(self._live_places)
@@ -223,6 +225,12 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
     @cached_property
     def _live_tokenizer(self) -> Tokenizer:
         return Tokenizer.from_str(self.tokenizer_json_)
+
+    @cached_property
+    def _live_encode(self) -> Encode:
+        tokenizer = self._live_tokenizer
+        max_length = (tokenizer.truncation or {}).get("max_length")
+        return with_ascii_table(partial(encode_texts, tokenizer), max_length)
 
     @cached_property
     def _live_places(self) -> np.ndarray:
@@ -247,11 +255,10 @@ class FastClassifier(LabelledClassifier, BaseEstimator):
         texts = check_texts(X)
         if len(texts) == 1 and len(texts[0]) <= _SHORT_TEXT:
             # Setting up sparse matrices would take most of the time.
-            rows = find_ngrams(
-                list_codes(self._live_tokenizer, texts[0], self._live_places), self.ngrams_
-            )
+            codes = list_codes(self._live_encode(texts)[0], self._live_places)
+            rows = find_ngrams(codes, self.ngrams_)
             idf = self.idf_[rows]
-            return idf[None] @ self.vectors_[rows] / max(math.sqrt(idf @ idf), 1)
+            return idf[None] @ self.vectors_.take(rows, axis=0) / max(math.sqrt(idf @ idf), 1)
         return np.vstack([self._weigh(c) @ self.vectors_ for c in self._count(texts)])
 
     def _scores(self, features: sparse.csr_matrix) -> np.ndarray:

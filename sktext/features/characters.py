@@ -96,9 +96,9 @@ def count_ngrams(
         yield total
 
 
-def list_codes(tokenizer: Tokenizer, text: str, values: np.ndarray) -> np.ndarray:
+def list_codes(text_ids: list[int], values: np.ndarray) -> np.ndarray:
     """The codes of one text's n-grams, among some that are no n-gram's, and so are never found."""
-    ids = np.array([SPACE, *encode_texts(tokenizer, [text])[0], *[SPACE] * len(values)])
+    ids = np.array([SPACE, *text_ids, *[SPACE] * len(values)], np.int64)
     windows = np.ndarray(
         (len(values), len(ids) - len(values) + 1), ids.dtype, ids, 0, ids.strides * 2
     )
@@ -107,7 +107,7 @@ def list_codes(tokenizer: Tokenizer, text: str, values: np.ndarray) -> np.ndarra
 
 def find_ngrams(wanted: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each one's place among `codes`, from 1, or else 0."""
-    places = np.searchsorted(codes, wanted, side="right")
+    places = codes.searchsorted(wanted, "right")
     return places * (codes[places - 1] == wanted)
 
 

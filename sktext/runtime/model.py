@@ -223,7 +223,7 @@ def open_tokenizer(content: bytes, of_characters: bool) -> tuple[Encode, int]:
     tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     encode: Encode = partial(encode_texts, tokenizer)
     if of_characters:
-        encode = _with_ascii_table(encode, (settings["truncation"] or {}).get("max_length"))
+        encode = with_ascii_table(encode, (settings["truncation"] or {}).get("max_length"))
     return encode, settings["padding"]["pad_id"]
 
 
@@ -237,7 +237,7 @@ def encode_texts(tokenizer: Any, texts: list[str]) -> list[list[int]]:
     return [encoding.ids for encoding in encodings]
 
 
-def _with_ascii_table(encode: Encode, max_length: int | None) -> Encode:
+def with_ascii_table(encode: Encode, max_length: int | None) -> Encode:
     """Look up ASCII texts in a table of the tokenizer's own answers, which is far quicker.
 
     In the tokenizer of `fast`, the only ASCII characters that affect each other are spaces in a
