@@ -1,6 +1,6 @@
 """EncoderClassifier beside the Hugging Face Trainer, with the same settings.
 
-    python examples/benchmarks/tuning_speed.py FOLDER [--rows 1024] [--encoder NAME]
+    python examples/benchmarks/tuning_speed.py FOLDER [--rows 1024] [--encoder NAME] [--seeds 3]
 
 Both go from raw text to a trained model, with the same rate and schedule. The Trainer pads each
 batch to its longest row, and needs the package accelerate. `--encoder random` is a BERT-base shape
@@ -26,14 +26,13 @@ Predict = Callable[[list[str]], np.ndarray]
 
 def fit_ours(texts: list[str], y: np.ndarray, options: argparse.Namespace) -> Predict:
     settings = {"batch_size": options.batch_size, "max_epochs": options.epochs, "lr": options.lr}
-    return (
-        EncoderClassifier(encoder=options.encoder, random_state=0, **settings).fit(texts, y).predict
-    )
+    model = EncoderClassifier(encoder=options.encoder, random_state=options.seed, **settings)
+    return model.fit(texts, y).predict
 
 
 def fit_trainer(texts: list[str], y: np.ndarray, options: argparse.Namespace) -> Predict:
     transformers.logging.set_verbosity_error()
-    transformers.set_seed(0)
+    transformers.set_seed(options.seed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.encoder)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         options.encoder, num_labels=int(y.max()) + 1
@@ -49,6 +48,7 @@ def fit_trainer(texts: list[str], y: np.ndarray, options: argparse.Namespace) ->
         learning_rate=options.lr,
         warmup_steps=round(0.1 * options.epochs * len(texts) / options.batch_size),
         weight_decay=0.01,
+        seed=options.seed,
         bf16=has_fast_bfloat16(resolve_device("auto")),
         use_cpu=not torch.cuda.is_available(),
         save_strategy="no",
@@ -65,7 +65,7 @@ def fit_trainer(texts: list[str], y: np.ndarray, options: argparse.Namespace) ->
 
 def run_side(fit: Callable[..., Predict], options: argparse.Namespace) -> list[float]:
     train = read_split(options.folder, "train").sample(frac=1, random_state=0)[: options.rows]
-    test = read_split(options.folder, "test").sample(frac=1, random_state=0)[: options.rows]
+    test = read_split(options.folder, "test").sample(frac=1, random_state=0)[: options.test_rows]
     classes, y = np.unique(train["label"], return_inverse=True)
     texts = train["text"].tolist()
     # Imports and the first reading of the weights are no part of training.
@@ -89,7 +89,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
-    parser.add_argument("--rows", type=int, default=1_024, help="to train on, and to test on")
+    parser.add_argument("--rows", type=int, default=1_024, help="to train on")
+    parser.add_argument("--test-rows", type=int, default=1_024)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--lr", type=float, default=1e-4)
@@ -98,7 +100,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as options.scratch:
         if options.encoder == "random":
             options.encoder = save_random_encoder(options.folder, options.scratch)
-        theirs, ours = (in_new_process(run_side, fit, options) for fit in (fit_trainer, fit_ours))
+        runs = []
+        for options.seed in range(options.seeds):  # noqa: B020
+            runs.append([in_new_process(run_side, f, options) for f in (fit_trainer, fit_ours)])
+            print(f"seed {options.seed}:", np.round(runs[-1], 2).tolist(), flush=True)
+    theirs, ours = np.mean(runs, axis=0)
     print("| | Fit, s | Fit, CPU s | Accuracy % | Peak GB |\n| --- | --- | --- | --- | --- |")
     for name, figures in [("Trainer", theirs), ("EncoderClassifier", ours)]:
         print(f"| {name} |", *(f"{figure:.1f} |" for figure in figures))

@@ -30,6 +30,7 @@ from sktext.encoders.estimators import UsesEncoder
 from sktext.nn.bert import list_layers
 from sktext.nn.layers import TokenStates
 from sktext.nn.models import PooledEncoder, ScaledLinear
+from sktext.nn.shortcuts import Shortcuts
 from sktext.system.devices import explain_out_of_memory
 from sktext.system.messages import warn
 from sktext.training.batching import EncodedDataset, Windows, plan_batches
@@ -38,7 +39,8 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 
 # Of the head: the logits start as this many times the cosines to the classes' centres.
 _SCALE = 16.0
-_ROWS_PER_CENTRE, _FEWEST_TO_FREEZE = 24, 1_000
+_ROWS_PER_CENTRE, _FEWEST_TO_HASTEN = 24, 1_000
+_ADDED_VARIANCE, _MOST_BYTES_KEPT = 0.25, 500_000_000
 # The share of the layers that is frozen, at first and for each share of the steps.
 _FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.5, 6
 _ROWS_PER_CLASS_TO_SPREAD = 100
@@ -84,6 +86,11 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     freeze_gradually : bool, default=True
         On a CPU, with 1,000 rows or more, leave the lowest quarter of the layers as they are, and
         soon the lower half, since those settle first. Six at least are trained to the end.
+        Frozen layers then have no dropout, and their states are kept if they fit in 0.5 GB.
+    selective_backprop : bool, default=True
+        On a CPU, with 1,000 rows or more, take a step's gradient mostly from the rows that are not
+        yet learnt. It is right on average, and its variance grows by a quarter at most. It is for
+        BERT and RoBERTa models, with `accelerate`.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -121,12 +128,18 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         | Ability.LEARNS_UNLABELLED
     )
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-    _params_read_at_each_fit = ("head_lr", "freeze_gradually", "trust_remote_code")
+    _params_read_at_each_fit = (
+        "head_lr",
+        "freeze_gradually",
+        "selective_backprop",
+        "trust_remote_code",
+    )
 
     descriptions: Any = None
     max_length: int | None = None
     n_tuned_layers: int | None = None
     freeze_gradually: bool = True
+    selective_backprop: bool = True
     dropout: float = 0.1
     head_lr: float = 1e-3
     lr: Any = "auto"
@@ -174,7 +187,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         check_counts(self, "max_length", "n_tuned_layers", also=[None])
         check_numbers(self, "dropout", below=1)
         check_numbers(self, "head_lr", positive=True)
-        check_flags(self, "freeze_gradually")
+        check_flags(self, "freeze_gradually", "selective_backprop")
         check_descriptions(self)
 
     def _learn_inputs(self, documents: np.ndarray) -> None:
@@ -211,11 +224,13 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
         layers = list_layers(self.module_.encoder.model)
         trained = [p for p in layers.parameters() if p.requires_grad]
+        self.module_.encoder.shortcuts = self._choose_shortcuts(trainer)
         try:
             is_complete = super()._run(trainer, X, y)
         finally:
             for parameter in trained:
                 parameter.requires_grad_(True)
+            self.module_.encoder.shortcuts = None
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
         if self._codec.multilabel and trainer.valid is None:
@@ -225,10 +240,21 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             self._learn_threshold(answer(self._get_head(), vectors, True), targets > 0.5, weights)
         return is_complete
 
+    @property
+    def _may_hasten(self) -> bool:
+        # A GPU replays a step of fixed shapes, and each change would cost a new graph.
+        return self.n_training_rows_ >= _FEWEST_TO_HASTEN and self.device_.type == "cpu"
+
+    def _choose_shortcuts(self, trainer: Trainer) -> Shortcuts | None:
+        is_wanted = self.freeze_gradually or self.selective_backprop
+        if trainer.schedule.is_partial or not (is_wanted and self._may_hasten):
+            return None
+        size = 4 * self.encoder_width_ * trainer.train.X.lengths.sum()
+        keeps = trainer.schedule.n_epochs > 1 and size <= _MOST_BYTES_KEPT
+        return Shortcuts(_ADDED_VARIANCE * self.selective_backprop, {} if keeps else None)
+
     def _before_step(self, progress: float) -> None:
-        # On a GPU, each change would cost a new graph.
-        is_long = self.n_training_rows_ >= _FEWEST_TO_FREEZE
-        if self.freeze_gradually and is_long and self.device_.type == "cpu":
+        if self.freeze_gradually and self._may_hasten:
             layers = list_layers(self.module_.encoder.model)
             n_frozen = int(len(layers) * min(_FROZEN_AT_FIRST + _PACE * progress, _MOST_FROZEN))
             n_frozen = min(n_frozen, len(layers) - _TRAINED_TO_THE_END)
@@ -262,6 +288,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             self._get_head(), labelled, vectors, self._codec.multilabel, self.class_weight_
         )
         self._set_head(weight / scale, bias / scale)
+        # For a student, who would otherwise have them all read again.
+        self._live_answers = texts, answer((weight, bias), vectors, self._codec.multilabel)
 
     def _get_head(self) -> Head:
         head = self.module_.head
@@ -324,7 +352,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
-        state.setdefault("freeze_gradually", False)
+        state |= dict.fromkeys(["freeze_gradually", "selective_backprop"], False)
         if saved_format < 3 and "encoder_source_" in state:
             # It reads by `windows_` and `pooling_`, which hold what its settings were.
             state |= {"is_tuned_": True, "encoder_settings_": asdict(EncoderSettings())}

@@ -1,5 +1,7 @@
 """BERT and RoBERTa with no work on padding, and no waiting for a GPU. Tests hold it equal."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,8 +14,7 @@ from sktext.system.devices import has_onednn
 _MODELS = ("BertModel", "RobertaModel", "XLMRobertaModel")
 # oneDNN compiles and keeps a kernel for each shape, so the number of tokens is rounded up.
 _ROUNDING, _FEW_TOKENS = 32, 64
-# Each block's weights as oneDNN lays them out, with what they were made from.
-_PACKED = WeakKeyDictionary[nn.Module, tuple[Any, list[tuple[Tensor, Tensor]]]]()
+_FUSED = WeakKeyDictionary[nn.Module, "_FusedBlock"]()
 
 
 def is_stock_bert(model: Any) -> bool:
@@ -35,27 +36,35 @@ def run_bert(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
     """
     if not is_stock_bert(model):
         return model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
-    tokens = _Tokens(mask)
+    if len(ids) == 1 and ids.is_cpu and (n := int(mask.sum())) < min(ids.shape[1], _FEW_TOKENS):
+        # A lone window then needs no mask.
+        return F.pad(run_bert(model, ids[:, :n], mask[:, :n]), (0, 0, 0, ids.shape[1] - n))
+    tokens, blocks = Tokens(mask), list(model.encoder.layer)
     x = tokens.pack(model.embeddings(input_ids=ids).flatten(0, 1))
-    is_exact = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    only_reads = x.is_cpu and is_exact and not torch.is_grad_enabled()
-    is_fused = only_reads and has_onednn() and model.config.hidden_act == "gelu"
-    for block in model.encoder.layer:
-        if is_fused and not block.output.dropout.training:
-            x = _read_fused(block, x, tokens)
-            continue
-        _PACKED.pop(block, None)
-        context = tokens.attend(F.linear(x, *_join_projections(block)), block.attention.self)
-        x = block.attention.output(context, x)
-        x = block.output(block.intermediate(x), x)
+    only_reads = not (torch.is_grad_enabled() or blocks[0].output.dropout.training)
+    for run in [prepare_block(model, block, x, only_reads) for block in blocks]:
+        x = run(x, tokens)
     return tokens.unpack(x)
 
 
-class _Tokens:
+def prepare_block(model: Any, block: Any, x: Tensor, only_reads: bool) -> Callable[..., Tensor]:
+    """What runs it on states like `x` and their `Tokens`. One that `only_reads` has no dropout."""
+    is_exact = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if only_reads and x.is_cpu and is_exact and has_onednn() and model.config.hidden_act == "gelu":
+        return _FusedBlock.of(block)
+    _FUSED.pop(block, None)
+
+    def add(x: Tensor, change: Tensor, dropout: nn.Module) -> Tensor:
+        return x + (change if only_reads else dropout(change))
+
+    return partial(run_block, block, F.linear, add)
+
+
+class Tokens:
     """Moves states between a row for each real token, and (windows, places)."""
 
     def __init__(self, mask: Tensor) -> None:
-        self._mask, self._places, self._sources = mask, None, None
+        self.mask, self._places, self._sources = mask, None, None
         self._is_full = mask.is_cpu and bool(mask.all())
         if mask.is_cpu and not self._is_full:
             real = mask.flatten().nonzero()[:, 0]
@@ -68,22 +77,37 @@ class _Tokens:
         return x if self._places is None else x.index_select(0, self._places)
 
     def unpack(self, x: Tensor) -> Tensor:
-        x = x if self._sources is None else x.index_select(0, self._sources)
-        return x.unflatten(0, self._mask.shape)
+        return self._spread(x).unflatten(0, self.mask.shape)
 
-    def attend(self, projected: Tensor, attention: Any) -> Tensor:
-        heads = self.unpack(projected).unflatten(2, (3, attention.num_attention_heads, -1))
-        heads, mask = heads.permute(2, 0, 3, 1, 4), self._mask[:, None, None]
+    def attend(self, projected: Tensor, n_heads: int) -> Tensor:
+        heads = self._spread(projected).view(*self.mask.shape, 3, n_heads, -1)
+        heads = heads.permute(2, 0, 3, 1, 4)
+        mask = None if self._is_full else self.mask[:, None, None]
         if heads.is_cpu and heads.dtype == torch.bfloat16:
             # There, the gradient of torch's fused kernel is four to nine times as slow as this.
             query, key, value = heads.contiguous()
             scores = query @ key.mT * query.shape[3] ** -0.5
-            context = scores.masked_fill(~mask, -torch.inf).softmax(3) @ value
+            scores = scores if mask is None else scores.masked_fill(~mask, -torch.inf)
+            context = scores.softmax(3) @ value
         else:
-            query, key, value = heads
-            hidden = None if self._is_full else mask
-            context = F.scaled_dot_product_attention(query, key, value, hidden)
-        return self.pack(context.transpose(1, 2).flatten(2).flatten(0, 1))
+            query, key, value = heads.unbind()
+            context = F.scaled_dot_product_attention(query, key, value, mask)
+        return self.pack(context.transpose(1, 2).reshape(self.mask.numel(), -1))
+
+    def _spread(self, x: Tensor) -> Tensor:
+        return x if self._sources is None else x.index_select(0, self._sources)
+
+
+def run_block(block: Any, linear: Callable, add: Callable, x: Tensor, tokens: Tokens) -> Tensor:
+    """One block, with these ways to multiply, and to add a change after its dropout."""
+    first, wide, last = block.attention.output, block.intermediate, block.output
+    n_heads = block.attention.self.num_attention_heads
+    context = tokens.attend(linear(x, *_join_projections(block)), n_heads)
+    change = linear(context, first.dense.weight, first.dense.bias)
+    x = first.LayerNorm(add(x, change, first.dropout))
+    features = wide.intermediate_act_fn(linear(x, wide.dense.weight, wide.dense.bias))
+    change = linear(features, last.dense.weight, last.dense.bias)
+    return last.LayerNorm(add(x, change, last.dropout))
 
 
 def _join_projections(block: Any) -> tuple[Tensor, Tensor]:
@@ -92,24 +116,47 @@ def _join_projections(block: Any) -> tuple[Tensor, Tensor]:
     return torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
 
 
-def _read_fused(block: Any, x: Tensor, tokens: _Tokens) -> Tensor:
-    """One block through oneDNN, which on AMD is twice as quick as torch's default."""
-    linear, first, last = torch.ops.mkldnn._linear_pointwise, block.attention.output, block.output
-    project, join, widen, narrow = _pack_weights(block)
-    context = tokens.attend(linear(x, *project, "none", [], ""), block.attention.self)
-    x = first.LayerNorm(linear.binary(context, x, *join, "add"))
-    return last.LayerNorm(linear.binary(linear(x, *widen, "gelu", [], "none"), x, *narrow, "add"))
+class _FusedBlock:
+    """A block that only reads, through oneDNN, which on AMD is twice as quick as torch's default.
 
+    It looks everything up beforehand. A layer's weights flush the processor's cache, after which
+    each line of Python is slow.
+    """
 
-def _pack_weights(block: Any) -> list[tuple[Tensor, Tensor]]:
-    own, first = block.attention.self, block.attention.output.dense
-    layers = own.query, own.key, own.value, first, block.intermediate.dense, block.output.dense
-    # A change through `.data` has no version, so a row of each is compared too.
-    weights = [p for layer in layers for p in (layer.weight, layer.bias)]
-    stamp: list[Any] = [(p.data_ptr(), p.is_inference() or p._version) for p in weights]
-    stamp.append(torch.cat([layer.weight[0] for layer in layers]).numpy().tobytes())
-    if (known := _PACKED.get(block)) is None or known[0] != stamp:
+    def __init__(self, block: Any) -> None:
+        layers, reorder = _list_linear(block), torch.ops.mkldnn._reorder_linear_weight
         pairs = [_join_projections(block), *((each.weight, each.bias) for each in layers[3:])]
-        reorder = torch.ops.mkldnn._reorder_linear_weight
-        _PACKED[block] = known = stamp, [(reorder(w, _FEW_TOKENS), bias) for w, bias in pairs]
-    return known[1]
+        self._linear = [
+            (reorder(weight.detach(), _FEW_TOKENS), bias.detach()) for weight, bias in pairs
+        ]
+        self._first_rows = [layer.weight.detach().numpy()[0] for layer in layers]
+        self._norms = block.attention.output.LayerNorm, block.output.LayerNorm
+        self._n_heads, self._stamp = (
+            block.attention.self.num_attention_heads,
+            self._take_stamp(block),
+        )
+
+    @classmethod
+    def of(cls, block: Any) -> "_FusedBlock":
+        known = _FUSED.get(block)
+        if known is None or known._stamp != known._take_stamp(block):
+            _FUSED[block] = known = cls(block)
+        return known
+
+    def _take_stamp(self, block: Any) -> list[Any]:
+        weights = (p for layer in _list_linear(block) for p in layer._parameters.values())
+        stamp: list[Any] = [(p.data_ptr(), p.is_inference() or p._version) for p in weights]
+        # A change through `.data` has no version, so a row of each is compared too.
+        return stamp + [row.tobytes() for row in self._first_rows]
+
+    def __call__(self, x: Tensor, tokens: Tokens) -> Tensor:
+        linear, (project, join, widen, narrow) = torch.ops.mkldnn._linear_pointwise, self._linear
+        context = tokens.attend(linear.default(x, *project, "none", [], ""), self._n_heads)
+        x = self._norms[0].forward(linear.binary(context, x, *join, "add"))
+        features = linear.default(x, *widen, "gelu", [], "none")
+        return self._norms[1].forward(linear.binary(features, x, *narrow, "add"))
+
+
+def _list_linear(block: Any) -> tuple[Any, ...]:
+    own, first = (attention := block.attention).self, attention.output.dense
+    return own.query, own.key, own.value, first, block.intermediate.dense, block.output.dense

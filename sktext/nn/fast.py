@@ -40,7 +40,7 @@ class MaskedModule(nn.Module):
 
 
 def use_fast_variants(module: nn.Module, accelerate: bool) -> None:
-    for part in module.modules():
+    for part in _list_parts(module):
         if isinstance(part, MaskedModule):
             part.accelerate = accelerate
 
@@ -52,8 +52,17 @@ def has_hooks(module: nn.Module) -> bool:
         or part._forward_pre_hooks
         or part._backward_hooks
         or part._backward_pre_hooks
-        for part in module.modules()
+        for part in _list_parts(module)
     )
+
+
+def _list_parts(module: nn.Module) -> list[nn.Module]:
+    """As `module.modules()`, which would take a twentieth of an encoder's time for one text."""
+    parts: list[Any] = [module]
+    for part in parts:
+        if part is not None and part._modules:
+            parts += part._modules.values()
+    return [part for part in parts if part is not None]
 
 
 # Convolutions and maxima over time, by torch's image kernels or once for each distinct token.
@@ -193,6 +202,8 @@ def _run_own_cells(
 
 
 def encode_bert(layer: TokenStates, ids: Tensor, mask: Tensor) -> Tensor:
+    if layer.shortcuts and layer.training and torch.is_grad_enabled():
+        return layer.shortcuts.run(layer.model, ids, mask)
     return run_bert(layer.model, ids, mask)
 
 

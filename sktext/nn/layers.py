@@ -196,6 +196,9 @@ class TokenStates(nn.Module):
     ours takes the place of its dropout layers.
     """
 
+    # Any `Shortcuts` that its quick variant may take in a training step.
+    shortcuts: Any = None
+
     def __init__(self, model: Any, dropout: float) -> None:
         super().__init__()
         self.model = model

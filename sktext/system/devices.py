@@ -76,7 +76,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 @cache
 def has_onednn() -> bool:
     """Whether torch has oneDNN's fused layers, and this processor the vectors that they gain by."""
-    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    is_wide = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return is_wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 

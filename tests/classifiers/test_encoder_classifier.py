@@ -219,7 +219,7 @@ def test_only_the_chosen_layers_are_trained(tmp_path):
 
 
 def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_FREEZE", 1)
+    monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
     sizes = SMALL | {"num_hidden_layers": 10, "intermediate_size": 16}
     build(tmp_path, "bert", byte_tokenizer("[CLS] $A [SEP]"), **sizes)
     seen = []
