@@ -4,7 +4,8 @@
 
 The draws are those of encoder.py. The teacher and its answers are kept in DIR, the answers in
 pieces, so a second run or a killed one starts where the first ended. --teacher takes a model that
-`encoder.py --keep` saved, with {draw} for the draw's number. `fast` is scored as it is exported.
+`encoder.py --keep` saved, with {draw} for the draw's number. `fast` and `middle` are also
+scored as they are exported, and the students are kept in DIR.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from sktext import DistilledClassifier, EncoderClassifier, export_model, load_ex
 from sktext.base.inputs import check_texts
 from sktext.encoders.words import missing_words
 from sktext.system.files import write_atomically
+from sktext.workflow.students import MIDDLE, listing_students
 
 PIECE = 500
 
@@ -94,17 +96,21 @@ def run(options: argparse.Namespace, train: pd.DataFrame, test: pd.DataFrame, dr
     found = {f"{name} alone": score(make_recipe(name).fit(X, y)) for name in ("nb-svm", "fast")}
     found["teacher"], baseline = score(teacher), found["nb-svm alone"]
     teacher.predict_proba(check_texts(X) + unlabelled)
-    # The student cannot see the encoder behind the cache, to choose its own.
-    words = missing_words(teacher.load(), check_texts(X) + unlabelled, options.words)
     for name in options.students:
-        model = DistilledClassifier(teacher, make_recipe(name), words=words, random_state=draw)
-        started = time.process_time()
-        model.fit(X, y, unlabelled=unlabelled)
+        given = None if name == MIDDLE else make_recipe(name)
+        # The student cannot see the encoder behind the cache, to choose its words or its layers.
+        words = missing_words(teacher.load(), check_texts(X) + unlabelled, options.words)
+        with listing_students(teacher.load(), given, X, None, None) as [student]:
+            model = DistilledClassifier(teacher, student, words=words, random_state=draw)
+            started = time.process_time()
+            model.fit(X, y, unlabelled=unlabelled)
         found[f"{name}, CPU s"], found[name] = time.process_time() - started, score(model)
         found[f"{name}, agreement"] = 100 * model.agreement_
         found[f"{name}, lead kept"] = 100 * (found[name] - baseline) / (found["teacher"] - baseline)
-        if name == "fast":
-            found |= score_exports(model, test)
+        model.teacher = None
+        joblib.dump(model, teacher.folder / f"{name}.joblib")
+        if name in ("fast", MIDDLE):
+            found |= {f"{name}, {key}": value for key, value in score_exports(model, test).items()}
     return found
 
 

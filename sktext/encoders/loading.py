@@ -51,11 +51,16 @@ def load_encoder(source: str, revision: str | None = None, trust: bool = False) 
         return replace(_load_once(source, revision, trust, stamps))
 
 
-def encoder_to_files(encoder: Encoder, weights: bool) -> dict[str, np.ndarray]:
-    """The encoder in Hugging Face's own format, as the bytes of each file."""
-    with tempfile.TemporaryDirectory() as folder, _quietly():
+def save_encoder(encoder: Encoder, folder: str | Path, weights: bool) -> None:
+    with _quietly():
         (encoder.model if weights else encoder.model.config).save_pretrained(folder)
         encoder.tokenizer.save_pretrained(folder)
+
+
+def encoder_to_files(encoder: Encoder, weights: bool) -> dict[str, np.ndarray]:
+    """The encoder in Hugging Face's own format, as the bytes of each file."""
+    with tempfile.TemporaryDirectory() as folder:
+        save_encoder(encoder, folder, weights)
         return {file.name: np.fromfile(file, np.uint8) for file in Path(folder).iterdir()}
 
 

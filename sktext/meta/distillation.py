@@ -23,12 +23,13 @@ from sktext.base.inputs import (
     check_table,
     check_texts,
     check_unlabelled,
+    object_array,
     take_rows,
 )
 from sktext.base.labels import LabelCodec, find_classes
 from sktext.base.normalize import normalize
 from sktext.base.params import check_counts, check_numbers, draw_seed, is_count, refuse
-from sktext.base.state import installed_versions, public
+from sktext.base.state import installed_versions, is_public, public
 from sktext.classifiers.fast import FastClassifier
 from sktext.compose.fitting import Rows, fit_clone
 from sktext.compose.nesting import all_steps, extra_columns, find, last_step, reads_only_text
@@ -173,7 +174,7 @@ class DistilledClassifier(MetaClassifier):
         is_soft = all(_takes(student, "soft_targets") for student in students)
         self.temperature_ = self.temperature if is_soft else 1.0
 
-        targets = self._ask_teacher(teacher, texts)
+        targets = self._recall_or_ask(teacher, texts)
         answers = self._softened_codec.choose(targets)
         if y is not None:
             codes = codec.encode(y, len(X))
@@ -240,6 +241,19 @@ class DistilledClassifier(MetaClassifier):
 
     def _ask(self, model: Any, X: Any, temperature: float = 1.0) -> np.ndarray:
         return soften(predict_scores(model, X, self._codec), temperature, self._codec.multilabel)
+
+    def _recall_or_ask(self, teacher: Any, X: Any) -> np.ndarray:
+        """An encoder that was tuned just now has already answered the unlabelled texts."""
+        first, *later = all_steps(teacher)
+        is_fresh = not (later or isinstance(self.teacher, FrozenEstimator))
+        if not (is_fresh and is_public(type(first)) and "_live_answers" in vars(first)):
+            return self._ask_teacher(teacher, X)
+        texts, answers = vars(first).pop("_live_answers")
+        places = pd.Index(texts, dtype=object).get_indexer(object_array(check_texts(X)))
+        targets = soften(answers[places].astype(float), self.temperature_, self._codec.multilabel)
+        if len(new := np.flatnonzero(places < 0)):
+            targets[new] = self._ask_teacher(teacher, take_rows(X, new))
+        return targets
 
     def _ask_teacher(self, teacher: Any, X: Any) -> np.ndarray:
         """The student's targets. An encoder may take an hour, so say how it is going."""

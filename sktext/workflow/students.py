@@ -58,17 +58,15 @@ def listing_students(
 
 
 def _cut_down(tuned: Any, n_layers: int, folder: Path) -> Any:
-    from sktext.encoders.loading import encoder_to_files
+    from sktext.encoders.loading import save_encoder
+    from sktext.nn.bert import list_layers
 
-    model = copy.copy(tuned.module_.encoder.model)
-    model.config = copy.deepcopy(model.config)
+    layers = list_layers(whole := tuned.module_.encoder.model)
+    model = copy.deepcopy(whole, {id(layers): copy.deepcopy(layers[:n_layers])})
     model.config.num_hidden_layers = n_layers
     if getattr(model.config, "layer_types", None):
         model.config.layer_types = model.config.layer_types[:n_layers]
-    # Loading leaves out the layers that the configuration lacks.
-    folder.mkdir()
-    for name, content in encoder_to_files(replace(tuned._get_encoder(), model=model), True).items():
-        content.tofile(folder / name)
+    save_encoder(replace(tuned._get_encoder(), model=model), folder, weights=True)
     kept = {
         name: getattr(tuned, name)
         for name in ("max_length", "pooling", "trust_remote_code", "device")

@@ -1,14 +1,25 @@
 """BERT's fused and 8-bit graphs, against the traced one; and students of a few layers."""
 
+import pickle
+
 import joblib
 import numpy as np
 import pytest
 import torch
+from sklearn.frozen import FrozenEstimator
 
-from sktext import EncoderClassifier, SktextWarning, distill_model, export_model, load_exported
+from sktext import (
+    DistilledClassifier,
+    EncoderClassifier,
+    FastClassifier,
+    SktextWarning,
+    distill_model,
+    export_model,
+    load_exported,
+)
 from sktext.cli import main
 from tests.encoders.test_loading import SMALL, build, byte_tokenizer
-from tests.support import make_corpus
+from tests.support import make_corpus, make_multilabel_corpus
 
 onnx = pytest.importorskip("onnx")
 TEXTS, LABELS = make_corpus(40)
@@ -86,3 +97,30 @@ def test_the_student_that_agrees_most_is_kept_if_it_is_quick_enough(teacher):
         distill_model(teacher, pool, "middle", max_latency=1e-9)
     with pytest.raises(ValueError, match="tuned encoder"):
         distill_model(distill_model(teacher, pool, **how), pool, "middle")
+
+
+@pytest.mark.parametrize("make", [make_corpus, make_multilabel_corpus])
+def test_a_teacher_reads_the_unlabelled_texts_once(make, encoder_folder, monkeypatch):
+    read, taught, real = [], [], EncoderClassifier._encode
+
+    def encode(self, documents, device):
+        read.extend(documents)
+        return real(self, documents, device)
+
+    class Student(FastClassifier):
+        def fit(self, X, y, soft_targets=None):
+            taught.append(soft_targets.to_numpy())
+            return super().fit(X, y, soft_targets=soft_targets)
+
+    monkeypatch.setattr(EncoderClassifier, "_encode", encode)
+    monkeypatch.setattr("sktext.meta.distillation.saved_megabytes", lambda _: 0)
+    rows, pool = make(30), [f"{text} {n}" for n, text in enumerate(make(200, seed=3)[0])]
+    teacher = EncoderClassifier(encoder=encoder_folder, precision="float32", random_state=0)
+    model = DistilledClassifier(teacher, Student(), n_variations=0, words=0, random_state=0)
+    model.fit(*rows, unlabelled=pool + pool[:3])
+    # Some are timed, and so read again.
+    assert np.median([read.count(text) for text in pool]) == 1
+    frozen = FrozenEstimator(teacher.fit(*rows, unlabelled=pool + pool[:3]))
+    model.set_params(teacher=frozen).fit(*rows, unlabelled=pool + pool[:3])
+    np.testing.assert_allclose(*taught, atol=1e-4)
+    assert pool[7].encode() not in pickle.dumps(teacher)
