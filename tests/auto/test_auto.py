@@ -402,6 +402,34 @@ def test_short_of_time_an_encoder_reads_less(
     assert seconds[0] < time_limit
 
 
+def test_an_encoder_with_no_time_for_an_epoch_trains_on_fewer_rows(
+    seconds, encoder_folder, monkeypatch
+):
+    def fit(self, X, y, unlabelled=None):
+        seconds[0] += len(X)
+        sizes.append(len(X))
+        return real(self, X, y)
+
+    real, sizes = EncoderClassifier.fit, []
+    monkeypatch.setattr(EncoderClassifier, "fit", fit)
+    encoder = EncoderClassifier(encoder=encoder_folder)
+    model = auto(time_limit=600, candidates={"svm": make_recipe("nb-svm"), "encoder": encoder})
+    board = model.fit(*make_corpus(1_000)).leaderboard_
+    assert board["held_out_rows"]["encoder"] > 0 and "% of the rows" in board["note"]["encoder"]
+    assert 200 < max(sizes) < 600 and seconds[0] < 600
+
+
+@pytest.mark.parametrize("is_ahead", [True, False])
+def test_word_vectors_are_not_learnt_behind_an_encoder_that_leads(is_ahead, encoder_folder):
+    listed = list_candidates(make_corpus(2_001)[0], device="cpu")
+    encoder = EncoderClassifier(encoder=encoder_folder, max_length=None if is_ahead else 1)
+    rival = DummyClassifier() if is_ahead else make_recipe("nb-svm")
+    candidates = {"rival": rival, "encoder": encoder, "vectors": shrink(listed["vectors svm"])}
+    board = auto(candidates=candidates).fit(*make_corpus(150)).leaderboard_
+    assert (board["held_out_rows"]["vectors"] == 0) == is_ahead
+    assert (board["note"]["vectors"] == "the encoder knows words better") == is_ahead
+
+
 def test_with_no_rows_to_hold_out_it_takes_the_likeliest_best(encoder_folder):
     for encoder in (None, encoder_folder):
         model = auto(encoder=encoder).fit(["面条好吃", "股票基金"], ["food", "money"])
