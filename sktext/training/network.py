@@ -158,7 +158,8 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         The most passes over the data. "auto" gives a small corpus more of them.
     time_limit : float, optional
         Stop training this many seconds into `fit`, even within an epoch, and validate once more.
-        `partial_fit` has no limit.
+        Without a `checkpoint`, a fit that falls behind speeds up its warm-up and `lr_decay`, so
+        that they end in time. `partial_fit` has no limit.
     batch_size : int or "auto", default="auto"
         Rows in a batch; "auto" grows with the corpus from 16 to 128. Long documents come in
         smaller batches.

@@ -169,6 +169,7 @@ class Trainer:
         # Reading a loss waits for the device, so it is put off unless someone is watching.
         self._is_watched = net._overrides_any(*_SEE_BATCHES)
         self._unread: list[tuple[str, Tensor, int]] = []
+        self._started = time.perf_counter()
 
     def run(self, X: Any, y: Any) -> bool:
         """Train, leave the best weights in the module, and return whether the time sufficed.
@@ -281,8 +282,9 @@ class Trainer:
 
     def _step(self, batches: list[Rows]) -> None:
         net, schedule = self.net, self.schedule
+        place = self._find_place()
         if not schedule.is_partial:
-            net._before_step(self.state.step / (schedule.n_epochs * schedule.steps_per_epoch))
+            net._before_step(place / (schedule.n_epochs * schedule.steps_per_epoch))
         usual_rows = len(self.train) * schedule.batches_per_step / schedule.batches_per_epoch
         for number, rows in enumerate(batches, start=1):
             share = len(rows.on_host) / min(usual_rows, len(self.train))
@@ -291,12 +293,21 @@ class Trainer:
             batch: Any = self.train.batch(rows) if self._is_watched or not self._replay else None
             if self._is_watched:
                 net.notify("on_batch_begin", batch=batch, training=True)
-            with self._scheduled_rates(), torch.enable_grad():
+            with self._scheduled_rates(place), torch.enable_grad():
                 step = self._replay(rows) if self._replay else net.train_step(batch)
             self._end_batch("train", batch, rows, step)
 
-    def _scheduled_rates(self) -> AbstractContextManager[None]:
-        factor = self.schedule.rate_factor(self.state.step)
+    def _find_place(self) -> int:
+        """The step in the schedule. A fit that its time limit will end for good hurries through."""
+        schedule, allowed = self.schedule, self.schedule.deadline - self._started
+        if self.checkpoint or allowed <= 0:
+            return self.state.step
+        last = schedule.n_epochs * schedule.steps_per_epoch - 1
+        due = int(last * (time.perf_counter() - self._started) / allowed)
+        return max(self.state.step, min(due, last))
+
+    def _scheduled_rates(self, place: int) -> AbstractContextManager[None]:
+        factor = self.schedule.rate_factor(place)
         optimizers = self.net._all_optimizers() if factor != 1 else []
         groups = [group for each in optimizers for group in each.param_groups]
         return accelerators.overridden(groups, [{"lr": group["lr"] * factor} for group in groups])

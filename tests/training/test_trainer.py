@@ -49,6 +49,21 @@ def test_warm_up_and_decay_scale_every_group():
     assert_same(rates(lr_decay="cosine")[0], (1 + np.cos(np.pi * np.arange(10) / 10)) / 2)
 
 
+def test_a_fit_that_falls_behind_its_time_limit_still_ends_its_decay(monkeypatch, tmp_path):
+    now = [0.0]
+
+    class Slow(callbacks.Callback):
+        def on_batch_end(self, net, **_):
+            now[0] += 10
+
+    monkeypatch.setattr("time.perf_counter", lambda: now[0])
+    how = {"lr_decay": "linear", "callbacks": [Slow]}
+    assert_same(rates(time_limit=101, **how)[0], np.arange(10, 0, -1) / 10)
+    assert_same(rates(time_limit=41, **how)[0], [1, 0.8, 0.6, 0.4, 0.2])
+    # This one can go on later.
+    assert_same(rates(time_limit=41, checkpoint=tmp_path, **how)[0], [1, 0.9, 0.8, 0.7, 0.6])
+
+
 def test_warm_up_multiplies_a_schedulers_rate():
     halving = [callbacks.LRScheduler("StepLR", step_size=1, gamma=0.5)]
     (found,) = rates(warmup_fraction=0.8, callbacks=halving)
