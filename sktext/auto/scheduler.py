@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ _ENOUGH_TO_WEIGH = 200
 _FEWEST_TO_RIVAL, _FEWEST_TO_TUNE_ON = 40, 100
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
+# An epoch of tuning an encoder takes about as long as reading its rows this many times.
+_READINGS_IN_AN_EPOCH = 2.5
 # A quicker fit is over before another process has started.
 _SECONDS_WORTH_A_PROCESS = 2.0
 # A fit is a fold's number, or this for all the rows.
@@ -74,6 +77,8 @@ class Setting(NamedTuple):
     params: dict[str, Any]
     multiple: float = 1.0
     share_of_rows: float = 1.0
+    # The multiple for only reading the rows, if it is known.
+    reading: float | None = None
 
 
 # The parameters to time an estimator with, and its settings from the best to the cheapest.
@@ -230,6 +235,22 @@ class Scheduler:
 
         return _estimate_seconds(trial, len(codes), enough, self.clock)
 
+    def _time_reading(self, classifier: Any, features: Features) -> float:
+        """Seconds to answer all the rows. An encoder's short fit is nearly all fixed costs."""
+        rows = self.holdout.rows(features)
+
+        @cache
+        def fit() -> Any:
+            return fit_clone(classifier, rows.take(self.holdout.sample(1)))
+
+        def trial(size: int) -> float:
+            fit().predict_proba(take_rows(rows.X, some := self.holdout.sample(size)))
+            return len(rows.y) / len(some)
+
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            trial(1)
+        return _estimate_seconds(trial, len(rows.y), self.left / 20, self.clock)
+
     def _try(self, name: str, model: Any, n_waiting: int) -> None:
         started, (steps, classifier) = self.clock.elapsed, _split_steps(model)
         if self.trained and self.left <= 0:
@@ -306,6 +327,7 @@ class Scheduler:
         # Nearly all its time goes to encoding, which the cache spares every later fit.
         is_reader = only_reads(classifier)
         is_rival = self._has_reader and _is_network(classifier)
+        is_tuned = can(all_steps(classifier)[-1], Ability.TUNES_ENCODER)
         if self.trained or settings[1:]:
             # A network is trained on part of the rows, and then reads the rest.
             seen = len(folds[0].train) + _READING_SHARE * len(folds[0].held) if folds else n_rows
@@ -313,20 +335,22 @@ class Scheduler:
             if is_reader:
                 # Loading the encoders is no part of the time for a row.
                 fit_clone(classifier, self.holdout.rows(features).take(self.holdout.sample(1)))
-                scale = 1.0
-            elif is_rival:
-                scale *= self._count_needed_folds() + 1
+            scale = 1.0 if is_reader or is_tuned else scale
+            scale *= self._count_needed_folds() + 1 if is_rival else 1
             share = 1 - _UNLABELLED_SHARE * (features.unlabelled is not None)
             # A setting with time for two fits is not worth timing more closely.
             enough = share * self.left / max(scale, 2) / setting.multiple
             # With few rows, a first trial is nearly all fixed costs.
-            if is_reader or is_rival:
-                enough = 0.0
-            seconds = self.estimate(_with_params(classifier, trial), features, enough)
+            enough = 0.0 if is_reader or is_rival else enough
+            cheap = _with_params(classifier, trial)
+            if is_tuned:
+                seconds = self._time_reading(cheap, features)
+            else:
+                seconds = self.estimate(cheap, features, enough)
             setting = self._choose(settings, scale * seconds, share, share)
         features = features.with_cutbacks(setting.params)
-        cheapest = _READING_SHARE * min(s.multiple / s.share_of_rows for s in settings)
-        if reading := seconds * (setting.multiple if is_reader else cheapest) / n_rows:
+        multiple = setting.reading or setting.multiple * (1 if is_reader else _READING_SHARE)
+        if reading := seconds * multiple / n_rows:
             share = _UNLABELLED_SHARE * (1 + is_reader)
             features = features.with_first_unlabelled(share * self.left / reading)
         if features.unlabelled is not None:
@@ -400,7 +424,8 @@ class Scheduler:
         model = self._seeded(clone(model), number or 0)
         if _is_network(model):
             # After its time is up, it still reads the held-out and the unlabelled rows.
-            n_read = (0 if more is None else count_rows(more)) + (2 * len(held.y) if held else 0)
+            n_read = (1.2 + entry.is_bagged) * len(held.y) if held else 0
+            n_read += 0 if more is None else count_rows(more)
             seconds, last = max(self.left - n_read * entry.reading_seconds, 1), all_steps(model)[-1]
             last.set_params(time_limit=min(seconds, last.time_limit or math.inf))
         return delayed(_fit_and_score)(model, rows, held, self.holdout.codec)
@@ -438,8 +463,7 @@ class Scheduler:
         """Most estimators can only be fitted as they are."""
         last = all_steps(estimator)[-1]
         if can(last, Ability.TUNES_ENCODER):
-            n_rows, n_classes = len(self.holdout.codes), len(self.holdout.codec.classes)
-            return _tuning_settings(last, self._sample_texts(), n_rows, n_classes)
+            return _tuning_settings(last, self._sample_texts(), self.holdout)
         if _is_network(last):
             trial = {"max_epochs": 1, "early_stopping": False, "batch_size": 64, "checkpoint": None}
             return trial, [Setting({}, _FEWEST_EPOCHS)]
@@ -507,9 +531,18 @@ def _is_network(estimator: Any) -> bool:
     return can(all_steps(estimator)[-1], Ability.NETWORK)
 
 
-def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) -> Options:
+def _tuning_settings(model: Any, texts: list[str], holdout: Holdout) -> Options:
     """Read less of each text, then take fewer epochs, and at last fewer rows."""
-    from sktext.classifiers.encoder import usual_epochs
+    from sktext.classifiers.encoder import ROWS_PER_CENTRE, usual_epochs
+
+    n_rows, n_classes = len(holdout.codes), len(holdout.codec.classes)
+    n_train, n_held = map(len, holdout.folds[0]) if holdout.folds else (n_rows, 0)
+
+    def setting(reading: Setting, n_epochs: int, share: float = 1.0, **params: int) -> Setting:
+        n_read = n_held + min(share * n_train, ROWS_PER_CENTRE * n_classes)
+        n_read += _READINGS_IN_AN_EPOCH * n_epochs * share * n_train
+        multiple = reading.multiple * n_read / n_rows
+        return Setting(reading.params | params, multiple, share, reading.multiple)
 
     n_chinese = np.array([len(CHINESE.findall(text)) for text in texts])
     lengths = n_chinese + (np.array(list(map(len, texts))) - n_chinese) / _LETTERS_IN_A_TOKEN
@@ -517,12 +550,10 @@ def _tuning_settings(model: Any, texts: list[str], n_rows: int, n_classes: int) 
     limits = [limit for limit in (512, 256, 128) if limit < most] + [min(most, 64)]
     readings = _read_less("max_length", limits, lengths.clip(0, most))
     n_epochs = usual_epochs(n_rows, n_classes) if model.max_epochs == "auto" else model.max_epochs
-    settings = [Setting(params, multiple * n_epochs) for params, multiple, _ in readings]
-    shortest, epoch, _ = readings[-1]
-    settings += [Setting(shortest | {"max_epochs": n}, n * epoch) for n in range(1, n_epochs)[::-1]]
-    last, share = settings[-1].params, 1.0
-    while (share := share / 1.5) * n_rows >= max(_FEWEST_TO_TUNE_ON, 2 * n_classes):
-        settings.append(Setting(last, epoch * share, share))
+    settings, share = [setting(reading, n_epochs) for reading in readings], 1.0
+    settings += [setting(readings[-1], n, max_epochs=n) for n in range(1, n_epochs)[::-1]]
+    while (share := share / 1.25) * n_rows >= max(_FEWEST_TO_TUNE_ON, 2 * n_classes):
+        settings.append(setting(readings[-1], 1, share, max_epochs=1))
     trial = {"max_epochs": 1, "max_length": limits[-1], "batch_size": 32, "checkpoint": None}
     return trial, settings
 

@@ -382,41 +382,45 @@ def test_a_trial_on_a_few_classes_shows_the_cost_of_many(seconds):
     assert model.leaderboard_["note"]["one-vs-rest"] == "no time" and seconds[0] < 10
 
 
+@pytest.fixture
+def slow_encoder(seconds, encoder_folder, monkeypatch):
+    """It reads 75 characters a second, trains at a third of that, and notes each fit's rows."""
+    sizes, real_fit, real_predict = [], EncoderClassifier.fit, EncoderClassifier.predict_proba
+
+    def read(self, X):
+        seconds[0] += sum(len(text[: self.max_length]) for text in X) / 75
+        return [text[:9] for text in X]
+
+    def fit(self, X, y, unlabelled=None):
+        for _ in range(3 * (5 if self.max_epochs == "auto" else self.max_epochs) - 1):
+            read(self, X)
+        sizes.append(len(X))
+        return real_fit(self, read(self, X), y)
+
+    monkeypatch.setattr(EncoderClassifier, "fit", fit)
+    monkeypatch.setattr(
+        EncoderClassifier, "predict_proba", lambda m, X: real_predict(m, read(m, X))
+    )
+    return EncoderClassifier(encoder=encoder_folder), sizes
+
+
 @pytest.mark.parametrize(
     ("time_limit", "note"),
-    [(9_000, ""), (2_500, "max_length=128"), (700, "max_length=64, max_epochs=2")],
+    [(9_000, ""), (2_900, "max_length=128"), (550, "max_length=64, max_epochs=2")],
 )
-def test_short_of_time_an_encoder_reads_less(
-    time_limit, note, seconds, encoder_folder, monkeypatch
-):
-    def fit(self, X, y, unlabelled=None):
-        n_epochs = 5 if self.max_epochs == "auto" else self.max_epochs
-        seconds[0] += len(X) * (self.max_length or 300) * n_epochs / 25
-        return real(self, [text[:9] for text in X], y)
-
-    real = EncoderClassifier.fit
-    monkeypatch.setattr(EncoderClassifier, "fit", fit)
+def test_short_of_time_an_encoder_reads_less(time_limit, note, slow_encoder):
     texts, labels = ["面条股票好"[n % 5] * 290 + f"{n:>10}" for n in range(100)], [0, 1] * 50
-    model = auto(time_limit=time_limit, candidates=[EncoderClassifier(encoder=encoder_folder)])
+    model = auto(time_limit=time_limit, candidates=[slow_encoder[0]])
     assert model.fit(texts, labels).leaderboard_["note"]["EncoderClassifier"] == note
-    assert seconds[0] < time_limit
+    assert model.leaderboard_["fit_seconds"]["blend"] < time_limit
 
 
-def test_an_encoder_with_no_time_for_an_epoch_trains_on_fewer_rows(
-    seconds, encoder_folder, monkeypatch
-):
-    def fit(self, X, y, unlabelled=None):
-        seconds[0] += len(X)
-        sizes.append(len(X))
-        return real(self, X, y)
-
-    real, sizes = EncoderClassifier.fit, []
-    monkeypatch.setattr(EncoderClassifier, "fit", fit)
-    encoder = EncoderClassifier(encoder=encoder_folder)
+def test_an_encoder_with_no_time_for_an_epoch_trains_on_fewer_rows(slow_encoder):
+    (encoder, sizes), texts = slow_encoder, [f"{n:>30}" for n in range(1_000)]
     model = auto(time_limit=600, candidates={"svm": make_recipe("nb-svm"), "encoder": encoder})
-    board = model.fit(*make_corpus(1_000)).leaderboard_
+    board = model.fit(texts, [0, 1] * 500).leaderboard_
     assert board["held_out_rows"]["encoder"] > 0 and "% of the rows" in board["note"]["encoder"]
-    assert 200 < max(sizes) < 600 and seconds[0] < 600
+    assert 250 < max(sizes) < 450 and 450 < board["fit_seconds"]["blend"] < 600
 
 
 @pytest.mark.parametrize("is_ahead", [True, False])
