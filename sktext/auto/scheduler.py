@@ -44,6 +44,8 @@ _NEARLY_ALL = 0.95
 _FEATURES_SHARE, _MOST_FEATURES_SHARE, _UNLABELLED_SHARE = 1 / 3, 2 / 3, 0.15
 # Word vectors get no more unlabelled texts than they could read this often.
 _FEWEST_PASSES = 5
+# After fewer passes than these, word vectors add nothing to a blend.
+_FEWER_PASSES = (15, 10, 7, 5, 3)
 # For a tuned encoder that is only to be scored.
 _UNLABELLED_A_ROW = 6
 # A tuned encoder's weight is sure enough after this many held-out rows.
@@ -312,7 +314,9 @@ class Scheduler:
 
         enough = _FEATURES_SHARE * self.left / settings[0].multiple
         seconds = _estimate_seconds(trial, n_rows, enough, self.clock)
-        return self._choose(settings, seconds, _FEATURES_SHARE, _MOST_FEATURES_SHARE)
+        # The networks that word vectors are for need the rest of the time.
+        most = _FEATURES_SHARE if find(steps, Ability.LEARNS_VECTORS) else _MOST_FEATURES_SHARE
+        return self._choose(settings, seconds, _FEATURES_SHARE, most)
 
     def _plan(self, name: str, classifier: Any, features: Features) -> Trained:
         """Choose the classifier's best setting that has time for one fold."""
@@ -469,7 +473,7 @@ class Scheduler:
             return trial, [Setting({}, _FEWEST_EPOCHS)]
         is_embedder = can(last, Ability.LEARNS_VECTORS) and can(last, Ability.UNSUPERVISED)
         if is_embedder and isinstance(last.epochs, int):
-            fewer = [Setting({"epochs": n}, n) for n in (15, 10, 7, 5, 3, 2, 1) if n < last.epochs]
+            fewer = [Setting({"epochs": n}, n) for n in _FEWER_PASSES if n < last.epochs]
             return {"epochs": 1, "min_count": 1}, [Setting({}, last.epochs), *fewer]
         if isinstance(last, TextAnalyzer) and last.unit == "texts" and last.limit is None:
             lengths = np.array(list(map(len, self._sample_texts())))

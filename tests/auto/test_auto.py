@@ -423,6 +423,22 @@ def test_an_encoder_with_no_time_for_an_epoch_trains_on_fewer_rows(slow_encoder)
     assert 250 < max(sizes) < 450 and 450 < board["fit_seconds"]["blend"] < 600
 
 
+@pytest.mark.parametrize(("time_limit", "note"), [(1_700, "epochs=5"), (700, "no time")])
+def test_word_vectors_get_three_passes_or_none(time_limit, note, seconds, monkeypatch, keep_all):
+    def fit_transform(self, X, y=None, unlabelled=None):
+        seconds[0] += len(X) * self.epochs / 10
+        return real(self, X)
+
+    real, listed = Word2VecEmbedder.fit_transform, list_candidates(make_corpus(500)[0])
+    monkeypatch.setattr(Word2VecEmbedder, "fit_transform", fit_transform)
+    model = auto(
+        time_limit=time_limit, candidates={k: listed[k] for k in ("nb-svm", "vectors svm")}
+    )
+    board = model.fit(*make_corpus(1_000)).leaderboard_
+    assert board["note"]["vectors svm"] == note
+    assert note != "no time" or seconds[0] < time_limit / 10
+
+
 @pytest.mark.parametrize("is_ahead", [True, False])
 def test_word_vectors_are_not_learnt_behind_an_encoder_that_leads(is_ahead, encoder_folder):
     listed = list_candidates(make_corpus(2_001)[0], device="cpu")
