@@ -86,7 +86,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     freeze_gradually : bool, default=True
         On a CPU, with 1,000 rows or more, leave the lowest quarter of the layers as they are, and
         soon the lower half, since those settle first. Six at least are trained to the end.
-        Frozen layers then have no dropout, and their states are kept if they fit in 0.5 GB.
+        Frozen layers then have no dropout. Their states are kept, if they fit in 0.5 GB and there
+        is no `checkpoint`.
     selective_backprop : bool, default=True
         On a CPU, with 1,000 rows or more, take a step's gradient mostly from the rows that are not
         yet learnt. It is right on average, and its variance grows by a quarter at most. It is for
@@ -224,6 +225,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
         layers = list_layers(self.module_.encoder.model)
         trained = [p for p in layers.parameters() if p.requires_grad]
+        self._drop("_live_answers")
         self.module_.encoder.shortcuts = self._choose_shortcuts(trainer)
         try:
             is_complete = super()._run(trainer, X, y)
@@ -250,7 +252,8 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         if trainer.schedule.is_partial or not (is_wanted and self._may_hasten):
             return None
         size = 4 * self.encoder_width_ * trainer.train.X.lengths.sum()
-        keeps = trainer.schedule.n_epochs > 1 and size <= _MOST_BYTES_KEPT
+        # A resumed fit would make them anew, in other batches and so with other last bits.
+        keeps = not trainer.checkpoint and self.max_epochs_ > 1 and size <= _MOST_BYTES_KEPT
         return Shortcuts(_ADDED_VARIANCE * self.selective_backprop, {} if keeps else None)
 
     def _before_step(self, progress: float) -> None:

@@ -23,7 +23,6 @@ from sktext.base.inputs import (
     check_table,
     check_texts,
     check_unlabelled,
-    object_array,
     take_rows,
 )
 from sktext.base.labels import LabelCodec, find_classes
@@ -245,11 +244,12 @@ class DistilledClassifier(MetaClassifier):
     def _recall_or_ask(self, teacher: Any, X: Any) -> np.ndarray:
         """An encoder that was tuned just now has already answered the unlabelled texts."""
         first, *later = all_steps(teacher)
-        is_fresh = not (later or isinstance(self.teacher, FrozenEstimator))
-        if not (is_fresh and is_public(type(first)) and "_live_answers" in vars(first)):
+        is_fresh = not (later or _is_frozen(self.teacher)) and is_public(type(first))
+        if not (is_fresh and "_live_answers" in vars(first)):
             return self._ask_teacher(teacher, X)
         texts, answers = vars(first).pop("_live_answers")
-        places = pd.Index(texts, dtype=object).get_indexer(object_array(check_texts(X)))
+        known = {text: place for place, text in enumerate(texts)}
+        places = np.array([known.get(text, -1) for text in check_texts(X)])
         targets = soften(answers[places].astype(float), self.temperature_, self._codec.multilabel)
         if len(new := np.flatnonzero(places < 0)):
             targets[new] = self._ask_teacher(teacher, take_rows(X, new))
@@ -367,15 +367,19 @@ class DistilledClassifier(MetaClassifier):
         """Once there is a student, only the teacher's settings are saved, if it has any."""
         state = super()._export_state()
         if "student_" in state and self.teacher is not None:
-            parts = [self.teacher, *self.teacher.get_params().values()]
-            is_frozen = any(isinstance(part, FrozenEstimator) for part in parts)
-            state["teacher"] = None if is_frozen else clone(self.teacher)
+            state["teacher"] = None if _is_frozen(self.teacher) else clone(self.teacher)
         return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
+
+
+def _is_frozen(teacher: Any) -> bool:
+    """Whether any part of it is."""
+    parts = [teacher, *teacher.get_params().values()]
+    return any(isinstance(part, FrozenEstimator) for part in parts)
 
 
 def _warn_of_what_is_lost(teacher: Any, student: Any) -> None:

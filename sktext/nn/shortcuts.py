@@ -20,12 +20,19 @@ class Shortcuts:
     added_variance: float
     # For each window's ids: how many layers it has been through, and its states after them.
     kept: dict[bytes, tuple[int, Tensor]] | None
+    _n_frozen: int = 0
 
     def run(self, model: Any, ids: Tensor, mask: Tensor) -> Tensor:
         """As `run_bert`, in a training step."""
-        if not (is_stock_bert(model) and _is_frozen(model.embeddings)):
+        if not is_stock_bert(model):
             return run_bert(model, ids, mask)
-        tokens, frozen = Tokens(mask), list(takewhile(_is_frozen, model.encoder.layer))
+        bottom = list(takewhile(_is_frozen, [model.embeddings, *model.encoder.layer]))
+        if self.kept and len(bottom) < self._n_frozen:
+            self.kept.clear()  # A callback has thawed a layer.
+        self._n_frozen = len(bottom)
+        if not bottom:
+            return run_bert(model, ids, mask)
+        tokens, frozen = Tokens(mask), bottom[1:]
         x = self._read(model, frozen, ids, mask) if frozen else model.embeddings(input_ids=ids)
         x, blocks = tokens.pack(x.flatten(0, 1)), list(model.encoder.layer)[len(frozen) :]
         runs = [prepare_block(model, block, x, only_reads=False) for block in blocks]
@@ -46,7 +53,7 @@ class Shortcuts:
         windows = [row[real] for row, real in zip(ids.numpy(), mask.numpy(), strict=True)]
         kept = {} if self.kept is None else self.kept
         for row, window in enumerate(windows):
-            if (found := kept.get(window.tobytes())) and found[0] <= len(blocks):
+            if found := kept.get(window.tobytes()):
                 depths[row], states[row, : len(window)] = found
         starts = sorted({*depths.tolist(), len(blocks)})
         for start, stop in pairwise(starts):
@@ -58,6 +65,10 @@ class Shortcuts:
         for row, window in enumerate(windows):
             kept[window.tobytes()] = len(blocks), states[row, : len(window)].clone()
         return states
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A callback may save the module, and the texts could be read from their ids."""
+        return vars(self) | {"kept": None}
 
 
 def _is_frozen(part: nn.Module) -> bool:

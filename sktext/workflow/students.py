@@ -44,7 +44,10 @@ def listing_students(
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for n_layers in depths:
             middle = _cut_down(tuned[0], n_layers, Path(folder, str(n_layers)))
-            middle.set_params(**{} if students else settings or {})
+            if not students:
+                middle.set_params(
+                    **{k.removeprefix("clf__"): v for k, v in (settings or {}).items()}
+                )
             if max_latency is None or _time_untrained(middle, X) <= max_latency:
                 inform(f"The middle student has {n_layers} of the teacher's {depth} layers.")
                 students.append(middle)
@@ -66,7 +69,9 @@ def _cut_down(tuned: Any, n_layers: int, folder: Path) -> Any:
     model.config.num_hidden_layers = n_layers
     if getattr(model.config, "layer_types", None):
         model.config.layer_types = model.config.layer_types[:n_layers]
-    save_encoder(replace(tuned._get_encoder(), model=model), folder, weights=True)
+    tokenizer = copy.deepcopy((encoder := tuned._get_encoder()).tokenizer)
+    tokenizer.model_max_length = encoder.settings.max_length or tokenizer.model_max_length
+    save_encoder(replace(encoder, model=model, tokenizer=tokenizer), folder, weights=True)
     kept = {
         name: getattr(tuned, name)
         for name in ("max_length", "pooling", "trust_remote_code", "device")

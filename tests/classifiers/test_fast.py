@@ -139,5 +139,8 @@ def test_one_text_gets_the_answer_that_it_does_in_a_batch():
     texts, labels = make_corpus()
     model = FastClassifier(random_state=0).fit(texts, labels)
     odd = [*texts[:9], "", " ", "a  b ", "\ud800ＧＯＡＬ", " ".join(texts) * 9]
+    odd += ["The \x00 BANK\t\r\n~goal"]
     alone = np.vstack([model.predict_proba([text]) for text in odd])
     np.testing.assert_allclose(alone, model.predict_proba(odd), atol=1e-5)
+    model.set_params(max_length=7).fit(["the goal", "a zebra"] * 2, [0, 1] * 2)
+    np.testing.assert_allclose(model.predict_proba(odd[-1:]), model.predict_proba(odd)[-1:], 1e-5)

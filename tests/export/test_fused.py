@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
 
 from sktext import (
     DistilledClassifier,
@@ -18,7 +19,7 @@ from sktext import (
     load_exported,
 )
 from sktext.cli import main
-from tests.encoders.test_loading import SMALL, build, byte_tokenizer
+from tests.encoders.test_loading import SMALL, add_modules, build, byte_tokenizer
 from tests.support import make_corpus, make_multilabel_corpus
 
 onnx = pytest.importorskip("onnx")
@@ -72,7 +73,9 @@ def test_a_middle_student_starts_from_the_teachers_lowest_layers(teacher, tmp_pa
     monkeypatch.chdir(tmp_path)
     joblib.dump(teacher, "teacher")
     (tmp_path / "pool.txt").write_text("\n".join(TEXTS), encoding="utf-8")
-    command = "distill teacher pool.txt --student middle --variations 0 --set lr=1e-9 -o student"
+    command = (
+        "distill teacher pool.txt --student middle --variations 0 --set clf__lr=1e-9 -o student"
+    )
     assert main(command.split()) == 0
     model = joblib.load("student")
     [layer] = model.student_.module_.encoder.model.encoder.layer
@@ -115,6 +118,7 @@ def test_a_teacher_reads_the_unlabelled_texts_once(make, encoder_folder, monkeyp
     monkeypatch.setattr(EncoderClassifier, "_encode", encode)
     monkeypatch.setattr("sktext.meta.distillation.saved_megabytes", lambda _: 0)
     rows, pool = make(30), [f"{text} {n}" for n, text in enumerate(make(200, seed=3)[0])]
+    pool[0] += "\ud800"
     teacher = EncoderClassifier(encoder=encoder_folder, precision="float32", random_state=0)
     model = DistilledClassifier(teacher, Student(), n_variations=0, words=0, random_state=0)
     model.fit(*rows, unlabelled=pool + pool[:3])
@@ -124,3 +128,16 @@ def test_a_teacher_reads_the_unlabelled_texts_once(make, encoder_folder, monkeyp
     model.set_params(teacher=frozen).fit(*rows, unlabelled=pool + pool[:3])
     np.testing.assert_allclose(*taught, atol=1e-4)
     assert pool[7].encode() not in pickle.dumps(teacher)
+    # What it answered in its fit says nothing of a teacher that has changed since.
+    teacher.module_.head.weight.data *= -1
+    for wrapped in (frozen, make_pipeline(frozen)):
+        model.set_params(teacher=wrapped).fit(*rows, unlabelled=pool + pool[:3])
+    np.testing.assert_allclose(*taught[2:], atol=1e-4)
+
+
+def test_a_middle_student_reads_in_its_teachers_windows(tmp_path):
+    tune(tmp_path)
+    add_modules(tmp_path, {"pooling_mode": "mean"}, text={"max_seq_length": 13})
+    teacher = EncoderClassifier(encoder=tmp_path, max_epochs=1)
+    model = distill_model(teacher.fit(TEXTS, LABELS), TEXTS, "middle", variations=0)
+    assert model.student_.reader_.width == teacher.reader_.width == 13

@@ -1,8 +1,11 @@
 """The shortcuts of tuning on a CPU, against the plain layers of transformers."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
+from skorch.callbacks import Callback
 
 from sktext import EncoderClassifier
 from sktext.nn.fast import encode_bert
@@ -81,6 +84,30 @@ def test_kept_states_follow_the_layers_as_they_freeze_and_thaw(tmp_path):
     # These rows no longer pass through the lowest layer.
     blocks[0].output.dense.weight.mul_(5)
     torch.testing.assert_close(encode_bert(layer, ids, mask)[mask], expected, atol=1e-4, rtol=0)
+    assert pickle.loads(pickle.dumps(layer.shortcuts)).kept is None
+    for is_thawed in (True, False):
+        blocks[0].requires_grad_(is_thawed)
+        states = encode_bert(layer, ids, mask)[mask]
+    torch.testing.assert_close(states, layer(ids, mask)[mask], atol=1e-4, rtol=0)
+
+
+def test_a_fit_with_shortcuts_resumes_to_the_same_model(tmp_path, monkeypatch):
+    class Killer(Callback):
+        def on_epoch_begin(self, net, **_):
+            if len(net.history) == 3 and kills:
+                raise kills.pop()
+
+    monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
+    make_layer(tmp_path, n_frozen=0)
+    (texts, labels), kills = make_corpus(40), []
+    how = {"n_tuned_layers": 1, "checkpoint": tmp_path / "fit", "callbacks": [Killer]}
+    model = EncoderClassifier(encoder=tmp_path, precision="float32", random_state=0, **how)
+    unbroken = model.fit(texts, labels).predict_proba(texts)
+    kills.append(KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(texts, labels)
+    assert model.fit(texts, labels).resumed_from_step_
+    assert (model.predict_proba(texts) == unbroken).all()
 
 
 def test_a_fit_samples_its_gradients_repeatably_and_only_when_asked(encoder_folder, monkeypatch):
