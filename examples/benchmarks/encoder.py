@@ -13,7 +13,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from _measure import describe_machine, draw_labelled, read_split
+from _measure import describe_machine, draw_labelled, peak_gigabytes, read_split
 from skorch.callbacks import Callback
 
 from sktext import EncoderClassifier, make_recipe
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace, train: pd.DataFrame, test: pd.DataFrame, 
         model.set_params(callbacks=None)
     else:
         model.fit(X, y)
-    seconds = time.process_time() - started
+    costs = {"fit, CPU s": time.process_time() - started, "peak GB": peak_gigabytes()}
     if arguments.keep:
         joblib.dump(model, arguments.keep / f"{arguments.folder.name}-{len(y)}-{draw}.joblib")
     probabilities = model.predict_proba(test)
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace, train: pd.DataFrame, test: pd.DataFrame, 
         np.save(arguments.keep / f"{arguments.folder.name}-{len(y)}-{draw}-test", probabilities)
     found["encoder"] = np.mean(model.classes_[probabilities.argmax(axis=1)] == test["label"])
     found["its mean confidence"] = probabilities.max(axis=1).mean()
-    return {name: 100 * share for name, share in found.items()} | {"fit, CPU s": seconds}
+    return {name: 100 * share for name, share in found.items()} | costs
 
 
 def main() -> None:

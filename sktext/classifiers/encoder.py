@@ -261,7 +261,9 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             layers = list_layers(self.module_.encoder.model)
             n_frozen = int(len(layers) * min(_FROZEN_AT_FIRST + _PACE * progress, _MOST_FROZEN))
             n_frozen = min(n_frozen, len(layers) - _TRAINED_TO_THE_END)
-            layers[: max(n_frozen, 0)].requires_grad_(False)
+            for parameter in layers[: max(n_frozen, 0)].requires_grad_(False).parameters():
+                # Its moments are twice its size.
+                self.optimizer_.state.pop(parameter, None)
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""

@@ -233,6 +233,8 @@ def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path,
 
     model = fit(tmp_path, callbacks=[Watcher()], max_epochs=6)
     assert seen[0] == [*range(2, 10)] and seen[-1] == [*range(4, 10)]
+    layers = model.module_.encoder.model.encoder.layer
+    assert [each.output.dense.weight in model.optimizer_.state for each in layers].index(True) == 4
     model.partial_fit(TEXTS, LABELS)
     assert seen[-1] == [*range(10)]
     fit(tmp_path, callbacks=[Watcher()], freeze_gradually=False)
