@@ -53,8 +53,6 @@ _ENOUGH_TO_WEIGH = 200
 _FEWEST_TO_RIVAL, _FEWEST_TO_TUNE_ON = 40, 100
 # Reading a text takes about this share of the time that an epoch of training spends on it.
 _READING_SHARE = 1 / 3
-# An epoch of tuning an encoder takes about as long as reading its rows this many times.
-_READINGS_IN_AN_EPOCH = 2.5
 # A quicker fit is over before another process has started.
 _SECONDS_WORTH_A_PROCESS = 2.0
 # A fit is a fold's number, or this for all the rows.
@@ -537,14 +535,13 @@ def _is_network(estimator: Any) -> bool:
 
 def _tuning_settings(model: Any, texts: list[str], holdout: Holdout) -> Options:
     """Read less of each text, then take fewer epochs, and at last fewer rows."""
-    from sktext.classifiers.encoder import ROWS_PER_CENTRE, usual_epochs
+    from sktext.classifiers.encoder import count_readings, usual_epochs
 
     n_rows, n_classes = len(holdout.codes), len(holdout.codec.classes)
     n_train, n_held = map(len, holdout.folds[0]) if holdout.folds else (n_rows, 0)
 
     def setting(reading: Setting, n_epochs: int, share: float = 1.0, **params: int) -> Setting:
-        n_read = n_held + min(share * n_train, ROWS_PER_CENTRE * n_classes)
-        n_read += _READINGS_IN_AN_EPOCH * n_epochs * share * n_train
+        n_read = n_held + count_readings(share * n_train, n_classes, n_epochs)
         multiple = reading.multiple * n_read / n_rows
         return Setting(reading.params | params, multiple, share, reading.multiple)
 

@@ -39,7 +39,7 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 
 # Of the head: the logits start as this many times the cosines to the classes' centres.
 _SCALE = 16.0
-ROWS_PER_CENTRE, _FEWEST_TO_HASTEN = 24, 1_000
+_ROWS_PER_CENTRE, _FEWEST_TO_HASTEN = 24, 1_000
 _ADDED_VARIANCE, _MOST_BYTES_KEPT = 0.25, 500_000_000
 # The share of the layers that is frozen, at first and for each share of the steps.
 _FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.5, 6
@@ -50,6 +50,12 @@ def usual_epochs(n_rows: int, n_classes: int) -> int:
     """A small corpus needs more passes, and so does one whose classes are each small."""
     wanted = max(150, 30 * math.sqrt(n_classes)) / math.sqrt(n_rows)
     return min(max(round(wanted), 1), 5)
+
+
+def count_readings(n_rows: float, n_classes: int, n_epochs: int) -> float:
+    """About how many rows could be answered in the time that a fit takes."""
+    per_epoch = 2.5 if n_rows >= _FEWEST_TO_HASTEN else 4
+    return min(n_rows, _ROWS_PER_CENTRE * n_classes) + per_epoch * n_epochs * n_rows
 
 
 @public
@@ -237,7 +243,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             self._learn_unlabelled(trainer.train, texts)
         if self._codec.multilabel and trainer.valid is None:
             # A few steps leave it unsure even of its own rows, and those show by how much.
-            rows, targets, weights = self._sample_classes(trainer.train, ROWS_PER_CENTRE)
+            rows, targets, weights = self._sample_classes(trainer.train, _ROWS_PER_CENTRE)
             vectors = self._normalize(self._average(trainer.train.X, rows))
             self._learn_threshold(answer(self._get_head(), vectors, True), targets > 0.5, weights)
         return is_complete
@@ -267,7 +273,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""
-        some, targets, weights = self._sample_classes(train, ROWS_PER_CENTRE)
+        some, targets, weights = self._sample_classes(train, _ROWS_PER_CENTRE)
         vectors = self._average(train.X, some)
         # One more row, at the origin, leaves a corpus of one text a direction.
         self.module_.centre.copy_(vectors.sum(0) / (len(vectors) + 1))
@@ -279,7 +285,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         names = weigh_names(*labelled, self._embed(words))
         self._set_head(*centroid_head(*labelled, names))
         # Among a few rows of a class, a telling name is one more to learn from.
-        if names.any() and len(train) <= ROWS_PER_CENTRE * len(words):
+        if names.any() and len(train) <= _ROWS_PER_CENTRE * len(words):
             return np.append(rows[0], object_array(words)), rows[1].with_each_class()
         return None
 

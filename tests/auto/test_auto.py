@@ -384,7 +384,7 @@ def test_a_trial_on_a_few_classes_shows_the_cost_of_many(seconds):
 
 @pytest.fixture
 def slow_encoder(seconds, encoder_folder, monkeypatch):
-    """It reads 75 characters a second, trains at a third of that, and notes each fit's rows."""
+    """It reads 75 characters a second, trains at a quarter of that, and notes each fit's rows."""
     sizes, real_fit, real_predict = [], EncoderClassifier.fit, EncoderClassifier.predict_proba
 
     def read(self, X):
@@ -392,7 +392,7 @@ def slow_encoder(seconds, encoder_folder, monkeypatch):
         return [text[:9] for text in X]
 
     def fit(self, X, y, unlabelled=None):
-        for _ in range(3 * (5 if self.max_epochs == "auto" else self.max_epochs) - 1):
+        for _ in range(4 * (5 if self.max_epochs == "auto" else self.max_epochs) - 1):
             read(self, X)
         sizes.append(len(X))
         return real_fit(self, read(self, X), y)
@@ -406,7 +406,7 @@ def slow_encoder(seconds, encoder_folder, monkeypatch):
 
 @pytest.mark.parametrize(
     ("time_limit", "note"),
-    [(9_000, ""), (2_900, "max_length=128"), (550, "max_length=64, max_epochs=2")],
+    [(9_000, ""), (3_500, "max_length=128"), (800, "max_length=64, max_epochs=2")],
 )
 def test_short_of_time_an_encoder_reads_less(time_limit, note, slow_encoder):
     texts, labels = ["面条股票好"[n % 5] * 290 + f"{n:>10}" for n in range(100)], [0, 1] * 50
@@ -420,7 +420,7 @@ def test_an_encoder_with_no_time_for_an_epoch_trains_on_fewer_rows(slow_encoder)
     model = auto(time_limit=600, candidates={"svm": make_recipe("nb-svm"), "encoder": encoder})
     board = model.fit(texts, [0, 1] * 500).leaderboard_
     assert board["held_out_rows"]["encoder"] > 0 and "% of the rows" in board["note"]["encoder"]
-    assert 250 < max(sizes) < 450 and 450 < board["fit_seconds"]["blend"] < 600
+    assert 200 < max(sizes) < 350 and 450 < board["fit_seconds"]["blend"] < 600
 
 
 @pytest.mark.parametrize(("time_limit", "note"), [(1_700, "epochs=5"), (700, "no time")])
