@@ -340,6 +340,25 @@ def test_undo_says_which_class_it_changed(visit):
         expect(page.locator("dialog")).to_contain_text("Nothing is saved until you confirm")
 
 
+def test_a_late_answer_does_not_bring_back_what_was_undone(visit):
+    with serving(started=True) as (_, link):
+        page, held = visit(link), []
+        go(page, "Delete", "button")
+        page.locator("dialog").get_by_role("button", name="Delete").click()
+        expect(page.locator("dialog")).to_have_count(0)
+        expect(page.locator(".classes")).not_to_contain_text(LABELS[0])
+        page.route("**/api/status", lambda route: held.append((route, route.fetch())))
+        while not held:
+            page.wait_for_timeout(50)
+        page.keyboard.press("Control+z")
+        expect(page.locator("#toast")).to_contain_text("is back")
+        with page.expect_request("**/api/status"):
+            held[0][0].fulfill(response=held[0][1])
+        names = "async () => (await import('./server.js')).status.classes.map((c) => c.name)"
+        assert LABELS[0] in page.evaluate(names)
+        page.unroute_all(behavior="ignoreErrors")
+
+
 def test_the_review_menu_follows_a_split(visit):
     with serving(started=True) as (_, link):
         page, name = visit(f"{link}#review/class%2F{LABELS[0]}"), LABELS[0]

@@ -13,6 +13,7 @@ export const changes = new EventTarget();
 const alert = document.querySelector("#alert");
 let sent = 0;
 let shown = 0;
+let lastUndo = 0;
 
 /** It was said on the page already, and only has to stop what was being done. */
 class Failure extends Error {}
@@ -31,6 +32,7 @@ function fail(kind, detail) {
 /** Return the whole answer. With `next`, it has the next row to label as well. */
 export async function send(method, parameters = {}, next) {
   const number = ++sent;
+  if (method === "undo") lastUndo = number;
   const body = JSON.stringify({ parameters, author, next });
   const headers = { "Content-Type": "application/json" };
   const response = await fetch(`api/${method}`, { method: "POST", headers, body }).catch(
@@ -38,7 +40,9 @@ export async function send(method, parameters = {}, next) {
   );
   if (!response || response.status === 403) fail("stopped");
   const answer = await response.json().catch(() => ({}));
-  if (answer.status && (number > shown || answer.status.step > status.step)) {
+  // A late answer with a higher step is news, unless that step has been undone since.
+  const isNews = () => number > shown || (number > lastUndo && answer.status.step > status.step);
+  if (answer.status && isNews()) {
     if (alert.dataset.kind === "stopped" || answer.status.step !== status?.step)
       alert.hidden = true;
     // A toast's Undo is for the step that it tells of.
