@@ -54,7 +54,7 @@ def usual_epochs(n_rows: int, n_classes: int) -> int:
 
 def count_readings(n_rows: float, n_classes: int, n_epochs: int) -> float:
     """About how many rows could be answered in the time that a fit takes."""
-    per_epoch = 2.5 if n_rows >= _FEWEST_TO_HASTEN else 4
+    per_epoch = 3 if n_rows >= _FEWEST_TO_HASTEN else 4
     return min(n_rows, _ROWS_PER_CENTRE * n_classes) + per_epoch * n_epochs * n_rows
 
 
@@ -94,10 +94,11 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         soon the lower half, since those settle first. Six at least are trained to the end.
         Frozen layers then have no dropout. Their states are kept, if they fit in 0.5 GB and there
         is no `checkpoint`.
-    selective_backprop : bool, default=True
+    selective_backprop : bool, default=False
         On a CPU, with 1,000 rows or more, take a step's gradient mostly from the rows that are not
         yet learnt. It is right on average, and its variance grows by a quarter at most. It is for
-        BERT and RoBERTa models, with `accelerate`.
+        BERT and RoBERTa models, with `accelerate`. It saves a third of the time, and can cost a
+        point of accuracy.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -146,7 +147,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     max_length: int | None = None
     n_tuned_layers: int | None = None
     freeze_gradually: bool = True
-    selective_backprop: bool = True
+    selective_backprop: bool = False
     dropout: float = 0.1
     head_lr: float = 1e-3
     lr: Any = "auto"

@@ -101,6 +101,7 @@ def test_a_fit_with_shortcuts_resumes_to_the_same_model(tmp_path, monkeypatch):
     make_layer(tmp_path, n_frozen=0)
     (texts, labels), kills = make_corpus(40), []
     how = {"n_tuned_layers": 1, "checkpoint": tmp_path / "fit", "callbacks": [Killer]}
+    how |= {"selective_backprop": True}
     model = EncoderClassifier(encoder=tmp_path, precision="float32", random_state=0, **how)
     unbroken = model.fit(texts, labels).predict_proba(texts)
     kills.append(KeyboardInterrupt())
@@ -119,7 +120,7 @@ def test_a_fit_samples_its_gradients_repeatably_and_only_when_asked(encoder_fold
 
     exact = answers()
     monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
-    assert (answers(selective_backprop=False) == exact).all()
-    sampled = answers()
-    assert (sampled == answers()).all() and (sampled != exact).any()
+    assert (answers() == exact).all()
+    sampled = answers(selective_backprop=True)
+    assert (sampled == answers(selective_backprop=True)).all() and (sampled != exact).any()
     np.testing.assert_allclose(sampled, exact, atol=0.05)
