@@ -274,21 +274,25 @@ class Pooling:
         return cls(tuple(cls_mode if mode == "cls" else mode for mode in modes))
 
     def __call__(self, states: Tensor, mask: Tensor) -> Tensor:
-        places = torch.arange(1, mask.shape[1] + 1, device=mask.device)
-        last = mask.sum(1) - 1
-        # A window that holds only the prompt keeps its last token.
-        first = last.clamp(max=self.skip)
-        mask = (mask & (places > first[:, None]))[..., None]
-        rows = torch.arange(len(states), device=states.device)
+        if self.skip:
+            # A window that holds only the prompt keeps its last token.
+            first = (mask.sum(1, keepdim=True) - 1).clamp(max=self.skip)
+            mask = mask & (torch.arange(mask.shape[1], device=mask.device) >= first)
 
         def by(mode: str) -> Tensor:
-            if mode in ("cls", "lasttoken"):
-                return states[rows, first if mode == "cls" else last]
             if mode == "max":
-                return states.masked_fill(~mask, -torch.inf).amax(1)
-            weights = (mask * places[:, None] if mode == "weightedmean" else mask).to(states.dtype)
-            total = weights.sum(1)
-            return (states * weights).sum(1) / (total.sqrt() if "sqrt" in mode else total)
+                return states.masked_fill(~mask[..., None], -torch.inf).amax(1)
+            weights = mask.to(states.dtype)
+            if mode in ("cls", "lasttoken"):
+                place = weights.argmax(1) + (0 if mode == "cls" else mask.sum(1) - 1)
+                # An export's trace would take `len` for a constant.
+                return states[torch.arange(states.shape[0], device=states.device), place]
+            if mode == "weightedmean":
+                weights = weights * torch.arange(1, mask.shape[1] + 1, device=mask.device)
+            total = weights.sum(1, keepdim=True)
+            return (states * weights[..., None]).sum(1) / (
+                total.sqrt() if "sqrt" in mode else total
+            )
 
         return torch.cat([by(mode) for mode in self.modes], dim=1)
 

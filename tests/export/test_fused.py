@@ -57,6 +57,20 @@ def test_each_form_gives_the_plain_answers_in_any_batch(kind, tmp_path):
     assert abs(alone - rough).mean() < abs(rough - expected).mean() / 20
 
 
+@pytest.mark.parametrize("include_prompt", [True, False])
+@pytest.mark.parametrize("accelerate", [True, False])
+def test_every_pooling_is_exported(accelerate, include_prompt, tmp_path):
+    tune(tmp_path)
+    modes = ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
+    add_modules(tmp_path, {"pooling_mode": modes, "include_prompt": include_prompt}, prompt="a ")
+    model = EncoderClassifier(encoder=tmp_path, max_epochs=1, accelerate=accelerate)
+    assert model.fit(TEXTS, LABELS).embed(ODD).shape[1] == len(modes) * SMALL["hidden_size"]
+    exported = load_exported(export_model(model, tmp_path / "exported"))
+    for texts in (ODD, TEXTS[:1]):
+        expected = model.predict_proba(texts)
+        np.testing.assert_allclose(exported.predict_proba(texts), expected, atol=1e-4)
+
+
 def test_a_model_is_loaded_and_used_in_inference_mode(tmp_path):
     joblib.dump(model := tune(tmp_path), tmp_path / "model")
     with torch.inference_mode():
