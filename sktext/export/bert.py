@@ -84,12 +84,11 @@ def _quantize_weights(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _multiply_by_token(g: Graph, x: str, layer: Any) -> str:
     """After GELU, some tokens have values a hundred times the others'."""
-    least = _GELU_FLOOR / _GELU_ZERO
-    steps = g.Max(g.Mul(g.ReduceMax(x, [-1]), 1 / (255 - _GELU_ZERO)), least)
-    numbers = g.QuantizeLinear(g.Mul(x, g.Reciprocal(steps)), 1.0, np.uint8(_GELU_ZERO))
+    step, zero = 1 / (255 - _GELU_ZERO), np.uint8(_GELU_ZERO)
+    largest = g.Max(g.ReduceMax(x, [-1]), _GELU_FLOOR / _GELU_ZERO / step)
+    numbers = g.QuantizeLinear(g.Mul(x, g.Reciprocal(largest)), step, zero)
     weight, scales = _quantize_weights(layer.weight.detach().numpy().T)
-    sums = g.MatMulIntegerToFloat(numbers, weight, 1.0, scales, np.uint8(_GELU_ZERO), **FUSED)
-    return g.Mul(sums, steps)
+    return g.Mul(g.MatMulIntegerToFloat(numbers, weight, step, scales, zero, **FUSED), largest)
 
 
 def _measure_inputs(model: Any, trial: Any) -> dict[Any, np.ndarray]:
