@@ -96,10 +96,10 @@ def run(options: argparse.Namespace, train: pd.DataFrame, test: pd.DataFrame, dr
     found = {f"{name} alone": score(make_recipe(name).fit(X, y)) for name in ("nb-svm", "fast")}
     found["teacher"], baseline = score(teacher), found["nb-svm alone"]
     teacher.predict_proba(check_texts(X) + unlabelled)
+    # A student cannot see the encoder behind the cache, to choose its words or its layers.
+    words = missing_words(teacher.load(), check_texts(X) + unlabelled, options.words)
     for name in options.students:
         given = None if name == MIDDLE else make_recipe(name)
-        # The student cannot see the encoder behind the cache, to choose its words or its layers.
-        words = missing_words(teacher.load(), check_texts(X) + unlabelled, options.words)
         with listing_students(teacher.load(), given, X, None, None) as [student]:
             model = DistilledClassifier(teacher, student, words=words, random_state=draw)
             started = time.process_time()

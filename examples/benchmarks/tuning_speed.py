@@ -27,7 +27,7 @@ Predict = Callable[[list[str]], np.ndarray]
 def fit_ours(texts: list[str], y: np.ndarray, options: argparse.Namespace) -> Predict:
     settings = {"batch_size": options.batch_size, "max_epochs": options.epochs, "lr": options.lr}
     model = EncoderClassifier(encoder=options.encoder, random_state=options.seed, **settings)
-    return model.set_params(selective_backprop=options.selective).fit(texts, y).predict
+    return model.fit(texts, y).predict
 
 
 def fit_trainer(texts: list[str], y: np.ndarray, options: argparse.Namespace) -> Predict:
@@ -91,7 +91,6 @@ def main() -> None:
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--rows", type=int, default=1_024, help="to train on")
     parser.add_argument("--test-rows", type=int, default=1_024)
-    parser.add_argument("--selective", action="store_true", help="selective backprop")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--batch-size", type=int, default=32)

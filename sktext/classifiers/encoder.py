@@ -2,6 +2,8 @@
 
 import math
 import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -40,9 +42,7 @@ from sktext.training.trainer import Trainer, print_stage, progress_bar
 # Of the head: the logits start as this many times the cosines to the classes' centres.
 _SCALE = 16.0
 _ROWS_PER_CENTRE, _FEWEST_TO_HASTEN = 24, 1_000
-_ADDED_VARIANCE, _MOST_BYTES_KEPT = 0.25, 500_000_000
-# The share of the layers that is frozen, at first and for each share of the steps.
-_FROZEN_AT_FIRST, _PACE, _MOST_FROZEN, _TRAINED_TO_THE_END = 0.25, 0.8, 0.5, 6
+_ADDED_VARIANCE, _FEWEST_TUNED, _MOST_BYTES_KEPT = 0.1, 6, 500_000_000
 _ROWS_PER_CLASS_TO_SPREAD = 100
 
 
@@ -54,7 +54,7 @@ def usual_epochs(n_rows: int, n_classes: int) -> int:
 
 def count_readings(n_rows: float, n_classes: int, n_epochs: int) -> float:
     """About how many rows could be answered in the time that a fit takes."""
-    per_epoch = 3 if n_rows >= _FEWEST_TO_HASTEN else 4
+    per_epoch = 2.5 if n_rows >= _FEWEST_TO_HASTEN else 4
     return min(n_rows, _ROWS_PER_CENTRE * n_classes) + per_epoch * n_epochs * n_rows
 
 
@@ -86,19 +86,13 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         far as the labelled rows bear them out, and only with one label a row.
     max_length : int, optional
         Read only this many tokens of a text. None reads them all, and time grows with them.
-    n_tuned_layers : int, optional
-        Train only the top layers, which saves two thirds of the others' time. None is all of them,
-        but for those of `freeze_gradually`. The embeddings always stay frozen.
-    freeze_gradually : bool, default=True
-        On a CPU, with 1,000 rows or more, leave the lowest quarter of the layers as they are, and
-        soon the lower half, since those settle first. Six at least are trained to the end.
-        Frozen layers then have no dropout. Their states are kept, if they fit in 0.5 GB and there
-        is no `checkpoint`.
-    selective_backprop : bool, default=False
+    n_tuned_layers : int, None or "auto", default="auto"
+        Train only the top layers. None is all of them. So is "auto", except on a CPU with 1,000
+        rows or more, where it is the upper half, and six at least. Embeddings always stay frozen.
+    selective_backprop : bool, default=True
         On a CPU, with 1,000 rows or more, take a step's gradient mostly from the rows that are not
-        yet learnt. It is right on average, and its variance grows by a quarter at most. It is for
-        BERT and RoBERTa models, with `accelerate`. It saves a third of the time, and can cost a
-        point of accuracy.
+        yet learnt. It is right on average, and its variance grows by about a tenth. It is for BERT
+        and RoBERTa models, with `accelerate`.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -136,18 +130,12 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         | Ability.LEARNS_UNLABELLED
     )
     __metadata_request__fit = {"unlabelled": True}  # noqa: RUF012
-    _params_read_at_each_fit = (
-        "head_lr",
-        "freeze_gradually",
-        "selective_backprop",
-        "trust_remote_code",
-    )
+    _params_read_at_each_fit = ("head_lr", "selective_backprop", "trust_remote_code")
 
     descriptions: Any = None
     max_length: int | None = None
-    n_tuned_layers: int | None = None
-    freeze_gradually: bool = True
-    selective_backprop: bool = False
+    n_tuned_layers: int | str | None = "auto"
+    selective_backprop: bool = True
     dropout: float = 0.1
     head_lr: float = 1e-3
     lr: Any = "auto"
@@ -181,7 +169,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _unfreeze(self, model: Any) -> None:
         """The embeddings stay frozen, so that words in and out of the labelled rows stay close."""
-        if self.n_tuned_layers is None or not list_layers(model):
+        if isinstance(self.n_tuned_layers, str | None) or not list_layers(model):
             model.requires_grad_(True)
             getattr(model, "embeddings", model.get_input_embeddings()).requires_grad_(False)
             if isinstance(unused := getattr(model, "pooler", None), nn.Module):
@@ -192,10 +180,11 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     def _check_params(self) -> None:
         super()._check_params()
         self._check_encoder_params()
-        check_counts(self, "max_length", "n_tuned_layers", also=[None])
+        check_counts(self, "max_length", also=[None])
+        check_counts(self, "n_tuned_layers", also=[None, "auto"])
         check_numbers(self, "dropout", below=1)
         check_numbers(self, "head_lr", positive=True)
-        check_flags(self, "freeze_gradually", "selective_backprop")
+        check_flags(self, "selective_backprop")
         check_descriptions(self)
 
     def _learn_inputs(self, documents: np.ndarray) -> None:
@@ -230,16 +219,9 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
         return usual_epochs(len(train), len(self.classes_))
 
     def _run(self, trainer: Trainer, X: Any, y: Any) -> bool:
-        layers = list_layers(self.module_.encoder.model)
-        trained = [p for p in layers.parameters() if p.requires_grad]
         self._drop("_live_answers")
-        self.module_.encoder.shortcuts = self._choose_shortcuts(trainer)
-        try:
+        with self._taking_shortcuts(trainer):
             is_complete = super()._run(trainer, X, y)
-        finally:
-            for parameter in trained:
-                parameter.requires_grad_(True)
-            self.module_.encoder.shortcuts = None
         if texts := vars(self).get("_live_unlabelled"):
             self._learn_unlabelled(trainer.train, texts)
         if self._codec.multilabel and trainer.valid is None:
@@ -249,28 +231,27 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
             self._learn_threshold(answer(self._get_head(), vectors, True), targets > 0.5, weights)
         return is_complete
 
-    @property
-    def _may_hasten(self) -> bool:
-        # A GPU replays a step of fixed shapes, and each change would cost a new graph.
-        return self.n_training_rows_ >= _FEWEST_TO_HASTEN and self.device_.type == "cpu"
-
-    def _choose_shortcuts(self, trainer: Trainer) -> Shortcuts | None:
-        is_wanted = self.freeze_gradually or self.selective_backprop
-        if trainer.schedule.is_partial or not (is_wanted and self._may_hasten):
-            return None
-        size = 4 * self.encoder_width_ * trainer.train.X.lengths.sum()
-        # A resumed fit would make them anew, in other batches and so with other last bits.
-        keeps = not trainer.checkpoint and self.max_epochs_ > 1 and size <= _MOST_BYTES_KEPT
-        return Shortcuts(_ADDED_VARIANCE * self.selective_backprop, {} if keeps else None)
-
-    def _before_step(self, progress: float) -> None:
-        if self.freeze_gradually and self._may_hasten:
-            layers = list_layers(self.module_.encoder.model)
-            n_frozen = int(len(layers) * min(_FROZEN_AT_FIRST + _PACE * progress, _MOST_FROZEN))
-            n_frozen = min(n_frozen, len(layers) - _TRAINED_TO_THE_END)
-            for parameter in layers[: max(n_frozen, 0)].requires_grad_(False).parameters():
-                # Its moments are twice its size.
-                self.optimizer_.state.pop(parameter, None)
+    @contextmanager
+    def _taking_shortcuts(self, trainer: Trainer) -> Iterator[None]:
+        encoder, frozen = self.module_.encoder, []
+        # A GPU replays a step of fixed shapes.
+        is_slow = self.n_training_rows_ >= _FEWEST_TO_HASTEN and self.device_.type == "cpu"
+        if is_slow and not trainer.schedule.is_partial:
+            if self.n_tuned_layers == "auto":
+                layers = list_layers(encoder.model)
+                lower = layers[: -max(math.ceil(len(layers) / 2), _FEWEST_TUNED)]
+                frozen = [p.requires_grad_(False) for p in lower.parameters() if p.requires_grad]
+            size = 4 * self.encoder_width_ * trainer.train.X.lengths.sum()
+            # A resumed fit would make them anew, in other batches and so with other last bits.
+            keeps = not trainer.checkpoint and self.max_epochs_ > 1 and size <= _MOST_BYTES_KEPT
+            variance = _ADDED_VARIANCE * self.selective_backprop
+            encoder.shortcuts = Shortcuts(variance, {} if keeps else None)
+        try:
+            yield
+        finally:
+            encoder.shortcuts = None
+            for parameter in frozen:
+                parameter.requires_grad_(True)
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""
@@ -364,7 +345,7 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     def _migrate_state(self, state: dict[str, Any], saved_format: int) -> None:
         super()._migrate_state(state, saved_format)
-        state |= dict.fromkeys(["freeze_gradually", "selective_backprop"], False)
+        state["selective_backprop"] = False
         if saved_format < 3 and "encoder_source_" in state:
             # It reads by `windows_` and `pooling_`, which hold what its settings were.
             state |= {"is_tuned_": True, "encoder_settings_": asdict(EncoderSettings())}

@@ -18,7 +18,7 @@ from sktext.encoders.encoder import TokenWindows
 from sktext.export.bert import add_layers
 from sktext.export.folder import make_up_texts
 from sktext.export.graph import FLOAT, INPUT, INT64, OPSET, Exported, Graph
-from sktext.nn.bert import is_stock_bert
+from sktext.nn.bert import embed, is_stock_bert
 from sktext.nn.fast import use_fast_variants
 
 # Protocol buffers hold 2 GiB, and the encoder is traced in float32 even for int8.
@@ -48,7 +48,7 @@ def add_encoder(graph: Graph, model: Any) -> Exported:
     bert = module.encoder.model
     if model.accelerate and is_stock_bert(bert) and bert.config.hidden_act == "gelu":
         examples = _make_up_windows(reader, 3, 5)
-        first = _trace(bert.embeddings, lambda ids: bert.embeddings(input_ids=ids), ids=examples[0])
+        first = _trace(bert.embeddings, partial(embed, bert), ids=examples[0])
         lengths = graph.ReduceSum(graph.Cast(mask, to=INT64), [1], keepdims=0)
         trial = partial(_run_trial, module, reader, model.classes_)
         states = add_layers(graph, bert, graph.include(first, ids=ids), lengths, trial)

@@ -1,7 +1,6 @@
 """BERT and RoBERTa with no work on padding, and no waiting for a GPU. Tests hold it equal."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -40,24 +39,30 @@ def run_bert(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
         # A lone window then needs no mask.
         return F.pad(run_bert(model, ids[:, :n], mask[:, :n]), (0, 0, 0, ids.shape[1] - n))
     tokens, blocks = Tokens(mask), list(model.encoder.layer)
-    x = tokens.pack(model.embeddings(input_ids=ids).flatten(0, 1))
+    x = tokens.pack(embed(model, ids).flatten(0, 1))
     only_reads = not (torch.is_grad_enabled() or blocks[0].output.dropout.training)
-    for run in [prepare_block(model, block, x, only_reads) for block in blocks]:
-        x = run(x, tokens)
-    return tokens.unpack(x)
+    return tokens.unpack(run_blocks(model, blocks, x, tokens, only_reads))
 
 
-def prepare_block(model: Any, block: Any, x: Tensor, only_reads: bool) -> Callable[..., Tensor]:
-    """What runs it on states like `x` and their `Tokens`. One that `only_reads` has no dropout."""
+def embed(model: Any, ids: Tensor) -> Tensor:
+    """Every token is of the first type, which is quicker to look up once."""
+    return model.embeddings(input_ids=ids, token_type_ids=ids.new_zeros(1, 1))
+
+
+def run_blocks(model: Any, blocks: Any, x: Tensor, tokens: "Tokens", only_reads: bool) -> Tensor:
+    """Those that `only_reads` have no dropout."""
     is_exact = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if only_reads and x.is_cpu and is_exact and has_onednn() and model.config.hidden_act == "gelu":
-        return _FusedBlock.of(block)
-    _FUSED.pop(block, None)
+        for run in [_FusedBlock.of(block) for block in blocks]:
+            x = run(x, tokens)
+        return x
 
     def add(x: Tensor, change: Tensor, dropout: nn.Module) -> Tensor:
         return x + (change if only_reads else dropout(change))
 
-    return partial(run_block, block, F.linear, add)
+    for block in blocks:
+        x = run_block(block, F.linear, add, x, tokens)
+    return x
 
 
 class Tokens:
@@ -100,6 +105,7 @@ class Tokens:
 
 def run_block(block: Any, linear: Callable, add: Callable, x: Tensor, tokens: Tokens) -> Tensor:
     """One block, with these ways to multiply, and to add a change after its dropout."""
+    _FUSED.pop(block, None)  # Training would leave that copy of the weights stale.
     first, wide, last = block.attention.output, block.intermediate, block.output
     n_heads = block.attention.self.num_attention_heads
     context = tokens.attend(linear(x, *_join_projections(block)), n_heads)

@@ -1,7 +1,7 @@
 """Less work in tuning BERT on a CPU: for its frozen layers, and for the rows it has learnt."""
 
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sktext.nn.bert import Tokens, is_stock_bert, prepare_block, run_bert, run_block
+from sktext.nn.bert import Tokens, embed, is_stock_bert, run_bert, run_block, run_blocks
 
 
 @dataclass(eq=False)
@@ -18,8 +18,8 @@ class Shortcuts:
 
     # By how much sampling the windows may add to the variance of a batch's gradient.
     added_variance: float
-    # For each window's ids: how many layers it has been through, and its states after them.
-    kept: dict[bytes, tuple[int, Tensor]] | None
+    # For each window's ids, its states after the frozen layers.
+    kept: dict[bytes, Tensor] | None
     _n_frozen: int = 0
 
     def run(self, model: Any, ids: Tensor, mask: Tensor) -> Tensor:
@@ -27,44 +27,33 @@ class Shortcuts:
         if not is_stock_bert(model):
             return run_bert(model, ids, mask)
         bottom = list(takewhile(_is_frozen, [model.embeddings, *model.encoder.layer]))
-        if self.kept and len(bottom) < self._n_frozen:
-            self.kept.clear()  # A callback has thawed a layer.
+        if self.kept and len(bottom) != self._n_frozen:
+            self.kept.clear()  # A callback has frozen or thawed a layer.
         self._n_frozen = len(bottom)
         if not bottom:
             return run_bert(model, ids, mask)
         tokens, frozen = Tokens(mask), bottom[1:]
-        x = self._read(model, frozen, ids, mask) if frozen else model.embeddings(input_ids=ids)
+        x = self._read(model, frozen, ids, mask) if frozen else embed(model, ids)
         x, blocks = tokens.pack(x.flatten(0, 1)), list(model.encoder.layer)[len(frozen) :]
-        runs = [prepare_block(model, block, x, only_reads=False) for block in blocks]
         if self.added_variance and blocks:
             weights = [p for block in blocks for p in block.parameters() if p.requires_grad]
             return _SelectiveBackprop.apply(x, blocks, tokens, self.added_variance, *weights)
-        for run in runs:
-            x = run(x, tokens)
-        return tokens.unpack(x)
+        return tokens.unpack(run_blocks(model, blocks, x, tokens, only_reads=False))
 
     @torch.no_grad()
     def _read(self, model: Any, blocks: list[Any], ids: Tensor, mask: Tensor) -> Tensor:
-        """Each window goes on from the layer at which its states were kept."""
-        was_training = model.embeddings.dropout.training
-        model.embeddings.dropout.eval()
-        states, depths = model.embeddings(input_ids=ids), np.zeros(len(ids), int)
-        model.embeddings.dropout.train(was_training)
-        windows = [row[real] for row, real in zip(ids.numpy(), mask.numpy(), strict=True)]
+        keys = [row[real].tobytes() for row, real in zip(ids.numpy(), mask.numpy(), strict=True)]
         kept = {} if self.kept is None else self.kept
-        for row, window in enumerate(windows):
-            if found := kept.get(window.tobytes()):
-                depths[row], states[row, : len(window)] = found
-        starts = sorted({*depths.tolist(), len(blocks)})
-        for start, stop in pairwise(starts):
-            tokens = Tokens(mask[due := torch.from_numpy(depths <= start)])
-            x = tokens.pack(states[due].flatten(0, 1))
-            for block in blocks[start:stop]:
-                x = prepare_block(model, block, x, only_reads=True)(x, tokens)
-            states[due] = tokens.unpack(x)
-        for row, window in enumerate(windows):
-            kept[window.tobytes()] = len(blocks), states[row, : len(window)].clone()
-        return states
+        if new := [row for row, key in enumerate(keys) if key not in kept]:
+            tokens, dropout = Tokens(mask[new]), model.embeddings.dropout
+            was_training, dropout.training = dropout.training, False
+            x = tokens.pack(embed(model, ids[new]).flatten(0, 1))
+            dropout.training = was_training
+            x, lengths = run_blocks(model, blocks, x, tokens, only_reads=True), tokens.mask.sum(1)
+            found = x[: lengths.sum()].split(lengths.tolist())
+            kept.update(zip((keys[row] for row in new), found, strict=True))
+        real = torch.cat([kept[key] for key in keys])
+        return real.new_zeros(*mask.shape, real.shape[1]).index_put_((mask,), real)
 
     def __getstate__(self) -> dict[str, Any]:
         """A callback may save the module, and the texts could be read from their ids."""
@@ -79,7 +68,8 @@ class _SelectiveBackprop(torch.autograd.Function):
     """Runs blocks on every window, and takes their gradients from a sample of the windows.
 
     Most windows are soon learnt, and add next to nothing. The forward pass keeps only its products
-    and dropout masks, from which the backward pass rebuilds a graph for the sample alone.
+    and dropout masks, from which the backward pass rebuilds a graph for the sample alone. Simply
+    dropping the smallest gradients has less noise, but its bias costs more accuracy.
     """
 
     @staticmethod
@@ -108,9 +98,13 @@ class _SelectiveBackprop(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         blocks, tokens, variance, weights, rng, is_rough = context.rest
-        chances = _choose_chances(d_states.norm(dim=2).sum(1).double(), variance)
+        pulls, norms = d_states.sum(1), d_states.norm(dim=2).sum(1)
+        chances = _choose_chances(norms.double(), variance)
+        # Even steps through windows in this order take as many that pull one way as the other.
+        order = F.cosine_similarity(pulls, pulls[norms.argmax()]).argsort(stable=True)
+        marks = (F.pad(chances[order].cumsum(0), (1, 0)) + rng.random()).floor()
         # One whose chance is NaN is taken, so that the fault shows.
-        taken = ~(torch.from_numpy(rng.random(len(chances))) >= chances)
+        taken = order[marks.diff() != 0]
         sample, saved = Tokens(tokens.mask[taken]), context.saved_tensors
         rows = sample.pack(tokens.unpack(torch.arange(len(saved[0])))[taken].flatten())
         tape = (each.index_select(0, rows) for each in saved)

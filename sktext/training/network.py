@@ -339,9 +339,6 @@ class NetworkClassifier(LabelledClassifier, NeuralNetClassifier):
         """The model's own ``optimizer__param_groups``. The user's come first."""
         return []
 
-    def _before_step(self, progress: float) -> None:
-        """`progress` is the share of the fit's steps that are done. A `partial_fit` has none."""
-
     # --- Fitting ---
 
     def fit(

@@ -283,8 +283,6 @@ class Trainer:
     def _step(self, batches: list[Rows]) -> None:
         net, schedule = self.net, self.schedule
         place = self._find_place()
-        if not schedule.is_partial:
-            net._before_step(place / (schedule.n_epochs * schedule.steps_per_epoch))
         usual_rows = len(self.train) * schedule.batches_per_step / schedule.batches_per_epoch
         for number, rows in enumerate(batches, start=1):
             share = len(rows.on_host) / min(usual_rows, len(self.train))

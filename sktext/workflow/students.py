@@ -17,8 +17,7 @@ from sktext.system.messages import inform
 
 MIDDLE = "middle"
 # A few layers have much to learn.
-_SETTINGS: Any = {"lr": 2e-4, "max_epochs": 3, "freeze_gradually": False, "random_state": 0}
-_SETTINGS |= {"selective_backprop": True}
+_SETTINGS: Any = {"lr": 2e-4, "max_epochs": 3, "n_tuned_layers": None, "random_state": 0}
 
 
 @contextmanager

@@ -218,7 +218,7 @@ def test_only_the_chosen_layers_are_trained(tmp_path):
         assert {name.removeprefix("encoder.layer.")[0] for name in changed} == expected
 
 
-def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path, monkeypatch):
+def test_the_lower_layers_are_frozen_for_a_long_fit_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
     sizes = SMALL | {"num_hidden_layers": 10, "intermediate_size": 16}
     build(tmp_path, "bert", byte_tokenizer("[CLS] $A [SEP]"), **sizes)
@@ -231,13 +231,11 @@ def test_layers_are_frozen_from_the_lowest_up_and_thawed_after_the_fit(tmp_path,
             )
             seen.append(sorted({int(name.split(".")[4]) for name in names}))
 
-    model = fit(tmp_path, callbacks=[Watcher()], max_epochs=6)
-    assert seen[0] == [*range(2, 10)] and seen[-1] == [*range(4, 10)]
-    layers = model.module_.encoder.model.encoder.layer
-    assert [each.output.dense.weight in model.optimizer_.state for each in layers].index(True) == 4
+    model = fit(tmp_path, callbacks=[Watcher()])
+    assert seen[0] == seen[-1] == [*range(4, 10)]
     model.partial_fit(TEXTS, LABELS)
     assert seen[-1] == [*range(10)]
-    fit(tmp_path, callbacks=[Watcher()], freeze_gradually=False)
+    fit(tmp_path, callbacks=[Watcher()], n_tuned_layers=None)
     assert seen[-1] == [*range(10)]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from skorch.callbacks import Callback
+from torch.nn.functional import normalize
 
 from sktext import EncoderClassifier
 from sktext.nn.fast import encode_bert
@@ -20,7 +21,7 @@ GENERATOR = torch.Generator().manual_seed(0)
 MASK = torch.arange(9) < torch.randint(1, 10, (24, 1), generator=GENERATOR)
 IDS = torch.randint(5, 99, MASK.shape, generator=GENERATOR) * MASK
 # As in a batch whose rows are mostly learnt.
-PULL = torch.randn(24, 1, SMALL["hidden_size"], generator=GENERATOR)
+PULL = normalize(torch.randn(24, 1, SMALL["hidden_size"], generator=GENERATOR), dim=2)
 PULL = PULL * (0.8 ** torch.arange(24)[:, None] * MASK / MASK.sum(1, keepdim=True))[..., None]
 
 
@@ -32,9 +33,9 @@ def make_layer(folder, n_frozen, dropout=0.0):
     return layer
 
 
-def gradient(layer, run=encode_bert):
+def gradient(layer, run=encode_bert, pull=PULL):
     weights = [p for p in layer.parameters() if p.requires_grad]
-    found = torch.autograd.grad((run(layer, IDS, MASK) * PULL).sum(), weights)
+    found = torch.autograd.grad((run(layer, IDS, MASK) * pull).sum(), weights)
     return torch.cat([each.flatten() for each in found])
 
 
@@ -50,12 +51,13 @@ def test_selective_backprop_gives_the_plain_gradient_on_average(n_frozen, tmp_pa
     for variance in (0.0, NEARLY_NONE):
         layer.shortcuts = Shortcuts(variance, {})
         torch.testing.assert_close(gradient(layer), plain, atol=1e-4, rtol=1e-3)
-    layer.shortcuts = Shortcuts(NEARLY_NONE, {})
     assert (gradient(layer, in_bfloat16) - plain).norm() < 0.1 * plain.norm()
     layer.shortcuts = Shortcuts(0.25, None)
     errors = torch.stack([gradient(layer) - plain for _ in range(100)]) / plain.norm()
     assert 0.1 < errors.square().sum(1).mean() < 0.4
     assert errors.mean(0).norm() < 0.1
+    assert not gradient(layer, pull=0 * PULL).any()
+    assert gradient(layer, pull=torch.cat([PULL[:-1], PULL[-1:] * torch.nan])).isnan().any()
 
 
 def test_selective_backprop_repeats_the_dropout_of_its_forward_pass(tmp_path):
@@ -101,7 +103,6 @@ def test_a_fit_with_shortcuts_resumes_to_the_same_model(tmp_path, monkeypatch):
     make_layer(tmp_path, n_frozen=0)
     (texts, labels), kills = make_corpus(40), []
     how = {"n_tuned_layers": 1, "checkpoint": tmp_path / "fit", "callbacks": [Killer]}
-    how |= {"selective_backprop": True}
     model = EncoderClassifier(encoder=tmp_path, precision="float32", random_state=0, **how)
     unbroken = model.fit(texts, labels).predict_proba(texts)
     kills.append(KeyboardInterrupt())
@@ -111,7 +112,7 @@ def test_a_fit_with_shortcuts_resumes_to_the_same_model(tmp_path, monkeypatch):
     assert (model.predict_proba(texts) == unbroken).all()
 
 
-def test_a_fit_samples_its_gradients_repeatably_and_only_when_asked(encoder_folder, monkeypatch):
+def test_only_a_long_fit_samples_its_gradients(encoder_folder, monkeypatch):
     texts, labels = make_corpus(60)
 
     def answers(**params):
@@ -120,7 +121,7 @@ def test_a_fit_samples_its_gradients_repeatably_and_only_when_asked(encoder_fold
 
     exact = answers()
     monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
-    assert (answers() == exact).all()
-    sampled = answers(selective_backprop=True)
-    assert (sampled == answers(selective_backprop=True)).all() and (sampled != exact).any()
-    np.testing.assert_allclose(sampled, exact, atol=0.05)
+    assert (answers(selective_backprop=False) == exact).all()
+    rough = answers()
+    assert (rough == answers()).all() and (rough != exact).any()
+    np.testing.assert_allclose(rough, exact, atol=0.05)
