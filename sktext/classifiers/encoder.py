@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from skorch.callbacks import ParamMapper
 from torch import Tensor, nn
 
 from sktext.base.abilities import Ability
@@ -87,12 +88,12 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
     max_length : int, optional
         Read only this many tokens of a text. None reads them all, and time grows with them.
     n_tuned_layers : int, None or "auto", default="auto"
-        Train only the top layers. None is all of them. So is "auto", except on a CPU with 1,000
-        rows or more, where it is the upper half, and six at least. Embeddings always stay frozen.
+        Train only the top layers. None is all of them. So is "auto", except in a `fit` of 1,000
+        rows or more on a CPU, which trains the upper half, and six at least. Embeddings are frozen.
     selective_backprop : bool, default=True
-        On a CPU, with 1,000 rows or more, take a step's gradient mostly from the rows that are not
-        yet learnt. It is right on average, and its variance grows by about a tenth. It is for BERT
-        and RoBERTa models, with `accelerate`.
+        In such a `fit`, take a step's gradient mostly from the rows that are not yet learnt. It is
+        right on average, and its variance grows by about a tenth. It is for BERT and RoBERTa
+        models, with `accelerate`.
     pooling : {"auto", "mean", "cls"}, default="auto"
         "auto" is a sentence-transformers model's own pooling, or else the mean.
     lowercase, prompt, trust_remote_code
@@ -233,25 +234,35 @@ class EncoderClassifier(UsesEncoder, NetworkClassifier):
 
     @contextmanager
     def _taking_shortcuts(self, trainer: Trainer) -> Iterator[None]:
-        encoder, frozen = self.module_.encoder, []
+        encoder, lower = self.module_.encoder, self._list_lower_weights()
         # A GPU replays a step of fixed shapes.
-        is_slow = self.n_training_rows_ >= _FEWEST_TO_HASTEN and self.device_.type == "cpu"
+        is_slow = len(trainer.train) >= _FEWEST_TO_HASTEN and self.device_.type == "cpu"
         if is_slow and not trainer.schedule.is_partial:
-            if self.n_tuned_layers == "auto":
-                layers = list_layers(encoder.model)
-                lower = layers[: -max(math.ceil(len(layers) / 2), _FEWEST_TUNED)]
-                frozen = [p.requires_grad_(False) for p in lower.parameters() if p.requires_grad]
+            for weight in lower:
+                weight.requires_grad_(False)
             size = 4 * self.encoder_width_ * trainer.train.X.lengths.sum()
             # A resumed fit would make them anew, in other batches and so with other last bits.
             keeps = not trainer.checkpoint and self.max_epochs_ > 1 and size <= _MOST_BYTES_KEPT
-            variance = _ADDED_VARIANCE * self.selective_backprop
-            encoder.shortcuts = Shortcuts(variance, {} if keeps else None)
+            # L-BFGS compares one batch's gradients with each other.
+            samples = self.selective_backprop and not isinstance(self.optimizer_, torch.optim.LBFGS)
+            encoder.shortcuts = Shortcuts(_ADDED_VARIANCE * samples, {} if keeps else None)
         try:
             yield
         finally:
             encoder.shortcuts = None
-            for parameter in frozen:
-                parameter.requires_grad_(True)
+            for weight in lower:
+                weight.requires_grad_(True)
+
+    def _list_lower_weights(self) -> list[nn.Parameter]:
+        """Those that "auto" may freeze, unless a callback such as `Freezer` does the choosing."""
+        layers = list_layers(model := self.module_.encoder.model)
+        n_tuned = max(math.ceil(len(layers) / 2), _FEWEST_TUNED)
+        is_chosen = any(isinstance(callback, ParamMapper) for _, callback in self.callbacks_)
+        if is_chosen or self.module_params_["n_tuned_layers"] != "auto" or n_tuned >= len(layers):
+            return []
+        # Shared weights, such as MPNet's for positions, would keep the backward pass going down.
+        upper = set(layers[-n_tuned:].parameters())
+        return [p for p in model.parameters() if p.requires_grad and p not in upper]
 
     def _init_weights(self, rows: Labelled, train: EncodedDataset) -> Labelled | None:
         """From the centres, since a random head's gradients would undo what the encoder knows."""

@@ -8,7 +8,7 @@ import sklearn
 import torch
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, Freezer
 
 from sktext import BertEmbedder, EncoderClassifier, compare, explain, make_recipe
 from sktext.classifiers.heads import (
@@ -218,25 +218,31 @@ def test_only_the_chosen_layers_are_trained(tmp_path):
         assert {name.removeprefix("encoder.layer.")[0] for name in changed} == expected
 
 
-def test_the_lower_layers_are_frozen_for_a_long_fit_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
-    sizes = SMALL | {"num_hidden_layers": 10, "intermediate_size": 16}
-    build(tmp_path, "bert", byte_tokenizer("[CLS] $A [SEP]"), **sizes)
-    seen = []
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+def test_the_lower_layers_are_frozen_for_a_long_fit_alone(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", len(TEXTS))
+    sizes = SMALL | {"num_hidden_layers": 8, "intermediate_size": 16}
+    build(tmp_path, kind, byte_tokenizer("[CLS] $A [SEP]"), **sizes)
+    trained = []
 
     class Watcher(Callback):
-        def on_grad_computed(self, net, named_parameters, **_):
-            names = (
-                name for name, p in named_parameters if p.grad is not None and "layer." in name
-            )
-            seen.append(sorted({int(name.split(".")[4]) for name in names}))
+        def on_grad_computed(self, net, **_):
+            weights = net.module_.encoder.model.named_parameters()
+            names = (name.removeprefix("encoder.layer.") for name, p in weights if p.requires_grad)
+            trained[:] = sorted({name[0] for name in names})
 
-    model = fit(tmp_path, callbacks=[Watcher()])
-    assert seen[0] == seen[-1] == [*range(4, 10)]
-    model.partial_fit(TEXTS, LABELS)
-    assert seen[-1] == [*range(10)]
-    fit(tmp_path, callbacks=[Watcher()], n_tuned_layers=None)
-    assert seen[-1] == [*range(10)]
+    model = fit(tmp_path, callbacks=[Watcher()], max_epochs=1, warm_start=True)
+    assert trained == [*"234567"]
+    for go_on, n_rows in [(model.partial_fit, len(TEXTS)), (model.fit, len(TEXTS) - 1)]:
+        go_on(TEXTS[:n_rows], LABELS[:n_rows])
+        assert trained[:8] == [*"01234567"]
+    with pytest.warns(UserWarning, match="no effect"):
+        model.set_params(n_tuned_layers=1).fit(TEXTS, LABELS)
+    assert trained == [*"234567"]
+    fit(tmp_path, callbacks=[Watcher()], max_epochs=1, n_tuned_layers=None)
+    assert trained[:8] == [*"01234567"]
+    fit(tmp_path, callbacks=[Watcher(), Freezer("encoder.*")]).partial_fit(TEXTS, LABELS)
+    assert trained == []
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])

@@ -125,3 +125,6 @@ def test_only_a_long_fit_samples_its_gradients(encoder_folder, monkeypatch):
     rough = answers()
     assert (rough == answers()).all() and (rough != exact).any()
     np.testing.assert_allclose(rough, exact, atol=0.05)
+    exact_steps = {"optimizer": torch.optim.LBFGS, "optimizer__param_groups": [("*", {})]}
+    exact_steps |= {"optimizer__max_iter": 2, "max_epochs": 1}
+    assert (answers(**exact_steps) == answers(**exact_steps, selective_backprop=False)).all()
