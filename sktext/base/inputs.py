@@ -33,10 +33,10 @@ def as_pandas(data: Any) -> Any:
         return pd.Series(list(data[:]), name=data.column_name)
     if library == "datasets" and kind == "Dataset":
         data = data.with_format("arrow", data.format["columns"])[:]
-    elif library == "pyarrow" and hasattr(data, "to_pylist"):
+    elif library == "pyarrow" and hasattr(data, "to_pylist") and kind != "ChunkedArray":
         import pyarrow as pa
 
-        data = pa.table(data) if hasattr(data, "schema") else pa.chunked_array(data)
+        data = pa.table(data) if hasattr(data, "schema") else pa.chunked_array([data])
 
     def convert(column: Any) -> pd.Series:
         """Not by `to_pandas`, which needs pyarrow, and makes arrays of lists."""
