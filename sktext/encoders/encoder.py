@@ -290,9 +290,8 @@ class Pooling:
             if mode == "weightedmean":
                 weights = weights * torch.arange(1, mask.shape[1] + 1, device=mask.device)
             total = weights.sum(1, keepdim=True)
-            return (states * weights[..., None]).sum(1) / (
-                total.sqrt() if "sqrt" in mode else total
-            )
+            sums = (states * weights[..., None]).sum(1)
+            return sums / (total.sqrt() if "sqrt" in mode else total)
 
         return torch.cat([by(mode) for mode in self.modes], dim=1)
 

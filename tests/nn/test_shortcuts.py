@@ -122,9 +122,9 @@ def test_only_a_long_fit_samples_its_gradients(encoder_folder, monkeypatch):
     exact = answers()
     monkeypatch.setattr("sktext.classifiers.encoder._FEWEST_TO_HASTEN", 1)
     assert (answers(selective_backprop=False) == exact).all()
-    rough = answers()
-    assert (rough == answers()).all() and (rough != exact).any()
-    np.testing.assert_allclose(rough, exact, atol=0.05)
+    sampled = answers()
+    assert (sampled == answers()).all() and (sampled != exact).any()
+    np.testing.assert_allclose(sampled, exact, atol=0.05)
     exact_steps = {"optimizer": torch.optim.LBFGS, "optimizer__param_groups": [("*", {})]}
     exact_steps |= {"optimizer__max_iter": 2, "max_epochs": 1}
     assert (answers(**exact_steps) == answers(**exact_steps, selective_backprop=False)).all()
