@@ -1,6 +1,7 @@
 """The labelling page's server. It hands each call to a `Labeller`, and has no logic of its own."""
 
 import inspect
+import itertools
 import json
 import secrets
 import socket
@@ -57,6 +58,7 @@ def make_app(labeller: Labeller, token: str) -> FastAPI:
     checked = {name: validate_call(method) for name, method in methods.items()}
     files = {file.name: file for file in _STATIC.iterdir() if file.suffix in _TYPES}
     formats = [*["xlsx"] * bool(find_spec("xlsxwriter")), "csv"]
+    serials, numbering = itertools.count(), threading.Lock()
 
     @app.middleware("http")
     async def guard(request: Request, respond: Callable[..., Any]) -> Response:
@@ -84,7 +86,9 @@ def make_app(labeller: Labeller, token: str) -> FastAPI:
         if isinstance(result, pd.DataFrame):
             result = result.to_dict("records")
         row = None if body.next is None else labeller.ask(body.next.get("test", False), body.author)
-        status = labeller.status() | {"formats": formats}
+        # Calls and answers overtake each other, so the page needs to know which status is the last.
+        with numbering:
+            status = labeller.status() | {"formats": formats, "serial": next(serials)}
         return _json({"result": result, "next": row, "status": status})
 
     @app.get(f"/{token}/files/{{what}}.{{suffix}}")

@@ -312,6 +312,7 @@ class Labeller:
         self,
         search: str = "",
         *,
+        row: int | None = None,
         label: str | None = None,
         skipped: bool = False,
         suspect: bool = False,
@@ -322,9 +323,10 @@ class Labeller:
     ) -> dict[str, Any]:
         """Return the first `n` `rows` that meet every condition, as `ask` does, and their `total`.
 
-        They have the words of `search`, have this `label`, were `skipped`, or are `suspect` of a
-        wrong label, and then have a `suggested` one. Or they have no label yet, and are `like` a
-        class or in a `group`, the most typical first. Test rows are never among the last three.
+        They have the words of `search`, have the text of this `row`, have this `label`, were
+        `skipped`, or are `suspect` of a wrong label, and then have a `suggested` one. Or they have
+        no label yet, and are `like` a class or in a `group`, the most typical first. Test rows are
+        never among the last three.
         """
         is_open = like is not None or group is not None
         if is_open or suspect:
@@ -339,6 +341,9 @@ class Labeller:
                 closed = {*lesson.skipped, *lesson.reserved}
                 rows = self._rank_group(group) if like is None else self._rank_class(like)
                 rows = [row for row in rows if row not in closed and keys[row] not in labels]
+            if row is not None:
+                key = self._key(row)
+                rows = [other for other in rows if keys[other] == key]
             if label is not None:
                 number = self._id(label)
                 rows = [row for row in rows if number in labels.get(keys[row], ())]

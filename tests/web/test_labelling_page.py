@@ -199,6 +199,7 @@ def test_classes_are_renamed_split_merged_and_deleted(visit):
         expect(page.locator("#toast")).to_contain_text("“rice”")
         assert (saved(0), saved(3)) == ("meals", "rice")
         page.get_by_role("combobox").select_option("all")
+        expect(page.locator(".rows .chip")).to_have_text(["rice"])
         go(page, "Open", "button")
         expect(page.locator("article .chip")).to_have_text(["rice"])
         go(page, "Classes")
@@ -359,6 +360,42 @@ def test_a_late_answer_does_not_bring_back_what_was_undone(visit):
         page.unroute_all(behavior="ignoreErrors")
 
 
+def test_an_undo_shows_though_a_later_call_was_answered_first(visit):
+    with serving(started=True) as (_, link):
+        page, held = visit(link), []
+        names = page.locator(".classes .name")
+        go(page, "Delete", "button")
+        page.locator("dialog .primary").press("Enter")
+        expect(names).to_have_text(LABELS[1:3])
+        expect(page.locator("dialog")).to_have_count(0)
+        page.route("**/api/undo", lambda route: held.append(route))
+        page.keyboard.press("Control+z")
+        while not held:
+            page.wait_for_timeout(50)
+        # The second poll is sent only once the first has its answer.
+        for _ in range(2):
+            page.wait_for_event("request", lambda request: request.url.endswith("/status"))
+        held[0].continue_()
+        expect(names).to_have_text(LABELS[:3])
+
+
+def test_the_rows_of_one_class_are_never_offered_under_another(visit):
+    with serving(started=True) as (_, link):
+        page, held = visit(f"{link}#batch/{LABELS[0]}"), []
+        expect(page.locator(".rows li")).to_have_count(9)
+        page.route("**/api/find_rows", lambda route: held.append(route))
+        go(page, "Choose another class", "button")
+        page.locator("dialog input").fill(LABELS[1])
+        page.keyboard.press("Enter")
+        expect(page.locator("h2 strong")).to_have_text(LABELS[1])
+        assert page.locator(".rows li").count() == 0
+        while not held:
+            page.wait_for_timeout(50)
+        held[0].continue_()
+        page.unroute_all()
+        expect(page.locator(".rows li")).to_have_count(9)
+
+
 def test_the_review_menu_follows_a_split(visit):
     with serving(started=True) as (_, link):
         page, name = visit(f"{link}#review/class%2F{LABELS[0]}"), LABELS[0]
@@ -369,3 +406,13 @@ def test_the_review_menu_follows_a_split(visit):
         menu = page.get_by_role("combobox", name="Classes")
         expect(menu).to_contain_text("part (1)")
         expect(menu.locator("option:checked")).to_have_text(f"{name} (0)")
+
+
+def test_a_row_opens_with_the_label_that_it_has_now(visit):
+    with serving(started=True) as (labeller, link):
+        page = visit(f"{link}#review/class%2F{LABELS[0]}")
+        expect(page.locator(".rows .chip")).to_have_text([LABELS[0]])
+        labeller.label([0], LABELS[1])
+        go(page, "Open", "button")
+        expect(page.locator("article .chip")).to_have_text([LABELS[1]])
+        assert saved(press(page, "3")) == LABELS[2]

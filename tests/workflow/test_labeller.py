@@ -262,6 +262,17 @@ def test_groups_search_and_the_words_behind_a_guess(labeller):
     assert spans and not {row["text"][a:b] for a, b in spans} & {"the", "today"}
 
 
+def test_a_row_is_found_by_its_number_or_that_of_a_copy():
+    with Labeller(["good food", "a late goal", "Good food!"], "copies.sktext") as labeller:
+        labeller.label([0], "food", add=True)
+        for row in (0, 2):
+            [found] = labeller.find_rows(row=row)["rows"]
+            assert (found["row"], found["labels"]) == (0, ["food"])
+        assert labeller.find_rows(row=1, label="food")["total"] == 0
+        with pytest.raises(ValueError, match="No row 3"):
+            labeller.find_rows(row=3)
+
+
 def test_the_commands_read_the_project_and_score_on_its_test(labeller, capsys):
     asked = answer(labeller, 60)
     test = {row["text"] for row in asked if row["is_test"]}

@@ -4,7 +4,7 @@ import { button, dialog, field, h, isComposing, note, put, working } from "./dom
 import { chooseClass, ownClasses } from "./picker.js";
 import { encoderOffer } from "./progress.js";
 import { screenfuls } from "./rows.js";
-import { call, changes, done, refresh, status, typedNames } from "./server.js";
+import { call, changes, done, latest, refresh, status, typedNames } from "./server.js";
 import { number, percent, t } from "./words.js";
 
 async function change(method, parameters, message) {
@@ -127,12 +127,13 @@ export async function classesView(root, { signal }) {
     : note(t.noClasses(number(status.n_rows)));
   put(root, heading, classes, encoderOffer(signal), groups);
 
+  const findGroups = latest("groups");
   let version;
   async function load(n) {
     version = status.model.n_groupings;
     if (!version)
       return put(groups, h("h2", {}, t.groups), !status.model.error && working(t.findingGroups));
-    const found = await call("groups", { n });
+    const found = await findGroups({ n });
     const cut = (text, factor) => {
       const wanted = Math.max(2, Math[factor > 1 ? "ceil" : "floor"](found.length * factor));
       return button(

@@ -2,7 +2,7 @@
 
 import { button, h, isComposing, key, note, put, working } from "./dom.js";
 import { chooseClass, ownClasses } from "./picker.js";
-import { call, changes, done, label, open, status } from "./server.js";
+import { call, changes, done, label, latest, open, status } from "./server.js";
 import { percent, t } from "./words.js";
 
 const SCREENFUL = 9;
@@ -122,7 +122,8 @@ export async function batchView(root, { parameter, signal }) {
     name = value;
     history.replaceState(null, "", `#batch/${encodeURIComponent(name)}`);
     put(chosen, name);
-    return screenfuls(element, { like: name }, () => name);
+    // A place of their own, or the rows of the class before could be confirmed under this name.
+    return screenfuls(put(element, h("")).firstChild, { like: value }, () => value);
   }
   const change = button(t.anotherClass, () => chooseClass(t.anotherClass, load, { mayAdd: false }));
   put(
@@ -135,7 +136,7 @@ export async function batchView(root, { parameter, signal }) {
     "status",
     () => {
       // An empty screen may only mean that the model has not caught up.
-      if (status.model.n_fits !== fitted && element.querySelector(".empty")) load(name);
+      if (status.model.n_fits !== fitted && !element.querySelector(".rows")) load(name);
       fitted = status.model.n_fits;
     },
     { signal },
@@ -145,7 +146,8 @@ export async function batchView(root, { parameter, signal }) {
 
 export async function reviewView(root, { parameter, signal }) {
   let shown = parameter || "suspects";
-  let [turn, timer] = [0, 0];
+  let timer;
+  const findRows = latest("find_rows");
   const element = h("");
   const search = h("input", {
     type: "search",
@@ -199,17 +201,12 @@ export async function reviewView(root, { parameter, signal }) {
   }
 
   async function load(isAfterChange, n = PAGE) {
-    const own = ++turn;
     if (signal.aborted) return;
     history.replaceState(null, "", `#review/${encodeURIComponent(shown)}`);
     const name = shown.startsWith("class/") ? shown.slice("class/".length) : null;
     const query = { search: search.value.trim(), label: name, skipped: shown === "skipped", n };
     if (shown === "suspects" && !isAfterChange) put(element, working(t.checking));
-    const { rows, total } = await call(
-      "find_rows",
-      shown === "suspects" ? { suspect: true, n } : query,
-    );
-    if (own !== turn) return;
+    const { rows, total } = await findRows(shown === "suspects" ? { suspect: true, n } : query);
     if (!rows.length)
       return put(element, h(".empty", {}, note(shown === "suspects" ? t.noSuspects : t.noRows)));
 

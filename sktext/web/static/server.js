@@ -11,11 +11,8 @@ addEventListener("pagehide", () => sessionStorage.setItem("author", author));
 export let status;
 export const changes = new EventTarget();
 const alert = document.querySelector("#alert");
-let sent = 0;
-let shown = 0;
-let lastUndo = 0;
 
-/** It was said on the page already, and only has to stop what was being done. */
+/** It only has to stop what was being done. Any message is on the page already. */
 class Failure extends Error {}
 addEventListener("unhandledrejection", (event) => {
   if (event.reason instanceof Failure) event.preventDefault();
@@ -31,8 +28,6 @@ function fail(kind, detail) {
 
 /** Return the whole answer. With `next`, it has the next row to label as well. */
 export async function send(method, parameters = {}, next) {
-  const number = ++sent;
-  if (method === "undo") lastUndo = number;
   const body = JSON.stringify({ parameters, author, next });
   const headers = { "Content-Type": "application/json" };
   const response = await fetch(`api/${method}`, { method: "POST", headers, body }).catch(
@@ -40,14 +35,12 @@ export async function send(method, parameters = {}, next) {
   );
   if (!response || response.status === 403) fail("stopped");
   const answer = await response.json().catch(() => ({}));
-  // A late answer with a higher step is news, unless that step has been undone since.
-  const isNews = () => number > shown || (number > lastUndo && answer.status.step > status.step);
-  if (answer.status && isNews()) {
+  if (answer.status?.serial > (status?.serial ?? -1)) {
     if (alert.dataset.kind === "stopped" || answer.status.step !== status?.step)
       alert.hidden = true;
     // A toast's Undo is for the step that it tells of.
     if (answer.status.step !== status?.step) toast();
-    [status, shown] = [answer.status, number];
+    status = answer.status;
     changes.dispatchEvent(new Event("status"));
   }
   if (!response.ok) fail(response.status === 507 ? "disk" : "refused", answer.error);
@@ -55,6 +48,17 @@ export async function send(method, parameters = {}, next) {
 }
 
 export const call = async (method, parameters) => (await send(method, parameters)).result;
+
+/** Calls to one method, of which only the latest goes on, so that no old answer hides a newer. */
+export function latest(method) {
+  let turn = 0;
+  return async (parameters) => {
+    const own = ++turn;
+    const result = await call(method, parameters);
+    if (own !== turn) throw new Failure("outdated");
+    return result;
+  };
+}
 
 export const refresh = () => changes.dispatchEvent(new Event("refresh"));
 
@@ -67,8 +71,9 @@ export function takeOpened() {
   return row;
 }
 
-export function open(row) {
-  opened = row;
+/** The row is read again, since its labels may have changed after its list was drawn. */
+export async function open({ row }) {
+  [opened] = (await call("find_rows", { row })).rows;
   location.hash = "#label";
 }
 
