@@ -36,6 +36,7 @@ class Training:
     def __init__(self, project: Path, out: Path, time_limit: float, **options: Any) -> None:
         self._out, self._time_limit, self._started = out, time_limit, time.monotonic()
         self._status: dict[str, Any] = {"state": "running", "stage": "tuning"}
+        self._is_cancelled = False
         self._draft = Path(tempfile.mkdtemp(".part", f".{out.name[:50]}.", out.parent))
         # With -P, no file in the user's folder can stand in for a module.
         command = [sys.executable, "-P", "-m", __name__]
@@ -67,9 +68,8 @@ class Training:
         return self.status
 
     def cancel(self) -> None:
-        if self._status["state"] == "running":
-            self._status = {"state": "cancelled"}
-            self._process.kill()
+        self._is_cancelled = True
+        self._process.kill()
         self.wait()
 
     def _follow(self) -> None:
@@ -82,14 +82,15 @@ class Training:
             self._process.wait()
         ending = {"state": "failed", "error": last.get("error", "It stopped without a result.")}
         try:
-            if "model" in last and self._status["state"] == "running":
+            if self._is_cancelled:
+                ending = {"state": "cancelled"}
+            elif "model" in last:
                 self._draft.rename(self._out)
                 ending = {"state": "done", "folder": str(self._out.resolve())} | last
         except OSError as error:
             ending["error"] = str(error)
         shutil.rmtree(self._draft, ignore_errors=True)
-        if self._status["state"] == "running":
-            self._status = ending
+        self._status = ending
 
 
 def finish(project: str, out: Path, report: Callable[..., None], **options: Any) -> None:

@@ -24,8 +24,9 @@ TEXTS, LABELS = make_corpus(150)
 LABELS = LABELS.tolist()
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = '<img src="x" onerror="console.error(1)"><b>=1+1</b>'
+PATIENCE_MS = 60_000
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +51,7 @@ def visit(browser):
     def open_page(link, **settings):
         contexts.append(browser.new_context(**{"locale": "en-GB"} | settings))
         page, own = contexts[-1].new_page(), link.partition("#")[0]
+        page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda m: "Failed to load" in m.text or faults.append(m.text))
         page.on("request", lambda r: r.url.startswith((own, "blob:")) or faults.append(r.url))
@@ -90,6 +92,22 @@ def press(page, key):
     return row
 
 
+def wait_until(page, condition):
+    for _ in range(PATIENCE_MS // 50):
+        if condition():
+            return
+        page.wait_for_timeout(50)
+    pytest.fail("It never came about.")
+
+
+def hold(page, method, times=1):
+    """Return a list that gets this method's next calls, each held back from the server."""
+    held = []
+    # Playwright's own `times` would let the held ones go as it ran out.
+    page.route(f"**/api/{method}", lambda r: held.append(r) if len(held) < times else r.continue_())
+    return held
+
+
 def saved(row):
     return load_corpus("a.sktext", partly_labelled=True)["label"][row]
 
@@ -121,6 +139,8 @@ def test_a_whole_job_by_keyboard(visit):
                 page.keyboard.type(name)
                 row = press(page, "Enter")
             assert saved(row) == name
+        wait_until(page, lambda: not labeller.status()["model"]["is_busy"])
+        press(page, "ArrowRight")
         while page.locator(".badge").count():
             press(page, "ArrowRight")
         expect(page.locator(".text mark").first).to_be_visible()
@@ -137,11 +157,11 @@ def test_a_whole_job_by_keyboard(visit):
             page.keyboard.press(key)
         expect(page.locator("#toast")).to_contain_text(f"Labelled 8 rows as “{known[0]}”")
         assert saved(TEXTS.index(left_out)) is None
+        expect(page.locator(".rows input").nth(1)).to_be_checked()
 
         wrong = labeller.find_rows(like="food")["rows"][0]["row"]
         labeller.label([wrong], "sport")
-        while not labeller.find_rows(suspect=True)["rows"]:
-            page.wait_for_timeout(50)
+        wait_until(page, lambda: labeller.find_rows(suspect=True)["rows"])
         go(page, "Review")
         go(page, "Change to “food”", "button")
         expect(page.get_by_text("No label looks wrong")).to_be_visible()
@@ -237,8 +257,9 @@ def test_in_chinese_in_a_narrow_dark_window_with_an_input_method(visit):
         page.keyboard.press("Shift+Digit2")
         assert sorted(saved(press(page, "Enter"))) == ["money", "退款"]
 
-        for name, sign in [("类别", ".group"), ("批量确认", ".card"), ("复查", ".rows, .empty"),
-                           ("进展", ".big"), ("导出", ".chart"), ("标注", ".text")]:  # fmt: skip
+        for name, sign in [("类别", ".group"), ("批量确认", ".rows"),
+                           ("复查", ".review-view :is(.rows, .empty)"), ("进展", ".big"),
+                           ("导出", ".chart"), ("标注", ".text")]:  # fmt: skip
             go(page, name)
             expect(page.locator(sign).first).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
@@ -349,8 +370,7 @@ def test_a_late_answer_does_not_bring_back_what_was_undone(visit):
         expect(page.locator("dialog")).to_have_count(0)
         expect(page.locator(".classes")).not_to_contain_text(LABELS[0])
         page.route("**/api/status", lambda route: held.append((route, route.fetch())))
-        while not held:
-            page.wait_for_timeout(50)
+        wait_until(page, lambda: held)
         page.keyboard.press("Control+z")
         expect(page.locator("#toast")).to_contain_text("is back")
         with page.expect_request("**/api/status"):
@@ -362,16 +382,15 @@ def test_a_late_answer_does_not_bring_back_what_was_undone(visit):
 
 def test_an_undo_shows_though_a_later_call_was_answered_first(visit):
     with serving(started=True) as (_, link):
-        page, held = visit(link), []
+        page = visit(link)
         names = page.locator(".classes .name")
         go(page, "Delete", "button")
         page.locator("dialog .primary").press("Enter")
         expect(names).to_have_text(LABELS[1:3])
         expect(page.locator("dialog")).to_have_count(0)
-        page.route("**/api/undo", lambda route: held.append(route))
+        held = hold(page, "undo")
         page.keyboard.press("Control+z")
-        while not held:
-            page.wait_for_timeout(50)
+        wait_until(page, lambda: held)
         # The second poll is sent only once the first has its answer.
         for _ in range(2):
             page.wait_for_event("request", lambda request: request.url.endswith("/status"))
@@ -381,19 +400,52 @@ def test_an_undo_shows_though_a_later_call_was_answered_first(visit):
 
 def test_the_rows_of_one_class_are_never_offered_under_another(visit):
     with serving(started=True) as (_, link):
-        page, held = visit(f"{link}#batch/{LABELS[0]}"), []
+        page = visit(f"{link}#batch/{LABELS[0]}")
         expect(page.locator(".rows li")).to_have_count(9)
-        page.route("**/api/find_rows", lambda route: held.append(route))
+        held = hold(page, "find_rows")
         go(page, "Choose another class", "button")
         page.locator("dialog input").fill(LABELS[1])
         page.keyboard.press("Enter")
         expect(page.locator("h2 strong")).to_have_text(LABELS[1])
         assert page.locator(".rows li").count() == 0
-        while not held:
-            page.wait_for_timeout(50)
+        wait_until(page, lambda: held)
         held[0].continue_()
-        page.unroute_all()
         expect(page.locator(".rows li")).to_have_count(9)
+
+
+def test_late_rows_leave_the_keyboard_where_it_went(visit):
+    with serving(started=True) as (_, link):
+        page = visit(link)
+        expect(page.locator(".group").first).to_be_visible()
+        held, review = hold(page, "find_rows"), page.get_by_role("link", name="Review")
+        go(page, "Confirm")
+        wait_until(page, lambda: held)
+        review.focus()
+        held[0].continue_()
+        expect(page.locator(".rows li")).to_have_count(9)
+        expect(review).to_be_focused()
+
+
+def test_an_empty_screenful_fills_once_the_model_knows_the_class(visit):
+    with serving(started=True) as (labeller, link):
+        labeller.add_class("other")
+        page = visit(f"{link}#batch/other")
+        expect(page.locator(".empty")).to_be_visible()
+        labeller.merge_classes(LABELS[0], "other")
+        expect(page.locator(".rows li").first).to_be_visible()
+
+
+def test_a_slow_score_is_drawn_though_another_has_been_asked_for(visit):
+    with serving(started=True) as (labeller, link):
+        page = visit(link)
+        held = hold(page, "score", times=2)
+        go(page, "Progress")
+        wait_until(page, lambda: held)
+        labeller.label([3], LABELS[3])
+        wait_until(page, lambda: len(held) > 1)
+        held[0].continue_()
+        expect(page.locator(".big")).to_be_visible()
+        held[1].continue_()
 
 
 def test_the_review_menu_follows_a_split(visit):

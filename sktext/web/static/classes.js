@@ -4,7 +4,7 @@ import { button, dialog, field, h, isComposing, note, put, working } from "./dom
 import { chooseClass, ownClasses } from "./picker.js";
 import { encoderOffer } from "./progress.js";
 import { screenfuls } from "./rows.js";
-import { call, changes, done, latest, refresh, status, typedNames } from "./server.js";
+import { call, changes, done, inOrder, refresh, status, typedNames } from "./server.js";
 import { number, percent, t } from "./words.js";
 
 async function change(method, parameters, message) {
@@ -127,7 +127,7 @@ export async function classesView(root, { signal }) {
     : note(t.noClasses(number(status.n_rows)));
   put(root, heading, classes, encoderOffer(signal), groups);
 
-  const findGroups = latest("groups");
+  const findGroups = inOrder("groups");
   let version;
   async function load(n) {
     version = status.model.n_groupings;

@@ -152,7 +152,7 @@ export async function labelView(root, { parameter, signal }) {
   }
 
   several.checked = alwaysSeveral ?? status.multilabel;
-  const first = takeOpened() ?? (await call("ask", next));
+  const first = await (takeOpened() ?? call("ask", next));
   if (signal.aborted) return;
   const others = h(
     ".keys",

@@ -2,7 +2,7 @@
 
 import { curveChart } from "./charts.js";
 import { button, h, note, put, working } from "./dom.js";
-import { call, changes, latest, status } from "./server.js";
+import { call, changes, inOrder, status } from "./server.js";
 import { number, percent, t } from "./words.js";
 
 const MOST_WEAK = 8;
@@ -88,7 +88,7 @@ export async function progressView(root, { signal }) {
     ),
   );
   put(root, h("h1", {}, t.progressTitle), figure, details, encoderOffer(signal));
-  const readScore = latest("score");
+  const readScore = inOrder("score");
   await watch(
     signal,
     () => [status.step, status.model.n_fits],

@@ -2,7 +2,7 @@
 
 import { button, h, isComposing, key, note, put, working } from "./dom.js";
 import { chooseClass, ownClasses } from "./picker.js";
-import { call, changes, done, label, latest, open, status } from "./server.js";
+import { call, changes, done, label, open, status } from "./server.js";
 import { percent, t } from "./words.js";
 
 const SCREENFUL = 9;
@@ -59,9 +59,19 @@ export function screenfuls(element, query, name, finished) {
   const without = [];
   let isBusy = false;
 
+  /** An empty screen may only mean that the model has not caught up. */
+  function retry(nFits) {
+    const check = () => (status.model.n_fits === nFits ? retry(nFits) : load());
+    changes.addEventListener("status", () => element.isConnected && check(), { once: true });
+  }
+
   async function load() {
+    const [nFits, focused] = [status.model.n_fits, document.activeElement];
     const { rows } = await call("find_rows", { ...query, without, n: SCREENFUL });
-    if (!rows.length) return put(element, h(".empty", {}, note(t.noLikeRows)));
+    if (!rows.length) {
+      put(element, h(".empty", {}, note(t.noLikeRows)));
+      return retry(nFits);
+    }
     async function move(chosen) {
       if (isBusy || !name()) return;
       isBusy = true;
@@ -91,7 +101,10 @@ export function screenfuls(element, query, name, finished) {
         confirm,
       ),
     );
-    if (!document.activeElement.matches("input")) list.boxes[0].focus();
+    // An Enter that was meant for something else would confirm rows that nobody has read.
+    const active = document.activeElement;
+    if ([focused, document.body].includes(active) && !active.matches("input"))
+      list.boxes[0].focus();
   }
   return load();
 }
@@ -111,19 +124,18 @@ function classMenu(chosen, onchange, others = []) {
   );
 }
 
-export async function batchView(root, { parameter, signal }) {
+export async function batchView(root, { parameter }) {
   const classes = ownClasses();
   const heading = [h("h1", {}, t.batchTitle), note(t.batchWhy)];
   if (!classes.length) return put(root, heading, h(".card.empty", {}, note(t.needsClass)));
-  let name = (status.classes.find((each) => each.name === parameter) ?? classes[0]).name;
+  const first = status.classes.find((each) => each.name === parameter) ?? classes[0];
   const [element, chosen] = [h(""), h("strong")];
 
-  function load(value) {
-    name = value;
+  function load(name) {
     history.replaceState(null, "", `#batch/${encodeURIComponent(name)}`);
     put(chosen, name);
-    // A place of their own, or the rows of the class before could be confirmed under this name.
-    return screenfuls(put(element, h("")).firstChild, { like: value }, () => value);
+    // A place of their own, or the rows of the class before would stand under this name.
+    return screenfuls(put(element, h("")).firstChild, { like: name }, () => name);
   }
   const change = button(t.anotherClass, () => chooseClass(t.anotherClass, load, { mayAdd: false }));
   put(
@@ -131,23 +143,12 @@ export async function batchView(root, { parameter, signal }) {
     heading,
     h(".card", {}, h(".toolbar", {}, h("h2", {}, t.areThese, chosen), change), element),
   );
-  let fitted = status.model.n_fits;
-  changes.addEventListener(
-    "status",
-    () => {
-      // An empty screen may only mean that the model has not caught up.
-      if (status.model.n_fits !== fitted && !element.querySelector(".rows")) load(name);
-      fitted = status.model.n_fits;
-    },
-    { signal },
-  );
-  await load(name);
+  await load(first.name);
 }
 
 export async function reviewView(root, { parameter, signal }) {
   let shown = parameter || "suspects";
-  let timer;
-  const findRows = latest("find_rows");
+  let [turn, timer] = [0, 0];
   const element = h("");
   const search = h("input", {
     type: "search",
@@ -201,12 +202,17 @@ export async function reviewView(root, { parameter, signal }) {
   }
 
   async function load(isAfterChange, n = PAGE) {
+    const own = ++turn;
     if (signal.aborted) return;
     history.replaceState(null, "", `#review/${encodeURIComponent(shown)}`);
     const name = shown.startsWith("class/") ? shown.slice("class/".length) : null;
     const query = { search: search.value.trim(), label: name, skipped: shown === "skipped", n };
     if (shown === "suspects" && !isAfterChange) put(element, working(t.checking));
-    const { rows, total } = await findRows(shown === "suspects" ? { suspect: true, n } : query);
+    const { rows, total } = await call(
+      "find_rows",
+      shown === "suspects" ? { suspect: true, n } : query,
+    );
+    if (own !== turn) return;
     if (!rows.length)
       return put(element, h(".empty", {}, note(shown === "suspects" ? t.noSuspects : t.noRows)));
 

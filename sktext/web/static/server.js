@@ -49,13 +49,14 @@ export async function send(method, parameters = {}, next) {
 
 export const call = async (method, parameters) => (await send(method, parameters)).result;
 
-/** Calls to one method, of which only the latest goes on, so that no old answer hides a newer. */
-export function latest(method) {
-  let turn = 0;
+/** Calls to one method, where an answer goes no further if a later call has had its own. */
+export function inOrder(method) {
+  let [sent, answered] = [0, 0];
   return async (parameters) => {
-    const own = ++turn;
+    const own = ++sent;
     const result = await call(method, parameters);
-    if (own !== turn) throw new Failure("outdated");
+    if (own < answered) throw new Failure("outdated");
+    answered = own;
     return result;
   };
 }
@@ -72,8 +73,8 @@ export function takeOpened() {
 }
 
 /** The row is read again, since its labels may have changed after its list was drawn. */
-export async function open({ row }) {
-  [opened] = (await call("find_rows", { row })).rows;
+export function open({ row }) {
+  opened = call("find_rows", { row }).then(({ rows }) => rows[0]);
   location.hash = "#label";
 }
 
