@@ -221,7 +221,9 @@ class _Asker:
                 for row, code in zip(rows, answers, strict=True):
                     codes[row] = code
         if problems := +self._problems:
-            reasons = "; ".join(f"{reason} ({n:,})" for reason, n in problems.most_common(4))
+            # Ties would otherwise stand in the order that the answers happened to come.
+            commonest = sorted(problems, key=lambda reason: (-problems[reason], reason))[:4]
+            reasons = "; ".join(f"{reason} ({problems[reason]:,})" for reason in commonest)
             warn(f"{problems.total():,} of {len(keys):,} texts got no class: {reasons}.")
         return codes
 

@@ -59,13 +59,21 @@ def test_only_a_class_is_an_answer():
         "filtered": completion("refund", "content_filter"),
         "too long": failure(400, "Too many tokens", "context_length_exceeded"),
     }
-    reasons = r"7 of 9 .*no class \(3\); a refusal \(2\); .*unfinished.*Too"
+    reasons = r"7 of 9 .*no class \(3\); a refusal \(2\); .*Too.*unfinished"
     with (
         chat_server(lambda text, _: replies[text]) as server,
         pytest.warns(SktextWarning, match=reasons),
     ):
         answers = make(server).predict([*replies, " "])
     assert answers.tolist() == ["refund", "refund", *[None] * 8]
+
+
+def test_the_warning_does_not_depend_on_which_answer_comes_first():
+    replies = {"cut": completion("", "length"), "refused": completion(refusal="No.")}
+    with chat_server(lambda text, _: replies[text]) as server:
+        for texts in (["cut", "refused"], ["refused", "cut"]):
+            with pytest.warns(SktextWarning, match="a refusal .*unfinished"):
+                make(server, cache_dir=None).predict(texts)
 
 
 def test_nothing_is_asked_twice_and_nothing_private_is_kept(tmp_path, caplog):
